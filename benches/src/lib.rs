@@ -1,0 +1,1 @@
+//! Benchmarks of sumfact through its public interface.

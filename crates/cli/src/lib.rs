@@ -1,0 +1,1 @@
+//! The sumfact command: matrix-free high-order finite elements on CPUs and GPUs.

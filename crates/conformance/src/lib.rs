@@ -1,0 +1,1 @@
+//! Internal to sumfact: the dense reference and the conformance cases.

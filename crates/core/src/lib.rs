@@ -1,0 +1,12 @@
+//! Internal to sumfact: the vocabulary that its other crates share. Depend on `sumfact` instead.
+
+pub mod budget;
+pub mod element;
+mod error;
+pub mod line;
+mod matrix;
+mod restriction;
+
+pub use error::{Error, ErrorKind, Result};
+pub use matrix::{Matrix, Parity};
+pub use restriction::{Entry, Restriction};

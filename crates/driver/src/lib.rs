@@ -1,0 +1,1 @@
+//! Internal to sumfact: what a GPU vendor's driver provides.

@@ -1,0 +1,1 @@
+//! Internal to sumfact: the GPU backend over any driver.

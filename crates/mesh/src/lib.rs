@@ -1,0 +1,1 @@
+//! Internal to sumfact: meshes, refinement and file formats.

@@ -1,0 +1,1 @@
+//! Internal to sumfact: CPU kernels with one cell in each SIMD lane.

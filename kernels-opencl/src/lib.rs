@@ -1,0 +1,1 @@
+//! Internal to sumfact: the OpenCL driver.

@@ -1,0 +1,1 @@
+//! Tests of sumfact through its public interface.
