@@ -3,10 +3,15 @@
 pub mod budget;
 pub mod element;
 mod error;
+pub mod expr;
+pub mod form;
 pub mod line;
 mod matrix;
 mod restriction;
+mod scalar;
+pub mod task;
 
 pub use error::{Error, ErrorKind, Result};
 pub use matrix::{Matrix, Parity};
 pub use restriction::{Entry, Restriction};
+pub use scalar::{Precision, Real, Scalar};

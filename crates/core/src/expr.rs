@@ -1,0 +1,22 @@
+//! The expression graph: coefficients, geometry, pointwise physics and vector updates are all built from it.
+//!
+//! An [`Expr`] is a handle into a [`Graph`], which shares equal nodes and folds constants. A [`Program`] is a part cut
+//! out of a graph, which a backend prints as C or evaluates over blocks of points.
+
+mod arithmetic;
+mod derivative;
+mod graph;
+mod op;
+mod parse;
+mod program;
+
+pub use derivative::gradient;
+pub use graph::{Expr, Graph, frontier, reaches};
+pub use op::Op;
+pub use parse::{MAX_NESTING, parse};
+pub use program::{Node, Program};
+
+/// Returns the sum of the products of two lists.
+pub fn dot<'g>(a: &[Expr<'g>], b: &[Expr<'g>]) -> Expr<'g> {
+    a.iter().zip(b).map(|(&a, &b)| a * b).sum()
+}

@@ -1,0 +1,193 @@
+//! The graph under construction, and handles into it.
+
+use super::{Node, Op};
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+/// A growing list of nodes, each after its arguments and none twice.
+#[derive(Default)]
+pub struct Graph {
+    nodes: RefCell<Vec<Node>>,
+    ids: RefCell<HashMap<Node, usize>>,
+}
+
+/// A number that is not known yet, such as a coordinate at a quadrature point.
+///
+/// Arithmetic on it records the formula, which then runs on whichever device is in use. It mixes freely with `f64`.
+#[derive(Clone, Copy)]
+pub struct Expr<'g>(pub(super) Handle<'g>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Handle<'g> {
+    Constant(f64),
+    Node(&'g Graph, usize),
+}
+
+impl Graph {
+    /// Returns a new independent variable.
+    pub fn variable(&self) -> Expr<'_> {
+        let id = self.nodes.borrow().len();
+        Expr(Handle::Node(self, self.intern(Node::Input(id))))
+    }
+
+    /// Returns `count` new independent variables.
+    pub fn variables(&self, count: usize) -> Vec<Expr<'_>> {
+        (0..count).map(|_| self.variable()).collect()
+    }
+
+    fn intern(&self, node: Node) -> usize {
+        *self.ids.borrow_mut().entry(node).or_insert_with(|| {
+            let mut nodes = self.nodes.borrow_mut();
+            nodes.push(node);
+            nodes.len() - 1
+        })
+    }
+
+    pub(super) fn id(&self, expr: Expr<'_>) -> usize {
+        match expr.0 {
+            Handle::Constant(value) => self.intern(Node::Constant(value.to_bits())),
+            Handle::Node(_, id) => id,
+        }
+    }
+
+    pub(super) fn node(&self, id: usize) -> Node {
+        self.nodes.borrow()[id]
+    }
+
+    pub(super) fn expr(&self, id: usize) -> Expr<'_> {
+        match self.node(id) {
+            Node::Constant(bits) => f64::from_bits(bits).into(),
+            _ => Expr(Handle::Node(self, id)),
+        }
+    }
+
+    /// Marks the nodes of `exprs`.
+    pub(super) fn marks(&self, exprs: &[Expr<'_>]) -> Vec<bool> {
+        let ids: Vec<_> = exprs.iter().map(|&expr| self.id(expr)).collect();
+        let mut marks = vec![false; self.nodes.borrow().len()];
+        ids.into_iter().for_each(|id| marks[id] = true);
+        marks
+    }
+
+    /// Marks `variables` and the nodes that depend on them.
+    pub(super) fn above(&self, variables: &[Expr<'_>]) -> Vec<bool> {
+        let mut marks = self.marks(variables);
+        for (id, node) in self.nodes.borrow().iter().enumerate() {
+            marks[id] |= node.arguments().iter().any(|&argument| marks[argument]);
+        }
+        marks
+    }
+
+    /// Marks `outputs` and the nodes that they need, without looking below those that `stop`.
+    pub(super) fn below(&self, outputs: &[Expr<'_>], stop: impl Fn(usize) -> bool) -> Vec<bool> {
+        let mut marks = self.marks(outputs);
+        for (id, node) in self.nodes.borrow().iter().enumerate().rev() {
+            if marks[id] && !stop(id) {
+                node.arguments().iter().for_each(|&argument| marks[argument] = true);
+            }
+        }
+        marks
+    }
+}
+
+/// Returns the graph of the first of `exprs` that is not a constant.
+pub(super) fn graph_of<'g>(exprs: &[Expr<'g>]) -> Option<&'g Graph> {
+    exprs.iter().find_map(|expr| match expr.0 {
+        Handle::Node(graph, _) => Some(graph),
+        Handle::Constant(_) => None,
+    })
+}
+
+/// Says, for each of `inputs`, whether `outputs` need it when all of `inputs` are given.
+pub fn reaches(outputs: &[Expr<'_>], inputs: &[Expr<'_>]) -> Vec<bool> {
+    let Some(graph) = graph_of(outputs) else { return vec![false; inputs.len()] };
+    let given = graph.marks(inputs);
+    let needed = graph.below(outputs, |id| given.get(id) == Some(&true));
+    inputs.iter().map(|&input| input.constant().is_none() && needed[graph.id(input)]).collect()
+}
+
+/// Returns the largest parts of `outputs` that do not depend on `variables`: what could be computed once and stored.
+pub fn frontier<'g>(outputs: &[Expr<'g>], variables: &[Expr<'g>]) -> Vec<Expr<'g>> {
+    let Some(graph) = graph_of(outputs) else { return Vec::new() };
+    let varies = graph.above(variables);
+    let fixed = |id| varies.get(id) != Some(&true);
+    let needed = graph.below(outputs, fixed);
+    let parts = (0..needed.len()).filter(|&id| needed[id] && fixed(id)).map(|id| graph.expr(id));
+    parts.filter(|part| part.constant().is_none()).collect()
+}
+
+impl<'g> Expr<'g> {
+    /// Returns the value, if it is known already.
+    pub fn constant(self) -> Option<f64> {
+        match self.0 {
+            Handle::Constant(value) => Some(value),
+            Handle::Node(..) => None,
+        }
+    }
+
+    /// Says whether two expressions are the same formula.
+    #[doc(hidden)]
+    pub fn same(self, other: Self) -> bool {
+        match (self.0, other.0) {
+            (Handle::Constant(a), Handle::Constant(b)) => a == b,
+            (Handle::Node(_, a), Handle::Node(_, b)) => a == b,
+            _ => false,
+        }
+    }
+
+    /// Returns `a` if this is `−a`.
+    fn negation(self) -> Option<Self> {
+        match self.0 {
+            Handle::Node(graph, id) => match graph.node(id) {
+                Node::Apply(Op::Neg, [a, ..]) => Some(graph.expr(a)),
+                _ => None,
+            },
+            Handle::Constant(_) => None,
+        }
+    }
+}
+
+impl Op {
+    /// Applies the operation to expressions, as many as its arity.
+    pub fn apply<'g>(self, arguments: &[Expr<'g>]) -> Expr<'g> {
+        let padded: [_; 3] = std::array::from_fn(|k| arguments.get(k).copied().unwrap_or_default());
+        let Some(graph) = graph_of(arguments) else {
+            return self.evaluate(padded.map(|argument| argument.constant().unwrap_or_default())).into();
+        };
+        self.simplified(padded).unwrap_or_else(|| {
+            let mut ids = [0; 3];
+            ids.iter_mut().zip(arguments).for_each(|(id, &argument)| *id = graph.id(argument));
+            if matches!(self, Self::Add | Self::Mul) {
+                ids[..2].sort_unstable();
+            }
+            Expr(Handle::Node(graph, graph.intern(Node::Apply(self, ids))))
+        })
+    }
+
+    /// Drops zeros and ones, moves signs outward until a sum absorbs them, and multiplies small powers out.
+    fn simplified(self, [a, b, c]: [Expr<'_>; 3]) -> Option<Expr<'_>> {
+        Some(match (self, a.constant(), b.constant()) {
+            (Self::Add, Some(0.0), _) | (Self::Mul, Some(1.0), _) => b,
+            (Self::Add | Self::Sub, _, Some(0.0)) | (Self::Mul | Self::Div | Self::Pow, _, Some(1.0)) => a,
+            (Self::Mul, Some(0.0), _) | (Self::Mul, _, Some(0.0)) => 0.0.into(),
+            (Self::Sub, Some(0.0), _) | (Self::Mul, Some(-1.0), _) => -b,
+            (Self::Mul, _, Some(-1.0)) => -a,
+            (Self::Pow, _, Some(0.5)) => a.sqrt(),
+            (Self::Pow, _, Some(n)) if n.fract() == 0.0 && n.abs() <= 16.0 => {
+                let power = std::iter::repeat_n(a, n.abs() as usize).fold(Expr::from(1.0), |power, a| power * a);
+                if n < 0.0 { 1.0 / power } else { power }
+            }
+            (Self::Select, Some(0.0), _) => c,
+            (Self::Select, condition, _) if condition.is_some() || b.same(c) => b,
+            _ => match (self, a.negation(), b.negation()) {
+                (Self::Neg, Some(a), _) => a,
+                (Self::Add, _, Some(b)) => a - b,
+                (Self::Add, Some(a), _) => b - a,
+                (Self::Sub, _, Some(b)) => a + b,
+                (Self::Mul, Some(a), _) => -(a * b),
+                (Self::Mul, _, Some(b)) => -(a * b),
+                _ => return None,
+            },
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! A finished function of numbered inputs.
+
+use super::graph::graph_of;
+use super::{Expr, Graph, Op};
+use std::collections::HashMap;
+
+/// One step of a [`Program`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// An `f64`, by its bits.
+    Constant(u64),
+    /// The input with this number.
+    Input(usize),
+    /// An operation on earlier nodes.
+    Apply(Op, [usize; 3]),
+}
+
+impl Node {
+    /// Returns the earlier nodes that this one reads.
+    pub fn arguments(&self) -> &[usize] {
+        match self {
+            Self::Apply(op, arguments) => &arguments[..op.arity()],
+            _ => &[],
+        }
+    }
+}
+
+/// A straight-line function in which every node is needed. An input that is not needed has no node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Program {
+    /// The number of inputs.
+    pub inputs: usize,
+    /// The steps, each after its arguments.
+    pub nodes: Vec<Node>,
+    /// The node of each output: any kind of node, and possibly the same one for several.
+    pub outputs: Vec<usize>,
+}
+
+impl Program {
+    /// Cuts out what computes `outputs` from `inputs`, which need not be variables.
+    ///
+    /// # Panics
+    /// If the outputs need a variable other than through the inputs.
+    pub fn new(inputs: &[Expr<'_>], outputs: &[Expr<'_>]) -> Self {
+        let spare = Graph::default();
+        let graph = graph_of(outputs).unwrap_or(&spare);
+        let given = inputs.iter().enumerate().rev().filter(|(_, input)| input.constant().is_none());
+        let numbers: HashMap<_, _> = match graph_of(outputs) {
+            Some(_) => given.map(|(number, &input)| (graph.id(input), number)).collect(),
+            None => HashMap::new(),
+        };
+        let needed = graph.below(outputs, |id| numbers.contains_key(&id));
+        let (mut nodes, mut places) = (Vec::new(), vec![0; needed.len()]);
+        for id in (0..needed.len()).filter(|&id| needed[id]) {
+            places[id] = nodes.len();
+            nodes.push(match (numbers.get(&id), graph.node(id)) {
+                (Some(&number), _) => Node::Input(number),
+                (None, Node::Apply(op, arguments)) => Node::Apply(op, arguments.map(|argument| places[argument])),
+                (None, constant @ Node::Constant(_)) => constant,
+                (None, Node::Input(_)) => panic!("a program's outputs need a variable that is not among its inputs"),
+            });
+        }
+        Self { inputs: inputs.len(), nodes, outputs: outputs.iter().map(|&output| places[graph.id(output)]).collect() }
+    }
+
+    /// Records what `function` does to `inputs` variables.
+    pub fn trace(inputs: usize, function: impl for<'g> FnOnce(&[Expr<'g>]) -> Vec<Expr<'g>>) -> Self {
+        let graph = Graph::default();
+        let inputs = graph.variables(inputs);
+        Self::new(&inputs, &function(&inputs))
+    }
+
+    /// Replays the program on expressions.
+    pub fn call<'g>(&self, inputs: &[Expr<'g>]) -> Vec<Expr<'g>> {
+        let mut values: Vec<Expr<'g>> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            values.push(match *node {
+                Node::Constant(bits) => f64::from_bits(bits).into(),
+                Node::Input(number) => inputs[number],
+                Node::Apply(op, arguments) => op.apply(&arguments.map(|id| values[id])[..op.arity()]),
+            });
+        }
+        self.outputs.iter().map(|&id| values[id]).collect()
+    }
+
+    /// Runs the program at one point, slowly.
+    pub fn evaluate(&self, inputs: &[f64]) -> Vec<f64> {
+        let inputs: Vec<_> = inputs.iter().map(|&value| value.into()).collect();
+        self.call(&inputs).into_iter().filter_map(Expr::constant).collect()
+    }
+
+    /// Says whether an input is needed.
+    pub fn reads(&self, input: usize) -> bool {
+        self.nodes.contains(&Node::Input(input))
+    }
+}

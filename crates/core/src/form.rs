@@ -1,0 +1,171 @@
+//! The one description of a pass over the cells.
+//!
+//! A [`Form`] is Eᵀ Bᵀ D B E with each part spelled out: for every cell, read the blocks of each input [`Field`],
+//! take them to the points by 1D [`Sweep`]s, run a [`Program`] at each point, take its results back through the
+//! transposed sweeps of the output field, and write that field's blocks. Applying an operator, setting up its D, its
+//! diagonal, loads, norms, interpolation and transfers between spaces are all forms, so backends know none by name.
+
+use crate::Matrix;
+use crate::expr::Program;
+use std::any::Any;
+use std::sync::Arc;
+
+/// The extent of a tensor along x, y and z, with x running fastest in memory. Unused axes have extent 1.
+pub type Shape = [usize; 3];
+
+/// Returns the number of entries of a tensor.
+pub fn volume(shape: Shape) -> usize {
+    shape.iter().product()
+}
+
+/// A [`crate::Restriction`] in the private format of the backend that prepared it.
+pub type Prepared = Arc<dyn Any + Send + Sync>;
+
+/// Where the numbers of a cell are in a buffer. A cell's `n` numbers are its blocks, one after the other.
+#[derive(Clone, Debug)]
+pub enum Layout {
+    /// Through a restriction: gathered when read, summed when written. Overwriting zeroes the places of no cell.
+    Indexed(Prepared),
+    /// Number `i` of cell `c` is at `c·n + i`.
+    Contiguous,
+    /// Number `i` of cell `c` is at `(c/W·n + i)·W + c%W`, for the backend's lane count W. The last batch is padded.
+    Interleaved,
+}
+
+/// One contraction: `matrix` acts along `axis` of cube `source`, whose extent there goes from its columns to its rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sweep {
+    /// The cube that is read.
+    pub source: usize,
+    /// The direction.
+    pub axis: usize,
+    /// The matrix, at most 24 × 24, with a [`crate::Parity`].
+    pub matrix: Matrix,
+}
+
+/// The map B from a cell's blocks to quantities at its points, as a forest of sweeps.
+///
+/// Cubes are numbered with the blocks first, and then the result of each sweep.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Basis {
+    /// The shape of each block. A block that leads to no slot is not read, and is written as zero.
+    pub blocks: Vec<Shape>,
+    /// The sweeps, each after the one that makes its source, and each leading to a slot.
+    pub sweeps: Vec<Sweep>,
+    /// The cubes that the program reads or writes, all different. Each has the shape of the points, except that an
+    /// input's may be `[1, 1, 1]`, for a value that is the same throughout a cell. A slot can be a sweep's source too.
+    pub slots: Vec<usize>,
+}
+
+impl Basis {
+    /// Makes a basis with no slots yet.
+    pub fn new(blocks: Vec<Shape>) -> Self {
+        Self { blocks, ..Self::default() }
+    }
+
+    /// Returns the cube that `steps` of (axis, matrix) make from a block, sharing the sweeps that exist already.
+    pub fn product(&mut self, block: usize, steps: &[(usize, Matrix)]) -> usize {
+        steps.iter().filter(|(_, matrix)| !matrix.is_identity()).fold(block, |source, (axis, matrix)| {
+            let sweep = Sweep { source, axis: *axis, matrix: matrix.clone() };
+            let known = self.sweeps.iter().position(|other| *other == sweep);
+            self.blocks.len()
+                + known.unwrap_or_else(|| {
+                    self.sweeps.push(sweep);
+                    self.sweeps.len() - 1
+                })
+        })
+    }
+
+    /// Returns the shape of every cube.
+    pub fn shapes(&self) -> Vec<Shape> {
+        let mut shapes = self.blocks.clone();
+        for sweep in &self.sweeps {
+            let mut shape = shapes[sweep.source];
+            shape[sweep.axis] = sweep.matrix.rows();
+            shapes.push(shape);
+        }
+        shapes
+    }
+
+    /// Returns where a block starts among the numbers of a cell.
+    pub fn offset(&self, block: usize) -> usize {
+        self.blocks[..block].iter().copied().map(volume).sum()
+    }
+
+    /// Returns the count of a cell's numbers.
+    pub fn size(&self) -> usize {
+        self.offset(self.blocks.len())
+    }
+}
+
+/// A buffer as a form sees it.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Where its numbers are.
+    pub layout: Layout,
+    /// How they reach the points.
+    pub basis: Basis,
+}
+
+/// Numbers that depend only on a point's place along one axis: weights and reference coordinates.
+#[derive(Clone, Debug)]
+pub struct Ruler {
+    /// The direction.
+    pub axis: usize,
+    /// One number for each point along it.
+    pub values: Vec<f64>,
+}
+
+/// A pass over the cells. A call reads one buffer for each input, and writes one.
+#[derive(Clone, Debug)]
+pub struct Form {
+    /// The number of cells, at least 1.
+    pub cells: usize,
+    /// The points of a cell. The extents are equal up to the dimension, but for interpolation into vector elements.
+    pub points: Shape,
+    /// The fields that are read.
+    pub inputs: Vec<Field>,
+    /// The tables that are read.
+    pub rulers: Vec<Ruler>,
+    /// The number of scalars that each call supplies.
+    pub parameters: usize,
+    /// From the slots of each input, then the rulers, then the parameters, to the slots of the output.
+    pub program: Program,
+    /// The field that is written, through the transpose of its basis.
+    pub output: Field,
+    /// Whether to take the kernel that works for every size: on request, or because the form runs only once.
+    pub fallback: bool,
+    /// The same form in closed shape, for a backend that has a fused kernel for it. Any backend may ignore it.
+    pub shortcut: Option<Shortcut>,
+}
+
+/// Says that a form is mass, diffusion or their sum, on each block of a scalar element, with a symmetric D.
+///
+/// Input 0 and the output have the same equal blocks. Input 1 is interleaved, and its blocks are as [`Metric`] says.
+#[derive(Clone, Debug)]
+pub struct Shortcut {
+    /// The dimension of the cells and of space: 2 or 3.
+    pub dimension: usize,
+    /// The quadrature rule, with no fewer points than the element has nodes.
+    pub rule: crate::line::Line,
+    /// The values of the 1D basis at its points.
+    pub values: Matrix,
+    /// Whether there is a diffusion term.
+    pub diffusion: bool,
+    /// Whether there is a mass term.
+    pub mass: bool,
+    /// What input 1 holds.
+    pub metric: Metric,
+}
+
+/// The data of a [`Shortcut`]. The numbers of a term that is absent are left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    /// At each point: the upper triangle of diffusion's D, row by row, then the D of mass.
+    Points,
+    /// The same once for a cell, without the weight.
+    Cells,
+    /// For a cell: the vector that multiplies each monomial x, y, xy, z, xz, yz, xyz of its multilinear map, then the
+    /// scalar coefficients of diffusion and of mass.
+    Multilinear,
+}
