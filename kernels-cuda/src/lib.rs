@@ -1,1 +1,5 @@
 //! Internal to sumfact: the CUDA driver.
+
+mod profiles;
+
+pub use profiles::PROFILES;

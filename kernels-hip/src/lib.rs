@@ -1,1 +1,5 @@
 //! Internal to sumfact: the HIP driver.
+
+mod profiles;
+
+pub use profiles::PROFILES;

@@ -1,1 +1,5 @@
 //! Internal to sumfact: the OpenCL driver.
+
+mod profiles;
+
+pub use profiles::PROFILES;

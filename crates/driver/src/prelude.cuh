@@ -1,0 +1,34 @@
+// The kernel language in CUDA C++, which HIP accepts unchanged.
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+
+#define KERNEL(x, y, z) extern "C" __global__ __launch_bounds__((x) * (y) * (z))
+#define DEVICE static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+// Not __constant__, which serves a warp one address at a time.
+#define CONSTANT static __device__ const
+#define CONSTANT_PTR const
+#define RESTRICT __restrict__
+#define BARRIER() __syncthreads()
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+#define THREAD_X ((int)threadIdx.x)
+#define THREAD_Y ((int)threadIdx.y)
+#define THREAD_Z ((int)threadIdx.z)
+#define BLOCK_X ((u32)blockIdx.x)
+#define BLOCK_Y ((u32)blockIdx.y)
+#define BLOCK_Z ((u32)blockIdx.z)
+#define BLOCKS_X ((u32)gridDim.x)
+#define BLOCKS_Y ((u32)gridDim.y)
+#define BLOCKS_Z ((u32)gridDim.z)
+
+DEVICE void atomic_add_f32(float *sum, float term) { atomicAdd(sum, term); }
+#if USE_F64
+DEVICE void atomic_add_f64(double *sum, double term) { atomicAdd(sum, term); }
+#endif

@@ -1,0 +1,287 @@
+//! The checked layer over a [`Driver`]: every range, limit and owner is verified here before a vendor sees it.
+#![allow(unsafe_code)]
+
+use crate::{Driver, Function, Identity, Limits, Memory, Profile, cache::Cache};
+use std::{
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+use sumfact_core::{Result, ensure};
+
+/// What a queue has done so far. Empty transfers and launches do not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Copies from the host.
+    pub uploads: u64,
+    /// The bytes in those copies.
+    pub uploaded_bytes: u64,
+    /// Copies to the host.
+    pub downloads: u64,
+    /// The bytes in those copies.
+    pub downloaded_bytes: u64,
+    /// Kernels launched.
+    pub launches: u64,
+    /// Sources given to the vendor's compiler, because no cache held them.
+    pub compilations: u64,
+    /// The bytes in the buffers that are alive.
+    pub allocated_bytes: u64,
+}
+
+/// A queue's counts. Its address also marks the buffers and kernels that belong to that queue.
+type Ledger = Arc<Mutex<Counts>>;
+
+/// Locks data that is valid at every step, so that another thread's panic does not matter.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Device memory, freed on drop. The queue orders all access, so writing needs no `&mut`.
+pub struct Buffer {
+    memory: Box<Memory>,
+    bytes: usize,
+    owner: Ledger,
+}
+
+impl Buffer {
+    /// Returns the size.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Returns the driver's record of the allocation.
+    pub fn memory(&self) -> &Memory {
+        &*self.memory
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        lock(&self.owner).allocated_bytes -= self.bytes as u64;
+    }
+}
+
+/// A kernel's argument.
+#[derive(Clone, Copy)]
+pub enum Arg<'a> {
+    /// A `GLOBAL` pointer to the start of the buffer.
+    Buffer(&'a Buffer),
+    /// A `u32`, or an `int` that is not negative.
+    U32(u32),
+    /// A `u64`.
+    U64(u64),
+    /// A `float`.
+    F32(f32),
+    /// A `double`.
+    F64(f64),
+}
+
+/// A compiled kernel; cheap to clone.
+#[derive(Clone)]
+pub struct Kernel {
+    function: Arc<dyn Function>,
+    name: Arc<str>,
+    owner: Ledger,
+}
+
+impl Kernel {
+    /// Returns the most threads in a block of this kernel, which its registers may hold below the device's limit.
+    pub fn threads_per_block(&self) -> usize {
+        self.function.threads_per_block()
+    }
+
+    /// Returns the shared memory that a block uses.
+    pub fn shared_bytes(&self) -> usize {
+        self.function.shared_bytes()
+    }
+}
+
+/// A device with its in-order stream of work and its compiled kernels. Sizes and offsets are in bytes.
+pub struct Queue {
+    cache: Cache,
+    driver: Box<dyn Driver>,
+    ledger: Ledger,
+}
+
+impl Queue {
+    /// Wraps a driver. Compiled kernels are also kept in `cache_directory`, if it can be written.
+    pub fn new(driver: Box<dyn Driver>, cache_directory: Option<PathBuf>) -> Self {
+        Self { cache: Cache::new(cache_directory), driver, ledger: Ledger::default() }
+    }
+
+    /// Names the device.
+    pub fn identity(&self) -> &Identity {
+        self.driver.identity()
+    }
+
+    /// Returns the device's limits and dialect.
+    pub fn profile(&self) -> &Profile {
+        self.driver.profile()
+    }
+
+    /// Returns the device's limits.
+    pub fn limits(&self) -> &Limits {
+        &self.profile().limits
+    }
+
+    /// Returns what the queue has done so far.
+    pub fn counts(&self) -> Counts {
+        *lock(&self.ledger)
+    }
+
+    /// Allocates a buffer, which may be empty. Its contents are unspecified.
+    ///
+    /// # Errors
+    /// `Memory` if it does not fit. The check comes first because some runtimes allocate only on first use.
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        let (limits, used) = (self.limits(), self.counts().allocated_bytes);
+        let room = limits.largest_allocation.min(limits.memory.saturating_sub(used));
+        ensure!(
+            bytes as u64 <= room,
+            Memory,
+            "{} has room for a buffer of {room} bytes, but {bytes} are needed; use fewer cells, a lower order or f32",
+            self.identity()
+        );
+        // Vendors refuse a size of zero.
+        let memory = self.named(self.driver.allocate(bytes.max(size_of::<f64>())))?;
+        lock(&self.ledger).allocated_bytes += bytes as u64;
+        Ok(Buffer { memory, bytes, owner: self.ledger.clone() })
+    }
+
+    /// Copies `from` into the buffer at `offset`.
+    pub fn upload(&self, to: &Buffer, offset: usize, from: &[u8]) -> Result<()> {
+        if self.has_work(to, offset, from.len())? {
+            // SAFETY: `has_work` checked the owner and the range.
+            self.named(unsafe { self.driver.upload(to.memory(), offset, from) })?;
+            let mut counts = lock(&self.ledger);
+            counts.uploads += 1;
+            counts.uploaded_bytes += from.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// Waits for earlier work, and fills `to` from the buffer at `offset`.
+    pub fn download(&self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
+        if self.has_work(from, offset, to.len())? {
+            // SAFETY: `has_work` checked the owner and the range.
+            self.named(unsafe { self.driver.download(from.memory(), offset, to) })?;
+            let mut counts = lock(&self.ledger);
+            counts.downloads += 1;
+            counts.downloaded_bytes += to.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// Queues a copy of `range` of `from` into `to` at `offset`. Within one buffer, the two must not overlap.
+    pub fn copy(&self, to: &Buffer, offset: usize, from: &Buffer, range: Range<usize>) -> Result<()> {
+        let bytes = length(&range)?;
+        if self.has_work(to, offset, bytes)? & self.has_work(from, range.start, bytes)? {
+            let apart = !std::ptr::eq(to, from) || offset.abs_diff(range.start) >= bytes;
+            ensure!(apart, Argument, "a copy of bytes {range:?} to offset {offset} of the same buffer overlaps itself");
+            // SAFETY: the owners, the ranges and their overlap are checked above.
+            self.named(unsafe { self.driver.copy((to.memory(), offset), (from.memory(), range.start), bytes) })?;
+        }
+        Ok(())
+    }
+
+    /// Queues the clearing of `range`.
+    pub fn zero(&self, buffer: &Buffer, range: Range<usize>) -> Result<()> {
+        if self.has_work(buffer, range.start, length(&range)?)? {
+            // SAFETY: `has_work` checked the owner and the range.
+            self.named(unsafe { self.driver.zero(buffer.memory(), range.start, range.len()) })?;
+        }
+        Ok(())
+    }
+
+    /// Returns the kernel `name` of a complete source, as [`Profile::source`] gives it.
+    ///
+    /// A source is compiled once, however many kernels it holds. Later calls cost a hash of the source.
+    ///
+    /// # Errors
+    /// `Device` with the compiler's log; `Limit` if the kernel needs more shared memory than the device has.
+    pub fn kernel(&self, source: &str, name: &str) -> Result<Kernel> {
+        let count = || lock(&self.ledger).compilations += 1;
+        let function = self.named(self.cache.function(&*self.driver, source, name, count))?;
+        // PoCL would abort the process at the launch.
+        let (bytes, limit) = (function.shared_bytes(), self.limits().shared_bytes);
+        ensure!(
+            bytes <= limit,
+            Limit,
+            "kernel {name} needs {bytes} bytes of shared memory, but {} has {limit}; use the fallback kernel",
+            self.identity()
+        );
+        Ok(Kernel { function, name: name.into(), owner: self.ledger.clone() })
+    }
+
+    /// Queues `grid` blocks of `block` threads. An empty grid does nothing.
+    ///
+    /// # Safety
+    /// `block` and `args` match the kernel's declaration, and with them it stays inside its buffers.
+    ///
+    /// # Errors
+    /// `Limit` if the grid or the block is too large. A fault in the kernel is reported by a later call.
+    pub unsafe fn launch(&self, kernel: &Kernel, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()> {
+        let (name, limits) = (&kernel.name, self.limits());
+        self.owns(&kernel.owner)?;
+        for arg in args {
+            if let Arg::Buffer(buffer) = arg {
+                self.owns(&buffer.owner)?;
+            }
+        }
+        let threads = kernel.threads_per_block().min(limits.threads_per_block);
+        ensure!(
+            (0..3).all(|i| (1..=limits.block[i]).contains(&block[i])) && block.iter().product::<usize>() <= threads,
+            Limit,
+            "kernel {name} was given blocks of {block:?} threads, but {} allows {:?} and {threads} in all",
+            self.identity(),
+            limits.block
+        );
+        // HIP and OpenCL count the threads along an axis in 32 bits.
+        let most = [0, 1, 2].map(|i| limits.grid[i].min(u32::MAX as usize / block[i]));
+        ensure!(
+            (0..3).all(|i| grid[i] <= most[i]),
+            Limit,
+            "kernel {name} was given a grid of {grid:?} blocks, but {} allows {most:?}; use fewer cells",
+            self.identity()
+        );
+        if !grid.contains(&0) {
+            // SAFETY: the owners and limits are checked above, and the caller vouches for the rest.
+            let launched = unsafe { kernel.function.launch(grid, block, args) };
+            self.named(launched.map_err(|error| error.context(format_args!("kernel {name}"))))?;
+            lock(&self.ledger).launches += 1;
+        }
+        Ok(())
+    }
+
+    /// Waits for all queued work, and reports its failure.
+    pub fn synchronize(&self) -> Result<()> {
+        self.named(self.driver.synchronize())
+    }
+
+    /// Checks a range of a buffer, and says whether it holds anything.
+    fn has_work(&self, buffer: &Buffer, offset: usize, bytes: usize) -> Result<bool> {
+        self.owns(&buffer.owner)?;
+        let inside = offset.checked_add(bytes).is_some_and(|end| end <= buffer.bytes);
+        ensure!(inside, Argument, "{bytes} bytes at offset {offset} do not fit in a buffer of {}", buffer.bytes);
+        Ok(bytes > 0)
+    }
+
+    fn owns(&self, owner: &Ledger) -> Result<()> {
+        ensure!(
+            Arc::ptr_eq(owner, &self.ledger),
+            Argument,
+            "{} was given data of another device; make everything from one `Device`",
+            self.identity()
+        );
+        Ok(())
+    }
+
+    fn named<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| error.context(self.identity()))
+    }
+}
+
+fn length(range: &Range<usize>) -> Result<usize> {
+    ensure!(range.start <= range.end, Argument, "the range of bytes {range:?} runs backwards");
+    Ok(range.len())
+}

@@ -1,0 +1,84 @@
+//! What a vendor implements. [`Queue`](crate::Queue) is the only caller, and upholds the contracts stated here.
+#![allow(unsafe_code)]
+
+use crate::{Arg, Identity, Profile};
+use std::{any::Any, sync::Arc};
+use sumfact_core::Result;
+
+/// A driver's own record of an allocation. Dropping it frees the memory, once the work that uses it is done.
+pub type Memory = dyn Any + Send + Sync;
+
+/// One device, with one in-order stream of work.
+///
+/// In the unsafe methods that take memory, it came from this driver, and the range is inside it and not empty.
+pub trait Driver: Send + Sync {
+    /// Names the device.
+    fn identity(&self) -> &Identity;
+
+    /// Returns the device's limits and dialect.
+    fn profile(&self) -> &Profile;
+
+    /// Allocates `bytes`, which is not zero.
+    fn allocate(&self, bytes: usize) -> Result<Box<Memory>>;
+
+    /// Copies from the host, and is done with `from` when it returns.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()>;
+
+    /// Copies to the host, after all earlier work.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()>;
+
+    /// Queues a copy between two places on the device, each given with its offset.
+    ///
+    /// # Safety
+    /// See the trait. The ranges do not overlap.
+    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()>;
+
+    /// Queues the clearing of a range.
+    ///
+    /// # Safety
+    /// See the trait.
+    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()>;
+
+    /// Compiles and loads a complete source. A failure carries the compiler's log.
+    fn compile(&self, source: &str) -> Result<Arc<dyn Module>>;
+
+    /// Loads a module without compiling.
+    ///
+    /// # Safety
+    /// `binary` came from [`Module::binary`], on a driver with the same device name and compiler.
+    unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>>;
+
+    /// Waits for all queued work, and reports its failure.
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// The kernels of one source, loaded on a device.
+pub trait Module: Send + Sync {
+    /// Returns what [`Driver::load`] takes, or nothing if keeping it would save no time.
+    fn binary(&self) -> Option<Vec<u8>>;
+
+    /// Finds a kernel, which keeps the module loaded.
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>>;
+}
+
+/// One kernel.
+pub trait Function: Send + Sync {
+    /// Returns the most threads in a block of this kernel, which its registers may hold below the device's limit.
+    fn threads_per_block(&self) -> usize;
+
+    /// Returns the shared memory that a block uses.
+    fn shared_bytes(&self) -> usize;
+
+    /// Queues the kernel on its driver's stream.
+    ///
+    /// # Safety
+    /// As for [`Queue::launch`](crate::Queue::launch). Also, the buffers came from the same driver, and the sizes are
+    /// within its limits and not zero.
+    unsafe fn launch(&self, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()>;
+}

@@ -1,0 +1,21 @@
+//! NVIDIA GPUs that can be planned for without being present.
+
+use sumfact_driver::{CUDA_PRELUDE, Limits, Profile};
+
+/// `sm_80`, an A100 of 40 GiB, and `sm_90`, an H100 SXM.
+pub const PROFILES: [Profile; 2] = [profile("sm_80", 40 << 30, 108), profile("sm_90", 80 << 30, 132)];
+
+const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profile {
+    let limits = Limits {
+        threads_per_block: 1024,
+        block: [1024, 1024, 64],
+        grid: [i32::MAX as usize, 65535, 65535],
+        shared_bytes: 48 << 10,
+        f64: true,
+        largest_allocation: memory,
+        memory,
+        warp: 32,
+        compute_units,
+    };
+    Profile { name, limits, prelude: CUDA_PRELUDE }
+}

@@ -1,0 +1,21 @@
+//! AMD GPUs that can be planned for without being present.
+
+use sumfact_driver::{CUDA_PRELUDE, Limits, Profile};
+
+/// `gfx90a`, one die of an MI250X, and `gfx942`, an MI300X.
+pub const PROFILES: [Profile; 2] = [profile("gfx90a", 64 << 30, 110), profile("gfx942", 192 << 30, 304)];
+
+const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profile {
+    let limits = Limits {
+        threads_per_block: 1024,
+        block: [1024; 3],
+        grid: [i32::MAX as usize, 65535, 65535],
+        shared_bytes: 64 << 10,
+        f64: true,
+        largest_allocation: memory,
+        memory,
+        warp: 64,
+        compute_units,
+    };
+    Profile { name, limits, prelude: CUDA_PRELUDE }
+}

@@ -1,0 +1,47 @@
+// The kernel language in OpenCL C 1.2.
+typedef uchar u8;
+typedef ushort u16;
+typedef uint u32;
+typedef ulong u64;
+typedef long i64;
+
+#define KERNEL(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z)))
+#define DEVICE static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define CONSTANT __constant
+#define CONSTANT_PTR __constant
+#define RESTRICT restrict
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+#define THREAD_X ((int)get_local_id(0))
+#define THREAD_Y ((int)get_local_id(1))
+#define THREAD_Z ((int)get_local_id(2))
+#define BLOCK_X ((u32)get_group_id(0))
+#define BLOCK_Y ((u32)get_group_id(1))
+#define BLOCK_Z ((u32)get_group_id(2))
+#define BLOCKS_X ((u32)get_num_groups(0))
+#define BLOCKS_Y ((u32)get_num_groups(1))
+#define BLOCKS_Z ((u32)get_num_groups(2))
+
+// The first guess is zero, because a plain read of the sum would race with the other threads.
+#define DEFINE_ATOMIC_ADD(name, real, bits, swap)                                                \
+    DEVICE void name(GLOBAL real *sum, real term) {                                              \
+        bits guess, seen = 0;                                                                    \
+        do {                                                                                     \
+            guess = seen;                                                                        \
+            seen = swap((volatile GLOBAL bits *)sum, guess, as_##bits(as_##real(guess) + term)); \
+        } while (seen != guess);                                                                 \
+    }
+
+DEFINE_ATOMIC_ADD(atomic_add_f32, float, uint, atomic_cmpxchg)
+#if USE_F64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#ifdef cl_khr_int64_base_atomics
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+DEFINE_ATOMIC_ADD(atomic_add_f64, double, ulong, atom_cmpxchg)
+#endif
+#endif
