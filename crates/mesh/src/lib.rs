@@ -1,1 +1,21 @@
-//! Internal to sumfact: meshes, refinement and file formats.
+//! Internal to sumfact: meshes of segments, quadrilaterals and hexahedra. Depend on `sumfact` instead.
+//!
+//! Topology and geometry are separate. Vertex ids say which cells touch; each cell has its own polynomial map, so a
+//! periodic mesh is only one whose vertices have several positions. Every source of cells fills in a [`Draft`].
+
+mod arrays;
+mod checks;
+mod draft;
+mod entities;
+mod formats;
+mod generate;
+mod geometry;
+mod locality;
+mod mesh;
+mod parts;
+
+pub use arrays::Arrays;
+pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
+pub use generate::MAX_REFINEMENT;
+pub use mesh::{Face, Mesh};
+pub use parts::{Orientation, Part};

@@ -1,1 +1,10 @@
-//! Internal to sumfact: the numbering and orientation of unknowns.
+//! Internal to sumfact: the numbering and orientation of unknowns. Depend on `sumfact` instead.
+//!
+//! Each unknown belongs to one entity of the mesh: a vertex, an edge, a face or an interior. The entity's unknowns are
+//! consecutive, in the order and with the signs of the frame on which all its cells agree. That is all there is to
+//! any of the spaces: they differ only in where [`Element::nodes`](sumfact_core::Element::nodes) puts the unknowns.
+
+mod layout;
+mod numbering;
+
+pub use numbering::Numbering;

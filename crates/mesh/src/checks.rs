@@ -1,0 +1,167 @@
+//! Refuses cells that are each sound but do not fit together.
+
+use crate::entities::{Table, valences};
+use crate::geometry::{Vector, cross, dot, minus, norm};
+use crate::{Face, Mesh, Part};
+use sumfact_core::line::{self, Line};
+use sumfact_core::{Result, ensure};
+
+const THIN: &str = "a periodic mesh needs at least three cells across each period";
+
+/// Runs every check. The first fault in a fixed order is reported, whatever the number of threads.
+pub(crate) fn neighbours(mesh: &Mesh) -> Result<()> {
+    let (first, second) = rayon::join(
+        || duplicates(mesh).and_then(|()| thin_periods(mesh)),
+        || shared_faces(mesh).and_then(|()| hanging_nodes(mesh)),
+    );
+    first.and(second)
+}
+
+fn duplicates(mesh: &Mesh) -> Result<()> {
+    let valences = valences(&mesh.draft, mesh.entity_counts()[0]);
+    let mut table = Table::<8>::new(&valences);
+    for cell in 0..mesh.cells() {
+        let mut key = std::array::from_fn(|k| mesh.cell_vertices(cell).get(k).copied().unwrap_or(u32::MAX));
+        key.sort_unstable();
+        let first = table.id(key, cell as u32) as usize;
+        ensure!(
+            first == cell,
+            Mesh,
+            "{} has the same vertices as cell {}; remove the duplicate, and note that {THIN}",
+            mesh.draft.describe(cell),
+            mesh.tag(first)
+        );
+    }
+    Ok(())
+}
+
+/// Checks that, in a mesh that fills its space, a face has at most one cell on each side.
+fn shared_faces(mesh: &Mesh) -> Result<()> {
+    if mesh.dimension() < mesh.space_dimension() {
+        return Ok(());
+    }
+    // For each face: 1 + the first cell that has it, and which of its two sides are taken.
+    let count = mesh.entity_counts().iter().sum();
+    let (sides, mut firsts, mut taken) = (Part::sides(mesh.dimension()), vec![0u32; count], vec![0u8; count]);
+    for cell in 0..mesh.cells() {
+        for (side, (number, part)) in sides.iter().enumerate() {
+            let (id, vertices) = (mesh.cell_entities(cell)[*number] as usize, mesh.cell_vertices(cell));
+            let bit = 1 << u8::from(part.orientation(vertices).opposes_normal(side / 2) ^ (side % 2 == 1));
+            if firsts[id] == 0 {
+                firsts[id] = 1 + cell as u32;
+            } else {
+                let pair =
+                    || format!("{} and {}", mesh.draft.describe(firsts[id] as usize - 1), mesh.draft.describe(cell));
+                ensure!(
+                    taken[id] != 3,
+                    Mesh,
+                    "{} share a face that has more than two cells; remove the cells that overlap, and note that {THIN}",
+                    pair()
+                );
+                ensure!(
+                    taken[id] != bit,
+                    Mesh,
+                    "{} overlap, on the same side of the face that they share: the mesh is folded; \
+                     correct the nodes of the inverted cell, or mesh again",
+                    pair()
+                );
+            }
+            taken[id] |= bit;
+        }
+    }
+    Ok(())
+}
+
+/// Finds two edges that join the same vertices by going round a period in opposite ways, and so were taken for one.
+///
+/// They leave one point and arrive at two, as the copies of an edge on the axis of a rotational period also do. But
+/// those have the same length, and are not opposite unless the period is half a turn.
+fn thin_periods(mesh: &Mesh) -> Result<()> {
+    let draft = &mesh.draft;
+    let nodes: Vec<_> = (0..1 << mesh.dimension()).map(|corner| draft.corner_node(corner)).collect();
+    let (mut places, mut moves) = (Vec::new(), vec![false; mesh.entity_counts()[0]]);
+    for cell in 0..mesh.cells() {
+        for (&vertex, &node) in mesh.cell_vertices(cell).iter().zip(&nodes) {
+            let position = draft.position(cell, node).map(|x| x as f32);
+            match places.get(vertex as usize) {
+                Some(&place) => moves[vertex as usize] |= place != position,
+                None => places.push(position),
+            }
+        }
+    }
+    let (parts, mut edges) = (Part::all(mesh.dimension()), Vec::new());
+    for cell in (0..mesh.cells()).filter(|&cell| mesh.cell_vertices(cell).iter().any(|&v| moves[v as usize])) {
+        for (part, &id) in parts.iter().zip(mesh.cell_entities(cell)) {
+            if let [a, b] = *part.corners() {
+                let ends = if part.orientation(mesh.cell_vertices(cell)).reverses(0) { [b, a] } else { [a, b] };
+                edges.push((id, cell as u32, ends.map(|corner| corner as u8)));
+            }
+        }
+    }
+    edges.sort_unstable();
+    for pair in edges.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+        let [[a, b], [c, d]] =
+            [pair[0], pair[1]].map(|(_, cell, ends)| ends.map(|k| draft.position(cell as usize, nodes[k as usize])));
+        let (u, v) = (minus(b, a), minus(d, c));
+        let (start, end, small) = (norm(minus(a, c)), norm(minus(b, d)), 1e-3 * norm(u));
+        let forks = start.min(end) < small && start.max(end) > norm(u);
+        ensure!(
+            !forks || (norm(u) - norm(v)).abs() < small && dot(u, v) > -0.999 * dot(u, u),
+            Mesh,
+            "{} and {} have different edges between the same two vertices; {THIN}",
+            draft.describe(pair[0].1 as usize),
+            draft.describe(pair[1].1 as usize)
+        );
+    }
+    Ok(())
+}
+
+/// Finds an outer edge that ends on the chord, or at the curved middle, of a longer one from the same vertex.
+///
+/// Cells that do not meet face to face leave those faces unmatched, so only the outer faces need be searched.
+fn hanging_nodes(mesh: &Mesh) -> Result<()> {
+    /// Edges compared with each at one vertex. Only a hub has more, and comparing all of those would take too long.
+    const REACH: usize = 64;
+    let (draft, sides) = (&mesh.draft, Part::sides(mesh.dimension()));
+    let mut rays = Vec::new();
+    for &Face { cell, side } in mesh.outer_faces() {
+        let (part, vertices) = (&sides[usize::from(side)].1, mesh.cell_vertices(cell as usize));
+        for &from in part.corners() {
+            let ends = part.axes().iter().map(|axis| from ^ 1 << axis);
+            rays.extend(ends.map(|to| (vertices[from], vertices[to], cell, from as u8, to as u8)));
+        }
+    }
+    rays.sort_unstable();
+    rays.dedup_by_key(|ray| (ray.0, ray.1));
+    let halfway = line::values(&Line::lobatto(draft.order + 1).points, &[0.5]);
+    let trace = |&(_, _, cell, from, to): &(u32, u32, u32, u8, u8)| {
+        let (cell, [from, to]) = (cell as usize, [from, to].map(|corner| draft.corner_node(corner.into())));
+        let offset = |node| minus(draft.position(cell, node), draft.position(cell, from));
+        let add = |sum: Vector, k: usize| {
+            let x = offset((from * (draft.order - k) + to * k) / draft.order);
+            [0, 1, 2].map(|c| sum[c] + halfway[(0, k)] * x[c])
+        };
+        (cell, to, offset(to), (0..=draft.order).fold([0.0; 3], add))
+    };
+    for star in rays.chunk_by(|a, b| a.0 == b.0).flat_map(|star| star.chunks(REACH)) {
+        let star: Vec<_> = star.iter().map(trace).collect();
+        for &(coarse, _, long, middle) in &star {
+            for &(fine, node, short, _) in star.iter().filter(|ray| ray.0 != coarse) {
+                let square = dot(long, long);
+                let within = (1e-3 * square..0.999 * square).contains(&dot(long, short));
+                let on_edge = norm(cross(long, short)) < 1e-6 * dot(long, short)
+                    || norm(minus(short, middle)) < 1e-6 * norm(long);
+                ensure!(
+                    !(within && on_edge),
+                    Mesh,
+                    "the mesh is non-conforming: cell {} has a hanging node at {}, inside an edge of cell {}; \
+                     use a mesh whose cells meet face to face",
+                    mesh.tag(fine),
+                    draft.describe_point(draft.position(fine, node)),
+                    mesh.tag(coarse)
+                );
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,239 @@
+//! A mesh as its source gives it, and the limits on its size.
+
+use crate::{geometry, locality};
+use rayon::prelude::*;
+use std::fmt::Display;
+use sumfact_core::{Result, budget::ensure_memory, ensure, line::MAX_POINTS};
+
+/// The most cells in a mesh. All their vertices, edges and faces can then be numbered in 32 bits.
+pub const MAX_CELLS: usize = 150_000_000;
+/// The highest order of the cells' maps.
+pub const MAX_GEOMETRY_ORDER: usize = MAX_POINTS - 1;
+
+/// A numbered set of cells or faces. Groups may overlap.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group<M> {
+    /// The number that the source gave it.
+    pub id: i64,
+    /// The name that the source gave it.
+    pub name: Option<String>,
+    /// The cells or faces.
+    pub members: Vec<M>,
+}
+
+impl<M> Group<M> {
+    /// Returns the same group with other members.
+    pub(crate) fn with<N>(&self, members: impl IntoIterator<Item = N>) -> Group<N> {
+        Group { id: self.id, name: self.name.clone(), members: members.into_iter().collect() }
+    }
+}
+
+/// Unchecked cells, in any order and orientation, for [`Mesh::new`](crate::Mesh::new).
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    /// The dimension d of the cells.
+    pub dimension: usize,
+    /// The number of coordinates of a point.
+    pub space_dimension: usize,
+    /// The order of the cells' maps.
+    pub order: usize,
+    /// 2^d vertex ids a cell, x fastest, with periodic vertices identified. Some ids may be unused.
+    pub vertices: Vec<u32>,
+    /// Coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
+    pub nodes: Vec<f64>,
+    /// What the source calls each cell, for messages.
+    pub tags: Vec<u64>,
+    /// Groups of cells. Cells in none get a region of their own.
+    pub regions: Vec<Group<u32>>,
+    /// Groups of faces, each face given by its 2^(d−1) vertex ids in any order, padded with `u32::MAX`.
+    pub boundaries: Vec<Group<[u32; 4]>>,
+    /// What the user should know about how the source was read.
+    pub notices: Vec<String>,
+}
+
+impl Draft {
+    /// Returns the number of coordinates in a cell.
+    pub(crate) fn cell_size(&self) -> usize {
+        self.space_dimension * (self.order + 1).pow(self.dimension as u32)
+    }
+
+    pub(crate) fn cell_nodes(&self, cell: usize) -> &[f64] {
+        &self.nodes[cell * self.cell_size()..][..self.cell_size()]
+    }
+
+    pub(crate) fn cell_vertices(&self, cell: usize) -> &[u32] {
+        &self.vertices[cell << self.dimension..][..1 << self.dimension]
+    }
+
+    /// Returns which of a cell's nodes lies at a corner.
+    pub(crate) fn corner_node(&self, corner: usize) -> usize {
+        (0..self.dimension).map(|axis| (corner >> axis & 1) * self.order * (self.order + 1).pow(axis as u32)).sum()
+    }
+
+    /// Returns the position of a node, padded with zeros.
+    pub(crate) fn position(&self, cell: usize, node: usize) -> [f64; 3] {
+        let nodes = self.cell_nodes(cell);
+        [0, 1, 2].map(|c| nodes.get(c * (nodes.len() / self.space_dimension) + node).copied().unwrap_or(0.0))
+    }
+
+    /// Returns the mean of a cell's nodes.
+    fn centre(&self, cell: usize) -> [f64; 3] {
+        let (mut centre, count) = ([0.0; 3], self.cell_size() / self.space_dimension);
+        for (mean, values) in centre.iter_mut().zip(self.cell_nodes(cell).chunks(count)) {
+            *mean = values.iter().sum::<f64>() / count as f64;
+        }
+        centre
+    }
+
+    /// Names a cell by its tag and position.
+    pub(crate) fn describe(&self, cell: usize) -> String {
+        format!("cell {} near {}", self.tags[cell], self.describe_point(self.centre(cell)))
+    }
+
+    pub(crate) fn describe_point(&self, point: [f64; 3]) -> String {
+        let coordinates: Vec<_> = point[..self.space_dimension].iter().map(|&x| format!("{:?}", x as f32)).collect();
+        format!("({})", coordinates.join(", "))
+    }
+
+    /// Checks the dimensions and the order, and that a mesh of so many such cells is within the limits and the memory.
+    pub(crate) fn ensure_room(&self, cells: f64, what: impl Display, remedy: &str) -> Result<()> {
+        let Self { dimension: d, space_dimension, order, .. } = *self;
+        ensure!(
+            1 <= d && d <= space_dimension && space_dimension <= 3,
+            Mesh,
+            "cells of dimension {d} in a space of dimension {space_dimension} cannot be used; \
+             both must be 1, 2 or 3, and the space's at least the cells'"
+        );
+        ensure!(
+            (1..=MAX_GEOMETRY_ORDER).contains(&order),
+            Limit,
+            "the geometry has order {order}, but it must be from 1 to {MAX_GEOMETRY_ORDER}"
+        );
+        // Coordinates, entity ids, and what is kept for each corner while the entities are found.
+        let bytes = cells * (8 * self.cell_size() + 4 * 3usize.pow(d as u32) + (24 << d)) as f64;
+        ensure!(
+            cells <= MAX_CELLS as f64,
+            Limit,
+            "{what} has {cells:.3e} cells and needs about {} of memory, but the limit is {MAX_CELLS} cells; {remedy}",
+            sumfact_core::budget::human_bytes(bytes)
+        );
+        ensure_memory(bytes, what, remedy)
+    }
+
+    /// Checks sizes, indices and coordinates, and the vertices of each cell by itself.
+    pub(crate) fn check_arrays(&self) -> Result<()> {
+        let cells = self.tags.len();
+        ensure!(cells > 0, Mesh, "the mesh has no cells");
+        self.ensure_room(cells as f64, "the mesh", "use a coarser mesh")?;
+        ensure!(
+            self.vertices.len() == cells << self.dimension && self.nodes.len() == cells * self.cell_size(),
+            Mesh,
+            "{} vertices and {} coordinates do not make {cells} cells",
+            self.vertices.len(),
+            self.nodes.len()
+        );
+        let largest = self.vertices.iter().fold(0, |largest, &vertex| vertex.max(largest));
+        ensure!(largest < u32::MAX, Limit, "vertex number {largest} is too high; number the vertices from 0");
+        ensure_memory(5.0 * f64::from(largest), format_args!("vertex number {largest}"), "number the vertices from 0")?;
+        for Group { id, members, .. } in &self.regions {
+            let known = members.iter().all(|&cell| (cell as usize) < cells);
+            ensure!(known, Mesh, "region {id} lists a cell beyond the {cells} of the mesh");
+        }
+        for cell in 0..cells {
+            // Determinants multiply up to three coordinates, and must not overflow.
+            ensure!(
+                self.cell_nodes(cell).iter().all(|x| x.abs() < 1e50),
+                Mesh,
+                "cell {} has a coordinate that is not a finite number below 1e50; correct its nodes",
+                self.tags[cell]
+            );
+            let vertices = self.cell_vertices(cell);
+            ensure!(
+                (1..vertices.len()).all(|k| !vertices[..k].contains(&vertices[k])),
+                Mesh,
+                "{} uses a vertex twice: it is collapsed, or spans a whole period; \
+                 give it distinct vertices, and a periodic mesh at least three cells across",
+                self.describe(cell)
+            );
+        }
+        Ok(())
+    }
+
+    /// Mirrors the clockwise cells along their first axis, and refuses those that are tangled.
+    pub(crate) fn turn_upright(&mut self) -> Result<()> {
+        let clockwise = geometry::clockwise_cells(self)?;
+        let (size, corners) = (self.cell_size(), 1 << self.dimension);
+        for &cell in &clockwise {
+            self.nodes[cell * size..][..size].chunks_mut(self.order + 1).for_each(<[f64]>::reverse);
+            self.vertices[cell * corners..][..corners].chunks_mut(2).for_each(<[u32]>::reverse);
+        }
+        if !clockwise.is_empty() {
+            self.notices.push(format!(
+                "{} of {} cells were clockwise, and are turned round",
+                clockwise.len(),
+                self.tags.len()
+            ));
+        }
+        Ok(())
+    }
+
+    /// Puts cells that are close in space close in memory.
+    pub(crate) fn reorder(&mut self) {
+        fn gather<T: Copy + Default + Send + Sync>(values: &mut Vec<T>, order: &[u32]) {
+            let (size, mut sorted) = (values.len() / order.len(), vec![T::default(); values.len()]);
+            sorted.par_chunks_mut(size).zip(order).for_each(|(cell, &old)| {
+                cell.copy_from_slice(&values[old as usize * size..][..size]);
+            });
+            *values = sorted;
+        }
+        let order = locality::order((0..self.tags.len()).into_par_iter().map(|cell| self.centre(cell)).collect());
+        gather(&mut self.nodes, &order);
+        gather(&mut self.vertices, &order);
+        gather(&mut self.tags, &order);
+        let mut place = vec![0; order.len()];
+        (0..).zip(order).for_each(|(new, old)| place[old as usize] = new);
+        self.regions.iter_mut().flat_map(|region| &mut region.members).for_each(|cell| *cell = place[*cell as usize]);
+    }
+
+    /// Numbers the vertices in order of first touch and returns their count, which also stands for any unused vertex.
+    pub(crate) fn compact_vertices(&mut self) -> usize {
+        let mut new = vec![u32::MAX; self.vertices.iter().max().map_or(0, |&largest| largest as usize + 1)];
+        let mut count = 0;
+        for vertex in &mut self.vertices {
+            if new[*vertex as usize] == u32::MAX {
+                new[*vertex as usize] = count;
+                count += 1;
+            }
+            *vertex = new[*vertex as usize];
+        }
+        for face in self.boundaries.iter_mut().flat_map(|boundary| &mut boundary.members) {
+            for vertex in face.iter_mut().filter(|vertex| **vertex != u32::MAX) {
+                *vertex = new.get(*vertex as usize).map_or(count, |&id| count.min(id));
+            }
+            face.sort_unstable();
+        }
+        count as usize
+    }
+
+    /// Gives the cells that are in no region one of their own, with the least free id.
+    pub(crate) fn cover_with_regions(&mut self) {
+        self.regions.retain(|region| !region.members.is_empty());
+        let mut covered = vec![false; self.tags.len()];
+        self.regions.iter().flat_map(|region| &region.members).for_each(|&cell| covered[cell as usize] = true);
+        let members = (0..).zip(covered).filter_map(|(cell, covered)| (!covered).then_some(cell)).collect();
+        self.regions.sort_by_key(|region| region.id);
+        let id = self.regions.iter().fold(1, |free, region| free + i64::from(region.id == free));
+        self.regions.push(Group { id, name: None, members });
+        tidy(&mut self.regions);
+    }
+}
+
+/// Sorts groups and their members, and drops repeated members and empty groups.
+pub(crate) fn tidy<M: Ord>(groups: &mut Vec<Group<M>>) {
+    groups.retain(|group| !group.members.is_empty());
+    groups.sort_by_key(|group| group.id);
+    for group in groups {
+        group.members.sort_unstable();
+        group.members.dedup();
+    }
+}

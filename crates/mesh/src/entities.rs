@@ -1,0 +1,111 @@
+//! Finds the edges and faces that cells share.
+
+use crate::{Draft, Face, Group, Part};
+
+/// A map from sets of vertices to ids, with a chain of records for each vertex.
+///
+/// A set is filed under its vertex with the fewest cells, which keeps the chains short even around a hub. Cells in
+/// locality order touch only recent records, so a search stays in the cache.
+pub(crate) struct Table<'a, const N: usize> {
+    valences: &'a [u32],
+    heads: Vec<u32>,
+    records: Vec<Record<N>>,
+}
+
+struct Record<const N: usize> {
+    vertices: [u32; N],
+    id: u32,
+    next: u32,
+}
+
+impl<'a, const N: usize> Table<'a, N> {
+    pub(crate) fn new(valences: &'a [u32]) -> Self {
+        Self { valences, heads: vec![u32::MAX; valences.len()], records: Vec::new() }
+    }
+
+    /// Returns the id of a set, given ascending and padded with `u32::MAX`. A new set gets the id `fresh`.
+    #[inline]
+    pub(crate) fn id(&mut self, vertices: [u32; N], fresh: u32) -> u32 {
+        let valence = |vertex: u32| self.valences.get(vertex as usize).copied().unwrap_or(u32::MAX);
+        let owner = vertices.iter().fold(u64::MAX, |least, &v| least.min(u64::from(valence(v)) << 32 | u64::from(v)));
+        let head = &mut self.heads[owner as u32 as usize];
+        let mut link = *head;
+        while let Some(record) = self.records.get(link as usize) {
+            if record.vertices == vertices {
+                return record.id;
+            }
+            link = record.next;
+        }
+        let next = std::mem::replace(head, self.records.len() as u32);
+        self.records.push(Record { vertices, id: fresh, next });
+        fresh
+    }
+}
+
+/// Returns the number of cells at each of the `count` vertices.
+pub(crate) fn valences(draft: &Draft, count: usize) -> Vec<u32> {
+    let mut valences = vec![0; count];
+    draft.vertices.iter().for_each(|&vertex| valences[vertex as usize] += 1);
+    valences
+}
+
+/// Returns an id for each part of each cell, and the number of entities of each dimension. Vertices keep their ids.
+pub(crate) fn identify(draft: &Draft, vertex_count: usize) -> (Vec<u32>, [usize; 4]) {
+    let (parts, valences) = (Part::all(draft.dimension), valences(draft, vertex_count));
+    let (mut edges, mut faces) = (Table::new(&valences), Table::new(&valences));
+    let (mut ids, mut counts) = (Vec::with_capacity(draft.tags.len() * parts.len()), [vertex_count, 0, 0, 0]);
+    let mut fresh = vertex_count as u32;
+    for vertices in draft.vertices.chunks(1 << draft.dimension) {
+        for part in &parts {
+            let id = match *part.corners() {
+                [a] => vertices[a],
+                _ if part.axes().len() == draft.dimension => fresh,
+                [a, b] => edges.id([vertices[a].min(vertices[b]), vertices[a].max(vertices[b])], fresh),
+                _ => faces.id(part.key(vertices), fresh),
+            };
+            counts[part.axes().len()] += usize::from(id == fresh);
+            fresh += u32::from(id == fresh);
+            ids.push(id);
+        }
+    }
+    (ids, counts)
+}
+
+/// Returns the faces with one cell, ascending.
+pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize) -> Vec<Face> {
+    let (sides, mut uses, mut outer) = (Part::sides(dimension), vec![0u8; count], Vec::new());
+    let cells = || ids.chunks(3usize.pow(dimension as u32));
+    for ids in cells() {
+        for (number, _) in &sides {
+            let uses = &mut uses[ids[*number] as usize];
+            *uses = uses.saturating_add(1);
+        }
+    }
+    for (cell, ids) in (0..).zip(cells()) {
+        let alone = (0..).zip(&sides).filter(|(_, (number, _))| uses[ids[*number] as usize] == 1);
+        outer.extend(alone.map(|(side, _)| Face { cell, side }));
+    }
+    outer
+}
+
+/// Finds each listed face in the first cell that has it. Returns the groups and the number of faces found in no cell.
+pub(crate) fn locate(draft: &Draft, listed: &[Group<[u32; 4]>], vertex_count: usize) -> (Vec<Group<Face>>, usize) {
+    let mut keys: Vec<_> = listed.iter().flat_map(|group| &group.members).copied().collect();
+    keys.sort_unstable();
+    keys.dedup();
+    let mut marked = vec![false; vertex_count];
+    keys.iter().flatten().filter(|&&v| (v as usize) < vertex_count).for_each(|&v| marked[v as usize] = true);
+    let (sides, mut found) = (Part::sides(draft.dimension), vec![None; keys.len()]);
+    for (cell, vertices) in (0..).zip(draft.vertices.chunks(1 << draft.dimension)) {
+        for (side, (_, part)) in (0..).zip(&sides) {
+            if part.corners().iter().all(|&corner| marked[vertices[corner] as usize])
+                && let Ok(k) = keys.binary_search(&part.key(vertices))
+            {
+                found[k].get_or_insert(Face { cell, side });
+            }
+        }
+    }
+    let face = |key| found[keys.binary_search(key).ok()?];
+    let groups = listed.iter().map(|group| group.with(group.members.iter().filter_map(face))).collect();
+    (groups, found.iter().filter(|face| face.is_none()).count())
+}

@@ -1,0 +1,199 @@
+//! Evaluates the cells' maps: resampling, the sign of |J|, and the measure.
+
+use crate::Draft;
+use rayon::prelude::*;
+use std::ops::Range;
+use sumfact_core::line::{self, Line};
+use sumfact_core::{Matrix, Result, error};
+
+pub(crate) type Vector = [f64; 3];
+
+pub(crate) fn minus(a: Vector, b: Vector) -> Vector {
+    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
+}
+
+pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
+
+pub(crate) fn norm(a: Vector) -> f64 {
+    dot(a, a).sqrt()
+}
+
+/// Applies one matrix along each axis of a run of tensors. Takes them by tensor and node, gives them by point and tensor.
+pub(crate) fn contract<'a>(matrices: impl Iterator<Item = &'a Matrix>, tensors: &[f64]) -> Vec<f64> {
+    // Each step contracts the fastest axis and makes it the slowest, so the inner loop is long.
+    matrices.fold(tensors.to_vec(), |input, matrix| {
+        let (n, rest) = (matrix.columns(), input.len() / matrix.columns());
+        let mut output = vec![0.0; matrix.rows() * rest];
+        for (output, row) in output.chunks_mut(rest).zip(matrix.entries().chunks(n)) {
+            for (k, &weight) in row.iter().enumerate() {
+                output.iter_mut().zip(input.chunks_exact(n)).for_each(|(sum, line)| *sum += weight * line[k]);
+            }
+        }
+        output
+    })
+}
+
+/// Evaluates the Jacobians of cells at the points of a tensor-product rule.
+struct Sampler<'a> {
+    draft: &'a Draft,
+    values: Matrix,
+    derivatives: Matrix,
+    weights: Vec<f64>,
+}
+
+impl<'a> Sampler<'a> {
+    fn new(draft: &'a Draft, rule: &Line) -> Self {
+        let nodes = Line::lobatto(draft.order + 1).points;
+        let extend =
+            |weights: Vec<f64>, _| rule.weights.iter().flat_map(|a| weights.iter().map(move |b| a * b)).collect();
+        Self {
+            draft,
+            values: line::values(&nodes, &rule.points),
+            derivatives: line::derivatives(&nodes, &rule.points),
+            weights: (0..draft.dimension).fold(vec![1.0], extend),
+        }
+    }
+
+    /// Returns the columns of J by point and cell, padded with zeros.
+    fn jacobians(&self, cells: Range<usize>) -> Vec<[Vector; 3]> {
+        let Draft { dimension, space_dimension, .. } = *self.draft;
+        let size = self.draft.cell_size();
+        // Differences from the first node lose no digits in a small cell far from the origin.
+        let components = self.draft.nodes[cells.start * size..cells.end * size].chunks(size / space_dimension);
+        let shifted: Vec<f64> = components.flat_map(|values| values.iter().map(|x| x - values[0])).collect();
+        let mut jacobians = vec![[[0.0; 3]; 3]; self.weights.len() * cells.len()];
+        for axis in 0..dimension {
+            let matrices = (0..dimension).map(|a| if a == axis { &self.derivatives } else { &self.values });
+            for (jacobian, column) in jacobians.iter_mut().zip(contract(matrices, &shifted).chunks(space_dimension)) {
+                jacobian[axis] = [0, 1, 2].map(|c| column.get(c).copied().unwrap_or(0.0));
+            }
+        }
+        jacobians
+    }
+
+    /// Returns a vector of length |J|: the tangent, the normal or the determinant. It reverses where a cell folds.
+    fn element(&self, [a, b, c]: [Vector; 3]) -> Vector {
+        match self.draft.dimension {
+            1 => a,
+            2 => cross(a, b),
+            _ => [dot(cross(a, b), c), 0.0, 0.0],
+        }
+    }
+
+    fn measure(&self, cells: Range<usize>) -> f64 {
+        let at_point = |jacobians: &[[Vector; 3]]| jacobians.iter().map(|&j| norm(self.element(j))).sum::<f64>();
+        self.jacobians(cells.clone()).chunks(cells.len()).zip(&self.weights).map(|(j, w)| w * at_point(j)).sum()
+    }
+
+    /// Says whether a cell is clockwise, or what is wrong with it, from Gauss–Lobatto samples.
+    fn is_clockwise(&self, cell: usize) -> Result<bool, &'static str> {
+        let Draft { dimension, space_dimension, order, .. } = *self.draft;
+        let jacobians = self.jacobians(cell..cell + 1);
+        let elements: Vec<Vector> = jacobians.iter().map(|&j| self.element(j)).collect();
+        let (n, largest) = (self.values.rows(), elements.iter().map(|&e| norm(e)).fold(0.0, f64::max));
+        // What the rounding of the coordinates can do to |J|.
+        let longest = |axis: usize| jacobians.iter().map(|j| dot(j[axis], j[axis])).fold(0.0, f64::max).sqrt();
+        let [a, b, c] = [0, 1, 2].map(longest);
+        let cofactors = [1.0, a + b, a * b + b * c + c * a][dimension - 1];
+        let noise = 4.0 * f64::EPSILON * (order * order) as f64 * magnitude(self.draft.cell_nodes(cell)) * cofactors;
+        // |J| may vanish on the cell's boundary, to the precision of a text file.
+        let negligible = noise + 1e-6 * largest;
+        let strides = || (0..dimension).map(|axis| n.pow(axis as u32));
+        let mut clockwise = false;
+        let tangled = if dimension == space_dimension {
+            let any = |sign: f64| elements.iter().any(|e| sign * e.iter().sum::<f64>() > negligible);
+            clockwise = !any(1.0);
+            !clockwise && any(-1.0)
+        } else {
+            // With no sign to go by, a fold is a reversal between one sample and the next that is not negligible.
+            let reverses = |p: usize, stride: usize| {
+                let ahead = (1..n - p / stride % n).map(|k| elements[p + k * stride]);
+                let next = ahead.take(2).find(|&e| norm(e) > negligible);
+                next.is_some_and(|e| dot(e, elements[p]) < -0.99 * norm(e) * norm(elements[p]))
+            };
+            (0..elements.len()).any(|p| norm(elements[p]) > negligible && strides().any(|stride| reverses(p, stride)))
+        };
+        let inside = |p: usize| strides().all(|stride| (1..n - 1).contains(&(p / stride % n)));
+        if tangled {
+            Err("is tangled: its Jacobian changes sign")
+        } else if (0..elements.len()).any(|p| norm(elements[p]) <= noise && inside(p)) {
+            Err("is collapsed: its Jacobian vanishes")
+        } else {
+            Ok(clockwise)
+        }
+    }
+}
+
+fn magnitude(coordinates: &[f64]) -> f64 {
+    coordinates.iter().fold(0.0, |largest, x| x.abs().max(largest))
+}
+
+/// Says whether a multilinear cell that fills its space is clockwise, if its edges alone settle that.
+///
+/// Each column of J is a convex combination of the edges along its axis, so |J| has a sign if the determinants of all
+/// choices of one edge for each axis have it.
+fn clockwise_by_edges<const D: usize>(nodes: &[f64]) -> Option<bool> {
+    let corner = |k: usize| [0, 1, 2].map(|c| if c < D { nodes[(c << D) + k] } else { 0.0 });
+    let edges = |axis: usize| {
+        [0, 1, 2, 3].map(|k: usize| {
+            let low = (k >> axis << (axis + 1) | k & ((1 << axis) - 1)) % (1 << D);
+            if axis < D { minus(corner(low | 1 << axis), corner(low)) } else { [0, 1, 2].map(|c| f64::from(c == axis)) }
+        })
+    };
+    let [xs, ys, zs] = [0, 1, 2].map(edges);
+    let length = [xs, ys, zs][..D].iter().map(|edges| magnitude(edges.as_flattened())).fold(0.0, f64::max);
+    let (noise, mut upright, mut clockwise) = (1e-12 * magnitude(nodes) * length.powi(D as i32 - 1), true, true);
+    for x in xs {
+        for y in ys {
+            for determinant in zs.map(|z| dot(cross(x, y), z)) {
+                upright &= determinant > noise;
+                clockwise &= determinant < -noise;
+            }
+        }
+    }
+    (upright || clockwise).then_some(clockwise)
+}
+
+/// Returns the cells with |J| < 0, or an error for the first that is tangled or collapsed.
+pub(crate) fn clockwise_cells(draft: &Draft) -> Result<Vec<usize>> {
+    let sampler = Sampler::new(draft, &Line::lobatto(2 * draft.order.max(2) + 1));
+    let verdict = |cell: usize| {
+        let quick = match (draft.order, draft.dimension, draft.space_dimension) {
+            (1, 1, 1) => clockwise_by_edges::<1>(draft.cell_nodes(cell)),
+            (1, 2, 2) => clockwise_by_edges::<2>(draft.cell_nodes(cell)),
+            (1, 3, 3) => clockwise_by_edges::<3>(draft.cell_nodes(cell)),
+            _ => None,
+        };
+        Some((cell, quick.map_or_else(|| sampler.is_clockwise(cell), Ok))).filter(|(_, verdict)| *verdict != Ok(false))
+    };
+    let verdicts: Vec<_> = (0..draft.tags.len()).into_par_iter().filter_map(verdict).collect();
+    let refuse =
+        |cell, fault| error!(Mesh, "{} {fault}; check the order of its nodes, or mesh again", draft.describe(cell));
+    verdicts.into_iter().map(|(cell, verdict)| verdict.map(|_| cell).map_err(|fault| refuse(cell, fault))).collect()
+}
+
+/// Integrates |J|: by one exact rule where it is a polynomial, and otherwise by ever finer ones until two agree.
+pub(crate) fn measure(draft: &Draft) -> f64 {
+    let exact = (draft.dimension * draft.order).div_ceil(2);
+    let rules = if draft.dimension == draft.space_dimension { 1 } else { 9 };
+    let samplers: Vec<_> = (0..rules).map(|k| Sampler::new(draft, &Line::gauss(exact + (1 << k) - 1))).collect();
+    let (cells, run) = (draft.tags.len(), if rules == 1 { 512usize.div_ceil(samplers[0].weights.len()) } else { 1 });
+    let of_run = |first: usize| {
+        let mut last = f64::NAN;
+        for sampler in &samplers {
+            let before = std::mem::replace(&mut last, sampler.measure(first..cells.min(first + run)));
+            if (last - before).abs() <= 1e-9 * last {
+                break;
+            }
+        }
+        last
+    };
+    let measures: Vec<f64> = (0..cells).into_par_iter().step_by(run).map(of_run).collect();
+    measures.chunks(1024).map(|chunk| chunk.iter().sum::<f64>()).sum()
+}

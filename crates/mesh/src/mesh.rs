@@ -1,0 +1,155 @@
+//! The checked mesh.
+
+use crate::{Draft, Group, checks, draft::tidy, entities, geometry};
+use sumfact_core::Result;
+
+/// A side of a cell. A face that several cells share is always named through the first of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Face {
+    /// The cell.
+    pub cell: u32,
+    /// Twice the axis across the face, plus 1 at the high end of that axis.
+    pub side: u8,
+}
+
+impl Face {
+    /// Returns the cell's axis across the face.
+    pub fn axis(self) -> usize {
+        usize::from(self.side / 2)
+    }
+
+    /// Says whether the face is at the high end of its axis, so that the axis points outwards.
+    pub fn is_high(self) -> bool {
+        self.side % 2 == 1
+    }
+}
+
+/// A conforming mesh whose cells are upright and ordered for locality.
+#[derive(Clone, Debug)]
+pub struct Mesh {
+    /// The cells and regions, with dense vertex ids.
+    pub(crate) draft: Draft,
+    entities: Vec<u32>,
+    entity_counts: [usize; 4],
+    boundaries: Vec<Group<Face>>,
+    outer_faces: Vec<Face>,
+}
+
+impl Mesh {
+    /// Checks a draft, turns its clockwise cells round and orders its cells for locality.
+    ///
+    /// # Errors
+    /// `Mesh` if a cell is tangled or collapsed, or cells overlap or do not meet face to face; `Limit` and `Memory`.
+    pub fn new(mut draft: Draft) -> Result<Self> {
+        draft.check_arrays()?;
+        draft.turn_upright()?;
+        draft.reorder();
+        let mesh = Self::connect(draft);
+        checks::neighbours(&mesh)?;
+        Ok(mesh)
+    }
+
+    /// Finds the topology of cells that are already upright and in order.
+    pub(crate) fn connect(mut draft: Draft) -> Self {
+        let vertex_count = draft.compact_vertices();
+        draft.cover_with_regions();
+        let listed = std::mem::take(&mut draft.boundaries);
+        let ((entities, entity_counts), (mut boundaries, strays)) = rayon::join(
+            || entities::identify(&draft, vertex_count),
+            || entities::locate(&draft, &listed, vertex_count),
+        );
+        tidy(&mut boundaries);
+        if strays > 0 {
+            draft.notices.push(format!("boundary faces that belong to no cell are left out: {strays} of them"));
+        }
+        let outer_faces = entities::outer_faces(draft.dimension, &entities, entity_counts.iter().sum());
+        Self { draft, entities, entity_counts, boundaries, outer_faces }
+    }
+
+    /// Returns the dimension d of the cells.
+    pub fn dimension(&self) -> usize {
+        self.draft.dimension
+    }
+
+    /// Returns the number of coordinates of a point.
+    pub fn space_dimension(&self) -> usize {
+        self.draft.space_dimension
+    }
+
+    /// Returns the order of the cells' maps.
+    pub fn order(&self) -> usize {
+        self.draft.order
+    }
+
+    /// Returns the number of cells.
+    pub fn cells(&self) -> usize {
+        self.draft.tags.len()
+    }
+
+    /// Returns the coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
+    pub fn nodes(&self) -> &[f64] {
+        &self.draft.nodes
+    }
+
+    /// Returns the coordinates of one cell, by component and node.
+    pub fn cell_nodes(&self, cell: usize) -> &[f64] {
+        self.draft.cell_nodes(cell)
+    }
+
+    /// Returns the 2^d vertices of a cell, x fastest. Vertices are numbered in order of first touch.
+    #[inline]
+    pub fn cell_vertices(&self, cell: usize) -> &[u32] {
+        self.draft.cell_vertices(cell)
+    }
+
+    /// Returns an id for each [`Part`](crate::Part) of a cell, the same in all cells that share the part.
+    ///
+    /// Ids are below the sum of [`Self::entity_counts`], and a vertex's is its number.
+    #[inline]
+    pub fn cell_entities(&self, cell: usize) -> &[u32] {
+        let size = [1, 3, 9, 27][self.dimension()];
+        &self.entities[cell * size..][..size]
+    }
+
+    /// Returns the number of entities of each dimension: vertices, edges, quadrilaterals and hexahedra.
+    pub fn entity_counts(&self) -> [usize; 4] {
+        self.entity_counts
+    }
+
+    /// Returns what the source called a cell, or the cell that it was split from.
+    pub fn tag(&self, cell: usize) -> u64 {
+        self.draft.tags[cell]
+    }
+
+    /// Returns the groups of cells by ascending id, each sorted. Every cell is in at least one.
+    pub fn regions(&self) -> &[Group<u32>] {
+        &self.draft.regions
+    }
+
+    /// Returns the groups of faces by ascending id, each sorted. They may hold interior faces.
+    pub fn boundaries(&self) -> &[Group<Face>] {
+        &self.boundaries
+    }
+
+    /// Returns the faces with one cell, sorted.
+    pub fn outer_faces(&self) -> &[Face] {
+        &self.outer_faces
+    }
+
+    /// Returns what the user should know about how the source was read.
+    pub fn notices(&self) -> &[String] {
+        &self.draft.notices
+    }
+
+    /// Returns the length, area or volume: exact to rounding, or to seven digits for a curve or a surface.
+    pub fn measure(&self) -> f64 {
+        geometry::measure(&self.draft)
+    }
+
+    /// Returns the coordinates of a face by component and node. Its axes are the cell's other axes, ascending.
+    pub fn face_nodes(&self, face: Face) -> Vec<f64> {
+        let (count, end) = (self.order() + 1, if face.is_high() { self.order() } else { 0 });
+        let rows = self.cell_nodes(face.cell as usize).chunks(count.pow(face.axis() as u32));
+        rows.skip(end).step_by(count).flatten().copied().collect()
+    }
+}

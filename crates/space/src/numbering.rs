@@ -1,0 +1,164 @@
+//! The global numbers of a space's unknowns.
+
+use crate::layout::{Block, Unknown};
+use sumfact_core::budget::ensure_memory;
+use sumfact_core::element::{Element, Family};
+use sumfact_core::line::MAX_POINTS;
+use sumfact_core::{Entry, Restriction, Result, bail, ensure};
+use sumfact_mesh::{Face, Mesh};
+
+/// The unknowns of an element on every cell of a mesh, numbered in order of first touch.
+///
+/// With C components of `h1` or `l2`, component c of node n has the number n · C + c.
+#[derive(Clone, Debug)]
+pub struct Numbering {
+    element: Element,
+    restriction: Restriction,
+}
+
+impl Numbering {
+    /// Numbers the unknowns, in one pass over the cells.
+    ///
+    /// # Errors
+    /// `Argument` if the element does not exist on this mesh; `Limit` or `Memory`, before anything large is allocated.
+    pub fn new(mesh: &Mesh, element: Element) -> Result<Self> {
+        let len = count(mesh, element)?;
+        let (blocks, per_cell) = (Block::all(element), element.size());
+        let mut entries = Vec::with_capacity(mesh.cells() * per_cell);
+        // Where each entity's unknowns end, or 0 before it is touched: pages of entities without any stay unmapped.
+        let (mut ends, mut next) = (vec![0u32; mesh.entity_counts().iter().sum()], 0);
+        let mut row = vec![Entry::ABSENT; per_cell];
+        for cell in 0..mesh.cells() {
+            let (ids, vertices) = (mesh.cell_entities(cell), mesh.cell_vertices(cell));
+            for block in &blocks {
+                let table = match &block.tables[..] {
+                    [only] => only,
+                    tables => &tables[block.part.orientation(vertices).0],
+                };
+                let end = &mut ends[ids[block.number] as usize];
+                if *end == 0 {
+                    next += table.len() as u32;
+                    *end = next;
+                }
+                let start = *end - table.len() as u32;
+                for &(local, offset) in table {
+                    row[local as usize] = Entry(start + offset.0);
+                }
+            }
+            entries.extend_from_slice(&row);
+        }
+        debug_assert_eq!(next as usize, len);
+        Ok(Self { element, restriction: Restriction { len, per_cell, entries } })
+    }
+
+    /// Returns the number of unknowns.
+    #[expect(clippy::len_without_is_empty, reason = "a space always has unknowns")]
+    pub fn len(&self) -> usize {
+        self.restriction.len
+    }
+
+    /// Returns the element.
+    pub fn element(&self) -> Element {
+        self.element
+    }
+
+    /// Returns the unknowns of each cell.
+    pub fn restriction(&self) -> &Restriction {
+        &self.restriction
+    }
+
+    /// Returns the unknowns on some faces as cells of one dimension less, in the axes of [`Mesh::face_nodes`].
+    ///
+    /// The trace of `h1` is `h1`, that of `hcurl` is `hcurl` with the tangential components, and that of `hdiv` is the
+    /// flux out of each face's cell, as `l2` of one order less.
+    ///
+    /// # Errors
+    /// `Argument` for `l2`, which has no unknowns on faces.
+    pub fn trace(&self, faces: &[Face]) -> Result<(Element, Restriction)> {
+        let Element { family, order, .. } = self.element;
+        let dimension = self.element.dimension - 1;
+        let element = match family {
+            Family::H1 => Element { dimension, ..self.element },
+            Family::Hcurl => Element { dimension, components: dimension, ..self.element },
+            Family::Hdiv => Element { family: Family::L2, order: order - 1, dimension, components: 1 },
+            _ => bail!(Argument, "an {family} space has no unknowns on faces; use h1 for boundary terms and data"),
+        };
+        let (sides, mut entries) = (self.sides(|_| true), Vec::with_capacity(faces.len() * element.size()));
+        for face in faces {
+            let cell = self.restriction.cell(face.cell as usize);
+            let sign = Entry::new(0, family == Family::Hdiv && !face.is_high());
+            entries.extend(sides[usize::from(face.side)].iter().map(|&local| Entry(cell[local].0 ^ sign.0)));
+        }
+        Ok((element, Restriction { len: self.len(), per_cell: element.size(), entries }))
+    }
+
+    /// Returns each face's whole cell, with every entry absent but the unknowns on that face.
+    ///
+    /// Those are the tangential unknowns of `hcurl`, the normal ones of `hdiv`, none of `l2`, and for `h1` those of the
+    /// components to `keep`.
+    pub fn on_faces(&self, faces: &[Face], keep: impl Fn(usize) -> bool) -> Restriction {
+        let sides = self.sides(|component| self.element.family != Family::H1 || keep(component));
+        let per_cell = self.restriction.per_cell;
+        let mut entries = vec![Entry::ABSENT; faces.len() * per_cell];
+        for (row, face) in entries.chunks_mut(per_cell).zip(faces) {
+            let cell = self.restriction.cell(face.cell as usize);
+            sides[usize::from(face.side)].iter().for_each(|&local| row[local] = cell[local]);
+        }
+        Restriction { len: self.len(), per_cell, entries }
+    }
+
+    /// Returns the local positions of the unknowns on each side of a cell, for the components to `keep`.
+    fn sides(&self, keep: impl Fn(usize) -> bool) -> Vec<Vec<usize>> {
+        let on =
+            |side| Unknown::all(self.element).filter(|u| u.is_on(side) && keep(u.component)).map(|u| u.local).collect();
+        (0..2 * self.element.dimension).map(on).collect()
+    }
+}
+
+/// Returns the number of unknowns, if the element exists on the mesh and its numbering fits.
+fn count(mesh: &Mesh, element: Element) -> Result<usize> {
+    let Element { family, order, dimension, components } = element;
+    let (d, lowest) = (mesh.dimension(), usize::from(family != Family::L2));
+    ensure!(dimension == d, Argument, "an element of dimension {dimension} does not fit cells of dimension {d}");
+    ensure!(order >= lowest, Argument, "{family} has no order {order}; the lowest is {lowest}");
+    ensure!(
+        order < MAX_POINTS,
+        Limit,
+        "order {order} is above the limit of {} ({MAX_POINTS} nodes per direction); lower the order",
+        MAX_POINTS - 1
+    );
+    ensure!(components > 0, Argument, "a space needs at least one component");
+    if matches!(family, Family::Hcurl | Family::Hdiv) {
+        ensure!(
+            d > 1 && d == mesh.space_dimension(),
+            Argument,
+            "{family} needs a plane 2D mesh or a 3D mesh, but this one has dimension {d} in a space of dimension {}; use h1 or l2",
+            mesh.space_dimension()
+        );
+        ensure!(components == d, Argument, "{family} has {d} components on this mesh, and cannot have {components}");
+    }
+    // A component has P − 1 nodes inside an entity along a closed axis, and P along an open one.
+    let (p, c) = (order as f64, components as f64);
+    let inside = |rank: i32| match family {
+        Family::Hcurl if rank > 0 => f64::from(rank) * p * (p - 1.0).powi(rank - 1),
+        Family::Hdiv if rank + 1 == d as i32 => p.powi(rank),
+        Family::Hdiv if rank == d as i32 => c * (p - 1.0) * p.powi(rank - 1),
+        Family::L2 if rank == d as i32 => c * (p + 1.0).powi(rank),
+        Family::H1 => c * (p - 1.0).powi(rank),
+        _ => 0.0,
+    };
+    let len: f64 = (0..).zip(mesh.entity_counts()).map(|(rank, count)| count as f64 * inside(rank)).sum();
+    let what = format!("{family} of order {order} on {} cells", mesh.cells());
+    let remedy = "lower the order or use a coarser mesh";
+    let limit = Entry::MAX_LEN;
+    ensure!(len <= limit as f64, Limit, "{what} has {len:.3e} unknowns, but the limit is {limit}; {remedy}");
+    // The entries, a number for each entity, and the tables of one cell.
+    let (per_cell, entities) =
+        (c * element.shape(0).iter().product::<usize>() as f64, mesh.entity_counts().iter().sum::<usize>());
+    ensure_memory(
+        per_cell * (4.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64,
+        format_args!("numbering {what}"),
+        remedy,
+    )?;
+    Ok(len as usize)
+}
