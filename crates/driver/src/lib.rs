@@ -38,7 +38,7 @@ mod vendor;
 
 pub use profile::{Identity, Limits, Profile};
 pub use queue::{Arg, Buffer, Counts, Kernel, Queue};
-pub use vendor::{Driver, Function, Memory, Module};
+pub use vendor::{Driver, Function, MEMORY_REMEDY, Memory, Module, compile_error, pick};
 
 /// The kernel language in CUDA C++, which is the prelude of both CUDA and HIP.
 pub const CUDA_PRELUDE: &str = include_str!("prelude.cuh");

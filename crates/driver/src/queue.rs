@@ -1,7 +1,7 @@
 //! The checked layer over a [`Driver`]: every range, limit and owner is verified here before a vendor sees it.
 #![allow(unsafe_code)]
 
-use crate::{Driver, Function, Identity, Limits, Memory, Profile, cache::Cache};
+use crate::{Driver, Function, Identity, Limits, MEMORY_REMEDY, Memory, Profile, cache::Cache};
 use std::{
     ops::Range,
     path::PathBuf,
@@ -49,8 +49,7 @@ impl Buffer {
         self.bytes
     }
 
-    /// Returns the driver's record of the allocation.
-    pub fn memory(&self) -> &Memory {
+    fn memory(&self) -> &Memory {
         &*self.memory
     }
 }
@@ -74,6 +73,22 @@ pub enum Arg<'a> {
     F32(f32),
     /// A `double`.
     F64(f64),
+}
+
+impl Arg<'_> {
+    /// Returns a word whose first bytes are the argument, and their number. `address` gives a buffer's pointer.
+    pub fn encode(&self, address: impl FnOnce(&Memory) -> usize) -> (u64, usize) {
+        fn word<const N: usize>(bytes: [u8; N]) -> (u64, usize) {
+            (u64::from_ne_bytes(std::array::from_fn(|i| bytes.get(i).copied().unwrap_or(0))), N)
+        }
+        match self {
+            Self::Buffer(buffer) => word(address(buffer.memory()).to_ne_bytes()),
+            Self::U32(value) => word(value.to_ne_bytes()),
+            Self::U64(value) => word(value.to_ne_bytes()),
+            Self::F32(value) => word(value.to_ne_bytes()),
+            Self::F64(value) => word(value.to_ne_bytes()),
+        }
+    }
 }
 
 /// A compiled kernel; cheap to clone.
@@ -139,7 +154,7 @@ impl Queue {
         ensure!(
             bytes as u64 <= room,
             Memory,
-            "{} has room for a buffer of {room} bytes, but {bytes} are needed; use fewer cells, a lower order or f32",
+            "{} has room for a buffer of {room} bytes, but {bytes} are needed; {MEMORY_REMEDY}",
             self.identity()
         );
         // Vendors refuse a size of zero.

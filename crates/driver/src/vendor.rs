@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use crate::{Arg, Identity, Profile};
-use std::{any::Any, sync::Arc};
-use sumfact_core::Result;
+use std::{any::Any, fmt::Display, sync::Arc};
+use sumfact_core::{Error, Result, error};
 
 /// A driver's own record of an allocation. Dropping it frees the memory, once the work that uses it is done.
 pub type Memory = dyn Any + Send + Sync;
@@ -81,4 +81,20 @@ pub trait Function: Send + Sync {
     /// As for [`Queue::launch`](crate::Queue::launch). Also, the buffers came from the same driver, and the sizes are
     /// within its limits and not zero.
     unsafe fn launch(&self, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()>;
+}
+
+/// What a user can do when a device's memory runs out.
+pub const MEMORY_REMEDY: &str = "use fewer cells, a lower order or f32";
+
+/// Returns the entry for device `index` of a backend, or an error that gives the indices there are.
+pub fn pick<'a, T>(devices: &'a [T], index: usize, backend: &str) -> Result<&'a T> {
+    let count = devices.len();
+    let absent = || error!(Unavailable, "there is no device {backend}:{index}; choose an index below {count}");
+    devices.get(index).ok_or_else(absent)
+}
+
+/// Reports a failed compilation, with the start of its log.
+pub fn compile_error(status: impl Display, log: &str) -> Error {
+    let start: Vec<_> = log.trim().lines().take(40).collect();
+    error!(Device, "cannot compile a kernel: {status}\n{}", start.join("\n"))
 }

@@ -1,0 +1,223 @@
+//! The [`Driver`] over one in-order command queue.
+//!
+//! It calls opencl3's plain functions, because its owning types panic on drop when a device has failed. The runtime
+//! keeps every object alive while other objects or queued commands need it, so handles can be released in any order.
+#![allow(unsafe_code)]
+
+use crate::{
+    discover::{Found, OPTIONS, found},
+    failed,
+    profiles::PRELUDE,
+};
+use opencl3::{command_queue as queue, context::context, event, kernel, memory, program, types::*};
+use std::{
+    ffi::{CString, c_void},
+    ptr::{null, null_mut},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+use sumfact_core::{Result, error};
+use sumfact_driver::{Arg, Driver, Function, Identity, Memory, Module, Profile, compile_error, pick};
+
+/// Opens a device by its index in [`devices`](crate::devices).
+///
+/// # Errors
+/// `Unavailable`, naming what to install or the indices that exist.
+pub fn open(index: usize) -> Result<Box<dyn Driver>> {
+    let found = pick(found()?, index, "opencl")?;
+    let device = found.device.id();
+    let context = context::create_context(&[device], null(), None, null_mut()).map_err(failed("create a context"))?;
+    let context = Handle(context, context::release_context);
+    // SAFETY: the context was made for this device.
+    let queue = unsafe { queue::create_command_queue(context.0, device, 0) }.map_err(failed("create a queue"))?;
+    let stream = Arc::new(Stream { found, queue: Mutex::new(Handle(queue, queue::release_command_queue)), context });
+    Ok(Box::new(OpenCl { stream, profile: Profile { name: "opencl", limits: found.limits, prelude: PRELUDE } }))
+}
+
+/// One reference to an OpenCL object, with the function that releases it.
+struct Handle(*mut c_void, unsafe fn(*mut c_void) -> Result<(), cl_int>);
+
+// SAFETY: OpenCL objects belong to no thread.
+unsafe impl Send for Handle {}
+// SAFETY: every call is thread-safe but the setting of a kernel's arguments, which happens under the queue's lock.
+unsafe impl Sync for Handle {}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: this reference is ours, and is released once.
+        let _ = unsafe { self.1(self.0) };
+    }
+}
+
+struct Stream {
+    found: &'static Found,
+    queue: Mutex<Handle>,
+    context: Handle,
+}
+
+impl Stream {
+    fn lock(&self) -> MutexGuard<'_, Handle> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Queues a command, and lets go of its event.
+    fn enqueue(
+        &self,
+        action: &'static str,
+        command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
+    ) -> Result<()> {
+        let queue = self.lock();
+        drop(Handle(command(queue.0).map_err(failed(action))?, event::release_event));
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<()> {
+        queue::finish(self.lock().0).map_err(failed("finish the queued work"))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // A CPU runtime crashes if the process ends under its running threads.
+        let _ = self.finish();
+    }
+}
+
+struct OpenCl {
+    stream: Arc<Stream>,
+    profile: Profile,
+}
+
+fn buffer(memory: &Memory) -> cl_mem {
+    memory.downcast_ref::<Handle>().expect("the queue checks who owns a buffer").0
+}
+
+impl OpenCl {
+    fn build(&self, program: Result<cl_program, cl_int>) -> Result<Arc<dyn Module>> {
+        let handle = Handle(program.map_err(failed("create a program"))?, program::release_program);
+        let device = self.stream.found.device.id();
+        program::build_program(handle.0, &[device], OPTIONS, None, null_mut()).map_err(|status| {
+            let log = program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG);
+            compile_error(opencl3::error_codes::ClError(status), &log.map(String::from).unwrap_or_default())
+        })?;
+        Ok(Arc::new(Program { handle, stream: self.stream.clone() }))
+    }
+}
+
+impl Driver for OpenCl {
+    fn identity(&self) -> &Identity {
+        &self.stream.found.identity
+    }
+
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+        // SAFETY: no host pointer is given.
+        let made =
+            unsafe { memory::create_buffer(self.stream.context.0, memory::CL_MEM_READ_WRITE, bytes, null_mut()) };
+        Ok(Box::new(Handle(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object)))
+    }
+
+    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+        // SAFETY: the range is valid, and the call blocks until `from` has been read.
+        self.stream.enqueue("copy to the device", |on| unsafe {
+            queue::enqueue_write_buffer(on, buffer(to), CL_TRUE, offset, from.len(), from.as_ptr().cast(), 0, null())
+        })
+    }
+
+    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the range is valid, and the call blocks until `to` has been written.
+        self.stream.enqueue("copy from the device", |on| unsafe {
+            queue::enqueue_read_buffer(on, buffer(from), CL_TRUE, offset, to.len(), to.as_mut_ptr().cast(), 0, null())
+        })
+    }
+
+    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()> {
+        // SAFETY: the ranges are valid and apart.
+        self.stream.enqueue("copy on the device", |on| unsafe {
+            queue::enqueue_copy_buffer(on, buffer(from.0), buffer(to.0), from.1, to.1, bytes, 0, null())
+        })
+    }
+
+    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+        // Some runtimes write one pattern at a time, so take the widest that fits.
+        static ZEROS: [u64; 2] = [0; 2];
+        let width = 1 << (offset | bytes | size_of_val(&ZEROS)).trailing_zeros();
+        // SAFETY: the range is valid, and a multiple of the pattern.
+        self.stream.enqueue("clear a buffer", |on| unsafe {
+            queue::enqueue_fill_buffer(on, buffer(memory), ZEROS.as_ptr().cast(), width, offset, bytes, 0, null())
+        })
+    }
+
+    fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
+        self.build(program::create_program_with_source(self.stream.context.0, &[source]))
+    }
+
+    unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
+        let Stream { found, context, .. } = &*self.stream;
+        // SAFETY: the context was made for this device, and so was the binary.
+        self.build(unsafe { program::create_program_with_binary(context.0, &[found.device.id()], &[binary]) })
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.stream.finish()
+    }
+}
+
+struct Program {
+    handle: Handle,
+    stream: Arc<Stream>,
+}
+
+impl Module for Program {
+    fn binary(&self) -> Option<Vec<u8>> {
+        // PoCL has its own cache on disk, and would generate all code a second time to answer. Oclgrind's options
+        // come from the environment, where the cache's key cannot see them.
+        if ["Portable Computing Language", "Oclgrind"].contains(&self.stream.found.platform.as_str()) {
+            return None;
+        }
+        let binaries = program::get_program_info(self.handle.0, program::CL_PROGRAM_BINARIES).ok()?;
+        Vec::<Vec<u8>>::from(binaries).pop().filter(|binary| !binary.is_empty())
+    }
+
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
+        let made = CString::new(name).ok().and_then(|name| kernel::create_kernel(self.handle.0, &name).ok());
+        let handle = Handle(made.ok_or_else(|| error!(Device, "cannot find kernel {name}"))?, kernel::release_kernel);
+        let device = self.stream.found.device.id();
+        let query = |what| kernel::get_kernel_work_group_info(handle.0, device, what).map_err(failed("query a kernel"));
+        let threads = query(kernel::CL_KERNEL_WORK_GROUP_SIZE)?.into();
+        let shared_bytes = u64::from(query(kernel::CL_KERNEL_LOCAL_MEM_SIZE)?) as usize;
+        Ok(Box::new(Kernel { handle, program: self, threads, shared_bytes }))
+    }
+}
+
+struct Kernel {
+    handle: Handle,
+    program: Arc<Program>,
+    threads: usize,
+    shared_bytes: usize,
+}
+
+impl Function for Kernel {
+    fn threads_per_block(&self) -> usize {
+        self.threads
+    }
+
+    fn shared_bytes(&self) -> usize {
+        self.shared_bytes
+    }
+
+    unsafe fn launch(&self, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()> {
+        let (kernel, threads) = (self.handle.0, [0, 1, 2].map(|i| grid[i] * block[i]));
+        // SAFETY: the caller vouches for the arguments. They are state of the kernel until it is queued, and the
+        // queue's lock is held until then.
+        self.program.stream.enqueue("launch", |on| unsafe {
+            for (index, arg) in (0..).zip(args) {
+                let (value, bytes) = arg.encode(|memory| buffer(memory).expose_provenance());
+                kernel::set_kernel_arg(kernel, index, bytes, (&raw const value).cast())?;
+            }
+            queue::enqueue_nd_range_kernel(on, kernel, 3, null(), threads.as_ptr(), block.as_ptr(), 0, null())
+        })
+    }
+}
