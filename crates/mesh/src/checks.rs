@@ -4,7 +4,7 @@ use crate::entities::{Table, valences};
 use crate::geometry::{Vector, cross, dot, minus, norm};
 use crate::{Face, Mesh, Part};
 use sumfact_core::line::{self, Line};
-use sumfact_core::{Result, ensure};
+use sumfact_core::{Result, bail, ensure};
 
 const THIN: &str = "a periodic mesh needs at least three cells across each period";
 
@@ -40,33 +40,32 @@ fn shared_faces(mesh: &Mesh) -> Result<()> {
     if mesh.dimension() < mesh.space_dimension() {
         return Ok(());
     }
-    // For each face: 1 + the first cell that has it, and which of its two sides are taken.
+    // For each face: its first cell, a mark of its diagonals, and which of its two sides are taken.
     let count = mesh.entity_counts().iter().sum();
-    let (sides, mut firsts, mut taken) = (Part::sides(mesh.dimension()), vec![0u32; count], vec![0u8; count]);
+    let (sides, mut firsts, mut taken) = (Part::sides(mesh.dimension()), vec![[0; 2]; count], vec![0u8; count]);
     for cell in 0..mesh.cells() {
         for (side, (number, part)) in sides.iter().enumerate() {
             let (id, vertices) = (mesh.cell_entities(cell)[*number] as usize, mesh.cell_vertices(cell));
             let bit = 1 << u8::from(part.orientation(vertices).opposes_normal(side / 2) ^ (side % 2 == 1));
-            if firsts[id] == 0 {
-                firsts[id] = 1 + cell as u32;
-            } else {
-                let pair =
-                    || format!("{} and {}", mesh.draft.describe(firsts[id] as usize - 1), mesh.draft.describe(cell));
-                ensure!(
-                    taken[id] != 3,
-                    Mesh,
-                    "{} share a face that has more than two cells; remove the cells that overlap, and note that {THIN}",
-                    pair()
-                );
-                ensure!(
-                    taken[id] != bit,
-                    Mesh,
-                    "{} overlap, on the same side of the face that they share: the mesh is folded; \
-                     correct the nodes of the inverted cell, or mesh again",
-                    pair()
-                );
+            let diagonals = match *part.corners() {
+                [a, b, c, d] => (vertices[a] ^ vertices[d]).min(vertices[b] ^ vertices[c]),
+                _ => 0,
+            };
+            if taken[id] == 0 {
+                firsts[id] = [cell as u32, diagonals];
             }
-            taken[id] |= bit;
+            let fault = match taken[id] {
+                3 => "share a face that has more than two cells; remove the cells that overlap",
+                _ if firsts[id][1] != diagonals => {
+                    "join a face's vertices by different edges; correct their node order"
+                }
+                other if other == bit => "overlap at their common face: the mesh is folded; correct the inverted cell",
+                _ => {
+                    taken[id] |= bit;
+                    continue;
+                }
+            };
+            bail!(Mesh, "{} and {} {fault}", mesh.draft.describe(firsts[id][0] as usize), mesh.draft.describe(cell));
         }
     }
     Ok(())

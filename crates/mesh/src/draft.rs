@@ -110,7 +110,7 @@ impl Draft {
             "the geometry has order {order}, but it must be from 1 to {MAX_GEOMETRY_ORDER}"
         );
         // Coordinates, entity ids, and what is kept for each corner while the entities are found.
-        let bytes = cells * (8 * self.cell_size() + 4 * 3usize.pow(d as u32) + (24 << d)) as f64;
+        let bytes = cells * (8 * self.cell_size() + 4 * 3usize.pow(d as u32) + (40 << d)) as f64;
         ensure!(
             cells <= MAX_CELLS as f64,
             Limit,
