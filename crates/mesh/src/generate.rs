@@ -66,8 +66,8 @@ impl Mesh {
         ensure!(
             times <= MAX_REFINEMENT,
             Limit,
-            "refining {times} times is above the limit of {MAX_REFINEMENT}, and would give more than {MAX_CELLS} cells; \
-             refine fewer times"
+            "refining {times} times is above the limit of {MAX_REFINEMENT}, \
+             and would give more than {MAX_CELLS} cells; refine fewer times"
         );
         let cells = self.cells() as f64 * 2f64.powi((self.dimension() * times) as i32);
         self.draft.ensure_room(cells, format_args!("the mesh refined {times} times"), "refine fewer times")?;

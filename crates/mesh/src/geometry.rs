@@ -24,7 +24,7 @@ pub(crate) fn norm(a: Vector) -> f64 {
     dot(a, a).sqrt()
 }
 
-/// Applies one matrix along each axis of a run of tensors. Takes them by tensor and node, gives them by point and tensor.
+/// Applies one matrix along each axis of a run of tensors, given by tensor and node and returned by point and tensor.
 pub(crate) fn contract<'a>(matrices: impl Iterator<Item = &'a Matrix>, tensors: &[f64]) -> Vec<f64> {
     // Each step contracts the fastest axis and makes it the slowest, so the inner loop is long.
     matrices.fold(tensors.to_vec(), |input, matrix| {

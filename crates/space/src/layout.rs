@@ -38,7 +38,7 @@ impl Unknown {
         self.digits[side / 2] == side % 2 * 2
     }
 
-    /// Returns a key that sorts a shared part's unknowns in the common frame, and whether the cell sees this one negated.
+    /// Returns a key that sorts a part's unknowns in the common frame, and whether the cell sees this one negated.
     fn in_frame(&self, element: Element, part: &Part, orientation: Orientation) -> ([usize; 4], bool) {
         let (shape, mut node) = (element.shape(self.component), [0; 3]);
         for (k, &axis) in part.axes().iter().enumerate() {

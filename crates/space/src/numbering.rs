@@ -132,7 +132,8 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
         ensure!(
             d > 1 && d == mesh.space_dimension(),
             Argument,
-            "{family} needs a plane 2D mesh or a 3D mesh, but this one has dimension {d} in a space of dimension {}; use h1 or l2",
+            "{family} needs a plane 2D mesh or a 3D mesh, \
+             but this one has dimension {d} in a space of dimension {}; use h1 or l2",
             mesh.space_dimension()
         );
         ensure!(components == d, Argument, "{family} has {d} components on this mesh, and cannot have {components}");
