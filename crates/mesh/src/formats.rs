@@ -1,0 +1,68 @@
+//! Mesh files.
+//!
+//! Each reader turns its format into a [`source::Source`]: cells of any shape and order, with their nodes in one
+//! common order. That becomes a draft of segments, quadrilaterals or hexahedra with Gauss–Lobatto nodes.
+//!
+//! No count in a file sizes an allocation. Lists grow as their items are read, and whatever takes more memory than
+//! the text that asks for it is checked against the budget first.
+
+mod conversion;
+mod cursor;
+mod gmsh;
+mod mfem;
+mod shape;
+mod source;
+
+use crate::Mesh;
+use cursor::{Cursor, quoted};
+use std::fs;
+use std::path::Path;
+use sumfact_core::budget::ensure_memory;
+use sumfact_core::{Result, bail, error};
+
+impl Mesh {
+    /// Reads a Gmsh or MFEM file, whatever its extension.
+    ///
+    /// # Errors
+    /// If the file cannot be read, or as [`Mesh::parse`]. The message starts with the path.
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            let unreadable = |cause| error!(Io, "cannot read the mesh: {cause}");
+            let size = fs::metadata(path).map_err(unreadable)?.len();
+            ensure_memory(3.0 * size as f64, "reading the file", "use a coarser mesh")?;
+            // The file's bytes are freed before the cells are converted.
+            let source = recognise(&fs::read(path).map_err(unreadable)?)?;
+            Self::new(source.into_draft()?)
+        };
+        read().map_err(|error| error.context(path.display()))
+    }
+
+    /// Reads the contents of a Gmsh or MFEM file.
+    ///
+    /// Triangles, tetrahedra and prisms are split into quadrilaterals and hexahedra, with a notice.
+    ///
+    /// # Errors
+    /// If the contents are malformed, of a kind that cannot be used, or too large for the memory. The message gives
+    /// the line, the byte offset or the cell.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::new(recognise(bytes)?.into_draft()?)
+    }
+}
+
+/// Hands the file to the reader that its first word calls for.
+fn recognise(bytes: &[u8]) -> Result<source::Source> {
+    let mut cursor = Cursor::new(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    match cursor.peek() {
+        b"MFEM" => mfem::read(&mut cursor),
+        [b'$', ..] => gmsh::read(&mut cursor),
+        [] => bail!(Mesh, "the file is empty; expected a Gmsh or MFEM mesh"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => bail!(Mesh, "the file is in UTF-16; save it as UTF-8"),
+        [0x1f, 0x8b, ..] => bail!(Mesh, "the file is compressed; unpack it with gunzip"),
+        word => bail!(
+            Mesh,
+            "this is neither a Gmsh mesh, which starts with `$MeshFormat`, nor an MFEM mesh, which starts with \
+             `MFEM`: it starts with {}; if Gmsh can open it, convert it with `gmsh FILE -save -o mesh.msh`",
+            quoted(word)
+        ),
+    }
+}

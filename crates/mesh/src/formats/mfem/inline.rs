@@ -1,0 +1,105 @@
+//! MFEM's inline meshes: a box, given by its sides, its numbers of cells and their shape.
+
+use super::parts_of;
+use crate::formats::conversion::Kind;
+use crate::formats::cursor::{Cursor, quoted, unexpected};
+use crate::formats::shape::{NO_PYRAMIDS, Shape, parts};
+use crate::formats::source::{Source, padded};
+use crate::{Draft, Group};
+use sumfact_core::{Result, bail, ensure};
+
+/// The sides of the box in 1D, 2D and 3D, in the order of their attributes.
+const SIDES: [&[&str]; 3] =
+    [&["xmin", "xmax"], &["ymin", "xmax", "ymax", "xmin"], &["zmin", "ymin", "xmax", "ymax", "xmin", "zmax"]];
+
+/// Reads the `key = value` settings that follow the header.
+pub fn read(cursor: &mut Cursor) -> Result<Source> {
+    let (mut cell, mut counts, mut sides) = (None, [0; 3], [0.0; 3]);
+    loop {
+        cursor.skip_space();
+        let key = cursor.until(|byte| byte == b'=' || byte.is_ascii_whitespace());
+        if key.is_empty() && cursor.peek().is_empty() {
+            break;
+        }
+        cursor.skip_space();
+        ensure!(cursor.raw("`=`")? == *b"=", Mesh, "expected `=` after {}", quoted(key));
+        cursor.skip_space();
+        let value = &mut Cursor::new(cursor.until(|byte| matches!(byte, b';' | b'#') || byte.is_ascii_whitespace()));
+        cursor.until(|byte| byte != b';' && !byte.is_ascii_whitespace());
+        match key {
+            b"type" => cell = Some(cell_type(value.word())?),
+            [b'n', axis @ b'x'..=b'z'] => counts[usize::from(axis - b'x')] = value.integer("a number of cells")?,
+            [b's', axis @ b'x'..=b'z'] => sides[usize::from(axis - b'x')] = value.float("a length")?,
+            _ => bail!(Mesh, "{} is not a setting; use type, nx, ny, nz, sx, sy and sz", quoted(key)),
+        }
+    }
+    let Some((shape, pieces)) = cell else { bail!(Mesh, "the type is missing; add a line such as `type = quad`") };
+    let dimension = shape.dimension();
+    for (axis, name) in ('x'..='z').enumerate().take(dimension) {
+        let given = counts[axis] > 0 && sides[axis] > 0.0 && sides[axis].is_finite();
+        ensure!(given, Mesh, "a {dimension}D box needs positive values for n{name} and s{name}");
+    }
+    counts[dimension..].fill(0);
+    let children = if shape.is_tensor() { 1 } else { pieces.len() * shape.corners().len() };
+    let cells = children as f64 * counts.iter().map(|&n: &usize| n.max(1) as f64).product::<f64>();
+    let empty = Draft { dimension, space_dimension: dimension, order: 1, ..Draft::default() };
+    empty.ensure_room(cells, "the box", "lower nx, ny or nz")?;
+    Ok(grid(shape, &pieces, counts, sides))
+}
+
+/// Returns a type's shape, and the cells of that shape that fill a cube, by its corners.
+fn cell_type(name: &[u8]) -> Result<(Shape, Vec<Vec<u8>>)> {
+    let (shape, pieces) = match name {
+        b"segment" => (Shape::Segment, "01"),
+        b"quad" => (Shape::Quadrilateral, "0123"),
+        b"tri" => (Shape::Triangle, "023 012"),
+        b"hex" => (Shape::Hexahedron, "01234567"),
+        b"wedge" => (Shape::Prism, "012456 023467"),
+        b"tet" => (Shape::Tetrahedron, "0126 0516 0456 0236 0376 0746"),
+        b"pyramid" => bail!(Mesh, "{NO_PYRAMIDS}"),
+        _ => return Err(unexpected(name, "segment, quad, tri, hex, wedge or tet")),
+    };
+    Ok((shape, parts(pieces)))
+}
+
+/// Returns the positions in a grid of these sizes, with x running fastest.
+fn positions([nx, ny, nz]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
+    (0..nx * ny * nz).map(move |i| [i % nx, i / nx % ny, i / (nx * ny)])
+}
+
+/// Builds the box. The `counts` beyond its dimension are 0.
+fn grid(shape: Shape, pieces: &[Vec<u8>], counts: [usize; 3], sides: [f64; 3]) -> Source {
+    let dimension = shape.dimension();
+    let mut source = Source { space_dimension: dimension, ..Source::default() };
+    let point = |at: [usize; 3]| [0, 1, 2].map(|axis| at[axis] as f64 / counts[axis].max(1) as f64 * sides[axis]);
+    source.points = positions(counts.map(|n| n + 1)).map(point).collect();
+    let vertex = |[x, y, z]: [usize; 3]| (x + (counts[0] + 1) * (y + (counts[1] + 1) * z)) as u32;
+    let faces = parts_of(shape, dimension - 1);
+    let mut boundaries: Vec<_> = (1..)
+        .zip(SIDES[dimension - 1])
+        .map(|(id, name)| {
+            let axis = usize::from(name.as_bytes()[0] - b'x');
+            let level = if name.ends_with("max") { counts[axis] } else { 0 };
+            (axis, level, Group { id, name: Some(name.to_string()), members: Vec::new() })
+        })
+        .collect();
+    for origin in positions(counts.map(|n| n.max(1))) {
+        for piece in pieces {
+            let at = |corner: u8| {
+                let offset = Shape::Hexahedron.corners()[usize::from(piece[usize::from(corner)])];
+                [0, 1, 2].map(|axis| origin[axis] + offset[axis] as usize)
+            };
+            source.cells.tags.push(source.cells.kinds.len() as u64);
+            source.cells.kinds.push(Kind::linear(shape));
+            source.cells.vertices.extend((0..piece.len() as u8).map(|corner| vertex(at(corner))));
+            for (axis, level, group) in boundaries.iter_mut().filter(|side| origin[side.0].abs_diff(side.1) <= 1) {
+                let on_side = faces.iter().filter(|face| face.iter().all(|&corner| at(corner)[*axis] == *level));
+                group.members.extend(on_side.map(|face| padded(face.iter().map(|&corner| vertex(at(corner))))));
+            }
+        }
+    }
+    source.cells.use_vertices_as_nodes();
+    source.regions.push(Group { id: 1, name: None, members: (0..source.cells.kinds.len() as u32).collect() });
+    source.boundaries = boundaries.into_iter().map(|(_, _, group)| group).collect();
+    source
+}
