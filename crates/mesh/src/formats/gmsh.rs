@@ -1,11 +1,12 @@
 //! Gmsh files: which of their elements are cells, and what their groups and periodic nodes mean.
 
 mod elements;
+mod input;
 mod periodic;
 mod sections;
 
 use super::cursor::Cursor;
-use super::source::{Cells, Source, padded, repeats};
+use super::source::{Cells, REPEATS, Source, padded, repeats};
 use crate::Group;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -26,8 +27,9 @@ struct File {
     points: Vec<[f64; 3]>,
     cells: [Cells; 4],
     runs: [Vec<Run>; 4],
-    /// Pairs of a node and its master.
-    periodic: [Vec<[u32; 2]>; 4],
+    /// The nodes that format 4.1 lists under each entity.
+    node_blocks: Vec<((usize, i64), Range<u32>)>,
+    links: BTreeMap<(usize, i64), periodic::Link>,
     names: BTreeMap<(usize, i64), String>,
     /// Each entity's number before any partitioning, and its physical groups.
     entities: BTreeMap<(usize, i64), (i64, Vec<i64>)>,
@@ -39,11 +41,6 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
     let Some(dimension) = (1..=3).rfind(|&dimension| !file.cells[dimension].kinds.is_empty()) else {
         bail!(Mesh, "the file has no lines, surface elements or volume elements; generate the mesh before saving it");
     };
-    let mut cells = std::mem::take(&mut file.cells[dimension]);
-    let mut faces = std::mem::take(&mut file.cells[dimension - 1]);
-    if let Some(cell) = cells.iter().position(|(_, vertices)| repeats(vertices)) {
-        bail!(Mesh, "element {} has the same node at two corners; mesh it again without collapsing", cells.tags[cell]);
-    }
     let mut notices = Vec::new();
     if file.entities.keys().any(|&(higher, _)| higher > dimension) {
         notices.push(format!(
@@ -51,15 +48,27 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
              to use them, mesh them and put them in a physical group"
         ));
     }
-    if !file.periodic[dimension].is_empty() {
+    if file.links.keys().any(|&(linked, _)| linked >= dimension) {
         notices.push("ignored `$Periodic`, which pairs whole regions and not their faces".into());
-    } else if file.periodic.iter().any(|pairs| !pairs.is_empty()) {
-        periodic::join(&file.periodic.concat(), file.points.len(), &mut cells, &mut faces)?;
+    } else if !file.links.is_empty() {
+        periodic::join(&mut file)?;
         notices.push("joined the periodic faces that `$Periodic` pairs".into());
+    }
+    let cells = std::mem::take(&mut file.cells[dimension]);
+    if let Some(cell) = cells.iter().position(|(_, vertices)| repeats(vertices)) {
+        bail!(Mesh, "element {} {REPEATS}", cells.tags[cell]);
     }
 
     let grouped = (0..4).any(|d| file.runs[d].iter().any(|run| !file.owners(d, run, true).is_empty()));
-    let faces: Vec<[u32; 4]> = faces.iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
+    if !grouped && !file.names.is_empty() {
+        notices.push(
+            "the named groups are empty, so entity numbers stand in; to keep them, save in format 4.1 or without \
+             `Mesh.SaveAll`"
+                .into(),
+        );
+    }
+    let faces: Vec<[u32; 4]> =
+        file.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
     Ok(Source {
         space_dimension: space_dimension(&file.points, &cells).max(dimension),
         regions: file.groups(dimension, grouped, |cell| cell)?,

@@ -6,7 +6,7 @@ mod nodes;
 use super::conversion::Kind;
 use super::cursor::{Cursor, finite, quoted, unexpected};
 use super::shape::{NO_PYRAMIDS, SHAPES, Shape, parts};
-use super::source::{NONE, Source, padded, repeats};
+use super::source::{NONE, REPEATS, Source, padded, repeats};
 use crate::Group;
 use std::collections::{BTreeMap, BTreeSet};
 use sumfact_core::budget::ensure_memory;
@@ -132,11 +132,7 @@ fn elements<M>(
             *vertex = cursor.integer("a vertex, numbered from 0")?;
             *highest = (*vertex, cursor.mark()).max(*highest);
         }
-        ensure!(
-            !repeats(vertices),
-            Mesh,
-            "an element has the same vertex at two corners; a periodic mesh needs at least three cells across"
-        );
+        ensure!(!repeats(vertices), Mesh, "the element {REPEATS}");
         members.entry(attribute.into()).or_default().push(add(shape, vertices));
     }
     Ok(members)

@@ -68,6 +68,10 @@ pub fn key(vertices: impl IntoIterator<Item = u32>) -> [u32; 4] {
     key
 }
 
+/// What is wrong with an element that [`repeats`] a vertex.
+pub const REPEATS: &str = "uses a vertex twice: it is collapsed, or spans a whole period; \
+                           give it distinct vertices, and a periodic mesh at least three cells across";
+
 /// Says whether a vertex occurs twice.
 pub fn repeats(vertices: &[u32]) -> bool {
     (1..vertices.len()).any(|i| vertices[..i].contains(&vertices[i]))

@@ -1,8 +1,10 @@
-//! The syntax of Gmsh's formats 2.2 and 4.1, as text and as binary.
+//! The sections of Gmsh's formats 2.2 and 4.1.
 
 use super::elements::Element;
+use super::input::{Encoding, Input};
+use super::periodic::Link;
 use super::{File, Run};
-use crate::formats::cursor::{Cursor, finite, quoted, unexpected};
+use crate::formats::cursor::{Cursor, quoted, unexpected};
 use crate::formats::source::{NONE, padded};
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -22,86 +24,6 @@ pub fn read(cursor: &mut Cursor) -> Result<File> {
         };
         reader.section(name)?;
         reader.input.cursor.expect(&format!("$End{}", String::from_utf8_lossy(name)))?;
-    }
-}
-
-/// How numbers are written.
-#[derive(Clone, Copy, Default)]
-struct Encoding {
-    binary: bool,
-    big_endian: bool,
-    /// Whether counts and tags take eight bytes.
-    wide: bool,
-}
-
-struct Input<'a, 'b> {
-    cursor: &'a mut Cursor<'b>,
-    encoding: Encoding,
-}
-
-impl Input<'_, '_> {
-    /// Moves from text to the numbers after it.
-    fn start_data(&mut self) {
-        if self.encoding.binary {
-            self.cursor.finish_line();
-        }
-    }
-
-    fn little_endian<const N: usize>(&mut self, what: &str) -> Result<[u8; N]> {
-        let mut bytes = self.cursor.raw(what)?;
-        if self.encoding.big_endian {
-            bytes.reverse();
-        }
-        Ok(bytes)
-    }
-
-    fn int(&mut self, what: &str) -> Result<i64> {
-        if self.encoding.binary {
-            self.little_endian(what).map(|bytes| i32::from_le_bytes(bytes).into())
-        } else {
-            self.cursor.integer(what)
-        }
-    }
-
-    /// Reads a count, or the tag of a node or element.
-    fn size(&mut self, what: &str) -> Result<u64> {
-        match self.encoding {
-            Encoding { binary: false, .. } => self.cursor.integer(what),
-            Encoding { wide: true, .. } => self.little_endian(what).map(u64::from_le_bytes),
-            _ => self.little_endian(what).map(|bytes| u32::from_le_bytes(bytes).into()),
-        }
-    }
-
-    fn real(&mut self, what: &str) -> Result<f64> {
-        if self.encoding.binary { self.little_endian(what).map(f64::from_le_bytes) } else { self.cursor.float(what) }
-    }
-
-    fn dimension(&mut self) -> Result<usize> {
-        let dimension = self.int("a dimension")?;
-        ensure!((0..=3).contains(&dimension), Mesh, "expected a dimension from 0 to 3, but found {dimension}");
-        Ok(dimension as usize)
-    }
-
-    fn point(&mut self) -> Result<[f64; 3]> {
-        let mut coordinate = || finite(self.real("a coordinate")?);
-        Ok([coordinate()?, coordinate()?, coordinate()?])
-    }
-
-    fn skip_reals(&mut self, count: u64, what: &str) -> Result<()> {
-        (0..count).try_for_each(|_| self.real(what).map(drop))
-    }
-
-    /// Reads a count and that many tags, without the signs that give orientations.
-    fn tags(&mut self, what: &str) -> Result<Vec<i64>> {
-        (0..self.size("a number of tags")?).map(|_| self.int(what).map(i64::abs)).collect()
-    }
-
-    /// Reads the head of a 4.1 list of nodes or elements, and returns its number of blocks.
-    fn blocks(&mut self) -> Result<u64> {
-        self.start_data();
-        let blocks = self.size("a number of blocks")?;
-        (0..3).try_for_each(|_| self.size("a count or a tag").map(drop))?;
-        Ok(blocks)
     }
 }
 
@@ -140,8 +62,8 @@ struct State {
     file: File,
     index: NodeIndex,
     types: BTreeMap<i64, Element>,
-    /// The elements so far by their vertices, since format 2.2 repeats one for each of its groups.
-    seen: [HashMap<[u32; 8], u32>; 4],
+    /// The elements so far by their corners and last node, since format 2.2 repeats one for each of its groups.
+    seen: [HashMap<([u32; 8], u32), u32>; 4],
 }
 
 struct Reader<'a, 'b> {
@@ -240,10 +162,11 @@ impl Reader<'_, '_> {
     fn node_blocks(&mut self) -> Result<()> {
         for _ in 0..self.input.blocks()? {
             let dimension = self.input.dimension()?;
-            self.input.int("an entity")?;
+            let (entity, first) = (self.input.int("an entity")?, self.state.index.count);
             let parameters = if self.input.int("0 or 1 for parametric nodes")? == 0 { 0 } else { dimension as u64 };
             let count = self.input.size("a number of nodes")?;
             (0..count).try_for_each(|_| self.node_tag())?;
+            self.state.file.node_blocks.push(((dimension, entity), first..self.state.index.count));
             for _ in 0..count {
                 self.state.file.points.push(self.input.point()?);
                 self.input.skip_reals(parameters, "a parametric coordinate")?;
@@ -326,7 +249,8 @@ impl Reader<'_, '_> {
         let corners: [u32; 8] = padded(places[..count].iter().map(|place| cells.nodes[start + place]));
         let new = u32::try_from(cells.kinds.len()).ok().filter(|&new| new < NONE);
         let new = new.ok_or_else(|| error!(Limit, "the elements are too many to number in 32 bits"))?;
-        let cell = if *version == 2 { *seen[dimension].entry(corners).or_insert(new) } else { new };
+        let key = (corners, cells.nodes[start + places[places.len() - 1]]);
+        let cell = if *version == 2 { *seen[dimension].entry(key).or_insert(new) } else { new };
         if cell == new {
             cells.kinds.push(*kind);
             cells.tags.push(tag);
@@ -349,17 +273,20 @@ impl Reader<'_, '_> {
         input.start_data();
         for _ in 0..input.size("a number of periodic entities")? {
             let dimension = input.dimension()?;
-            input.int("an entity")?;
-            input.int("its master entity")?;
-            let affine = if blocks { input.size("a count")? } else { 16 * u64::from(input.cursor.accept("Affine")) };
-            input.skip_reals(affine, "an entry of an affine map")?;
-            for _ in 0..input.size("a number of periodic nodes")? {
+            let (entity, master) = (input.int("an entity")?, input.int("its master entity")?);
+            let count = if blocks { input.size("a count")? } else { 16 * u64::from(input.cursor.accept("Affine")) };
+            let map: Vec<_> = (0..count).map(|_| input.real("an entry of an affine map")).collect::<Result<_>>()?;
+            let count = input.size("a number of periodic nodes")?;
+            let affine = map.as_chunks().0.try_into().ok().filter(|_| count == 0);
+            let mut pairs = Vec::new();
+            for _ in 0..count {
                 let pair = [input.size("a node's tag")?, input.size("its master's tag")?];
                 // Gmsh also lists the nodes of entities that it did not save.
                 if let [Some(node), Some(master)] = pair.map(|tag| self.state.index.get(tag)) {
-                    self.state.file.periodic[dimension].push([node, master]);
+                    pairs.push([node, master]);
                 }
             }
+            self.state.file.links.insert((dimension, entity), Link { master, affine, pairs });
         }
         Ok(())
     }

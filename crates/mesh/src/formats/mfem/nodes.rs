@@ -48,8 +48,13 @@ pub fn read(cursor: &mut Cursor, dimension: usize, vertices: usize, source: &mut
     };
     let Collection { continuous, basis, order, .. } = collection;
     let cells = &mut source.cells;
-    let tensor = cells.kinds.iter().all(|kind| kind.shape.is_tensor());
-    let limit = if tensor { MAX_GEOMETRY_ORDER as u8 } else { MAX_SIMPLEX_ORDER };
+    let limit = |kind: &Kind| match kind.shape {
+        // Above this order MFEM numbers the control points on a prism's ends unlike those of any other cell.
+        Shape::Prism if continuous && basis == Basis::Bernstein => 3,
+        shape if shape.is_tensor() => MAX_GEOMETRY_ORDER as u8,
+        _ => MAX_SIMPLEX_ORDER,
+    };
+    let limit = cells.kinds.iter().map(limit).min().unwrap_or(MAX_SIMPLEX_ORDER);
     ensure!((1..=limit).contains(&order), Limit, "the nodes have order {order}; save them at order 1 to {limit}");
     cells.kinds.iter_mut().for_each(|kind| *kind = Kind { order, basis, ..*kind });
 
