@@ -1,6 +1,6 @@
 //! NVIDIA GPUs that can be planned for without being present.
 
-use sumfact_driver::{CUDA_PRELUDE, Limits, Profile};
+use sumfact_driver::{Limits, Profile, native::PRELUDE};
 
 /// `sm_80`, an A100 of 40 GiB, and `sm_90`, an H100 SXM.
 pub const PROFILES: [Profile; 2] = [profile("sm_80", 40 << 30, 108), profile("sm_90", 80 << 30, 132)];
@@ -17,5 +17,5 @@ const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profi
         warp: 32,
         compute_units,
     };
-    Profile { name, limits, prelude: CUDA_PRELUDE }
+    Profile { name, limits, prelude: PRELUDE }
 }

@@ -1,6 +1,6 @@
 //! AMD GPUs that can be planned for without being present.
 
-use sumfact_driver::{CUDA_PRELUDE, Limits, Profile};
+use sumfact_driver::{Limits, Profile, native::PRELUDE};
 
 /// `gfx90a`, one die of an MI250X, and `gfx942`, an MI300X.
 pub const PROFILES: [Profile; 2] = [profile("gfx90a", 64 << 30, 110), profile("gfx942", 192 << 30, 304)];
@@ -17,5 +17,5 @@ const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profi
         warp: 64,
         compute_units,
     };
-    Profile { name, limits, prelude: CUDA_PRELUDE }
+    Profile { name, limits, prelude: PRELUDE }
 }

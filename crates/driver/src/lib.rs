@@ -32,13 +32,13 @@
 //! `private`, and has functions named `dot`, `cross`, `length`, `step`, `mix` and `sign`.
 
 mod cache;
+pub mod native;
 mod profile;
 mod queue;
+mod search;
 mod vendor;
 
 pub use profile::{Identity, Limits, Profile};
 pub use queue::{Arg, Buffer, Counts, Kernel, Queue};
+pub use search::{Library, Search};
 pub use vendor::{Driver, Function, MEMORY_REMEDY, Memory, Module, compile_error, pick};
-
-/// The kernel language in CUDA C++, which is the prelude of both CUDA and HIP.
-pub const CUDA_PRELUDE: &str = include_str!("prelude.cuh");

@@ -1,0 +1,213 @@
+//! Calls the NVIDIA driver.
+//!
+//! cudarc panics when the library or a function is missing, so [`start`] looks for all of them before the first call.
+#![allow(unsafe_code)]
+
+use crate::Compiler;
+use cudarc::driver::sys::{self, CUdevice_attribute::*, CUfunction_attribute::*, CUresult};
+use std::{
+    ffi::{CStr, c_int},
+    ptr::{null, null_mut},
+};
+use sumfact_core::{Error, ErrorKind, Result, ensure};
+use sumfact_driver::{
+    Driver, Identity, Limits, Search,
+    native::{self, Call, Runtime, Status},
+    pick,
+};
+
+/// Every function of the driver that this file calls.
+const FUNCTIONS: &str = "cuInit cuDriverGetVersion cuGetErrorString cuDeviceGetCount cuDeviceGet cuDeviceGetName \
+    cuDeviceGetAttribute cuDeviceTotalMem_v2 cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 \
+    cuCtxPopCurrent_v2 cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuMemAlloc_v2 cuMemFree_v2 \
+    cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleUnload \
+    cuModuleGetFunction cuFuncGetAttribute cuLaunchKernel";
+
+/// Lists the devices in the order of their indices, without creating a context on any. The list is never empty.
+///
+/// # Errors
+/// `Unavailable`, naming what to install.
+pub fn devices(search: &Search) -> Result<Vec<(Identity, Limits)>> {
+    let (major, devices) = start()?;
+    let list = devices.into_iter().enumerate().map(|(index, device)| describe(search, major, index, device));
+    list.map(|found| found.map(|(identity, limits, _)| (identity, limits))).collect()
+}
+
+/// Opens a device by its index in [`devices`]. It shares the primary context with the rest of the program.
+///
+/// # Errors
+/// `Unavailable`, naming what to install or the indices that exist.
+pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
+    let (major, devices) = start()?;
+    let device = *pick(&devices, index, "cuda")?;
+    let (identity, limits, compiler) = describe(search, major, index, device)?;
+    let mut context = null_mut();
+    // SAFETY: the call only writes the handle.
+    check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) }, "create a CUDA context")?;
+    native::driver(Cuda { device, context, compiler }, identity, limits)
+}
+
+/// Starts the driver, and returns the major version of CUDA that it serves and its devices.
+fn start() -> Result<(c_int, Vec<sys::CUdevice>)> {
+    const REMEDY: &str = "install the NVIDIA driver, version 525 or newer";
+    let unavailable = |error| Error::new(ErrorKind::Unavailable, format!("{error}; CUDA needs a visible NVIDIA GPU"));
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: nothing is called before it is found, and the calls only write their results.
+    unsafe {
+        ensure!(sys::is_culib_present(), Unavailable, "libcuda.so.1 was not found; {REMEDY}");
+        for name in FUNCTIONS.split_whitespace() {
+            ensure!(sys::culib().get::<fn()>(name).is_ok(), Unavailable, "libcuda.so.1 lacks {name}; {REMEDY}");
+        }
+        check(sys::cuInit(0), "start CUDA").map_err(unavailable)?;
+        check(sys::cuDriverGetVersion(&mut version), "query the NVIDIA driver")?;
+        let (major, minor) = (version / 1000, version % 1000 / 10);
+        ensure!(major >= 12, Unavailable, "the NVIDIA driver serves CUDA {major}.{minor}, but 12 is needed; {REMEDY}");
+        check(sys::cuDeviceGetCount(&mut count), "count the CUDA devices")?;
+        ensure!(count > 0, Unavailable, "no CUDA device was found; CUDA needs a visible NVIDIA GPU");
+        let get = |ordinal| {
+            let mut device = 0;
+            check(sys::cuDeviceGet(&mut device, ordinal), "query a CUDA device").map(|()| device)
+        };
+        Ok((major, (0..count).map(get).collect::<Result<_>>()?))
+    }
+}
+
+fn describe(
+    search: &Search,
+    major: c_int,
+    index: usize,
+    device: sys::CUdevice,
+) -> Result<(Identity, Limits, Compiler)> {
+    const ACTION: &str = "query a CUDA device";
+    let (mut name, mut memory) = ([0_u8; 256], 0);
+    // SAFETY: the calls only write their results, within the length given.
+    unsafe {
+        check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device), ACTION)?;
+        check(sys::cuDeviceTotalMem_v2(&mut memory, device), ACTION)?;
+    }
+    let get = |attribute| {
+        let mut value = 0;
+        // SAFETY: the call only writes the value.
+        check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) }, ACTION).map(|()| value as usize)
+    };
+    let axes = |x, y, z| -> Result<_> { Ok([get(x)?, get(y)?, get(z)?]) };
+    let limits = Limits {
+        threads_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        block: axes(
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+        )?,
+        grid: axes(
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+            CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+        )?,
+        shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
+        f64: true,
+        largest_allocation: memory as u64,
+        memory: memory as u64,
+        warp: get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+    };
+    let capability =
+        10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let name = native::text(&name);
+    // The prelude's atomic addition of doubles came with Pascal.
+    ensure!(capability >= 60, Unavailable, "{name} is sm_{capability}, but sm_60 is needed; use the OpenCL backend");
+    let compiler = Compiler::for_device(search, major, capability as c_int)?;
+    Ok((Identity { backend: "cuda", index, name, is_gpu: true, compiler: compiler.name() }, limits, compiler))
+}
+
+fn check(result: CUresult, action: &str) -> Result<()> {
+    native::check(result as Status, action, words)
+}
+
+fn words(status: Status) -> String {
+    let mut text = null();
+    // SAFETY: `start` found the function. It is taken by name so that a status can be passed as a plain integer, and
+    // it gives a static string or nothing.
+    unsafe {
+        type Describe = unsafe extern "C" fn(Status, *mut *const std::ffi::c_char) -> Status;
+        match sys::culib().get::<Describe>("cuGetErrorString").map(|describe| describe(status, &mut text)) {
+            Ok(0) if !text.is_null() => CStr::from_ptr(text).to_string_lossy().into(),
+            _ => "unknown error".into(),
+        }
+    }
+}
+
+struct Cuda {
+    device: sys::CUdevice,
+    context: sys::CUcontext,
+    compiler: Compiler,
+}
+
+// SAFETY: a context may be current in any number of threads.
+unsafe impl Send for Cuda {}
+// SAFETY: as above.
+unsafe impl Sync for Cuda {}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // SAFETY: `open` retained the context, and all that lived in it is gone.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}
+
+impl Runtime for Cuda {
+    unsafe fn call(&self, call: Call<'_>) -> Status {
+        const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the context is retained, and the caller vouches for the arguments. cudarc builds this interface
+        // with 64-bit device addresses, the size of a pointer.
+        unsafe {
+            let pushed = sys::cuCtxPushCurrent_v2(self.context) as Status;
+            if pushed != 0 {
+                return pushed;
+            }
+            let result = match call {
+                Call::CreateStream(stream) => sys::cuStreamCreate((&raw mut *stream).cast(), NON_BLOCKING),
+                Call::DestroyStream(stream) => sys::cuStreamDestroy_v2(stream.cast()),
+                Call::Synchronize(stream) => sys::cuStreamSynchronize(stream.cast()),
+                Call::Allocate(address, bytes) => sys::cuMemAlloc_v2((&raw mut *address).cast(), bytes),
+                Call::Free(address) => sys::cuMemFree_v2(address as _),
+                Call::Upload(to, from, bytes, on) => sys::cuMemcpyHtoDAsync_v2(to as _, from, bytes, on.cast()),
+                Call::Download(to, from, bytes, on) => sys::cuMemcpyDtoHAsync_v2(to, from as _, bytes, on.cast()),
+                Call::Copy(to, from, bytes, on) => sys::cuMemcpyDtoDAsync_v2(to as _, from as _, bytes, on.cast()),
+                Call::Zero(address, bytes, on) => sys::cuMemsetD8Async(address as _, 0, bytes, on.cast()),
+                Call::Load(module, binary) => sys::cuModuleLoadData((&raw mut *module).cast(), binary.as_ptr().cast()),
+                Call::Unload(module) => sys::cuModuleUnload(module.cast()),
+                Call::Find(f, module, name) => {
+                    sys::cuModuleGetFunction((&raw mut *f).cast(), module.cast(), name.as_ptr())
+                }
+                Call::Threads(n, f) => sys::cuFuncGetAttribute(n, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, f.cast()),
+                Call::SharedBytes(n, f) => sys::cuFuncGetAttribute(n, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f.cast()),
+                Call::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
+                    sys::cuLaunchKernel(f.cast(), gx, gy, gz, x, y, z, 0, on.cast(), args.as_mut_ptr(), null_mut())
+                }
+            };
+            sys::cuCtxPopCurrent_v2(&mut null_mut());
+            result as Status
+        }
+    }
+
+    fn describe(&self, status: Status) -> String {
+        words(status)
+    }
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        self.compiler.compile(source)
+    }
+}
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("CUDA 12 needs a 64-bit host");
+
+#[test]
+fn every_function_that_is_called_is_looked_for_first() {
+    let calls = include_str!("runtime.rs").split("sys::").filter_map(|rest| rest.split_once('(')).map(|(name, _)| name);
+    let calls: Vec<_> = calls.filter(|name| name.starts_with("cu") && *name != "culib").collect();
+    assert!(calls.contains(&"cuLaunchKernel"));
+    for name in calls {
+        assert!(FUNCTIONS.split_whitespace().any(|listed| listed == name), "{name} would panic where it is missing");
+    }
+}

@@ -1,0 +1,189 @@
+//! Calls the HIP runtime.
+#![allow(unsafe_code)]
+
+use crate::{Compiler, api::*};
+use std::{
+    ffi::{CStr, c_int},
+    ptr::null_mut,
+};
+use sumfact_core::{Result, ensure};
+use sumfact_driver::{
+    Driver, Identity, Limits, Search,
+    native::{self, Call, Runtime, Status},
+    pick,
+};
+
+/// Lists the devices in the order of their indices. The list is never empty.
+///
+/// # Errors
+/// `Unavailable`, naming what to install.
+pub fn devices(search: &Search) -> Result<Vec<(Identity, Limits)>> {
+    let rocm = Rocm::start(search)?;
+    let list = rocm.devices.iter().map(|&device| rocm.describe(device));
+    list.map(|found| found.map(|(identity, limits, _)| (identity, limits))).collect()
+}
+
+/// Opens a device by its index in [`devices`].
+///
+/// # Errors
+/// `Unavailable`, naming what to install or the indices that exist.
+pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
+    let rocm = Rocm::start(search)?;
+    let device = *pick(&rocm.devices, index, "hip")?;
+    let (identity, limits, compiler) = rocm.describe(device)?;
+    native::driver(Hip { api: rocm.api, device, compiler }, identity, limits)
+}
+
+/// `hipDeviceProp_t` as it is from ROCm 6 on, with only the field that no attribute gives.
+#[repr(C, align(8))]
+struct Properties {
+    before: [u8; 1160],
+    architecture: [u8; 256],
+    after: [u8; 56],
+}
+
+/// An installation of ROCm that has a GPU.
+struct Rocm {
+    api: Api,
+    get_properties: unsafe extern "C" fn(*mut Properties, c_int) -> Status,
+    version: c_int,
+    devices: Vec<c_int>,
+    /// Where its hipRTC is.
+    search: Search,
+}
+
+impl Rocm {
+    fn start(search: &Search) -> Result<Self> {
+        let names = ["libamdhip64.so.7", "libamdhip64.so.6"];
+        // SAFETY: the library is HIP's. ROCm 5, whose properties are laid out differently, lacks this function.
+        let (api, get_properties, neighbours) =
+            search.open(&names, "install ROCm 6 or 7 (hip-runtime-amd)", |library| unsafe {
+                Ok((Api::new(&library)?, library.function("hipGetDevicePropertiesR0600")?, library.neighbours()))
+            })?;
+        let (mut version, mut count) = (0, 0);
+        // SAFETY: the calls only write their results.
+        unsafe {
+            let status = match (api.hipInit)(0) {
+                0 => (api.hipGetDeviceCount)(&mut count),
+                failure => failure,
+            };
+            let cause = match [0, hipErrorNoDevice].contains(&status) {
+                true => "no HIP device was found".into(),
+                false => format!("cannot start HIP: {}", api.words(status)),
+            };
+            ensure!(count > 0, Unavailable, "{cause}; HIP needs an AMD GPU, the amdgpu driver and access to /dev/kfd");
+            api.check((api.hipRuntimeGetVersion)(&mut version))?;
+        }
+        let search = Search { folders: [neighbours.folders, search.folders.clone()].concat(), ..search.clone() };
+        Ok(Self { api, get_properties, version, devices: (0..count).collect(), search })
+    }
+
+    fn describe(&self, device: c_int) -> Result<(Identity, Limits, Compiler)> {
+        let api = &self.api;
+        let (mut name, mut memory) = ([0_u8; 256], 0);
+        let mut properties = Properties { before: [0; _], architecture: [0; _], after: [0; _] };
+        // SAFETY: the calls only write their results, for which there is room.
+        unsafe {
+            api.check((api.hipDeviceGetName)(name.as_mut_ptr().cast(), name.len() as c_int, device))?;
+            api.check((api.hipDeviceTotalMem)(&mut memory, device))?;
+            api.check((self.get_properties)(&mut properties, device))?;
+        }
+        let get = |attribute| {
+            let mut value = 0;
+            // SAFETY: the call only writes the value. Some releases give a grid's unsigned limit in this `int`.
+            api.check(unsafe { (api.hipDeviceGetAttribute)(&mut value, attribute, device) })
+                .map(|()| value as u32 as usize)
+        };
+        let axes = |x, y, z| -> Result<_> { Ok([get(x)?, get(y)?, get(z)?]) };
+        let limits = Limits {
+            threads_per_block: get(hipDeviceAttributeMaxThreadsPerBlock)?,
+            block: axes(
+                hipDeviceAttributeMaxBlockDimX,
+                hipDeviceAttributeMaxBlockDimY,
+                hipDeviceAttributeMaxBlockDimZ,
+            )?,
+            grid: axes(hipDeviceAttributeMaxGridDimX, hipDeviceAttributeMaxGridDimY, hipDeviceAttributeMaxGridDimZ)?,
+            shared_bytes: get(hipDeviceAttributeMaxSharedMemoryPerBlock)?,
+            f64: true,
+            largest_allocation: memory as u64,
+            memory: memory as u64,
+            warp: get(hipDeviceAttributeWarpSize)?,
+            compute_units: get(hipDeviceAttributeMultiprocessorCount)?,
+        };
+        // The version is 10⁷ major + 10⁵ minor + patch, and the compiler must be of the same major.
+        let library = format!("libhiprtc.so.{}", self.version / 10_000_000);
+        let compiler = Compiler::find(&self.search, &[&library], &native::text(&properties.architecture))?;
+        let identity = Identity {
+            backend: "hip",
+            index: device as usize,
+            name: native::text(&name),
+            is_gpu: true,
+            compiler: format!("HIP {}, {}", self.version, compiler.name()),
+        };
+        Ok((identity, limits, compiler))
+    }
+}
+
+impl Api {
+    fn check(&self, status: Status) -> Result<()> {
+        native::check(status, "query a HIP device", |status| self.words(status))
+    }
+
+    fn words(&self, status: Status) -> String {
+        // SAFETY: the function gives a static string for any status.
+        unsafe { CStr::from_ptr((self.hipGetErrorString)(status)) }.to_string_lossy().into()
+    }
+}
+
+struct Hip {
+    api: Api,
+    device: c_int,
+    compiler: Compiler,
+}
+
+impl Runtime for Hip {
+    unsafe fn call(&self, call: Call<'_>) -> Status {
+        let (api, mut previous) = (&self.api, self.device);
+        // SAFETY: the device exists, and the caller vouches for the arguments. An upload only reads its source.
+        unsafe {
+            let entered = match (api.hipGetDevice)(&mut previous) {
+                0 if previous != self.device => (api.hipSetDevice)(self.device),
+                status => status,
+            };
+            if entered != 0 {
+                return entered;
+            }
+            let status = match call {
+                Call::CreateStream(stream) => (api.hipStreamCreateWithFlags)(stream, hipStreamNonBlocking),
+                Call::DestroyStream(stream) => (api.hipStreamDestroy)(stream),
+                Call::Synchronize(stream) => (api.hipStreamSynchronize)(stream),
+                Call::Allocate(address, bytes) => (api.hipMalloc)(address, bytes),
+                Call::Free(address) => (api.hipFree)(address),
+                Call::Upload(to, from, bytes, on) => (api.hipMemcpyHtoDAsync)(to, from.cast_mut(), bytes, on),
+                Call::Download(to, from, bytes, on) => (api.hipMemcpyDtoHAsync)(to, from, bytes, on),
+                Call::Copy(to, from, bytes, on) => (api.hipMemcpyDtoDAsync)(to, from, bytes, on),
+                Call::Zero(address, bytes, on) => (api.hipMemsetD8Async)(address, 0, bytes, on),
+                Call::Load(module, binary) => (api.hipModuleLoadData)(module, binary.as_ptr().cast()),
+                Call::Unload(module) => (api.hipModuleUnload)(module),
+                Call::Find(f, module, name) => (api.hipModuleGetFunction)(f, module, name.as_ptr()),
+                Call::Threads(n, f) => (api.hipFuncGetAttribute)(n, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, f),
+                Call::SharedBytes(n, f) => (api.hipFuncGetAttribute)(n, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f),
+                Call::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
+                    (api.hipModuleLaunchKernel)(f, gx, gy, gz, x, y, z, 0, on, args.as_mut_ptr(), null_mut())
+                }
+            };
+            if previous != self.device {
+                (api.hipSetDevice)(previous);
+            }
+            status
+        }
+    }
+
+    fn describe(&self, status: Status) -> String {
+        self.api.words(status)
+    }
+
+    fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        self.compiler.compile(source)
+    }
+}
