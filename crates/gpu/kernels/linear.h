@@ -1,0 +1,49 @@
+// Products with stored numbers, a thread for each result. All sizes are arguments, so there is one binary.
+
+#define ITEM (BLOCK * THREADS + THREAD_X)
+
+// Finishes a scatter. The unknowns in `places` come in falling order of their number of terms, and the first
+// `layers[k]` of them have a term in layer k, so the threads of a warp read neighbouring terms, in a fixed order.
+KERNEL(THREADS, 1, 1)
+void sum_terms(u64 first_block, u64 count, GLOBAL real *RESTRICT output, GLOBAL const real *RESTRICT terms,
+               GLOBAL const u32 *RESTRICT places, GLOBAL const u32 *RESTRICT layers, int add) {
+    if (ITEM >= count) return;
+    const u32 i = ITEM, index = places[i];
+    real sum = add ? output[index] : 0;
+    u32 at = i;
+    for (u32 layer = *layers; i < layer; layer = *++layers) {
+        sum += terms[at];
+        at += layer;
+    }
+    output[index] = sum;
+}
+
+// Multiplies by element matrices, which are `upper` triangles or have the given strides.
+KERNEL(THREADS, 1, 1)
+void dense(u64 first_block, u64 count, DECLARE_OUTPUT DECLARE_INPUT(0), GLOBAL const real *RESTRICT matrices, u64 size,
+           u32 rows, u32 columns, u32 row_stride, u32 column_stride, int upper) {
+    if (ITEM >= count) return;
+    const u64 cell = ITEM / rows, i = ITEM % rows;
+    real sum = 0;
+    for (u64 j = 0; j < columns; j++) {
+        const u64 at = !upper ? i * row_stride + j * column_stride : i < j ? j * (j + 1) / 2 + i : i * (i + 1) / 2 + j;
+        sum += matrices[cell * size + at] * fetch(input0, entries0, 1, cell * columns + j);
+    }
+    put(OUTPUT, 1, ITEM, sum);
+}
+
+// Multiplies by a matrix in compressed rows.
+KERNEL(THREADS, 1, 1)
+void sparse(u64 first_block, u64 count, GLOBAL real *RESTRICT output, GLOBAL const real *RESTRICT input,
+            GLOBAL const u64 *RESTRICT starts, GLOBAL const u32 *RESTRICT columns, GLOBAL const real *RESTRICT values,
+            int add) {
+    if (ITEM >= count) return;
+    real sum = add ? output[ITEM] : 0;
+    for (u64 k = starts[ITEM]; k < starts[ITEM + 1]; k++) sum += values[k] * input[columns[k]];
+    output[ITEM] = sum;
+}
+
+KERNEL(THREADS, 1, 1)
+void clear(u64 first_block, u64 count, GLOBAL real *RESTRICT output, GLOBAL const u32 *RESTRICT places) {
+    if (ITEM < count) output[places[ITEM]] = 0;
+}

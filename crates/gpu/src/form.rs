@@ -1,0 +1,177 @@
+//! Runs a pass over the cells, by whichever kernel the plan names.
+#![allow(unsafe_code)]
+
+use crate::launch::{Compiled, Context, Lazy, ensure_counts, parameters, sized, source, target};
+use crate::plan::{Method, Plan};
+use crate::restriction::{Indices, Scatter};
+use std::sync::Arc;
+use sumfact_core::form::{Basis, Field, Form, Layout, Shape, volume};
+use sumfact_core::task::{Call, Choice, Kernel, Packing};
+use sumfact_core::{Precision, Result, ensure};
+use sumfact_driver::{Arg, Buffer, Limits};
+
+/// The most cells, columns of element matrices, or numbers in one cell's cubes: kernels count them in 32 bits.
+const MOST: usize = i32::MAX as usize;
+
+pub struct Pass {
+    context: Arc<Context>,
+    form: Form,
+    /// How element matrices are stored, if the pass makes them.
+    packing: Option<Packing>,
+    precision: Precision,
+    scatter: Scatter,
+    ready: Lazy<Ready>,
+}
+
+/// A compiled plan, with its grid and the arguments that are the same in every run.
+struct Ready {
+    plan: Plan,
+    kernel: Compiled,
+    blocks: usize,
+    scratch_bytes: usize,
+    tables: Vec<Buffer>,
+    sizes: Vec<u32>,
+}
+
+impl Pass {
+    pub fn new(context: Arc<Context>, mut form: Form, packing: Option<Packing>, precision: Precision) -> Result<Self> {
+        let mut columns = 1;
+        if let Some(packing) = packing {
+            columns = form.inputs.first().map_or(0, |trial| trial.basis.size());
+            let square = packing == Packing::Full || columns == form.output.basis.size();
+            let fits = columns > 0 && square && !is_indexed(&form.output);
+            ensure!(
+                fits,
+                Argument,
+                "element matrices need an input and no restriction, and packed ones must be square"
+            );
+            form.inputs[0].layout = Layout::Contiguous;
+        }
+        validate(&form)?;
+        let items = form.cells.saturating_mul(columns);
+        ensure!(
+            items <= MOST,
+            Limit,
+            "a GPU takes {MOST} cells or matrix columns at once, not {items}; use fewer cells"
+        );
+        Ok(Self { context, form, packing, precision, scatter: Scatter::new(precision), ready: Lazy::new() })
+    }
+
+    fn plan(&self, limits: &Limits) -> Plan {
+        Plan::new(&self.form, self.packing, self.precision, limits)
+    }
+
+    fn ready(&self) -> Result<&Ready> {
+        let (context, form, precision) = (&self.context, &self.form, self.precision);
+        self.ready.get(|| {
+            let (plan, kernel) = context.compile(|limits| {
+                let plan = self.plan(limits);
+                let blueprint = plan.blueprint(form, precision, context.queue.profile());
+                (plan, blueprint)
+            })?;
+            let (blocks, scratch_bytes, tables, sizes) = match &plan.method {
+                Method::Specialized(_) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
+                Method::Fallback(table) => {
+                    let blocks = table.blocks(precision, kernel.block[0], context.queue.limits());
+                    let tables = [context.upload(&table.encode())?, context.upload_reals(&table.numbers.0, precision)?];
+                    (blocks, blocks * table.words * precision.bytes(), tables.into(), table.sizes().into())
+                }
+            };
+            Ok(Ready { plan, kernel, blocks, scratch_bytes, tables, sizes })
+        })
+    }
+
+    /// Returns a field's restriction, if it has one, after checking the length of its buffer.
+    fn indices<'a>(&self, field: &'a Field, buffer: &Buffer, per_cell: usize) -> Result<Option<&'a Indices>> {
+        let indices = restriction(field)?;
+        sized(buffer, indices.map_or(self.form.cells.saturating_mul(per_cell), |indices| indices.len), self.precision)?;
+        Ok(indices)
+    }
+}
+
+impl Kernel for Pass {
+    fn run(&self, call: Call<'_, '_>) -> Result<()> {
+        let (form, unread) = (&self.form, usize::from(self.packing.is_some()));
+        ensure_counts(&call, [form.inputs.len() - unread, 1, form.parameters])?;
+        let (output, rows) = (target(&call.writes[0])?, form.output.basis.size());
+        let per_cell = self.packing.map_or(rows, |packing| packing.len(rows, form.inputs[0].basis.size()));
+        let indices = self.indices(&form.output, output, per_cell)?;
+        // A pointer that the kernel does not follow still needs a buffer.
+        let mut read = vec![Arg::Buffer(output); 2 * unread];
+        for (field, buffer) in form.inputs[unread..].iter().zip(call.reads) {
+            let buffer = source(buffer)?;
+            let entries = self.indices(field, buffer, field.basis.size())?.map_or(buffer, |indices| &indices.entries);
+            read.extend([buffer, entries].map(Arg::Buffer));
+        }
+        read.extend(parameters(call.parameters, self.precision));
+        let ready = self.ready()?;
+        let pass = |written: &[Arg<'_>], scratch: &Buffer| {
+            let mut args = [written, &read].concat();
+            args.extend(matches!(ready.plan.method, Method::Fallback(_)).then_some(Arg::Buffer(scratch)));
+            args.extend(ready.tables.iter().map(Arg::Buffer).chain(ready.sizes.iter().map(|&size| Arg::U32(size))));
+            // SAFETY: the form is valid, each buffer has its field's length, and each block has its part of the scratch.
+            unsafe { ready.kernel.launch(&self.context.queue, ready.blocks, &args) }
+        };
+        // SAFETY: `indices` checked the length of the output.
+        unsafe { self.scatter.run(&self.context, (output, indices, call.accum), ready.scratch_bytes, pass) }
+    }
+
+    fn choice(&self) -> Choice {
+        let profile = self.context.queue.profile();
+        let describe = |plan: &Plan| {
+            let source = Some(plan.blueprint(&self.form, self.precision, profile).source);
+            Choice { source, ..plan.choice().clone() }
+        };
+        // If the kernel does not compile, running it says why.
+        self.ready().map_or_else(|_| describe(&self.plan(&profile.limits)), |ready| describe(&ready.plan))
+    }
+}
+
+pub fn is_indexed(field: &Field) -> bool {
+    matches!(field.layout, Layout::Indexed(_))
+}
+
+/// Says of each block whether it leads to a slot.
+pub fn used_blocks(basis: &Basis) -> Vec<bool> {
+    (0..basis.blocks.len()).map(|block| is_used(basis, block)).collect()
+}
+
+fn is_used(basis: &Basis, cube: usize) -> bool {
+    basis.slots.contains(&cube) || basis.sweeps.iter().any(|sweep| sweep.source == cube)
+}
+
+fn restriction(field: &Field) -> Result<Option<&Indices>> {
+    let Layout::Indexed(prepared) = &field.layout else { return Ok(None) };
+    Indices::of(prepared).map(Some)
+}
+
+/// Checks everything that the kernels' indices rely on.
+fn validate(form: &Form) -> Result<()> {
+    let Form { cells, points, inputs, rulers, program, output, .. } = form;
+    let mut numbers = 0;
+    for field in inputs.iter().chain([output]) {
+        let fits = |indices: &Indices| (indices.cells, indices.per_cell) == (*cells, field.basis.size());
+        ensure!(restriction(field)?.is_none_or(fits), Argument, "a form's restriction does not match its cells");
+        let allowed: &[Shape] = if std::ptr::eq(field, output) { &[*points] } else { &[*points, [1; 3]] };
+        ensure!(is_sound(&field.basis, allowed), Argument, "a form's sweeps do not lead from its blocks to its points");
+        numbers += field.basis.shapes().into_iter().map(volume).sum::<usize>();
+    }
+    ensure!(numbers <= MOST, Limit, "a GPU holds {MOST} numbers for a cell, not {numbers}; use fewer components");
+    let slots: usize = inputs.iter().map(|field| field.basis.slots.len()).sum();
+    let fits = cells * volume(*points) > 0
+        && rulers.iter().all(|ruler| points.get(ruler.axis) == Some(&ruler.values.len()))
+        && (program.inputs, program.outputs.len())
+            == (slots + rulers.len() + form.parameters, output.basis.slots.len());
+    ensure!(fits, Argument, "a form has no cells, or a program or rulers that do not match its slots and points");
+    Ok(())
+}
+
+fn is_sound(basis: &Basis, slot_shapes: &[Shape]) -> bool {
+    let sweeps = || basis.sweeps.iter().zip(basis.blocks.len()..);
+    sweeps().all(|(sweep, cube)| sweep.source < cube && sweep.axis < 3 && is_used(basis, cube)) && {
+        let shapes = basis.shapes();
+        shapes.iter().all(|&shape| volume(shape) > 0)
+            && sweeps().all(|(sweep, _)| shapes[sweep.source][sweep.axis] == sweep.matrix.columns())
+            && basis.slots.iter().all(|&slot| shapes.get(slot).is_some_and(|shape| slot_shapes.contains(shape)))
+    }
+}

@@ -1,0 +1,191 @@
+//! What all tasks share: compiling within a kernel's own thread limit, launching, and checking a call's buffers.
+#![allow(unsafe_code)]
+
+use crate::source::Text;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use sumfact_core::task::{Call, Source, Target};
+use sumfact_core::{Error, Precision, Result, ensure, error};
+use sumfact_driver::{Arg, Buffer, Kernel, Limits, Queue};
+
+/// The threads that a block should have: enough to hide latency, and few enough to leave each many registers.
+pub const THREADS: usize = 128;
+
+/// Returns the threads in a block of a kernel that takes any number.
+pub fn row_of_threads(limits: &Limits) -> usize {
+    THREADS.min(limits.threads_per_block).min(limits.block[0])
+}
+
+/// Returns the most blocks of `threads` along x in one launch. HIP and OpenCL count the threads in 32 bits.
+pub fn longest_grid(limits: &Limits, threads: usize) -> usize {
+    limits.grid[0].min(u32::MAX as usize / threads)
+}
+
+/// A queue, and the memory that its kernels work in.
+pub struct Context {
+    pub queue: Queue,
+    workspace: Mutex<Workspace>,
+}
+
+/// Buffers that are only needed within one run. The queue is in order, so one set serves every kernel and thread,
+/// provided that a run holds it until all its launches are queued.
+pub struct Workspace {
+    /// The cubes of the fallback kernel, or the parts of sums.
+    pub scratch: Buffer,
+    /// The terms of the unknowns that cells share.
+    pub terms: Buffer,
+}
+
+impl Context {
+    pub fn new(queue: Queue) -> Result<Self> {
+        let workspace = Mutex::new(Workspace { scratch: queue.allocate(0)?, terms: queue.allocate(0)? });
+        Ok(Self { queue, workspace })
+    }
+
+    pub fn supports(&self, precision: Precision) -> Result<()> {
+        let (has_it, device) = (precision == Precision::Single || self.queue.limits().f64, self.queue.identity());
+        ensure!(has_it, Unavailable, "{device} has no f64 arithmetic; use f32, or another device");
+        Ok(())
+    }
+
+    /// Takes the workspace, grown to at least these bytes.
+    pub fn workspace(&self, scratch_bytes: usize, term_bytes: usize) -> Result<MutexGuard<'_, Workspace>> {
+        let mut workspace = self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
+        let Workspace { scratch, terms } = &mut *workspace;
+        for (buffer, bytes) in [(scratch, scratch_bytes), (terms, term_bytes)] {
+            if buffer.bytes() < bytes {
+                // The old buffer goes first, in case there is no room for both.
+                *buffer = self.queue.allocate(0)?;
+                *buffer = self.queue.allocate(bytes)?;
+            }
+        }
+        Ok(workspace)
+    }
+
+    /// Returns a new buffer with these contents.
+    pub fn upload<T: bytemuck::Pod>(&self, values: &[T]) -> Result<Buffer> {
+        let buffer = self.queue.allocate(size_of_val(values))?;
+        self.queue.upload(&buffer, 0, bytemuck::cast_slice(values))?;
+        Ok(buffer)
+    }
+
+    /// Returns a new buffer with these numbers, rounded to a precision.
+    pub fn upload_reals(&self, values: &[f64], precision: Precision) -> Result<Buffer> {
+        match precision {
+            Precision::Single => self.upload(&values.iter().map(|&value| value as f32).collect::<Vec<_>>()),
+            Precision::Double => self.upload(values),
+        }
+    }
+
+    /// Starts the text of a kernel.
+    pub fn text(&self, precision: Precision) -> Text {
+        Text::new(self.queue.profile(), precision)
+    }
+
+    /// Compiles the block and source that `plan` gives for the device's limits. If the kernel's registers allow
+    /// fewer threads than that block has, plans again for those.
+    pub fn compile<P>(&self, plan: impl Fn(&Limits) -> (P, Blueprint)) -> Result<(P, Compiled)> {
+        let mut limits = *self.queue.limits();
+        loop {
+            let (plan, Blueprint { name, block, source }) = plan(&limits);
+            let kernel = self.queue.kernel(&source, name)?;
+            limits.threads_per_block = kernel.threads_per_block();
+            if block.iter().product::<usize>() <= limits.threads_per_block {
+                return Ok((plan, Compiled { kernel, block }));
+            }
+            let device = self.queue.identity();
+            ensure!(limits.threads_per_block > 0, Limit, "{device} cannot run kernel {name}; use another device");
+        }
+    }
+
+    /// Compiles a kernel whose block is a row of any number `THREADS` of threads.
+    pub fn compile_row(&self, name: &'static str, text: impl Fn() -> Text, files: &[&str]) -> Result<Compiled> {
+        let blueprint = |threads| Blueprint {
+            name,
+            block: [threads, 1, 1],
+            source: text().define(&[("THREADS", threads)]).finish(files),
+        };
+        Ok(self.compile(|limits| ((), blueprint(row_of_threads(limits))))?.1)
+    }
+}
+
+/// A kernel that is ready for the compiler.
+pub struct Blueprint {
+    pub name: &'static str,
+    pub block: [usize; 3],
+    pub source: String,
+}
+
+/// A kernel with the block that it was compiled for.
+pub struct Compiled {
+    kernel: Kernel,
+    pub block: [usize; 3],
+}
+
+impl Compiled {
+    /// Queues a row of blocks, in pieces if it is longer than the device's grid.
+    ///
+    /// # Safety
+    /// `args` are the kernel's after `first_block`, and with them these blocks stay inside their buffers.
+    pub unsafe fn launch(&self, queue: &Queue, blocks: usize, args: &[Arg<'_>]) -> Result<()> {
+        let longest = longest_grid(queue.limits(), self.block[0]);
+        (0..blocks).step_by(longest).try_for_each(|first| {
+            let args = [&[Arg::U64(first as u64)], args].concat();
+            // SAFETY: the block is the one compiled in, and the caller vouches for the rest.
+            unsafe { queue.launch(&self.kernel, [longest.min(blocks - first), 1, 1], self.block, &args) }
+        })
+    }
+}
+
+/// A value that is made on first use. A failure is not kept, so a later use tries again.
+pub struct Lazy<T>(OnceLock<T>);
+
+impl<T> Lazy<T> {
+    pub fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    pub fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        match self.0.get() {
+            Some(value) => Ok(value),
+            None => make().map(|value| self.0.get_or_init(|| value)),
+        }
+    }
+}
+
+/// Checks how many buffers a call reads and writes, and how many parameters it has.
+pub fn ensure_counts(call: &Call<'_, '_>, expected: [usize; 3]) -> Result<()> {
+    let given = [call.reads.len(), call.writes.len(), call.parameters.len()];
+    ensure!(given == expected, Argument, "a kernel takes {expected:?} inputs, outputs and parameters, not {given:?}");
+    Ok(())
+}
+
+/// Returns the buffer that a call reads.
+pub fn source<'a>(source: &Source<'a>) -> Result<&'a Buffer> {
+    let Source::Device(buffer) = *source else { return Err(foreign()) };
+    buffer.downcast_ref().ok_or_else(foreign)
+}
+
+/// Returns the buffer that a call writes.
+pub fn target<'a>(target: &'a Target<'_>) -> Result<&'a Buffer> {
+    let Target::Device(buffer) = target else { return Err(foreign()) };
+    buffer.downcast_ref().ok_or_else(foreign)
+}
+
+pub fn foreign() -> Error {
+    error!(Argument, "a GPU kernel was given data of another backend; make everything from one `Device`")
+}
+
+/// Checks that a buffer holds exactly `len` numbers.
+pub fn sized(buffer: &Buffer, len: usize, precision: Precision) -> Result<&Buffer> {
+    let (fits, held) = (len.checked_mul(precision.bytes()) == Some(buffer.bytes()), buffer.bytes() / precision.bytes());
+    ensure!(fits, Argument, "a kernel needs a vector of {len} numbers, but was given one of {held}");
+    Ok(buffer)
+}
+
+/// Passes a call's parameters as `real`s.
+pub fn parameters<'a>(values: &[f64], precision: Precision) -> impl Iterator<Item = Arg<'a>> {
+    values.iter().map(move |&value| match precision {
+        Precision::Single => Arg::F32(value as f32),
+        Precision::Double => Arg::F64(value),
+    })
+}

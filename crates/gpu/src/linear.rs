@@ -1,0 +1,151 @@
+//! The tasks of `kernels/linear.h`: products with element matrices and sparse matrices, and clearing.
+#![allow(unsafe_code)]
+
+use crate::launch::{Compiled, Context, Lazy, ensure_counts, sized, source, target};
+use crate::restriction::{Indices, Scatter};
+use std::sync::Arc;
+use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing, Sparse};
+use sumfact_core::{Precision, Result, ensure};
+use sumfact_driver::{Arg, Buffer};
+
+/// One of the kernels, each of which has a thread for every item.
+pub struct Routine {
+    name: &'static str,
+    precision: Precision,
+    compiled: Lazy<Compiled>,
+}
+
+impl Routine {
+    pub fn new(name: &'static str, precision: Precision) -> Self {
+        Self { name, precision, compiled: Lazy::new() }
+    }
+
+    fn compiled(&self, context: &Context) -> Result<&Compiled> {
+        let text = || context.text(self.precision);
+        self.compiled.get(|| context.compile_row(self.name, text, &[include_str!("../kernels/linear.h")]))
+    }
+
+    /// Queues `count` items.
+    ///
+    /// # Safety
+    /// `args` are the kernel's after `count`, and with them these items stay inside their buffers.
+    pub unsafe fn launch(&self, context: &Context, count: usize, args: &[Arg<'_>]) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let (compiled, args) = (self.compiled(context)?, [&[Arg::U64(count as u64)], args].concat());
+        // SAFETY: the threads beyond `count` do nothing, and the caller vouches for the rest.
+        unsafe { compiled.launch(&context.queue, count.div_ceil(compiled.block[0]), &args) }
+    }
+}
+
+pub struct DenseProduct {
+    context: Arc<Context>,
+    dense: Dense,
+    routine: Routine,
+    scatter: Scatter,
+}
+
+impl DenseProduct {
+    pub fn new(context: Arc<Context>, dense: Dense, precision: Precision) -> Result<Self> {
+        let (input, output) = (Indices::of(&dense.input)?, Indices::of(&dense.output)?);
+        let fits = input.cells == output.cells && (dense.packing == Packing::Full || input.per_cell == output.per_cell);
+        ensure!(fits, Argument, "element matrices need restrictions of the same cells, and packed ones must be square");
+        Ok(Self { context, dense, routine: Routine::new("dense", precision), scatter: Scatter::new(precision) })
+    }
+}
+
+impl Kernel for DenseProduct {
+    fn run(&self, call: Call<'_, '_>) -> Result<()> {
+        ensure_counts(&call, [2, 1, 0])?;
+        let (Dense { packing, transposed, .. }, precision) = (&self.dense, self.routine.precision);
+        let (input, output) = (Indices::of(&self.dense.input)?, Indices::of(&self.dense.output)?);
+        let (rows, columns) = (output.per_cell, input.per_cell);
+        let size = packing.len(rows, columns);
+        let x = sized(source(&call.reads[0])?, input.len, precision)?;
+        let matrices = sized(source(&call.reads[1])?, input.cells * size, precision)?;
+        let y = sized(target(&call.writes[0])?, output.len, precision)?;
+        let (row_stride, column_stride) = if *transposed { (1, rows) } else { (columns, 1) };
+        let shape = [rows, columns, row_stride, column_stride, usize::from(*packing == Packing::Upper)];
+        let pass = |written: &[Arg<'_>], _: &Buffer| {
+            let read = [x, &input.entries, matrices].map(Arg::Buffer);
+            let args = [written, &read, &[Arg::U64(size as u64)], &shape.map(|n| Arg::U32(n as u32))].concat();
+            // SAFETY: the three buffers have the lengths that the restrictions and the packing imply.
+            unsafe { self.routine.launch(&self.context, output.cells * rows, &args) }
+        };
+        // SAFETY: `y` has the length of `output`.
+        unsafe { self.scatter.run(&self.context, (y, Some(output), call.accum), 0, pass) }
+    }
+
+    fn choice(&self) -> Choice {
+        let block = self.routine.compiled(&self.context).map_or([1; 3], |compiled| compiled.block);
+        let rows = Indices::of(&self.dense.output).map_or(1, |output| output.per_cell);
+        let reason = "stored element matrices, with a thread for each row".into();
+        Choice { reason, block, cells_per_block: block[0].div_ceil(rows), ..Choice::default() }
+    }
+}
+
+pub struct SparseProduct {
+    context: Arc<Context>,
+    rows: usize,
+    width: usize,
+    /// The starts, the columns and the values.
+    matrix: [Buffer; 3],
+    routine: Routine,
+}
+
+impl SparseProduct {
+    pub fn new(context: Arc<Context>, sparse: &Sparse, precision: Precision) -> Result<Self> {
+        let Sparse { width, starts, columns, values } = sparse;
+        let inside = starts.iter().all(|&start| start <= columns.len().min(values.len()))
+            && columns.iter().all(|&column| (column as usize) < *width);
+        ensure!(inside, Argument, "a sparse matrix has a row beyond its entries, or a column beyond its {width}");
+        let matrix = [
+            context.upload(&starts.iter().map(|&start| start as u64).collect::<Vec<_>>())?,
+            context.upload(columns)?,
+            context.upload_reals(values, precision)?,
+        ];
+        let rows = starts.len().saturating_sub(1);
+        Ok(Self { context, rows, width: *width, matrix, routine: Routine::new("sparse", precision) })
+    }
+}
+
+impl Kernel for SparseProduct {
+    fn run(&self, call: Call<'_, '_>) -> Result<()> {
+        ensure_counts(&call, [1, 1, 0])?;
+        let x = sized(source(&call.reads[0])?, self.width, self.routine.precision)?;
+        let y = sized(target(&call.writes[0])?, self.rows, self.routine.precision)?;
+        let [starts, columns, values] = &self.matrix;
+        let buffers = [y, x, starts, columns, values].map(Arg::Buffer);
+        let args = [&buffers[..], &[Arg::U32((call.accum == Accum::Add).into())]].concat();
+        // SAFETY: `new` checked the starts and the columns, and the vectors have the matrix's sizes.
+        unsafe { self.routine.launch(&self.context, self.rows, &args) }
+    }
+}
+
+pub struct Clear {
+    context: Arc<Context>,
+    places: Buffer,
+    /// The length of the shortest vector that has them all.
+    reach: usize,
+    routine: Routine,
+}
+
+impl Clear {
+    pub fn new(context: Arc<Context>, places: &[u32], precision: Precision) -> Result<Self> {
+        let reach = places.iter().max().map_or(0, |&last| last as usize + 1);
+        Ok(Self { places: context.upload(places)?, context, reach, routine: Routine::new("clear", precision) })
+    }
+}
+
+impl Kernel for Clear {
+    fn run(&self, call: Call<'_, '_>) -> Result<()> {
+        ensure_counts(&call, [0, 1, 0])?;
+        let vector = target(&call.writes[0])?;
+        let (len, reach) = (vector.bytes() / self.routine.precision.bytes(), self.reach);
+        ensure!(reach <= len, Argument, "a kernel needs a vector of {reach} numbers or more, but was given {len}");
+        let count = self.places.bytes() / size_of::<u32>();
+        // SAFETY: every place is inside the vector.
+        unsafe { self.routine.launch(&self.context, count, &[vector, &self.places].map(Arg::Buffer)) }
+    }
+}
