@@ -125,6 +125,7 @@ impl Source {
         let mut centres = Centres { shared: HashMap::new(), next };
 
         let plans: Vec<_> = kinds.iter().map(|&kind| (kind.nodes().len(), Child::all(kind, split, order))).collect();
+        let coordinate = |node: u32, axis: usize| points[node as usize][axis];
         let mut vertices = Vec::with_capacity(count << dimension);
         let (mut nodes, mut tags) = (Vec::with_capacity(count * empty.cell_size()), Vec::with_capacity(count));
         let (mut first_child, mut first_node, mut scratch) = (vec![0], 0, Default::default());
@@ -137,7 +138,7 @@ impl Source {
                 let vertex = |&set: &u8| if set == whole { centre } else { centres.of(corners, set) };
                 vertices.extend(child.vertices.iter().map(vertex));
                 for axis in 0..space_dimension {
-                    child.convert(own.iter().map(|&node| points[node as usize][axis]), &mut scratch, &mut nodes);
+                    child.convert(own.iter().map(|&node| coordinate(node, axis)), &mut scratch, &mut nodes);
                 }
                 tags.push(cells.tags[cell]);
             }
