@@ -13,6 +13,10 @@ use sumfact_driver::{Identity, Limits};
 /// How every source is built. Without `-w`, some runtimes print warnings to standard error.
 pub(crate) const OPTIONS: &std::ffi::CStr = c"-cl-std=CL1.2 -w";
 
+// The names of two platforms.
+pub(crate) const OCLGRIND: &str = "Oclgrind";
+pub(crate) const POCL: &str = "Portable Computing Language";
+
 pub(crate) struct Found {
     pub device: Device,
     pub platform: String,

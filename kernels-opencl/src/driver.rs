@@ -5,9 +5,10 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    discover::{Found, OPTIONS, found},
+    discover::{Found, OCLGRIND, OPTIONS, POCL, found},
     failed,
     profiles::PRELUDE,
+    thread::call,
 };
 use opencl3::{command_queue as queue, context::context, event, kernel, memory, program, types::*};
 use std::{
@@ -25,10 +26,12 @@ use sumfact_driver::{Arg, Driver, Function, Identity, Memory, Module, Profile, c
 pub fn open(index: usize) -> Result<Box<dyn Driver>> {
     let found = pick(found()?, index, "opencl")?;
     let device = found.device.id();
-    let context = context::create_context(&[device], null(), None, null_mut()).map_err(failed("create a context"))?;
+    let context =
+        call(|| context::create_context(&[device], null(), None, null_mut())).map_err(failed("create a context"))?;
     let context = Handle(context, context::release_context);
     // SAFETY: the context was made for this device.
-    let queue = unsafe { queue::create_command_queue(context.0, device, 0) }.map_err(failed("create a queue"))?;
+    let queue =
+        call(|| unsafe { queue::create_command_queue(context.0, device, 0) }).map_err(failed("create a queue"))?;
     let stream = Arc::new(Stream { found, queue: Mutex::new(Handle(queue, queue::release_command_queue)), context });
     Ok(Box::new(OpenCl { stream, profile: Profile { name: "opencl", limits: found.limits, prelude: PRELUDE } }))
 }
@@ -44,7 +47,7 @@ unsafe impl Sync for Handle {}
 impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: this reference is ours, and is released once.
-        let _ = unsafe { self.1(self.0) };
+        let _ = call(|| unsafe { self.1(self.0) });
     }
 }
 
@@ -66,12 +69,13 @@ impl Stream {
         command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
     ) -> Result<()> {
         let queue = self.lock();
-        drop(Handle(command(queue.0).map_err(failed(action))?, event::release_event));
+        drop(Handle(call(|| command(queue.0)).map_err(failed(action))?, event::release_event));
         Ok(())
     }
 
     fn finish(&self) -> Result<()> {
-        queue::finish(self.lock().0).map_err(failed("finish the queued work"))
+        let queue = self.lock();
+        call(|| queue::finish(queue.0)).map_err(failed("finish the queued work"))
     }
 }
 
@@ -95,8 +99,8 @@ impl OpenCl {
     fn build(&self, program: Result<cl_program, cl_int>) -> Result<Arc<dyn Module>> {
         let handle = Handle(program.map_err(failed("create a program"))?, program::release_program);
         let device = self.stream.found.device.id();
-        program::build_program(handle.0, &[device], OPTIONS, None, null_mut()).map_err(|status| {
-            let log = program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG);
+        call(|| program::build_program(handle.0, &[device], OPTIONS, None, null_mut())).map_err(|status| {
+            let log = call(|| program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG));
             compile_error(opencl3::error_codes::ClError(status), &log.map(String::from).unwrap_or_default())
         })?;
         Ok(Arc::new(Program { handle, stream: self.stream.clone() }))
@@ -114,8 +118,9 @@ impl Driver for OpenCl {
 
     fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
         // SAFETY: no host pointer is given.
-        let made =
-            unsafe { memory::create_buffer(self.stream.context.0, memory::CL_MEM_READ_WRITE, bytes, null_mut()) };
+        let made = call(|| unsafe {
+            memory::create_buffer(self.stream.context.0, memory::CL_MEM_READ_WRITE, bytes, null_mut())
+        });
         Ok(Box::new(Handle(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object)))
     }
 
@@ -151,13 +156,13 @@ impl Driver for OpenCl {
     }
 
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
-        self.build(program::create_program_with_source(self.stream.context.0, &[source]))
+        self.build(call(|| program::create_program_with_source(self.stream.context.0, &[source])))
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
         let Stream { found, context, .. } = &*self.stream;
         // SAFETY: the context was made for this device, and so was the binary.
-        self.build(unsafe { program::create_program_with_binary(context.0, &[found.device.id()], &[binary]) })
+        self.build(call(|| unsafe { program::create_program_with_binary(context.0, &[found.device.id()], &[binary]) }))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -174,18 +179,20 @@ impl Module for Program {
     fn binary(&self) -> Option<Vec<u8>> {
         // PoCL has its own cache on disk, and would generate all code a second time to answer. Oclgrind's options
         // come from the environment, where the cache's key cannot see them.
-        if ["Portable Computing Language", "Oclgrind"].contains(&self.stream.found.platform.as_str()) {
+        if [POCL, OCLGRIND].contains(&self.stream.found.platform.as_str()) {
             return None;
         }
-        let binaries = program::get_program_info(self.handle.0, program::CL_PROGRAM_BINARIES).ok()?;
+        let binaries = call(|| program::get_program_info(self.handle.0, program::CL_PROGRAM_BINARIES)).ok()?;
         Vec::<Vec<u8>>::from(binaries).pop().filter(|binary| !binary.is_empty())
     }
 
     fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
-        let made = CString::new(name).ok().and_then(|name| kernel::create_kernel(self.handle.0, &name).ok());
+        let made = CString::new(name).ok().and_then(|name| call(|| kernel::create_kernel(self.handle.0, &name)).ok());
         let handle = Handle(made.ok_or_else(|| error!(Device, "cannot find kernel {name}"))?, kernel::release_kernel);
         let device = self.stream.found.device.id();
-        let query = |what| kernel::get_kernel_work_group_info(handle.0, device, what).map_err(failed("query a kernel"));
+        let query = |what| {
+            call(|| kernel::get_kernel_work_group_info(handle.0, device, what)).map_err(failed("query a kernel"))
+        };
         let threads = query(kernel::CL_KERNEL_WORK_GROUP_SIZE)?.into();
         let shared_bytes = u64::from(query(kernel::CL_KERNEL_LOCAL_MEM_SIZE)?) as usize;
         Ok(Box::new(Kernel { handle, program: self, threads, shared_bytes }))

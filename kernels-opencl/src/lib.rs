@@ -5,6 +5,7 @@
 mod discover;
 mod driver;
 mod profiles;
+mod thread;
 
 pub use discover::devices;
 pub use driver::open;

@@ -1,0 +1,50 @@
+//! Compiles only if every declaration in `kernels-hip/src/api.rs` agrees with hip-sys.
+
+use hip_sys::hiprt::*;
+use std::ffi::{c_int, c_void};
+
+/// Our type is passed in the same way as `Theirs`.
+trait Abi<Theirs> {}
+
+impl<T> Abi<T> for T {}
+
+macro_rules! enums {
+    ($($theirs:ty),*) => {$(
+        impl Abi<$theirs> for c_int {}
+        const _: () = assert!(size_of::<$theirs>() == size_of::<c_int>());
+    )*};
+}
+
+macro_rules! handles {
+    ($($theirs:ty),*) => {$(
+        impl Abi<*mut $theirs> for *mut c_void {}
+        impl Abi<*mut *mut $theirs> for *mut *mut c_void {}
+    )*};
+}
+
+enums!(hipError_t, hipDeviceAttribute_t, hipFunction_attribute);
+handles!(ihipStream_t, ihipModule_t, ihipModuleSymbol_t);
+
+/// Stands for a value of whichever type hip-sys has in its place.
+fn like<Ours: Abi<Theirs>, Theirs>() -> Theirs {
+    unreachable!("the checks are compiled and never run")
+}
+
+macro_rules! functions {
+    ($(fn $name:ident($($arg:ident: $type:ty),* $(,)?) -> $result:ty;)*) => {$(
+        const _: unsafe fn() = || {
+            // SAFETY: this is never run.
+            let result = unsafe { hip_sys::hiprt::$name($(crate::like::<$type, _>()),*) };
+            let _ = [result, crate::like::<$result, _>()];
+        };
+    )*};
+}
+
+macro_rules! constants {
+    ($($name:ident $(in $enum:ident)?: $type:ty = $value:expr;)*) => {$(
+        const _: () = assert!(hip_sys::hiprt::$($enum::)?$name as $type == $value, stringify!($name));
+    )*};
+}
+
+#[path = "../../../kernels-hip/src/api.rs"]
+mod api;

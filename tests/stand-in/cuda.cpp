@@ -1,0 +1,67 @@
+// The NVIDIA driver's names for the stand-in. Each thread has a stack of contexts, which starts empty.
+#include "device.h"
+#include <vector>
+
+namespace cuda {
+using namespace stand_in;
+
+// A context is the address of its count of references.
+int references[DEVICES];
+thread_local std::vector<int *> contexts;
+
+int current() { return contexts.empty() || !*contexts.back() ? -1 : contexts.back() - references; }
+
+EXPORT int cuInit(unsigned) { return fault("start") ? NO_DEVICE : OK; }
+EXPORT int cuDriverGetVersion(int *version) { return *version = setting("STAND_IN_CUDA", 12040), OK; }
+EXPORT int cuGetErrorString(int status, const char **text) { return *text = describe(status), OK; }
+EXPORT int cuDeviceGetCount(int *count) { return *count = DEVICES, OK; }
+EXPORT int cuDeviceGet(int *device, int index) { return *device = index, unsigned(index) < DEVICES ? OK : INVALID_DEVICE; }
+EXPORT int cuDeviceGetName(char *text, int length, int device) { return name(text, length, device); }
+EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) { return memory(bytes, device); }
+
+EXPORT int cuDeviceGetAttribute(int *value, int attribute, int) {
+    switch (attribute) {
+    case 1: return *value = THREADS, OK;
+    case 2 ... 4: return *value = BLOCK[attribute - 2], OK;
+    case 5 ... 7: return *value = GRID[attribute - 5], OK;
+    case 8: return *value = CUDA_SHARED, OK;
+    case 10: return *value = 32, OK;
+    case 16: return *value = COMPUTE_UNITS, OK;
+    case 75: return *value = setting("STAND_IN_SM", 80) / 10, OK;
+    case 76: return *value = setting("STAND_IN_SM", 80) % 10, OK;
+    default: return INVALID_VALUE;
+    }
+}
+
+EXPORT int cuDevicePrimaryCtxRetain(int **context, int device) {
+    return __atomic_add_fetch(*context = &references[device], 1, __ATOMIC_SEQ_CST), OK;
+}
+EXPORT int cuDevicePrimaryCtxRelease_v2(int device) {
+    return __atomic_sub_fetch(&references[device], 1, __ATOMIC_SEQ_CST) < 0 ? INVALID_CONTEXT : OK;
+}
+EXPORT int cuCtxGetCurrent(int **context) { return *context = contexts.empty() ? nullptr : contexts.back(), OK; }
+EXPORT int cuCtxPushCurrent_v2(int *context) { return contexts.push_back(context), OK; }
+EXPORT int cuCtxPopCurrent_v2(int **context) {
+    if (contexts.empty()) return INVALID_CONTEXT;
+    return cuCtxGetCurrent(context), contexts.pop_back(), OK;
+}
+
+EXPORT int cuStreamCreate(void **stream, unsigned) { return create_stream(current(), stream); }
+EXPORT int cuStreamDestroy_v2(void *stream) { return destroy_stream(current(), stream); }
+EXPORT int cuStreamSynchronize(void *stream) { return synchronize(current(), stream); }
+EXPORT int cuMemAlloc_v2(void **address, size_t bytes) { return allocate(current(), address, bytes); }
+EXPORT int cuMemFree_v2(void *address) { return release(current(), address); }
+EXPORT int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t n, void *on) { return upload(current(), to, from, n, on); }
+EXPORT int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t n, void *on) { return download(current(), to, from, n, on); }
+EXPORT int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t n, void *on) { return copy(current(), to, from, n, on); }
+EXPORT int cuMemsetD8Async(void *to, unsigned char v, size_t n, void *on) { return fill(current(), to, v, n, on); }
+EXPORT int cuModuleLoadData(void **module, const void *binary) { return load(current(), module, binary); }
+EXPORT int cuModuleUnload(void *module) { return unload(current(), module); }
+EXPORT int cuModuleGetFunction(Kernel **f, void *module, const char *name) { return find(current(), f, module, name); }
+EXPORT int cuFuncGetAttribute(int *value, int attribute, Kernel *f) { return kernel_attribute(value, attribute, f); }
+EXPORT int cuLaunchKernel(Kernel *f, unsigned gx, unsigned gy, unsigned gz, unsigned x, unsigned y, unsigned z,
+                          unsigned shared, void *on, void **args, void **extra) {
+    return shared || extra ? INVALID_VALUE : launch(current(), f, {gx, gy, gz}, {x, y, z}, on, args);
+}
+
+} // namespace cuda

@@ -1,0 +1,249 @@
+// The devices: their memory, streams and modules, behind one lock.
+#include "device.h"
+#include <algorithm>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <vector>
+
+namespace stand_in {
+namespace {
+
+// A device address is the host's with this bit set, which no processor can read through.
+constexpr uintptr_t TAG = uintptr_t{1} << 55;
+const size_t PAGE = sysconf(_SC_PAGESIZE);
+
+using Work = std::function<void()>;
+
+struct Allocation {
+    size_t bytes, mapped;
+    char *mapping;
+};
+
+struct Device {
+    std::map<uintptr_t, Allocation> allocations;
+    size_t used = 0;
+    // The null stream is the default one.
+    std::map<void *, std::vector<Work>> streams{{nullptr, {}}};
+    std::map<void *, std::vector<Kernel *>> modules;
+    int failure = OK;
+
+    // Returns where the host keeps a range, or null unless it lies within one allocation.
+    char *host(const void *address, size_t bytes) {
+        const auto start = reinterpret_cast<uintptr_t>(address);
+        auto found = allocations.upper_bound(start);
+        if (found == allocations.begin()) return nullptr;
+        --found;
+        return start + bytes <= found->first + found->second.bytes ? reinterpret_cast<char *>(start ^ TAG) : nullptr;
+    }
+
+    int enqueue(void *stream, Work work) {
+        if (!streams.count(stream)) return INVALID_HANDLE;
+        if (!failure) streams[stream].push_back(std::move(work));
+        return failure;
+    }
+
+    int drain(void *stream) {
+        if (!streams.count(stream)) return INVALID_HANDLE;
+        for (auto &work : streams[stream])
+            if (!failure) work();
+        streams[stream].clear();
+        return failure;
+    }
+
+    void drain_all() {
+        for (auto &stream : streams) drain(stream.first);
+    }
+};
+
+// Never destroyed, because callers may outlive this library's static objects.
+Device *const devices = new Device[DEVICES];
+std::mutex mutex;
+
+template <class F> int on(int device, F action) {
+    std::lock_guard lock(mutex);
+    return device < 0 ? INVALID_CONTEXT : action(devices[device]);
+}
+
+bool fits(Dim size, const int *most) {
+    return size.x - 1 < unsigned(most[0]) && size.y - 1 < unsigned(most[1]) && size.z - 1 < unsigned(most[2]);
+}
+
+int thread_limit(const Kernel &kernel) { return std::min(kernel.threads, setting("STAND_IN_THREADS", THREADS)); }
+
+} // namespace
+
+bool fault(const char *kind) {
+    static int calls;
+    const char *asked = getenv("STAND_IN_FAULT");
+    if (!asked || strncmp(asked, kind, strlen(kind))) return false;
+    const char *count = strchr(asked, ':');
+    return __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED) >= (count ? atoi(count + 1) : 0);
+}
+
+int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
+
+const char *describe(int status) {
+    switch (status) {
+    case INVALID_VALUE: return "invalid argument";
+    case OUT_OF_MEMORY: return "out of memory";
+    case NO_DEVICE: return "no device is detected";
+    case INVALID_DEVICE: return "invalid device ordinal";
+    case INVALID_IMAGE: return "invalid kernel image";
+    case INVALID_CONTEXT: return "no context is current";
+    case INVALID_HANDLE: return "not a handle of the current device";
+    case NOT_FOUND: return "named symbol not found";
+    case OUT_OF_RESOURCES: return "too many resources requested for launch";
+    case LAUNCH_FAILED: return "unspecified launch failure";
+    default: return "unknown error";
+    }
+}
+
+int name(char *text, int length, int device) {
+    snprintf(text, length, "Stand-in %d", device);
+    return OK;
+}
+
+int memory(size_t *bytes, int) {
+    *bytes = MEMORY;
+    return OK;
+}
+
+int kernel_attribute(int *value, int attribute, const Kernel *kernel) {
+    *value = attribute == 0 ? thread_limit(*kernel) : kernel->shared_end - kernel->shared;
+    return attribute == 0 || attribute == 1 ? OK : INVALID_VALUE;
+}
+
+int create_stream(int device, void **stream) {
+    return on(device, [&](Device &d) {
+        static uintptr_t serial = 0x100;
+        d.streams[*stream = reinterpret_cast<void *>(++serial)];
+        return OK;
+    });
+}
+
+int destroy_stream(int device, void *stream) {
+    return on(device, [&](Device &d) {
+        d.drain(stream);
+        return stream && d.streams.erase(stream) ? OK : INVALID_HANDLE;
+    });
+}
+
+int synchronize(int device, void *stream) {
+    return on(device, [&](Device &d) { return d.drain(stream); });
+}
+
+int allocate(int device, void **address, size_t bytes) {
+    return on(device, [&](Device &d) {
+        if (!bytes) return INVALID_VALUE;
+        if (bytes > MEMORY - d.used || fault("memory")) return OUT_OF_MEMORY;
+        // The allocation ends just before a page that cannot be touched.
+        const size_t padded = (bytes + 15) / 16 * 16, usable = (padded + PAGE - 1) / PAGE * PAGE;
+        void *mapping = mmap(nullptr, usable + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (mapping == MAP_FAILED || mprotect(mapping, usable, PROT_READ | PROT_WRITE)) return OUT_OF_MEMORY;
+        char *host = static_cast<char *>(mapping) + usable - padded;
+        memset(host, 0xff, std::min<size_t>(bytes, 16 << 20));
+        const uintptr_t start = reinterpret_cast<uintptr_t>(host) ^ TAG;
+        d.allocations[start] = {bytes, usable + PAGE, static_cast<char *>(mapping)};
+        d.used += bytes;
+        *address = reinterpret_cast<void *>(start);
+        return OK;
+    });
+}
+
+int release(int device, void *address) {
+    return on(device, [&](Device &d) {
+        d.drain_all();
+        auto node = d.allocations.extract(reinterpret_cast<uintptr_t>(address));
+        if (!node) return INVALID_VALUE;
+        munmap(node.mapped().mapping, node.mapped().mapped);
+        d.used -= node.mapped().bytes;
+        return OK;
+    });
+}
+
+static int move(Device &d, void *to, const void *from, size_t bytes, void *stream) {
+    return to && from ? d.enqueue(stream, [=] { memcpy(to, from, bytes); }) : INVALID_VALUE;
+}
+
+int upload(int device, void *to, const void *from, size_t bytes, void *stream) {
+    return on(device, [&](Device &d) { return move(d, d.host(to, bytes), from, bytes, stream); });
+}
+
+int download(int device, void *to, void *from, size_t bytes, void *stream) {
+    return on(device, [&](Device &d) { return move(d, to, d.host(from, bytes), bytes, stream); });
+}
+
+int copy(int device, void *to, void *from, size_t bytes, void *stream) {
+    return on(device, [&](Device &d) { return move(d, d.host(to, bytes), d.host(from, bytes), bytes, stream); });
+}
+
+int fill(int device, void *to, unsigned char value, size_t bytes, void *stream) {
+    return on(device, [&](Device &d) {
+        char *host = d.host(to, bytes);
+        return host ? d.enqueue(stream, [=] { memset(host, value, bytes); }) : INVALID_VALUE;
+    });
+}
+
+int load(int device, void **module, const void *binary) {
+    return on(device, [&](Device &d) {
+        Header header;
+        if (memcmp(binary, header.magic, sizeof header.magic)) return INVALID_IMAGE;
+        memcpy(&header, binary, sizeof header);
+        char path[] = "/tmp/stand-in-XXXXXX";
+        const int file = mkstemp(path);
+        const char *library = static_cast<const char *>(binary) + sizeof header;
+        const bool whole = write(file, library, header.bytes) == ssize_t(header.bytes);
+        close(file);
+        *module = whole ? dlopen(path, RTLD_NOW) : nullptr;
+        unlink(path);
+        if (*module) d.modules[*module];
+        return *module ? OK : INVALID_IMAGE;
+    });
+}
+
+int unload(int device, void *module) {
+    return on(device, [&](Device &d) {
+        d.drain_all();
+        return d.modules.erase(module) && !dlclose(module) ? OK : INVALID_HANDLE;
+    });
+}
+
+int find(int device, Kernel **kernel, void *module, const char *name) {
+    return on(device, [&](Device &d) {
+        if (!d.modules.count(module)) return INVALID_HANDLE;
+        *kernel = static_cast<Kernel *>(dlsym(module, (std::string("stand_in_kernel_") + name).c_str()));
+        if (*kernel) d.modules[module].push_back(*kernel);
+        return *kernel ? OK : NOT_FOUND;
+    });
+}
+
+int launch(int device, Kernel *kernel, Dim grid, Dim block, void *stream, void **args) {
+    return on(device, [&](Device &d) -> int {
+        const auto holds = [&](auto &module) { return std::count(module.second.begin(), module.second.end(), kernel); };
+        if (std::none_of(d.modules.begin(), d.modules.end(), holds)) return INVALID_HANDLE;
+        if (!fits(grid, GRID) || !fits(block, BLOCK)) return INVALID_VALUE;
+        if (int(block.x * block.y * block.z) > thread_limit(*kernel) || fault("launch")) return OUT_OF_RESOURCES;
+        std::vector<void *> values(strlen(kernel->parameters));
+        for (size_t i = 0; i < values.size(); i++) {
+            const bool pointer = kernel->parameters[i] == '*';
+            memcpy(&values[i], args[i], pointer ? sizeof(void *) : kernel->parameters[i] - '0');
+            if (pointer && values[i] && !(values[i] = d.host(values[i], 0))) return INVALID_VALUE;
+        }
+        return d.enqueue(stream, [=, &d]() mutable {
+            std::vector<void *> addresses;
+            for (auto &value : values) addresses.push_back(&value);
+            if (fault("kernel") || !run(*kernel, grid, block, addresses.data())) d.failure = LAUNCH_FAILED;
+        });
+    });
+}
+
+} // namespace stand_in

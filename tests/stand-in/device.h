@@ -1,0 +1,82 @@
+// A stand-in for the libraries of CUDA and HIP, so that their drivers can be tested without a GPU.
+//
+// It compiles kernels for the host with g++ and runs their blocks one after another, each thread on a fiber. It is
+// stricter than a GPU where that exposes mistakes:
+// - the host crashes if it reads through a device address, and so does a kernel that runs off the end of a buffer;
+// - new device memory and shared memory hold NaNs;
+// - a thread runs alone until its next barrier, and a barrier that some threads skip fails the kernel;
+// - nothing on a stream happens until the stream is waited for;
+// - there are two devices, and a call fails unless the device that owns its arguments is current.
+//
+// Environment variables change what it does:
+//   STAND_IN_FAULT=KIND[:N]   fail every call of a kind, after N successes: `start`, `memory`, `compile`, `launch`, or
+//                             `kernel`, which is reported by the next wait and leaves the device broken
+//   STAND_IN_THREADS=N        the most threads that any kernel's registers allow in a block
+//   STAND_IN_CUDA=12040       the driver's version
+//   STAND_IN_SM=80            the compute capability; NVRTC knows 60, 70, 80 and 90
+//   STAND_IN_GFX=gfx90a       the AMD architecture; hipRTC knows gfx90a and gfx942, and aborts on others
+#pragma once
+#include <cstddef>
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+// What a compiled module and the stand-in share. kernel.h repeats these.
+struct Dim {
+    unsigned x, y, z;
+};
+struct Place {
+    Dim thread, block, grid;
+    void (*barrier)();
+};
+struct Kernel {
+    void (*run)(void **args);
+    // One letter for each parameter: `*` for a pointer, or else the digit of its size.
+    const char *parameters;
+    int threads;
+    char *shared, *shared_end;
+    Place *place;
+};
+
+namespace stand_in {
+
+// The statuses, which both vendors number alike.
+enum Status { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_IMAGE = 200,
+              INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, OUT_OF_RESOURCES = 701, LAUNCH_FAILED = 719 };
+
+constexpr int DEVICES = 2, THREADS = 1024, COMPUTE_UNITS = 4;
+constexpr int BLOCK[] = {1024, 1024, 64}, GRID[] = {0x7fffffff, 65535, 65535};
+constexpr int CUDA_SHARED = 48 << 10, HIP_SHARED = 64 << 10;
+constexpr size_t MEMORY = size_t{4} << 30;
+
+// A binary starts with this, because neither vendor passes its length.
+struct Header {
+    char magic[8] = {'s', 't', 'a', 'n', 'd', '-', 'i', 'n'};
+    size_t bytes = 0;
+};
+
+bool fault(const char *kind);
+int setting(const char *name, int otherwise);
+const char *describe(int status);
+int name(char *text, int length, int device);
+int memory(size_t *bytes, int device);
+int kernel_attribute(int *value, int attribute, const Kernel *kernel);
+
+// `device` is the caller's current device, or negative if it has none.
+int create_stream(int device, void **stream);
+int destroy_stream(int device, void *stream);
+int synchronize(int device, void *stream);
+int allocate(int device, void **address, size_t bytes);
+int release(int device, void *address);
+int upload(int device, void *to, const void *from, size_t bytes, void *stream);
+int download(int device, void *to, void *from, size_t bytes, void *stream);
+int copy(int device, void *to, void *from, size_t bytes, void *stream);
+int fill(int device, void *to, unsigned char value, size_t bytes, void *stream);
+int load(int device, void **module, const void *binary);
+int unload(int device, void *module);
+int find(int device, Kernel **kernel, void *module, const char *name);
+int launch(int device, Kernel *kernel, Dim grid, Dim block, void *stream, void **args);
+
+// Runs a grid, and says whether every barrier was reached by its whole block. One call at a time.
+bool run(const Kernel &kernel, Dim grid, Dim block, void **args);
+
+} // namespace stand_in
