@@ -28,7 +28,7 @@ DEVICE void sweep(GLOBAL real *scratch, GLOBAL const u32 *task, GLOBAL const rea
 }
 
 // Writes one number of a cell, or one entry of its matrix.
-DEVICE void store(GLOBAL const real *scratch, GLOBAL const u32 *task, DECLARE_OUTPUT, u32 i, u32 number, u32 cell,
+DEVICE void store(GLOBAL const real *scratch, GLOBAL const u32 *task, OUTPUT_AS(const), u32 i, u32 number, u32 cell,
                   u32 column, u32 columns) {
     const u32 from = task[2], row = task[3] + number, rows = task[4], layout = task[5], used = task[6];
     u64 at = ((u64)cell * rows + row) * columns + column;

@@ -10,20 +10,22 @@
 #define DECLARE_PARAMETER(n) , real parameter##n
 
 // Returns number `at` of a field, counting cell by cell.
-DEVICE real fetch(GLOBAL const real *RESTRICT input, GLOBAL const u32 *RESTRICT entries, int indexed, u64 at) {
+DEVICE real fetch(GLOBAL const real *input, GLOBAL const u32 *entries, int indexed, u64 at) {
     if (!indexed) return input[at];
     const u32 entry = entries[at], index = entry & ABSENT;
     const real value = index == ABSENT ? 0 : input[index];
     return entry == index ? value : -value;
 }
 
-#define DECLARE_OUTPUT \
-    GLOBAL real *RESTRICT output, GLOBAL real *RESTRICT terms, GLOBAL const u32 *RESTRICT targets, u32 len, int add
+// Only a kernel says `RESTRICT`: Oclgrind cannot run what an inlined function with it compiles to.
+#define OUTPUT_AS(qualifier) \
+    GLOBAL real *qualifier output, GLOBAL real *qualifier terms, GLOBAL const u32 *qualifier targets, u32 len, int add
+#define DECLARE_OUTPUT OUTPUT_AS(RESTRICT)
 #define OUTPUT output, terms, targets, len, add
 
 // Writes number `at` of the output. No two threads share a target: one below `len` is an unknown that no other entry
 // touches, and the others are places in `terms`, which `sum_terms` adds up afterwards.
-DEVICE void put(DECLARE_OUTPUT, int indexed, u64 at, real value) {
+DEVICE void put(OUTPUT_AS(const), int indexed, u64 at, real value) {
     if (indexed) {
         const u32 target = targets[at], index = target & ABSENT;
         if (target != index) value = -value;
