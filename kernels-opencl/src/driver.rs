@@ -7,8 +7,8 @@
 use crate::{
     discover::{Found, OCLGRIND, OPTIONS, POCL, found},
     failed,
+    oclgrind::{WholeWrites, call},
     profiles::PRELUDE,
-    thread::call,
 };
 use opencl3::{command_queue as queue, context::context, event, kernel, memory, program, types::*};
 use std::{
@@ -33,7 +33,8 @@ pub fn open(index: usize) -> Result<Box<dyn Driver>> {
     let queue =
         call(|| unsafe { queue::create_command_queue(context.0, device, 0) }).map_err(failed("create a queue"))?;
     let stream = Arc::new(Stream { found, queue: Mutex::new(Handle(queue, queue::release_command_queue)), context });
-    Ok(Box::new(OpenCl { stream, profile: Profile { name: "opencl", limits: found.limits, prelude: PRELUDE } }))
+    let driver = OpenCl { stream, profile: Profile { name: "opencl", limits: found.limits, prelude: PRELUDE } };
+    Ok(if found.platform == OCLGRIND { Box::new(WholeWrites(driver)) } else { Box::new(driver) })
 }
 
 /// One reference to an OpenCL object, with the function that releases it.
@@ -86,13 +87,19 @@ impl Drop for Stream {
     }
 }
 
-struct OpenCl {
+pub(crate) struct OpenCl {
     stream: Arc<Stream>,
     profile: Profile,
 }
 
 fn buffer(memory: &Memory) -> cl_mem {
     memory.downcast_ref::<Handle>().expect("the queue checks who owns a buffer").0
+}
+
+/// Returns the bytes in an allocation.
+pub(crate) fn size(allocation: &Memory) -> Result<usize> {
+    let size = call(|| memory::get_mem_object_info(buffer(allocation), memory::CL_MEM_SIZE));
+    size.map(usize::from).map_err(failed("query a buffer"))
 }
 
 impl OpenCl {

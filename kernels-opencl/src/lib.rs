@@ -4,8 +4,8 @@
 
 mod discover;
 mod driver;
+mod oclgrind;
 mod profiles;
-mod thread;
 
 pub use discover::devices;
 pub use driver::open;

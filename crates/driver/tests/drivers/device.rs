@@ -13,6 +13,7 @@ for_vendors! {
         empty_buffers_and_grids_do_nothing,
         bad_ranges_and_foreign_objects_are_refused,
         a_block_shares_memory_across_a_barrier,
+        a_kernel_sees_what_each_kind_of_copy_wrote,
         the_maths_functions_take_either_precision,
         atomic_addition_loses_nothing,
         threads_keep_their_own_arguments,
@@ -104,6 +105,31 @@ fn a_block_shares_memory_across_a_barrier(vendor: Vendor) -> Result<()> {
     let queue = vendor.queue(None)?;
     check::<f32>(&queue, Arg::F32(2.0))?;
     if queue.limits().f64 { check::<f64>(&queue, Arg::F64(2.0)) } else { Ok(()) }
+}
+
+fn a_kernel_sees_what_each_kind_of_copy_wrote(vendor: Vendor) -> Result<()> {
+    let queue = vendor.queue(None)?;
+    let reverse = kernel(&queue, "reverse", false)?;
+    // Later buffers take the place of earlier ones of other sizes.
+    for blocks in [2, 40, 1, 3] {
+        let (length, bytes) = (24 * blocks, 96 * blocks);
+        let [x, y, z] = [queue.allocate(bytes)?, queue.allocate(bytes)?, queue.allocate(bytes)?];
+        let run = |from, to| {
+            let args = [Arg::Buffer(from), Arg::Buffer(to), Arg::F32(1.0), Arg::U64(0)];
+            // SAFETY: the block and the arguments match the kernel, and each buffer has a value for each thread.
+            unsafe { queue.launch(&reverse, [blocks, 1, 1], [4, 3, 2], &args) }
+        };
+        queue.zero(&x, 0..bytes)?;
+        queue.upload(&x, 4, &1_f32.to_ne_bytes())?;
+        run(&x, &y)?;
+        queue.copy(&z, 0, &y, 0..bytes)?;
+        queue.copy(&z, 0, &x, 4..8)?;
+        run(&z, &y)?;
+        let mut expected = vec![0.0; length];
+        (expected[1], expected[23]) = (49.0, 7.0);
+        assert_eq!(get::<f32>(&queue, &y)?, expected);
+    }
+    Ok(())
 }
 
 fn the_maths_functions_take_either_precision(vendor: Vendor) -> Result<()> {

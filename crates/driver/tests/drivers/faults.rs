@@ -146,16 +146,31 @@ fn a_missing_barrier_gives_wrong_values(vendor: Vendor) -> Result<()> {
     Ok(())
 }
 
+/// Runs `mistake` with a log of its own, and checks that Oclgrind reports it in these words.
+fn assert_oclgrind_reports(words: &str, mistake: impl FnOnce() -> Result<()>) -> Result<()> {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    with_env(&[("OCLGRIND_LOG", log.path().to_str().unwrap())], mistake)?;
+    assert!(env::var_os(CHILD).is_some() || fs::read_to_string(log).unwrap().contains(words));
+    Ok(())
+}
+
 #[test]
 #[ignore = "needs Oclgrind"]
 fn oclgrind_reports_a_missing_barrier() -> Result<()> {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    with_env(&[("OCLGRIND_LOG", log.path().to_str().unwrap())], || {
-        assert!(Vendor::OpenCl.devices()?[0].0.name.contains("Oclgrind"));
-        reverse_without_barrier(Vendor::OpenCl).map(drop)
-    })?;
-    assert!(env::var_os(CHILD).is_some() || fs::read_to_string(log).unwrap().contains("data race at local memory"));
-    Ok(())
+    assert_oclgrind_reports("data race at local memory", || reverse_without_barrier(Vendor::OpenCl).map(drop))
+}
+
+#[test]
+#[ignore = "needs Oclgrind"]
+fn oclgrind_reports_an_unwritten_buffer_in_the_place_of_a_written_one() -> Result<()> {
+    assert_oclgrind_reports("Uninitialized value", || {
+        let queue = Vendor::OpenCl.queue(None)?;
+        let (reverse, y) = (kernel(&queue, "reverse", false)?, queue.allocate(96)?);
+        drop(put(&queue, &[1_f32; 24])?);
+        let args = [Arg::Buffer(&queue.allocate(96)?), Arg::Buffer(&y), Arg::F32(1.0), Arg::U64(0)];
+        // SAFETY: the block and the arguments match the kernel, and each buffer has a value for each thread.
+        unsafe { queue.launch(&reverse, [1; 3], [4, 3, 2], &args) }
+    })
 }
 
 fn a_missing_compiler_names_what_to_install(vendor: Vendor) -> Result<()> {
