@@ -37,10 +37,11 @@ string describe_kernels(string source) {
         source.erase(at, type - at);
         while ((at = source.find(shared, at)) < source.find(bounds))
             source.replace(at, shared.size(), "static __attribute__((used, aligned(4), section(\"" + section + "\")))");
-        const string entry = "stand_in::Entry<" + name + ">::", first = "__start_" + section, last = "__stop_" + section;
-        kernels << "extern \"C\" { extern __attribute__((weak, visibility(\"hidden\"))) char " << first << "[], " << last
-                << "[]; Kernel stand_in_kernel_" << name << " = {" << entry << "run, " << entry << "parameters, "
-                << threads << ", " << first << ", " << last << ", &stand_in_place}; }\n";
+        const string entry = "stand_in::Entry<" + name + ">::";
+        const string first = "__start_" + section, last = "__stop_" + section;
+        kernels << "extern \"C\" { extern __attribute__((weak, visibility(\"hidden\"))) char " << first << "[], "
+                << last << "[]; Kernel stand_in_kernel_" << name << " = {" << entry << "run, " << entry
+                << "parameters, " << threads << ", " << first << ", " << last << ", &stand_in_place}; }\n";
     }
     return source + kernels.str();
 }
@@ -60,7 +61,8 @@ int compile(Program *program) {
     bool built = gcc("-nostdinc -E source.cpp -o plain.ii");
     std::ofstream(in + "kernels.ii") << describe_kernels(read(in + "plain.ii"));
     // Unique symbols would be shared between modules.
-    built = built && gcc("-O1 -fPIC -fno-gnu-unique -shared -nostdlib -Wl,-Bsymbolic kernels.ii -o module.so -lm -lc -lgcc");
+    built = built && gcc("-O1 -fPIC -fno-gnu-unique -shared -nostdlib -Wl,-Bsymbolic "
+                         "kernels.ii -o module.so -lm -lc -lgcc");
     const string module = read(in + "module.so");
     stand_in::Header header;
     header.bytes = module.size();

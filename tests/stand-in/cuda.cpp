@@ -15,7 +15,7 @@ EXPORT int cuInit(unsigned) { return fault("start") ? NO_DEVICE : OK; }
 EXPORT int cuDriverGetVersion(int *version) { return *version = setting("STAND_IN_CUDA", 12040), OK; }
 EXPORT int cuGetErrorString(int status, const char **text) { return *text = describe(status), OK; }
 EXPORT int cuDeviceGetCount(int *count) { return *count = DEVICES, OK; }
-EXPORT int cuDeviceGet(int *device, int index) { return *device = index, unsigned(index) < DEVICES ? OK : INVALID_DEVICE; }
+EXPORT int cuDeviceGet(int *device, int index) { return *device = index, index < DEVICES ? OK : INVALID_DEVICE; }
 EXPORT int cuDeviceGetName(char *text, int length, int device) { return name(text, length, device); }
 EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) { return memory(bytes, device); }
 
@@ -52,7 +52,7 @@ EXPORT int cuStreamSynchronize(void *stream) { return synchronize(current(), str
 EXPORT int cuMemAlloc_v2(void **address, size_t bytes) { return allocate(current(), address, bytes); }
 EXPORT int cuMemFree_v2(void *address) { return release(current(), address); }
 EXPORT int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t n, void *on) { return upload(current(), to, from, n, on); }
-EXPORT int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t n, void *on) { return download(current(), to, from, n, on); }
+EXPORT int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t n, void *s) { return download(current(), to, from, n, s); }
 EXPORT int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t n, void *on) { return copy(current(), to, from, n, on); }
 EXPORT int cuMemsetD8Async(void *to, unsigned char v, size_t n, void *on) { return fill(current(), to, v, n, on); }
 EXPORT int cuModuleLoadData(void **module, const void *binary) { return load(current(), module, binary); }

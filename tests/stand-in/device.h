@@ -40,8 +40,10 @@ struct Kernel {
 namespace stand_in {
 
 // The statuses, which both vendors number alike.
-enum Status { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_IMAGE = 200,
-              INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, OUT_OF_RESOURCES = 701, LAUNCH_FAILED = 719 };
+enum Status {
+    OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_IMAGE = 200,
+    INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, OUT_OF_RESOURCES = 701, LAUNCH_FAILED = 719
+};
 
 constexpr int DEVICES = 2, THREADS = 1024, COMPUTE_UNITS = 4;
 constexpr int BLOCK[] = {1024, 1024, 64}, GRID[] = {0x7fffffff, 65535, 65535};

@@ -182,7 +182,9 @@ fn work_above_the_limits_is_refused(vendor: Vendor) -> Result<()> {
         assert_fails(unsafe { queue.launch(&kernel(&queue, "tally", false)?, [1; 3], block, &[]) }, Limit, "blocks of");
     }
     let body = format!(
-        "KERNEL(8, 1, 1) void large(GLOBAL u32 *y) {{ SHARED u32 s[{}]; s[y[THREAD_X]] = 1; BARRIER(); y[0] = s[y[9]]; }}",
+        "KERNEL(8, 1, 1) void large(GLOBAL u32 *y) {{
+            SHARED u32 s[{}]; s[y[THREAD_X]] = 1; BARRIER(); y[0] = s[y[9]];
+        }}",
         limits.shared_bytes / 4 + 64
     );
     // A GPU's compiler refuses it first, in its own words.
