@@ -170,6 +170,7 @@ impl Case {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn both_kernels_agree_with_the_interpreter_on_every_structure() {
     use Slots::*;
     let bench = Bench::new();
@@ -188,18 +189,21 @@ fn both_kernels_agree_with_the_interpreter_on_every_structure() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn a_size_that_fits_no_block_takes_the_fallback() {
     let bench = Bench::narrowed(Precision::Double, usize::MAX, |limits| limits.threads_per_block = 256);
     assert_eq!(Case::gradient(&bench.gpu, 1, 2, 17).check(&bench), None);
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn a_kernel_with_a_lower_thread_limit_is_planned_again_and_a_long_grid_is_split() {
     let bench = Bench::narrowed(Precision::Double, 50, |limits| limits.grid[0] = 2);
     assert_eq!(Case::gradient(&bench.gpu, 19, 3, 4).check(&bench), Some([4, 4, 3]));
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn a_device_without_f64_runs_f32_and_refuses_f64() {
     let bench = Bench::narrowed(Precision::Single, usize::MAX, |limits| limits.f64 = false);
     let case = Case::gradient(&bench.gpu, 9, 2, 3);
@@ -209,6 +213,7 @@ fn a_device_without_f64_runs_f32_and_refuses_f64() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn element_matrices_hold_the_output_for_each_unit_vector_and_multiply_like_the_form() {
     let bench = Bench::new();
     let prepare = |task| bench.gpu.prepare(task, bench.precision).unwrap();
@@ -247,6 +252,7 @@ fn element_matrices_hold_the_output_for_each_unit_vector_and_multiply_like_the_f
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn threads_share_a_kernel_get_the_same_bits_and_allocate_nothing_more() {
     let bench = Bench::new();
     let case = Case::gradient(&bench.gpu, 9, 3, 4);
@@ -292,6 +298,7 @@ fn a_batch_is_never_rounded_up_past_a_limit() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn malformed_forms_and_wrong_buffers_are_errors() {
     let bench = Bench::new();
     let case = Case::gradient(&bench.gpu, 2, 2, 3);

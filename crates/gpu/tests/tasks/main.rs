@@ -9,6 +9,7 @@ use sumfact_core::task::{Accum, Map, Sparse, Task};
 use sumfact_core::{ErrorKind, Precision};
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn a_map_updates_and_sums_at_any_length_with_or_without_f64() {
     for (precision, f64) in [(Precision::Double, true), (Precision::Single, true), (Precision::Single, false)] {
         let bench = Bench::narrowed(precision, usize::MAX, |limits| (limits.f64, limits.grid[0]) = (f64, 2));
@@ -27,6 +28,7 @@ fn a_map_updates_and_sums_at_any_length_with_or_without_f64() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn every_operation_and_constant_means_what_it_does_on_the_host() {
     for precision in [Precision::Double, Precision::Single] {
         let bench = Bench::narrowed(precision, usize::MAX, |_| ());
@@ -45,6 +47,7 @@ fn every_operation_and_constant_means_what_it_does_on_the_host() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
 fn sparse_products_and_clearing_touch_the_right_places() {
     let bench = Bench::new();
     let prepare = |task| bench.gpu.prepare(task, bench.precision);
