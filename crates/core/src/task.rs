@@ -108,6 +108,16 @@ pub enum Target<'a> {
     Device(&'a mut (dyn Any + Send + Sync)),
 }
 
+impl Target<'_> {
+    /// Lends the buffer for one call.
+    pub fn reborrow(&mut self) -> Target<'_> {
+        match self {
+            Self::Host(bytes) => Target::Host(bytes),
+            Self::Device(buffer) => Target::Device(*buffer),
+        }
+    }
+}
+
 /// The arguments of one run of a kernel.
 pub struct Call<'a, 'b> {
     /// The buffers that are read.

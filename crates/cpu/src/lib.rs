@@ -1,1 +1,104 @@
-//! Internal to sumfact: the CPU backend.
+//! Internal to sumfact: the CPU backend. Depend on `sumfact` instead.
+//!
+//! A form becomes a list of actions on one batch of cells, a cell in each SIMD lane: gather, sweeps, the pointwise
+//! program, transposed sweeps, scatter. Nothing cell-wise reaches memory. Threads take runs of batches, and every
+//! sum is formed in the order that one thread would use, so results do not depend on their number.
+
+mod arena;
+mod buffers;
+mod chunks;
+mod map;
+mod pages;
+mod plan;
+mod program;
+mod sparse;
+mod walk;
+mod workers;
+
+pub use pages::Pages;
+
+use std::sync::Arc;
+use sumfact_core::form::Prepared;
+use sumfact_core::task::{Kernel, Task};
+use sumfact_core::{Precision, Real, Restriction, Result, error};
+use sumfact_simd::{Float, Isa};
+use workers::Workers;
+
+/// A type that kernels compute in.
+trait Number: Real + Float {}
+
+impl<T: Real + Float> Number for T {}
+
+/// The host's processor.
+#[derive(Clone, Default)]
+pub struct Cpu {
+    workers: Workers,
+    /// The place of the instruction set among those that the processor has.
+    isa: usize,
+}
+
+impl Cpu {
+    /// Takes a pool of its own, rather than rayon's current one.
+    pub fn with_threads(threads: usize) -> Result<Self> {
+        Ok(Self { workers: Workers::new(threads)?, isa: 0 })
+    }
+
+    /// Takes another instruction set than the widest, by its name in any case, with or without its hyphen.
+    pub fn with_instruction_set(self, name: &str) -> Result<Self> {
+        let names: Vec<_> =
+            f64::instruction_sets().iter().map(|isa| isa.name.to_lowercase().replace('-', "")).collect();
+        let isa = names.iter().position(|known| *known == name.to_lowercase().replace('-', ""));
+        let missing =
+            || error!(Unavailable, "this processor has no instruction set `{name}`; use {}", names.join(" or "));
+        Ok(Self { isa: isa.ok_or_else(missing)?, ..self })
+    }
+
+    /// Returns the number of threads.
+    pub fn threads(&self) -> usize {
+        self.workers.threads
+    }
+
+    /// Names the architecture and the instruction set.
+    pub fn name(&self) -> String {
+        format!("{}, {}", std::env::consts::ARCH, self.isa::<f64>().name)
+    }
+
+    /// Returns the number of cells in a batch.
+    pub fn lanes(&self, precision: Precision) -> usize {
+        match precision {
+            Precision::Single => self.isa::<f32>().lanes(),
+            Precision::Double => self.isa::<f64>().lanes(),
+        }
+    }
+
+    /// Arranges a restriction by batches and threads.
+    pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
+        Ok(match precision {
+            Precision::Single => Arc::new(chunks::Chunks::<f32>::new(self, restriction)?),
+            Precision::Double => Arc::new(chunks::Chunks::<f64>::new(self, restriction)?),
+        })
+    }
+
+    /// Prepares the kernel for a task.
+    pub fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>> {
+        match precision {
+            Precision::Single => self.prepare_in::<f32>(task),
+            Precision::Double => self.prepare_in::<f64>(task),
+        }
+    }
+
+    fn prepare_in<T: Number>(&self, task: Task) -> Result<Box<dyn Kernel>> {
+        Ok(match task {
+            Task::Form(form) => Box::new(walk::Walk::<T>::of_form(self, &form, None)?),
+            Task::Matrices(form, packing) => Box::new(walk::Walk::<T>::of_form(self, &form, Some(packing))?),
+            Task::Dense(dense) => Box::new(walk::Walk::<T>::of_dense(self, &dense)?),
+            Task::Map(map) => Box::new(map::MapKernel::<T>::new(self, map)),
+            Task::Sparse(matrix) => Box::new(sparse::Product::<T>::new(self, matrix)),
+            Task::Clear(places) => Box::new(sparse::Clear::<T>::new(places)),
+        })
+    }
+
+    fn isa<T: Float>(&self) -> &'static Isa<T> {
+        &T::instruction_sets()[self.isa]
+    }
+}

@@ -1,0 +1,122 @@
+//! A restriction, cut into runs of cells that threads can sum into at once.
+//!
+//! Unknowns are numbered in order of first touch, so each chunk owns one range of the global vector and adds to it
+//! directly. Every contribution to an earlier chunk's range gets a ghost of its own, and the ghosts are added
+//! afterwards, in order. Each unknown is thus summed exactly as a single chunk would sum it.
+
+use crate::workers::Workers;
+use crate::{Cpu, Number};
+use std::ops::Range;
+use sumfact_core::budget::ensure_memory;
+use sumfact_core::{Entry, Restriction, Result};
+use sumfact_simd::Pattern;
+
+/// The first ghosts of a chunk stand for absent entries. Several keep their useless sums from waiting on each other.
+pub(crate) const ABSENT: usize = 16;
+
+/// How cells are divided into batches and chunks: the same for all restrictions of one device and mesh.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Division {
+    pub cells: usize,
+    pub lanes: usize,
+    batches_per_chunk: usize,
+}
+
+impl Division {
+    pub fn new(workers: &Workers, cells: usize, lanes: usize) -> Self {
+        // A few chunks for each thread even out their speeds.
+        let chunks = if workers.threads == 1 { 1 } else { 4 * workers.threads };
+        Self { cells, lanes, batches_per_chunk: cells.div_ceil(lanes).div_ceil(chunks).max(1) }
+    }
+
+    pub fn chunks(self) -> usize {
+        self.cells.div_ceil(self.lanes).div_ceil(self.batches_per_chunk)
+    }
+
+    pub fn batches(self, chunk: usize) -> Range<usize> {
+        chunk * self.batches_per_chunk..((chunk + 1) * self.batches_per_chunk).min(self.cells.div_ceil(self.lanes))
+    }
+}
+
+pub(crate) struct Chunks<T: Number> {
+    pub division: Division,
+    pub per_cell: usize,
+    pub len: usize,
+    pub chunks: Vec<Chunk<T>>,
+    /// Where each chunk's ghosts start among all, and where the last end.
+    pub ghost_starts: Vec<usize>,
+    /// For each chunk, the ghosts that it receives, in order: their places among all, and in its range.
+    pub arrivals: Vec<Vec<(usize, u32)>>,
+}
+
+pub(crate) struct Chunk<T: Number> {
+    pub owned: Range<usize>,
+    pub pattern: Pattern<T>,
+    /// The place in the global vector of each ghost after the [`ABSENT`] ones.
+    pub ghosts: Vec<u32>,
+    /// How much of the owned range is in use up to each batch.
+    pub reached: Vec<u32>,
+}
+
+impl<T: Number> Chunks<T> {
+    pub fn new(cpu: &Cpu, restriction: &Restriction) -> Result<Self> {
+        let (lanes, per_cell, len) = (cpu.isa::<T>().lanes(), restriction.per_cell, restriction.len);
+        ensure_memory(5.0 * restriction.entries.len() as f64, "the index of the unknowns", "use a smaller problem")?;
+        let division = Division::new(&cpu.workers, restriction.cells(), lanes);
+        let (count, mut starts) = (division.chunks(), vec![0]);
+        for chunk in 0..count - 1 {
+            let Range { start, end } = division.batches(chunk);
+            let entries = &restriction.entries[start * lanes * per_cell..end * lanes * per_cell];
+            starts.push(
+                entries.iter().filter_map(|entry| entry.index()).fold(starts[chunk], |end, index| end.max(index + 1)),
+            );
+        }
+        starts.push(len);
+
+        let build = |chunk: usize, ()| {
+            vec![Chunk::new(cpu, restriction, division.batches(chunk), starts[chunk]..starts[chunk + 1])]
+        };
+        let join = |low: Vec<_>, high| low.into_iter().chain(high).collect();
+        let chunks = cpu.workers.each((count, restriction.entries.len()), (), |(), _, _| ((), ()), build, join);
+        let (mut ghost_starts, mut arrivals) = (vec![0], vec![Vec::new(); count]);
+        for (number, chunk) in chunks.iter().enumerate() {
+            for (place, &index) in (ghost_starts[number] + ABSENT..).zip(&chunk.ghosts) {
+                let owner = starts.partition_point(|&start| start <= index as usize) - 1;
+                arrivals[owner].push((place, index - starts[owner] as u32));
+            }
+            ghost_starts.push(ghost_starts[number] + ABSENT + chunk.ghosts.len());
+        }
+        Ok(Self { division, per_cell, len, chunks, ghost_starts, arrivals })
+    }
+}
+
+impl<T: Number> Chunk<T> {
+    fn new(cpu: &Cpu, restriction: &Restriction, batches: Range<usize>, owned: Range<usize>) -> Self {
+        let (isa, per_cell) = (cpu.isa::<T>(), restriction.per_cell);
+        let (lanes, mut reach) = (isa.lanes(), 0);
+        let (mut entries, mut ghosts, mut reached) =
+            (Vec::with_capacity(batches.len() * lanes * per_cell), Vec::new(), Vec::new());
+        for batch in batches {
+            let cells = &restriction.entries[batch * lanes * per_cell..];
+            for number in 0..per_cell {
+                for lane in 0..lanes {
+                    let entry = cells.get(lane * per_cell + number).copied().unwrap_or(Entry::ABSENT);
+                    let local = match entry.index() {
+                        Some(index) if index >= owned.start => {
+                            reach = reach.max(index + 1 - owned.start);
+                            index - owned.start
+                        }
+                        Some(index) => {
+                            ghosts.push(index as u32);
+                            owned.len() + ABSENT + ghosts.len() - 1
+                        }
+                        None => owned.len() + entries.len() % ABSENT,
+                    };
+                    entries.push(local as u32 | u32::from(entry.negated()) << 31);
+                }
+            }
+            reached.push(reach as u32);
+        }
+        Self { pattern: Pattern::new(isa, entries, per_cell, owned.len()), owned, ghosts, reached }
+    }
+}

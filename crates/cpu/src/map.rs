@@ -1,0 +1,152 @@
+//! Entrywise functions of vectors, with sums.
+
+use crate::arena::Arena;
+use crate::program::{Input, Pointwise};
+use crate::workers::{Pool, Workers};
+use crate::{Cpu, Number, Pages, buffers};
+use bytemuck::cast_slice_mut;
+use smallvec::{SmallVec, smallvec};
+use sumfact_core::expr::Program;
+use sumfact_core::task::{Call, Kernel, Map, Source};
+use sumfact_core::{Precision, Result};
+use sumfact_simd::{Context, Operand, Place};
+
+/// The numbers in a piece. Sums are formed piece by piece, so they do not depend on the threads.
+const PIECE: usize = 8192;
+/// The vectors that each instruction takes at a time: few, so that all streams from memory advance together.
+const BLOCK: usize = 32;
+
+type List<V> = SmallVec<[V; 8]>;
+
+pub(crate) struct MapKernel<T: Number> {
+    workers: Workers,
+    lanes: usize,
+    reads: Vec<Precision>,
+    writes: usize,
+    program: Pointwise<T>,
+    constants: Vec<T>,
+    /// The parameters, a vector each, and then a register for each sum.
+    fixed: Place,
+    parameters: usize,
+    sums: usize,
+    scratch_len: usize,
+    /// The registers, and a piece for each vector that must be converted or padded.
+    scratch: Pool<(Pages, Pages)>,
+}
+
+impl<T: Number> MapKernel<T> {
+    pub fn new(cpu: &Cpu, Map { reads, writes, program }: Map) -> Self {
+        let (lanes, sums) = (cpu.isa::<T>().lanes(), program.outputs.len() - writes);
+        let parameters = program.inputs - reads.len() - writes;
+        let summing = Program::trace(program.inputs + sums, |inputs| {
+            let mut outputs = program.call(inputs);
+            outputs[writes..].iter_mut().zip(&inputs[program.inputs..]).for_each(|(term, &sum)| *term += sum);
+            outputs
+        });
+        // The buffers are the scratch, the writes, the constants and the reads.
+        let mut arena = Arena::new(lanes, 1 + writes);
+        let fixed = arena.take(2 + parameters + sums * BLOCK).plus(2);
+        let vector = |buffer| Operand { place: Place { buffer, offset: 0, stride: 0 }, per_point: true };
+        let registers = (0..sums).map(|k| Operand { place: fixed.plus(parameters + k * BLOCK), per_point: false });
+        let outputs: Vec<_> = (1..=writes).map(vector).chain(registers).collect();
+        let read = (0..reads.len()).map(|k| vector(2 + writes + k)).chain(outputs[..writes].iter().copied());
+        let mut inputs: Vec<_> = read.map(Input::Varying).collect();
+        inputs.extend((0..parameters).map(|k| Input::Uniform(fixed.plus(k))));
+        inputs.extend(outputs[writes..].iter().copied().map(Input::Varying));
+        let program = Pointwise::new(cpu.isa(), &mut arena, &summing, (&inputs, &outputs), [BLOCK, 0]).0;
+        let (workers, constants, scratch_len, scratch) =
+            (cpu.workers.clone(), arena.constants, arena.len * lanes, Pool::new());
+        Self { workers, lanes, reads, writes, program, constants, fixed, parameters, sums, scratch_len, scratch }
+    }
+
+    /// Runs on whole vectors, and adds the first `lanes` lanes of the sums to `sums`.
+    fn run_on(
+        &self,
+        reads: &[&[T]],
+        writes: &mut [&mut [T]],
+        scratch: &mut [T],
+        [vectors, lanes]: [usize; 2],
+        sums: &mut [f64],
+    ) {
+        let registers = (self.fixed.offset + self.parameters) * self.lanes..;
+        scratch[registers.clone()][..self.sums * BLOCK * self.lanes].fill(T::default());
+        let writes = [&mut *scratch].into_iter().chain(writes.iter_mut().map(|y| &mut **y));
+        self.program
+            .run(&mut Context::new(writes, [&self.constants[..]].into_iter().chain(reads.iter().copied())), vectors);
+        for (sum, register) in sums.iter_mut().zip(scratch[registers].chunks(BLOCK * self.lanes)) {
+            let used = register.chunks(self.lanes).take(vectors);
+            *sum += used.map(|vector| vector[..lanes].iter().map(|&x| x.into()).sum::<f64>()).sum::<f64>();
+        }
+    }
+
+    /// Runs on the `len` numbers from `start`.
+    fn piece(
+        &self,
+        call: (&[Source<'_>], &[f64]),
+        [start, len]: [usize; 2],
+        mut writes: List<&mut [T]>,
+        scratch: &mut (Pages, Pages),
+    ) -> Result<List<f64>> {
+        let (registers, spare): (&mut [T], &mut [T]) = (cast_slice_mut(&mut scratch.0), cast_slice_mut(&mut scratch.1));
+        let parameters = registers[self.fixed.offset * self.lanes..].chunks_mut(self.lanes).take(self.parameters);
+        parameters.zip(call.1).for_each(|(vector, &value)| vector.fill(T::of(value)));
+        let (tails, converted) = spare.split_at_mut((self.reads.len() + self.writes) * self.lanes);
+        let (mut converted, mut reads) = (converted.chunks_mut(PIECE), List::<&[T]>::new());
+        for (number, &precision) in self.reads.iter().enumerate() {
+            let source = call.0.get(number);
+            reads.push(match (precision, (precision != T::PRECISION).then(|| converted.next()).flatten()) {
+                (Precision::Single, Some(to)) => convert(&buffers::read::<f32>(source, None)?[start..][..len], to),
+                (Precision::Double, Some(to)) => convert(&buffers::read::<f64>(source, None)?[start..][..len], to),
+                (_, None) => &buffers::read(source, None)?[start..][..len],
+            });
+        }
+        let (mut sums, rest) = (smallvec![0.0; self.sums], len % self.lanes);
+        self.run_on(&reads, &mut writes, registers, [len / self.lanes, self.lanes], &mut sums);
+        if rest > 0 {
+            let all = reads.iter().copied().chain(writes.iter().map(|y| &**y));
+            tails.chunks_mut(self.lanes).zip(all).for_each(|(tail, x)| tail[..rest].copy_from_slice(&x[len - rest..]));
+            let (read, written) = tails.split_at_mut(reads.len() * self.lanes);
+            let (read, mut written): (List<_>, List<_>) =
+                (read.chunks(self.lanes).collect(), written.chunks_mut(self.lanes).collect());
+            self.run_on(&read, &mut written, registers, [1, rest], &mut sums);
+            writes.iter_mut().zip(written).for_each(|(y, tail)| y[len - rest..].copy_from_slice(&tail[..rest]));
+        }
+        Ok(sums)
+    }
+}
+
+fn convert<'a, S: Number, T: Number>(from: &[S], to: &'a mut [T]) -> &'a [T] {
+    to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::of(from.into()));
+    &to[..from.len()]
+}
+
+impl<T: Number> Kernel for MapKernel<T> {
+    fn run(&self, call: Call<'_, '_>) -> Result<()> {
+        let mut len = None;
+        for (number, precision) in self.reads.iter().enumerate() {
+            let bytes = buffers::read::<u8>(call.reads.get(number), len.map(|len| len * precision.bytes()))?;
+            len = Some(bytes.len() / precision.bytes());
+        }
+        let (mut targets, mut writes) = (call.writes.iter_mut(), List::<&mut [T]>::new());
+        for _ in 0..self.writes {
+            writes.push(buffers::write(targets.next(), len)?);
+            len = Some(writes[0].len());
+        }
+        let (len, converted) =
+            (len.unwrap_or(0), self.reads.iter().filter(|&&precision| precision != T::PRECISION).count());
+        let spare = (self.reads.len() + self.writes) * self.lanes + converted * PIECE;
+        let make = || Ok((Pages::zeroed(self.scratch_len * size_of::<T>())?, Pages::zeroed(spare * size_of::<T>())?));
+        let sums = self.workers.each(
+            (len.div_ceil(PIECE), len),
+            writes,
+            |writes, first, middle| writes.into_iter().map(|y| y.split_at_mut((middle - first) * PIECE)).unzip(),
+            |piece, writes| {
+                let numbers = [piece * PIECE, PIECE.min(len - piece * PIECE)];
+                self.scratch.with(make, |scratch| self.piece((call.reads, call.parameters), numbers, writes, scratch))
+            },
+            |low, high| Ok(low?.into_iter().zip(high?).map(|(low, high)| low + high).collect()),
+        )?;
+        call.sums.iter_mut().zip(sums).for_each(|(to, sum)| *to = sum);
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! From a form to the list of actions on one batch of cells.
+
+use crate::Number;
+use crate::arena::Arena;
+use crate::program::{Input, Pointwise};
+use std::ops::Range;
+use sumfact_core::form::{Basis, Field, Form, Layout, Metric, Shape, Shortcut, volume};
+use sumfact_core::{Matrix, Parity, line};
+use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Place, Sweep};
+
+/// The buffer of the constants, which follows the scratch; the inputs follow it.
+pub(crate) const CONSTANTS: usize = 1;
+pub(crate) const FIRST_INPUT: usize = 2;
+
+pub(crate) enum Action<T: Number> {
+    /// Brings these numbers of an input's cells into scratch.
+    Load(usize, Range<usize>, Place),
+    /// Writes these numbers of the output's cells from scratch.
+    Store(Range<usize>, Place),
+    Zero(Place, usize),
+    Sweep(Sweep<T>),
+    Pointwise(Pointwise<T>, usize),
+    Laplace(Laplace<T>),
+    Dense(simd::Dense<T>),
+}
+
+pub(crate) struct Plan<T: Number> {
+    pub isa: &'static Isa<T>,
+    pub arena: Arena<T>,
+    pub actions: Vec<Action<T>>,
+    /// Where the call's scalars go, a vector each.
+    pub parameters: Place,
+    pub fallback: bool,
+}
+
+impl<T: Number> Plan<T> {
+    pub fn new(isa: &'static Isa<T>, parameters: usize, fallback: bool) -> Self {
+        let mut arena = Arena::new(isa.lanes(), CONSTANTS);
+        // The spare vector keeps the parameters from being freed as the start of a place.
+        let parameters = arena.take(1 + parameters).plus(1);
+        Self { isa, arena, actions: Vec::new(), parameters, fallback }
+    }
+
+    /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
+    pub fn of(isa: &'static Isa<T>, form: &Form, unit_input: bool) -> Self {
+        let shortcut = form.shortcut.as_ref().filter(|shortcut| shortcut.diffusion && !form.fallback);
+        shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut)).unwrap_or_else(|| {
+            let mut plan = Self::new(isa, form.parameters, form.fallback);
+            plan.general(form, unit_input);
+            plan
+        })
+    }
+
+    /// Says whether every sweep has a kernel of its size.
+    pub fn is_specialized(&self) -> bool {
+        !self.fallback
+            && self.actions.iter().all(|action| !matches!(action, Action::Sweep(sweep) if !sweep.is_specialized()))
+    }
+
+    /// Returns how often the actions prefetch.
+    pub fn turns(&self) -> usize {
+        let turns = self.actions.iter().map(|action| match action {
+            Action::Sweep(sweep) => sweep.turns(),
+            Action::Pointwise(program, points) => program.turns(*points),
+            Action::Laplace(laplace) => laplace.turns(),
+            _ => 0,
+        });
+        turns.sum()
+    }
+
+    fn general(&mut self, form: &Form, unit_input: bool) {
+        let (points, mut inputs) = (volume(form.points), Vec::new());
+        for (number, field) in form.inputs.iter().enumerate() {
+            let in_place = matches!(field.layout, Layout::Interleaved) && !(unit_input && number == 0);
+            let slots = self.forward(&field.basis, number, in_place).into_iter();
+            inputs.extend(
+                slots.map(|(place, len)| if len == points { Input::per_point(place) } else { Input::Uniform(place) }),
+            );
+        }
+        for ruler in &form.rulers {
+            let inner: usize = form.points[..ruler.axis].iter().product();
+            let values = (0..points).map(|point| ruler.values[point / inner % ruler.values.len()]);
+            inputs.push(Input::per_point(self.arena.constant(values)));
+        }
+        inputs.extend((0..form.parameters).map(|k| Input::Uniform(self.parameters.plus(k))));
+        let uniform = inputs.iter().filter(|input| matches!(input, Input::Uniform(_))).count();
+        let block = Pointwise::<T>::block(&form.program, uniform, points, self.arena.lanes);
+        let (program, slots) =
+            Pointwise::new(self.isa, &mut self.arena, &form.program, (&inputs, &[]), [block, points]);
+        self.actions.push(Action::Pointwise(program, points));
+        self.backward(&form.output.basis, &slots, 0..form.output.basis.blocks.len());
+    }
+
+    /// Takes each block through the fused diffusion kernel, if there is one of its size.
+    fn fused(mut self, form: &Form, shortcut: &Shortcut) -> Option<Self> {
+        let Shortcut { dimension, rule, values, mass, metric, .. } = shortcut;
+        let ([Field { basis: nodal, .. }, data], shape) = (form.inputs.first_chunk()?, form.points);
+        let (derivative, steps) = (line::derivatives(&rule.points, &rule.points), 0..*dimension);
+        let (transposed, steps) =
+            (derivative.transposed(), steps.map(|axis| (axis, values.clone())).collect::<Vec<_>>());
+        let metric = match metric {
+            Metric::Points => simd::Metric::Points,
+            Metric::Cells => simd::Metric::Cells,
+            Metric::Multilinear => simd::Metric::Multilinear,
+        };
+        for block in 0..nodal.blocks.len() {
+            let mut basis = Basis::new(nodal.blocks.clone());
+            basis.slots = vec![basis.product(block, &steps)];
+            let u = self.forward(&basis, 0, false)[0].0;
+            let (along_z, plane) = (self.arena.take(volume(shape)), self.arena.take(shape[0] * shape[1]));
+            let rule = rule.points.iter().zip(&rule.weights).map(|(&x, &w)| [T::of(x), T::of(w)]).collect();
+            let places = [u, along_z, plane, Place { buffer: FIRST_INPUT + 1, offset: 0, stride: data.basis.size() }];
+            let laplace = Laplace::new(
+                self.isa,
+                *dimension,
+                rule,
+                [&derivative, &transposed].map(line_matrix),
+                (metric, *mass),
+                places,
+            )?;
+            if *dimension == 3 {
+                self.sweep(&derivative, 2, shape, [u, along_z], false);
+            }
+            self.actions.push(Action::Laplace(laplace));
+            if *dimension == 3 {
+                self.sweep(&transposed, 2, shape, [along_z, u], true);
+            }
+            [along_z, plane].into_iter().for_each(|place| self.arena.free(place));
+            self.backward(&basis, &[u], block..block + 1);
+        }
+        Some(self)
+    }
+
+    /// Takes an input to the points, and returns the place and the length of each slot.
+    fn forward(&mut self, basis: &Basis, input: usize, in_place: bool) -> Vec<(Place, usize)> {
+        let (shapes, blocks) = (basis.shapes(), basis.blocks.len());
+        let mut places: Vec<Option<Place>> = vec![None; shapes.len()];
+        let mut load = |plan: &mut Self, cube: usize, made: Option<Place>| {
+            *places[cube].get_or_insert_with(|| {
+                made.unwrap_or_else(|| {
+                    if in_place {
+                        return Place { buffer: FIRST_INPUT + input, offset: basis.offset(cube), stride: basis.size() };
+                    }
+                    let place = plan.arena.take(volume(shapes[cube]));
+                    plan.actions.push(Action::Load(input, numbers(basis, cube), place));
+                    place
+                })
+            })
+        };
+        for (k, sweep) in basis.sweeps.iter().enumerate() {
+            let from = load(self, sweep.source, None);
+            let to = self.arena.take(volume(shapes[blocks + k]));
+            load(self, blocks + k, Some(to));
+            self.sweep(&sweep.matrix, sweep.axis, shapes[sweep.source], [from, to], false);
+            if !basis.slots.contains(&sweep.source)
+                && basis.sweeps[k + 1..].iter().all(|later| later.source != sweep.source)
+            {
+                self.arena.free(from);
+            }
+        }
+        basis.slots.iter().map(|&slot| (load(self, slot, None), volume(shapes[slot]))).collect()
+    }
+
+    /// Takes the `slots` of the output back to these blocks, and stores them.
+    fn backward(&mut self, basis: &Basis, slots: &[Place], wanted: Range<usize>) {
+        let (shapes, blocks) = (basis.shapes(), basis.blocks.len());
+        let (mut places, mut roots) = (vec![None; shapes.len()], (0..blocks).collect::<Vec<_>>());
+        basis.slots.iter().zip(slots).for_each(|(&slot, &place)| places[slot] = Some(place));
+        basis.sweeps.iter().for_each(|sweep| roots.push(roots[sweep.source]));
+        for block in wanted {
+            for (k, sweep) in basis.sweeps.iter().enumerate().rev().filter(|(_, sweep)| roots[sweep.source] == block) {
+                let (Some(from), add) = (places[blocks + k], places[sweep.source].is_some()) else { continue };
+                let to = *places[sweep.source].get_or_insert_with(|| self.arena.take(volume(shapes[sweep.source])));
+                self.sweep(&sweep.matrix.transposed(), sweep.axis, shapes[blocks + k], [from, to], add);
+                self.arena.free(from);
+            }
+            let place = places[block].unwrap_or_else(|| {
+                let place = self.arena.take(volume(shapes[block]));
+                self.actions.push(Action::Zero(place, volume(shapes[block])));
+                place
+            });
+            self.actions.push(Action::Store(numbers(basis, block), place));
+            self.arena.free(place);
+        }
+    }
+
+    fn sweep(&mut self, matrix: &Matrix, axis: usize, shape: Shape, places: [Place; 2], add: bool) {
+        let extents = [&shape[..axis], &shape[axis + 1..]].map(|part| part.iter().product::<usize>() as u16);
+        let fallback = self.fallback || matrix.parity().is_none();
+        self.actions.push(Action::Sweep(Sweep::new(self.isa, line_matrix(matrix), extents, places, add, fallback)));
+    }
+}
+
+fn numbers(basis: &Basis, block: usize) -> Range<usize> {
+    basis.offset(block)..basis.offset(block + 1)
+}
+
+fn line_matrix<T: Number>(matrix: &Matrix) -> LineMatrix<T> {
+    LineMatrix::new(matrix.rows(), matrix.entries(), matrix.parity() == Some(Parity::Odd))
+}

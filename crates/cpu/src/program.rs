@@ -1,0 +1,209 @@
+//! From an expression program to instructions over blocks of points.
+
+use crate::Number;
+use crate::arena::{Arena, SCRATCH};
+use sumfact_core::expr::{Node, Op, Program};
+use sumfact_simd::{Context, Elementwise, Instruction, Isa, Opcode, Operand, Place};
+
+/// The bytes of registers that should stay in the first-level cache.
+const REGISTER_BYTES: usize = 20 << 10;
+
+/// Where a program finds an input.
+#[derive(Clone, Copy)]
+pub(crate) enum Input {
+    /// One vector for all points.
+    Uniform(Place),
+    /// A vector for each point. If it is in scratch and has one for every point, an output may take its place.
+    Varying(Operand),
+}
+
+impl Input {
+    pub fn per_point(place: Place) -> Self {
+        Self::Varying(Operand { place, per_point: true })
+    }
+}
+
+/// A program that is ready to run.
+pub(crate) struct Pointwise<T: Number> {
+    /// What is the same at all points, computed once for a block.
+    uniform: Elementwise<T>,
+    varying: Elementwise<T>,
+    block: usize,
+}
+
+impl<T: Number> Pointwise<T> {
+    /// Returns how many of the `points` to take at a time.
+    pub fn block(program: &Program, uniform_inputs: usize, points: usize, lanes: usize) -> usize {
+        let constants = program.nodes.iter().filter(|node| matches!(node, Node::Constant(_))).count();
+        let registers = 1 + uniform_inputs + constants + (program.nodes.len() / 6).min(24);
+        let most = (REGISTER_BYTES / (registers * lanes * size_of::<T>())).clamp(16, 256);
+        points.div_ceil(points.div_ceil(most)).next_multiple_of(2).min(points)
+    }
+
+    /// Compiles a program. Outputs go to `fixed`, or if that is empty to new places of `points` vectors, which are
+    /// returned. The inputs' places in scratch are freed or taken over.
+    pub fn new(
+        isa: &Isa<T>,
+        arena: &mut Arena<T>,
+        program: &Program,
+        (inputs, fixed): (&[Input], &[Operand]),
+        [block, points]: [usize; 2],
+    ) -> (Self, Vec<Place>) {
+        let nodes = &program.nodes;
+        let mut is_uniform = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            is_uniform.push(match *node {
+                Node::Input(input) => matches!(inputs[input], Input::Uniform(_)),
+                _ => node.arguments().iter().all(|&argument| is_uniform[argument]),
+            });
+        }
+        let (steps, mut uses) = fuse(program, &is_uniform);
+        let input_at = |operand| {
+            (0..nodes.len()).find(
+                |&id| matches!(nodes[id], Node::Input(k) if matches!(inputs[k], Input::Varying(at) if at == operand)),
+            )
+        };
+        let (mut operands, mut lists) = (vec![Operand::default(); nodes.len()], [Vec::new(), Vec::new()]);
+        // Scratch that the program no longer needs: registers, then cubes. The arena gets none back until the end,
+        // since later blocks of points run through the same instructions.
+        let (mut spare, mut held) = ([Vec::new(), Vec::new()], Vec::new());
+        let mut obtain = |arena: &mut Arena<T>, spare: Option<Place>, per_point: bool| {
+            let place = spare.unwrap_or_else(|| arena.take(if per_point { points } else { block }));
+            held.push(place);
+            Operand { place, per_point }
+        };
+        let instruction = |opcode, result, given: &[Operand]| Instruction {
+            opcode,
+            result,
+            arguments: std::array::from_fn(|k| given[k.min(given.len() - 1)]),
+        };
+
+        for (id, node) in nodes.iter().enumerate() {
+            operands[id] = match (*node, &steps[id]) {
+                (Node::Constant(bits), _) => Operand {
+                    place: arena.constant(std::iter::repeat_n(f64::from_bits(bits), block)),
+                    per_point: false,
+                },
+                (Node::Input(input), _) => match inputs[input] {
+                    Input::Varying(operand) => operand,
+                    Input::Uniform(place) => {
+                        let register = obtain(arena, None, false);
+                        lists[0].push(instruction(Opcode::Broadcast, register, &[Operand { place, per_point: false }]));
+                        register
+                    }
+                },
+                (_, None) => continue,
+                (_, Some((opcode, arguments))) => {
+                    for &argument in arguments {
+                        uses[argument] -= 1;
+                        let operand @ Operand { place, per_point } = operands[argument];
+                        if uses[argument] == 0
+                            && !is_uniform[argument]
+                            && place.buffer == SCRATCH
+                            && !fixed.contains(&operand)
+                        {
+                            spare[usize::from(per_point)].push(place);
+                        }
+                    }
+                    let output = program.outputs.iter().position(|&output| output == id).filter(|_| !is_uniform[id]);
+                    let result = match output.map(|k| fixed.get(k)) {
+                        Some(Some(&to)) if input_at(to).is_none_or(|old| uses[old] == 0) => to,
+                        Some(None) => obtain(arena, spare[1].pop(), true),
+                        _ if is_uniform[id] => obtain(arena, None, false),
+                        _ => obtain(arena, spare[0].pop(), false),
+                    };
+                    let arguments: Vec<_> = arguments.iter().map(|&argument| operands[argument]).collect();
+                    lists[usize::from(!is_uniform[id])].push(instruction(*opcode, result, &arguments));
+                    result
+                }
+            };
+        }
+
+        let mut results: Vec<Operand> = Vec::new();
+        let mut sources: Vec<_> = program.outputs.iter().map(|&id| operands[id]).collect();
+        for (source, to) in sources.iter_mut().zip(fixed) {
+            // One output is the old value of another, which an earlier copy could overwrite.
+            if source != to && fixed.contains(source) {
+                let saved = obtain(arena, None, false);
+                lists[1].push(instruction(Opcode::Copy, saved, &[std::mem::replace(source, saved)]));
+            }
+        }
+        for (k, source) in sources.into_iter().enumerate() {
+            let in_place = source.per_point && source.place.buffer == SCRATCH && !results.contains(&source);
+            let result = fixed
+                .get(k)
+                .copied()
+                .unwrap_or_else(|| if in_place { source } else { obtain(arena, spare[1].pop(), true) });
+            if result != source {
+                lists[1].push(instruction(Opcode::Copy, result, &[source]));
+            }
+            results.push(result);
+        }
+        let results: Vec<_> = results.into_iter().map(|result| result.place).collect();
+        let read = inputs.iter().map(|(Input::Uniform(place) | Input::Varying(Operand { place, .. }))| *place);
+        held.into_iter().chain(read).filter(|place| !results.contains(place)).for_each(|place| arena.free(place));
+        let [uniform, varying] = lists.map(|list| Elementwise::new(isa, list, block));
+        (Self { uniform, varying, block }, results)
+    }
+
+    /// Returns how often a run prefetches.
+    pub fn turns(&self, points: usize) -> usize {
+        self.uniform.turns(self.block) + self.varying.turns(points)
+    }
+
+    pub fn run(&self, context: &mut Context<'_, T>, points: usize) {
+        self.uniform.run(context, self.block.min(points));
+        self.varying.run(context, points);
+    }
+}
+
+/// An instruction, with its arguments as nodes.
+type Step = (Opcode, Vec<usize>);
+
+/// Returns the step of each node that needs one, with products folded into the sums that alone use them, and how
+/// often each node is then read.
+fn fuse(program: &Program, is_uniform: &[bool]) -> (Vec<Option<Step>>, Vec<usize>) {
+    let nodes = &program.nodes;
+    let mut readers = vec![0; nodes.len()];
+    nodes.iter().flat_map(Node::arguments).chain(&program.outputs).for_each(|&id| readers[id] += 1);
+    let inner = |id: usize, wanted: Op| match nodes[id] {
+        Node::Apply(op, [a, b, _]) if op == wanted && readers[id] == 1 && !is_uniform[id] => Some(vec![a, b]),
+        _ => None,
+    };
+    let product = |id| inner(id, Op::Mul);
+    let two_products =
+        |id| inner(id, Op::Add).and_then(|terms| Some([product(terms[0])?, product(terms[1])?].concat()));
+
+    let (mut steps, mut uses) = (vec![None; nodes.len()], vec![0; nodes.len()]);
+    program.outputs.iter().for_each(|&id| uses[id] += 1);
+    for (id, node) in nodes.iter().enumerate().rev() {
+        let (&Node::Apply(op, [a, b, _]), 1..) = (node, uses[id]) else { continue };
+        let step = match (op, product(a), product(b)) {
+            (Op::Add, Some(x), Some(y)) => (Opcode::Dot2, [x, y].concat()),
+            (Op::Add, Some(x), None) | (Op::Add, None, Some(x)) => {
+                let other = if product(a).is_some() { b } else { a };
+                two_products(other)
+                    .map_or((Opcode::MulAdd, [&x[..], &[other]].concat()), |y| (Opcode::Dot3, [x, y].concat()))
+            }
+            (Op::Sub, Some(x), Some(y)) => (Opcode::Cross, [x, y].concat()),
+            (Op::Sub, None, Some(y)) => (Opcode::NegMulAdd, [y, vec![a]].concat()),
+            _ => (opcode(op), node.arguments().to_vec()),
+        };
+        step.1.iter().for_each(|&argument| uses[argument] += 1);
+        steps[id] = Some(step);
+    }
+    (steps, uses)
+}
+
+fn opcode(op: Op) -> Opcode {
+    macro_rules! choose {
+        ($($native:ident)+; $($called:ident)+) => {
+            match op {
+                $(Op::$native => Opcode::$native,)+
+                $(Op::$called => Opcode::Call(|a, b| Op::$called.evaluate([a, b, 0.0])),)+
+            }
+        };
+    }
+    choose!(Neg Add Sub Mul Div Sqrt Less LessEqual Equal Select;
+        Pow Min Max Atan2 Abs Floor Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh)
+}

@@ -1,0 +1,98 @@
+//! The threads, and the scratch memory that they borrow.
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+use sumfact_core::{Result, ensure, error};
+
+const MAX_THREADS: usize = 4096;
+/// Below about this many operations, waking other threads costs more than it saves.
+const WORTH_SHARING: usize = 50_000;
+
+#[derive(Clone)]
+pub(crate) struct Workers {
+    pool: Option<Arc<ThreadPool>>,
+    pub threads: usize,
+}
+
+impl Default for Workers {
+    fn default() -> Self {
+        Self { pool: None, threads: rayon::current_num_threads() }
+    }
+}
+
+impl Workers {
+    pub fn new(threads: usize) -> Result<Self> {
+        ensure!(
+            (1..=MAX_THREADS).contains(&threads),
+            Argument,
+            "{threads} threads are out of range; use 1 to {MAX_THREADS}"
+        );
+        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
+        let pool =
+            pool.map_err(|cause| error!(Unavailable, "cannot start {threads} threads: {cause}; ask for fewer"))?;
+        Ok(Self { pool: pool.map(Arc::new), threads })
+    }
+
+    /// Runs `work` on each of `count` items, which cost about `operations` in all, and sums what it returns in a
+    /// tree that depends on `count` alone. `split` divides the state of a range of items before a given one.
+    pub fn each<S: Send, R: Send>(
+        &self,
+        (count, operations): (usize, usize),
+        state: S,
+        split: impl Fn(S, usize, usize) -> (S, S) + Sync,
+        work: impl Fn(usize, S) -> R + Sync,
+        sum: impl Fn(R, R) -> R + Sync,
+    ) -> R {
+        let shared = self.threads > 1 && count > 1 && operations >= WORTH_SHARING;
+        let tree = Tree { shared, split, work, sum };
+        match &self.pool {
+            Some(pool) if shared => pool.install(|| tree.run(0..count, state)),
+            _ => tree.run(0..count, state),
+        }
+    }
+}
+
+struct Tree<Split, Work, Sum> {
+    shared: bool,
+    split: Split,
+    work: Work,
+    sum: Sum,
+}
+
+impl<Split: Sync, Work: Sync, Sum: Sync> Tree<Split, Work, Sum> {
+    fn run<S: Send, R: Send>(&self, items: Range<usize>, state: S) -> R
+    where
+        Split: Fn(S, usize, usize) -> (S, S),
+        Work: Fn(usize, S) -> R,
+        Sum: Fn(R, R) -> R,
+    {
+        if items.len() <= 1 {
+            return (self.work)(items.start, state);
+        }
+        let middle = items.start + items.len() / 2;
+        let (low, high) = (self.split)(state, items.start, middle);
+        let (low, high) = (|| self.run(items.start..middle, low), || self.run(middle..items.end, high));
+        let (low, high) = if self.shared { rayon::join(low, high) } else { (low(), high()) };
+        (self.sum)(low, high)
+    }
+}
+
+/// Spare values. No lock is held while one is in use, since a rayon thread may enter the same kernel meanwhile.
+pub(crate) struct Pool<V>(Mutex<Vec<V>>);
+
+impl<V> Pool<V> {
+    pub fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    /// Lends a spare value to `work`, or a new one from `make`.
+    pub fn with<R>(&self, make: impl FnOnce() -> Result<V>, work: impl FnOnce(&mut V) -> Result<R>) -> Result<R> {
+        let spares = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = spares().pop();
+        let mut value = spare.map_or_else(make, Ok)?;
+        let result = work(&mut value);
+        spares().push(value);
+        result
+    }
+}

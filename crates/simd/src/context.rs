@@ -1,0 +1,113 @@
+//! The memory that routines work on.
+//!
+//! Contract: a context borrows its buffers for its whole life, and hands out a pointer only with the check that the
+//! stated number of vectors lies inside a buffer, and for writing a writable one. Routines use raw pointers alone, so
+//! places may overlap.
+
+use crate::lanes::{Float, Lanes};
+use smallvec::SmallVec;
+use std::marker::PhantomData;
+
+/// A position in one of a [`Context`]'s buffers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// The buffer: first come those that can be written.
+    pub buffer: usize,
+    /// The position for batch 0.
+    pub offset: usize,
+    /// How far it moves from one batch to the next.
+    pub stride: usize,
+}
+
+impl Place {
+    /// Returns the place `vectors` further on.
+    #[must_use]
+    pub fn plus(self, vectors: usize) -> Self {
+        Self { offset: self.offset + vectors, ..self }
+    }
+}
+
+/// Fetches the next batch's data a little at a time from inside the arithmetic, so that the two overlap.
+#[derive(Clone, Copy)]
+pub(crate) struct Prefetch {
+    next: *const u8,
+    step: usize,
+}
+
+impl Prefetch {
+    /// Takes `count` turns.
+    #[inline(always)]
+    pub fn advance(&mut self, count: usize) {
+        for _ in 0..count {
+            prefetch(self.next);
+            self.next = self.next.wrapping_add(self.step);
+        }
+    }
+}
+
+/// Asks for the cache line of any address, valid or not.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no register or memory.
+    unsafe {
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
+/// The buffers of one thread, and the batch that it is at.
+pub struct Context<'a, T> {
+    buffers: SmallVec<[(*mut T, usize); 12]>,
+    writable: usize,
+    /// The number of the batch.
+    pub batch: usize,
+    pub(crate) prefetch: Prefetch,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Float> Context<'a, T> {
+    /// Numbers the buffers that can be written, and then the others.
+    pub fn new(writes: impl IntoIterator<Item = &'a mut [T]>, reads: impl IntoIterator<Item = &'a [T]>) -> Self {
+        let mut buffers: SmallVec<[_; 12]> =
+            writes.into_iter().map(|slice| (slice.as_mut_ptr(), slice.len())).collect();
+        let writable = buffers.len();
+        buffers.extend(reads.into_iter().map(|slice| (slice.as_ptr().cast_mut(), slice.len())));
+        let prefetch = Prefetch { next: buffers.first().map_or(std::ptr::null(), |first| first.0.cast()), step: 0 };
+        Self { buffers, writable, batch: 0, prefetch, borrow: PhantomData }
+    }
+
+    /// Has the routines that follow fetch from number `start` of a buffer on, `step` bytes at each of their turns.
+    pub fn prefetch(&mut self, buffer: usize, start: usize, step: usize) {
+        self.prefetch = Prefetch { next: self.buffers[buffer].0.wrapping_add(start).cast(), step };
+    }
+
+    /// Returns the numbers of buffer 0.
+    ///
+    /// # Panics
+    /// If there is no buffer that can be written.
+    pub fn scratch(&mut self) -> &mut [T] {
+        let (start, len) = self.buffers[..self.writable][0];
+        // SAFETY: this came from a `&mut [T]`, and no routine runs while `self` is borrowed.
+        unsafe { std::slice::from_raw_parts_mut(start, len) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn read<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *const V {
+        let (start, len) = self.buffers[place.buffer];
+        let first = place.stride.saturating_mul(self.batch).saturating_add(place.offset);
+        assert!(first.saturating_add(count) <= len / V::WIDTH, "a kernel's operand lies outside its buffer");
+        start.cast::<V>().wrapping_add(first)
+    }
+
+    #[inline(always)]
+    pub(crate) fn write<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *mut V {
+        assert!(place.buffer < self.writable, "a kernel's result lies in a buffer that is only read");
+        self.read::<V>(place, count).cast_mut()
+    }
+}

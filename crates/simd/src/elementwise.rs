@@ -1,0 +1,164 @@
+//! An interpreter for pointwise programs. Each instruction runs over a block of points, which pays for its dispatch.
+//!
+//! Contract: an instruction touches only the vectors that it asks the context for.
+
+use crate::lanes::{Entry, Float, Lanes, Routine};
+use crate::{Context, Isa, Place};
+
+/// What an instruction computes from its arguments a, b, c, …
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "those without a comment are what their names say")]
+pub enum Opcode {
+    /// The first vector of a, at every point.
+    Broadcast,
+    Copy,
+    Neg,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Sqrt,
+    Less,
+    LessEqual,
+    Equal,
+    /// b where a is not 0, and c elsewhere.
+    Select,
+    /// a·b + c.
+    MulAdd,
+    /// c − a·b.
+    NegMulAdd,
+    /// a·b + c·d.
+    Dot2,
+    /// a·b − c·d.
+    Cross,
+    /// a·b + c·d + e·f.
+    Dot3,
+    /// This function of a and b, number by number.
+    Call(fn(f64, f64) -> f64),
+}
+
+/// Where an instruction reads or writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operand {
+    /// The start.
+    pub place: Place,
+    /// Whether there is a vector for every point, rather than a register that each block uses again.
+    pub per_point: bool,
+}
+
+/// One step of a program.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    /// What it computes.
+    pub opcode: Opcode,
+    /// Where the result goes, which may be where an argument is.
+    pub result: Operand,
+    /// The arguments, of which it reads as many as it needs.
+    pub arguments: [Operand; 6],
+}
+
+/// A program over a number of points.
+#[derive(Clone)]
+pub struct Elementwise<T: Float> {
+    routine: Entry<Job<T>, T>,
+    instructions: Vec<Instruction>,
+    block: usize,
+}
+
+/// A program, which outlives the call, and the number of points.
+pub(crate) struct Job<T: Float>(*const Elementwise<T>, usize);
+
+impl<T: Float> Elementwise<T> {
+    /// Prepares a program whose registers hold `block` points.
+    pub fn new(isa: &Isa<T>, instructions: Vec<Instruction>, block: usize) -> Self {
+        Self { routine: isa.elementwise, instructions, block: block.max(1) }
+    }
+
+    /// Returns how often a run prefetches.
+    pub fn turns(&self, points: usize) -> usize {
+        self.instructions.len() * (points / 2)
+    }
+
+    /// Runs the program.
+    #[inline]
+    pub fn run(&self, context: &mut Context<'_, T>, points: usize) {
+        // SAFETY: the routine is from an `Isa`, and the program outlives the call.
+        unsafe { (self.routine)(&Job(self, points), context) }
+    }
+}
+
+pub(crate) struct Interpret;
+
+impl Routine for Interpret {
+    type Job<T: Float> = Job<T>;
+
+    #[inline(always)]
+    unsafe fn run<V: Lanes>(&Job(program, points): &Job<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
+        // SAFETY: the program outlives the call.
+        let (program, mut prefetch) = (unsafe { &*program }, context.prefetch);
+        let (zero, truth) = (V::Scalar::default(), |holds: bool| V::Scalar::of(f64::from(holds)));
+        for first in (0..points).step_by(program.block) {
+            let count = program.block.min(points - first);
+            let place = |operand: &Operand| operand.place.plus(if operand.per_point { first } else { 0 });
+            for Instruction { opcode, result, arguments } in &program.instructions {
+                let result = context.write::<V>(place(result), count);
+                macro_rules! vectors {
+                    ([$($name:ident $number:literal),*] $value:expr) => {{
+                        $(let $name = context.read::<V>(place(&arguments[$number]), count);)*
+                        // SAFETY: every pointer was checked for `count` vectors.
+                        unsafe {
+                            for pair in 0..count / 2 {
+                                prefetch.advance(1);
+                                for i in [2 * pair, 2 * pair + 1] {
+                                    $(let $name = *$name.add(i);)*
+                                    *result.add(i) = $value;
+                                }
+                            }
+                            if count % 2 == 1 {
+                                $(let $name = *$name.add(count - 1);)*
+                                *result.add(count - 1) = $value;
+                            }
+                        }
+                    }};
+                }
+                macro_rules! numbers {
+                    ([$($name:ident $number:literal),*] $value:expr) => {
+                        vectors!([$($name $number),*] {
+                            let (mut all, $(mut $name),*) = (V::zero(), $($name),*);
+                            for lane in 0..V::WIDTH {
+                                $(let $name = $name.lanes()[lane];)*
+                                all.lanes()[lane] = $value;
+                            }
+                            all
+                        })
+                    };
+                }
+                match *opcode {
+                    Opcode::Broadcast => {
+                        // SAFETY: the pointer is checked for one vector.
+                        let value = unsafe { *context.read::<V>(arguments[0].place, 1) };
+                        vectors!([] value);
+                    }
+                    Opcode::Copy => vectors!([a 0] a),
+                    Opcode::Neg => numbers!([a 0] -a),
+                    Opcode::Add => vectors!([a 0, b 1] a + b),
+                    Opcode::Sub => vectors!([a 0, b 1] a - b),
+                    Opcode::Mul => vectors!([a 0, b 1] a * b),
+                    Opcode::Div => vectors!([a 0, b 1] a / b),
+                    Opcode::Sqrt => numbers!([a 0] a.root()),
+                    Opcode::Less => numbers!([a 0, b 1] truth(a < b)),
+                    Opcode::LessEqual => numbers!([a 0, b 1] truth(a <= b)),
+                    Opcode::Equal => numbers!([a 0, b 1] truth(a == b)),
+                    Opcode::Select => numbers!([a 0, b 1, c 2] if a == zero { c } else { b }),
+                    Opcode::MulAdd => vectors!([a 0, b 1, c 2] a.mul_add(b, c)),
+                    Opcode::NegMulAdd => vectors!([a 0, b 1, c 2] a.neg_mul_add(b, c)),
+                    Opcode::Dot2 => vectors!([a 0, b 1, c 2, d 3] a.mul_add(b, c * d)),
+                    Opcode::Cross => vectors!([a 0, b 1, c 2, d 3] c.neg_mul_add(d, a * b)),
+                    Opcode::Dot3 => vectors!([a 0, b 1, c 2, d 3, e 4, f 5] a.mul_add(b, c.mul_add(d, e * f))),
+                    Opcode::Call(function) => numbers!([a 0, b 1] V::Scalar::of(function(a.into(), b.into()))),
+                }
+            }
+        }
+        context.prefetch = prefetch;
+    }
+}

@@ -1,0 +1,40 @@
+//! The table of routines for one instruction set.
+
+use crate::lanes::{Entry, Float, Lanes};
+use crate::{dense, elementwise, laplace, pattern, sweep};
+
+/// The kernels of an instruction set that this processor has.
+pub struct Isa<T: Float> {
+    /// The instruction set's name.
+    pub name: &'static str,
+    pub(crate) lanes: usize,
+    pub(crate) elementwise: Entry<elementwise::Job<T>, T>,
+    pub(crate) patterns: pattern::Table<T>,
+    pub(crate) dense: dense::Table<T>,
+    pub(crate) any_sweep: sweep::Entry<T>,
+    /// The kernels of fixed size, which the portable set goes without.
+    pub(crate) fixed: Option<(sweep::Table<T>, laplace::Table<T>)>,
+}
+
+impl<T: Float> Isa<T> {
+    pub(crate) fn general<V: Lanes<Scalar = T>>(name: &'static str) -> Self {
+        Self {
+            name,
+            lanes: V::WIDTH,
+            elementwise: V::enter::<elementwise::Interpret>,
+            patterns: pattern::Table::new::<V>(),
+            dense: dense::table::<V>(),
+            any_sweep: V::enter::<sweep::AnySize>,
+            fixed: None,
+        }
+    }
+
+    pub(crate) fn specialized<V: Lanes<Scalar = T>>(name: &'static str) -> Self {
+        Self { fixed: Some((sweep::Table::new::<V>(), laplace::table::<V>())), ..Self::general::<V>(name) }
+    }
+
+    /// Returns the numbers in a vector.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+}

@@ -1,0 +1,86 @@
+//! What the library asks of a device.
+
+use enum_dispatch::enum_dispatch;
+use sumfact_core::budget::{ensure_memory, human_bytes};
+use sumfact_core::form::Prepared;
+use sumfact_core::task::{Kernel, Task};
+use sumfact_core::{Precision, Restriction, Result, ensure};
+use sumfact_cpu::Cpu;
+use sumfact_driver::Queue;
+use sumfact_gpu::Gpu;
+
+/// A way of running [`Task`]s. It lives beside [`Engine`] because `enum_dispatch` cannot see across crates.
+#[enum_dispatch]
+pub(crate) trait Backend {
+    /// Returns how many cells an interleaved layout keeps side by side.
+    fn lanes(&self, precision: Precision) -> usize;
+
+    /// Returns the queue that owns the device's memory, or `None` where kernels work on host memory.
+    fn queue(&self) -> Option<&Queue>;
+
+    /// Checks that `bytes` more fit on the device.
+    fn ensure_memory(&self, bytes: f64, what: &str, remedy: &str) -> Result<()>;
+
+    /// Puts a restriction on the device.
+    fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared>;
+
+    /// Chooses and prepares the kernel for a task.
+    fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>>;
+}
+
+/// Every backend.
+#[enum_dispatch(Backend)]
+pub(crate) enum Engine {
+    Cpu,
+    Gpu,
+}
+
+impl Backend for Cpu {
+    fn lanes(&self, precision: Precision) -> usize {
+        self.lanes(precision)
+    }
+
+    fn queue(&self) -> Option<&Queue> {
+        None
+    }
+
+    fn ensure_memory(&self, bytes: f64, what: &str, remedy: &str) -> Result<()> {
+        ensure_memory(bytes, what, remedy)
+    }
+
+    fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
+        self.restriction(restriction, precision)
+    }
+
+    fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>> {
+        self.prepare(task, precision)
+    }
+}
+
+impl Backend for Gpu {
+    fn lanes(&self, _: Precision) -> usize {
+        1
+    }
+
+    fn queue(&self) -> Option<&Queue> {
+        Some(self.queue())
+    }
+
+    fn ensure_memory(&self, bytes: f64, what: &str, remedy: &str) -> Result<()> {
+        let (queue, limits) = (self.queue(), self.queue().limits());
+        let (device, free) = (queue.identity(), limits.memory.saturating_sub(queue.counts().allocated_bytes));
+        let room = free.min(limits.largest_allocation) as f64;
+        let [needed, most] = [bytes, room].map(human_bytes);
+        ensure!(bytes <= room, Memory, "{what} needs about {needed}, but {device} has room for {most}; {remedy}");
+        // The memory of a runtime on the host's processor is the host's, whatever it reports.
+        if device.is_gpu { Ok(()) } else { ensure_memory(bytes, what, remedy) }
+    }
+
+    fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
+        self.restriction(restriction, precision)
+    }
+
+    fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>> {
+        self.prepare(task, precision)
+    }
+}

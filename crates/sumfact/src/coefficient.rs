@@ -1,0 +1,193 @@
+//! Functions of position: coefficients, sources, boundary data and exact solutions.
+
+mod spread;
+
+pub(crate) use spread::Spread;
+
+use crate::Vector;
+use crate::storage::Storage;
+use std::sync::Arc;
+use sumfact_core::expr::{Expr, Graph, Program, parse, reaches};
+use sumfact_core::{Error, Result, Scalar, ensure};
+
+/// A scalar, vector or matrix function of position, which may differ from region to region.
+///
+/// As the coefficient of a term, a vector stands for a diagonal matrix.
+///
+/// ```
+/// use sumfact::Coefficient;
+///
+/// let constant = Coefficient::from([[2.0, 0.5], [0.5, 1.0]]);
+/// let traced = Coefficient::scalar(|p| 1.0 + (p.x * p.y).sin());
+/// let parsed: Coefficient = "2, x; -x, 1".parse()?;
+/// let by_region = Coefficient::piecewise().on("steel", 50.0).on(2, traced).elsewhere(1.0);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Coefficient {
+    /// Each value with the groups that it was put on, innermost first. One with none covers the rest.
+    pieces: Vec<(Vec<String>, Value)>,
+}
+
+/// The place at which a traced [`Coefficient`] is evaluated. Coordinates beyond the mesh's are zero.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Point<'g> {
+    /// The first coordinate.
+    pub x: Expr<'g>,
+    /// The second coordinate.
+    pub y: Expr<'g>,
+    /// The third coordinate.
+    pub z: Expr<'g>,
+}
+
+/// A function on one piece, with its entries row by row.
+#[derive(Clone)]
+struct Value {
+    rows: usize,
+    columns: usize,
+    rule: Rule,
+    /// The entries that a Dirichlet condition leaves open.
+    free: Vec<usize>,
+}
+
+type Sampler = dyn Fn([f64; 3], &mut [f64]) + Send + Sync;
+
+#[derive(Clone)]
+enum Rule {
+    /// A program of x, y and z.
+    Formula(Program),
+    /// A closure that the host calls at every point.
+    Sampled(Arc<Sampler>),
+    /// Numbers for every point, by cell, then entry, then point.
+    Stored(Arc<Storage>),
+}
+
+impl Coefficient {
+    fn new(rows: usize, columns: usize, rule: Rule, free: Vec<usize>) -> Self {
+        Self { pieces: vec![(Vec::new(), Value { rows, columns, rule, free })] }
+    }
+
+    /// Traces a scalar formula, which is then evaluated on the device.
+    pub fn scalar(formula: impl for<'g> FnOnce(Point<'g>) -> Expr<'g>) -> Self {
+        Self::matrix(|p| [[formula(p)]])
+    }
+
+    /// Traces a vector formula, which is then evaluated on the device.
+    pub fn vector<const N: usize>(formula: impl for<'g> FnOnce(Point<'g>) -> [Expr<'g>; N]) -> Self {
+        Self::matrix(|p| [formula(p)])
+    }
+
+    /// Traces a matrix formula, row by row, which is then evaluated on the device.
+    pub fn matrix<const R: usize, const C: usize>(
+        formula: impl for<'g> FnOnce(Point<'g>) -> [[Expr<'g>; C]; R],
+    ) -> Self {
+        let program = Program::trace(3, |x| formula(Point { x: x[0], y: x[1], z: x[2] }).concat());
+        Self::new(R, C, Rule::Formula(program), Vec::new())
+    }
+
+    /// Takes a plain closure, which the host calls at every point. It returns a matrix row by row: `[[c]]` is a
+    /// scalar and `[[a, b]]` a vector. Tracing is faster, where the function can be written as a formula.
+    pub fn from_fn<const R: usize, const C: usize>(
+        function: impl Fn([f64; 3]) -> [[f64; C]; R] + Send + Sync + 'static,
+    ) -> Self {
+        let sampler = move |x, entries: &mut [f64]| entries.copy_from_slice(function(x).as_flattened());
+        Self::new(R, C, Rule::Sampled(Arc::new(sampler)), Vec::new())
+    }
+
+    /// Takes a `rows` × `columns` matrix at every quadrature point, in the order of [`crate::Space::coordinates`]:
+    /// by cell, then entry, then point.
+    pub fn from_points<T: Scalar>(values: Vector<T>, rows: usize, columns: usize) -> Self {
+        Self::new(rows, columns, Rule::Stored(Arc::new(values.storage)), Vec::new())
+    }
+
+    /// Parses text such as `sin(pi*x)`, `1, 0, y` or `2, x; -x, 1`, with named `constants` beside `x y z pi`.
+    /// An entry that is just `free` leaves that component of a Dirichlet condition open.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Expression`](crate::ErrorKind::Expression), pointing at the place.
+    pub fn parse(text: &str, constants: &[(&str, f64)]) -> Result<Self> {
+        let graph = Graph::default();
+        let (x, free) = (graph.variables(3), graph.variable());
+        let mut names = vec![("x", x[0]), ("y", x[1]), ("z", x[2]), ("free", free)];
+        for &(name, value) in constants {
+            let taken = name == "pi" || names.iter().any(|known| known.0 == name);
+            ensure!(!taken, Expression, "the name `{name}` has a meaning already; choose another");
+            names.push((name, value.into()));
+        }
+        let rows = parse(text, &names)?;
+        let mut entries = rows.concat();
+        let open: Vec<_> = (0..entries.len()).filter(|&i| entries[i].same(free)).collect();
+        open.iter().for_each(|&i| entries[i] = 0.0.into());
+        ensure!(!reaches(&entries, &[free])[0], Expression, "`free` is no number; use it alone, as in `0, free`");
+        Ok(Self::new(rows.len(), rows[0].len(), Rule::Formula(Program::new(&x, &entries)), open))
+    }
+
+    /// Starts a function that is given group by group, and is zero wherever it is not given.
+    pub fn piecewise() -> Self {
+        Self { pieces: Vec::new() }
+    }
+
+    /// Gives the value on a region, or for boundary data on a boundary, by its name or number.
+    #[must_use]
+    pub fn on(mut self, group: impl ToString, value: impl Into<Self>) -> Self {
+        let mut pieces = value.into().pieces;
+        pieces.iter_mut().for_each(|(groups, _)| groups.push(group.to_string()));
+        self.pieces.append(&mut pieces);
+        self
+    }
+
+    /// Gives the value on the cells, or the outer faces, that no group covers.
+    #[must_use]
+    pub fn elsewhere(mut self, value: impl Into<Self>) -> Self {
+        self.pieces.append(&mut value.into().pieces);
+        self
+    }
+}
+
+impl From<f64> for Coefficient {
+    fn from(value: f64) -> Self {
+        [[value]].into()
+    }
+}
+
+impl<const N: usize> From<[f64; N]> for Coefficient {
+    fn from(vector: [f64; N]) -> Self {
+        [vector].into()
+    }
+}
+
+impl<const R: usize, const C: usize> From<[[f64; C]; R]> for Coefficient {
+    fn from(rows: [[f64; C]; R]) -> Self {
+        Self::matrix(|_| rows.map(|row| row.map(Expr::from)))
+    }
+}
+
+impl<const N: usize> From<[Option<f64>; N]> for Coefficient {
+    /// Makes Dirichlet data that leaves the components with `None` open.
+    fn from(vector: [Option<f64>; N]) -> Self {
+        let mut data = Self::from(vector.map(Option::unwrap_or_default));
+        data.pieces[0].1.free = (0..N).filter(|&i| vector[i].is_none()).collect();
+        data
+    }
+}
+
+impl From<&Coefficient> for Coefficient {
+    fn from(other: &Self) -> Self {
+        other.clone()
+    }
+}
+
+impl std::str::FromStr for Coefficient {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text, &[])
+    }
+}
+
+impl std::fmt::Debug for Coefficient {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(self.pieces.iter().map(|(groups, value)| (groups, (value.rows, value.columns)))).finish()
+    }
+}

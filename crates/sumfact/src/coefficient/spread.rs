@@ -1,0 +1,232 @@
+//! A coefficient laid over particular cells, and its entries as expressions in a pass.
+
+use super::{Coefficient, Rule, Value};
+use crate::pass::{Pass, Port};
+use sumfact_core::expr::Expr;
+use sumfact_core::form::{Layout, volume};
+use sumfact_core::{Result, bail, ensure};
+use sumfact_mesh::{Face, Group, Mesh};
+
+/// The values of a coefficient, and which of them each cell takes.
+#[derive(Clone)]
+pub(crate) struct Spread {
+    /// What the coefficient is, for messages.
+    what: &'static str,
+    values: Vec<Value>,
+    /// The value of each cell, where they do not all take the first.
+    choices: Option<Vec<Option<u32>>>,
+}
+
+impl Coefficient {
+    /// Pairs each member that is covered with the number of its piece, sorted by member.
+    fn assign<M: Copy + Ord>(
+        &self,
+        (what, kind): (&str, &str),
+        groups: &[Group<M>],
+        everything: impl Iterator<Item = M>,
+    ) -> Result<Vec<(M, u32)>> {
+        let (mut named, mut rest) = (Vec::new(), None);
+        for (piece, (labels, _)) in (0..).zip(&self.pieces) {
+            match &labels[..] {
+                [] => {
+                    ensure!(rest.replace(piece).is_none(), Argument, "{what} has two values with no {kind}; keep one")
+                }
+                [label] => named.extend(find(groups, label, kind)?.members.iter().map(|&member| (member, piece))),
+                _ => bail!(Argument, "{what} has a piecewise value on one {kind}; put all pieces at one level"),
+            }
+        }
+        named.sort_unstable();
+        if let Some(pair) = named.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            let [a, b] = [0, 1].map(|i| &self.pieces[pair[i].1 as usize].0[0]);
+            bail!(Argument, "{what} has two values for the same place, from {kind} `{a}` and {kind} `{b}`; keep one");
+        }
+        if let Some(piece) = rest {
+            named.extend(everything.map(|member| (member, piece)));
+            named.sort_by_key(|pair| pair.0);
+            named.dedup_by_key(|pair| pair.0);
+        }
+        Ok(named)
+    }
+
+    fn spread(
+        &self,
+        what: &'static str,
+        choices: impl FnOnce() -> Result<Vec<Option<u32>>>,
+        uniform: bool,
+    ) -> Result<Spread> {
+        let values: Vec<_> = self.pieces.iter().map(|piece| piece.1.clone()).collect();
+        let closed = values.iter().all(|value| value.free.is_empty());
+        ensure!(closed, Argument, "{what} has a `free` entry, which only Dirichlet data may have; give a number");
+        Ok(Spread { what, values, choices: if uniform { None } else { Some(choices()?) } })
+    }
+
+    /// Lays the coefficient over the cells of a mesh.
+    pub(crate) fn on_cells(&self, mesh: &Mesh, what: &'static str) -> Result<Spread> {
+        let choices = || {
+            let mut choices = vec![None; mesh.cells()];
+            let assigned = self.assign((what, "region"), mesh.regions(), 0..mesh.cells() as u32)?;
+            assigned.into_iter().for_each(|(cell, piece)| choices[cell as usize] = Some(piece));
+            Ok(choices)
+        };
+        self.spread(what, choices, matches!(&self.pieces[..], [(labels, _)] if labels.is_empty()))
+    }
+
+    /// Returns the faces that boundary data covers, and lays it over them.
+    pub(crate) fn on_faces(&self, mesh: &Mesh, what: &'static str) -> Result<(Vec<Face>, Spread)> {
+        let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;
+        let choices = || Ok(assigned.iter().map(|pair| Some(pair.1)).collect());
+        Ok((assigned.iter().map(|pair| pair.0).collect(), self.spread(what, choices, self.pieces.len() == 1)?))
+    }
+
+    /// Returns each piece of Dirichlet data, named ones first, with its faces and its open components.
+    pub(crate) fn by_piece(&self, mesh: &Mesh, what: &'static str) -> Result<Vec<(Vec<Face>, Spread, &[usize])>> {
+        let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;
+        let mut pieces: Vec<_> = (0..).zip(&self.pieces).collect();
+        pieces.sort_by_key(|(_, (labels, _))| labels.is_empty());
+        let split = pieces.into_iter().map(|(piece, (_, value))| {
+            let faces = assigned.iter().filter(|pair| pair.1 == piece).map(|pair| pair.0).collect();
+            (faces, Spread { what, values: vec![value.clone()], choices: None }, &value.free[..])
+        });
+        Ok(split.collect())
+    }
+}
+
+/// Finds a group by its name, or failing that by its number.
+fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Group<M>> {
+    let by_name = groups.iter().find(|group| group.name.as_deref() == Some(label));
+    if let Some(group) = by_name.or_else(|| groups.iter().find(|group| label.parse() == Ok(group.id))) {
+        return Ok(group);
+    }
+    let describe =
+        |group: &Group<M>| group.name.as_ref().map_or(group.id.to_string(), |n| format!("`{n}` ({})", group.id));
+    let known: Vec<_> = groups.iter().map(describe).collect();
+    ensure!(!known.is_empty(), Argument, "the mesh has no {kind} `{label}`, nor any other; leave the name out");
+    bail!(Argument, "the mesh has no {kind} `{label}`; it has {}", known.join(", "))
+}
+
+impl Spread {
+    /// Returns `len` entries. A scalar zero does for any length.
+    pub fn vector<'g>(&self, pass: &mut Pass<'g>, len: usize) -> Result<Vec<Expr<'g>>> {
+        let wanted = if len == 1 { "a scalar".to_owned() } else { format!("{len} entries separated by commas") };
+        self.merge(pass, len, &wanted, |value, entries| match entries {
+            _ if entries.len() == len && (value.rows == 1 || value.columns == 1) => Some(entries.to_vec()),
+            [zero] if zero.constant() == Some(0.0) => Some(vec![*zero; len]),
+            _ => None,
+        })
+    }
+
+    /// Returns an `n` × `n` matrix, row by row, from a scalar, a diagonal or a matrix.
+    pub fn matrix<'g>(&self, pass: &mut Pass<'g>, n: usize) -> Result<Vec<Expr<'g>>> {
+        let wanted =
+            if n == 1 { "a scalar".to_owned() } else { format!("a scalar, {n} diagonal entries or a {n}×{n} matrix") };
+        self.merge(pass, n * n, &wanted, |value, entries| {
+            let diagonal = |k: usize| if k / n == k % n { entries[k / n % entries.len()] } else { 0.0.into() };
+            match (value.rows, value.columns) {
+                shape if shape == (n, n) => Some(entries.to_vec()),
+                shape if [(1, 1), (1, n), (n, 1)].contains(&shape) => Some((0..n * n).map(diagonal).collect()),
+                _ => None,
+            }
+        })
+    }
+
+    /// Brings each value to `len` entries by `reshape`, and joins them: constants through a table by cell, and the
+    /// others through a selection, so that a formula that is not finite outside its region does no harm.
+    fn merge<'g>(
+        &self,
+        pass: &mut Pass<'g>,
+        len: usize,
+        wanted: &str,
+        reshape: impl Fn(&Value, &[Expr<'g>]) -> Option<Vec<Expr<'g>>>,
+    ) -> Result<Vec<Expr<'g>>> {
+        let (what, mut pieces) = (self.what, Vec::new());
+        for (piece, value) in self.values.iter().enumerate() {
+            let Some(entries) = reshape(value, &self.entries(pass, piece)?) else {
+                let (rows, columns) = (value.rows, value.columns);
+                bail!(Argument, "{what} has {rows} row(s) of {columns}, but here it must be {wanted}");
+            };
+            if let Some(bad) = entries.iter().filter_map(|entry| entry.constant()).find(|&c| !pass.can_hold(c)) {
+                bail!(
+                    Expression,
+                    "{what} is {bad:e}, which is not a finite number at this precision; correct or rescale it"
+                );
+            }
+            pieces.push(entries);
+        }
+        let Some(choices) = &self.choices else { return Ok(pieces.swap_remove(0)) };
+        // For each entry its constant on each piece, and last the number of the piece, counted from 1.
+        let mut columns: Vec<Vec<f64>> =
+            (0..len).map(|k| pieces.iter().map(|entries| entries[k].constant().unwrap_or(0.0)).collect()).collect();
+        columns.push((1..=pieces.len()).map(|number| number as f64).collect());
+        let mut merged = pass.table(&columns, |cell| choices[cell].map(|piece| piece as usize))?;
+        let number = merged.remove(len);
+        for (piece, entries) in (1..).zip(&pieces) {
+            for (sum, &entry) in merged.iter_mut().zip(entries).filter(|(_, entry)| entry.constant().is_none()) {
+                *sum = number.equals(f64::from(piece)).select(entry, *sum);
+            }
+        }
+        Ok(merged)
+    }
+
+    fn entries<'g>(&self, pass: &mut Pass<'g>, piece: usize) -> Result<Vec<Expr<'g>>> {
+        let (value, domain, points) = (&self.values[piece], pass.domain, volume(pass.points()));
+        let count = value.rows.saturating_mul(value.columns);
+        match &value.rule {
+            Rule::Formula(program) => Ok(program.call(&pass.geometry.position)),
+            Rule::Sampled(sampler) => {
+                let (positions, mut entries) = (pass.on_host(&pass.geometry.position)?, vec![0.0; count]);
+                let storage = domain.store(count * points, |cell, numbers| {
+                    numbers.fill(0.0);
+                    if self.choices.as_ref().is_none_or(|choices| choices[cell] == Some(piece as u32)) {
+                        for point in 0..points {
+                            sampler([0, 1, 2].map(|axis| positions[(3 * cell + axis) * points + point]), &mut entries);
+                            numbers[point..]
+                                .iter_mut()
+                                .step_by(points)
+                                .zip(&entries)
+                                .for_each(|(to, from)| *to = *from);
+                        }
+                    }
+                })?;
+                Ok(pass.bind(Port::plain(Layout::Interleaved, pass.points(), &pass.graph.variables(count)), storage))
+            }
+            Rule::Stored(storage) => {
+                let (what, needed) = (self.what, count.saturating_mul(domain.cells * points));
+                let fits = storage.device == domain.device && storage.precision == domain.precision;
+                ensure!(fits, Argument, "{what} is of another device or precision; make it from this space");
+                let given = storage.len;
+                ensure!(
+                    given == needed,
+                    Argument,
+                    "{what} has {given} numbers, but its entries at these points are {needed}"
+                );
+                Ok(pass.bind(
+                    Port::plain(Layout::Contiguous, pass.points(), &pass.graph.variables(count)),
+                    storage.clone(),
+                ))
+            }
+        }
+    }
+
+    /// If a `result` of `entries` is not finite, looks for the place to blame.
+    pub fn explain<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>], result: f64) -> Result<()> {
+        if result.is_finite() { Ok(()) } else { self.ensure_finite(pass, entries) }
+    }
+
+    /// Checks that `entries` are finite at every point of the pass, and otherwise says where they are not.
+    pub fn ensure_finite<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>]) -> Result<()> {
+        if !pass.varies(entries) {
+            return Ok(());
+        }
+        #[allow(clippy::eq_op, reason = "the difference is zero only for finite numbers")]
+        let bad = entries.iter().map(|&entry| entry - entry).sum::<Expr<'g>>().equals(0.0).select(0.0, 1.0);
+        if pass.total(bad)? == 0.0 {
+            return Ok(());
+        }
+        let [x, y, z] = pass.geometry.position;
+        let (found, points) = (pass.on_host(&[bad, x, y, z])?, volume(pass.points()));
+        let first = (0..found.len()).find(|&i| i / points % 4 == 0 && found[i] != 0.0).unwrap_or(0);
+        let at: Vec<_> =
+            (1..=pass.domain.space_dimension).map(|axis| format!("{:.6}", found[first + axis * points])).collect();
+        bail!(Expression, "{} is NaN or infinite at ({}); correct it, or give it by region", self.what, at.join(", "))
+    }
+}

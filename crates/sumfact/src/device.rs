@@ -1,0 +1,130 @@
+//! The device that holds vectors and runs operators.
+
+mod select;
+mod vendors;
+
+pub use select::{DeviceInfo, DeviceOptions, Inventory, Unavailable};
+
+use crate::backend::{Backend, Engine};
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+use sumfact_core::task::{Kernel, Map, Task};
+use sumfact_core::{Precision, Result};
+
+/// A CPU or a GPU. Clones share it, and compare equal.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    info: DeviceInfo,
+    maps: Mutex<HashMap<(Map, Precision), Arc<dyn Kernel>>>,
+}
+
+/// What a device has done so far. All are zero on the CPU, which has one copy of each vector and compiles nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Copies from the host to the device.
+    pub uploads: u64,
+    /// The bytes in those copies.
+    pub uploaded_bytes: u64,
+    /// Copies from the device to the host.
+    pub downloads: u64,
+    /// The bytes in those copies.
+    pub downloaded_bytes: u64,
+    /// Kernels compiled because no cache held them.
+    pub compilations: u64,
+    /// The bytes now allocated on the device.
+    pub allocated_bytes: u64,
+}
+
+impl Device {
+    /// Opens the device that `SUMFACT_BACKEND` names, or the best one present.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if the one named is missing: there is no fall-back.
+    pub fn from_env() -> Result<Self> {
+        DeviceOptions::from_env().open()
+    }
+
+    /// Opens the CPU, with the widest SIMD that it has and the threads of the current rayon pool.
+    pub fn cpu() -> Self {
+        select::cpu(sumfact_cpu::Cpu::default())
+    }
+
+    /// Makes a stand-in for a GPU that need not be present: `sm_80`, `sm_90`, `gfx90a`, `gfx942`, `intel-xe` or
+    /// `minimal`. Operators can be built on it and asked for their [kernel](crate::Operator::kernel), but it computes
+    /// nothing, and reading a result is an error.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Argument`](crate::ErrorKind::Argument) for any other name.
+    pub fn dry_run(target: &str) -> Result<Self> {
+        vendors::dry_run(target)
+    }
+
+    fn new(engine: Engine, info: DeviceInfo) -> Self {
+        Self(Arc::new(Shared { engine, info, maps: Mutex::default() }))
+    }
+
+    /// Describes the device.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.0.info
+    }
+
+    /// Waits until all queued work is done. Only timing needs this: reading a vector waits by itself.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Device`](crate::ErrorKind::Device) if some of that work failed.
+    pub fn synchronize(&self) -> Result<()> {
+        self.engine().queue().map_or(Ok(()), |queue| queue.synchronize())
+    }
+
+    /// Returns the transfers and compilations so far.
+    pub fn counters(&self) -> Counters {
+        self.engine().queue().map(|queue| queue.counts()).map_or_else(Counters::default, |counts| Counters {
+            uploads: counts.uploads,
+            uploaded_bytes: counts.uploaded_bytes,
+            downloads: counts.downloads,
+            downloaded_bytes: counts.downloaded_bytes,
+            compilations: counts.compilations,
+            allocated_bytes: counts.allocated_bytes,
+        })
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    /// Returns the kernel of a vector operation, which is prepared once for a device.
+    pub(crate) fn map(&self, map: Map, precision: Precision) -> Result<Arc<dyn Kernel>> {
+        let maps = || self.0.maps.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (map, precision);
+        if let Some(kernel) = maps().get(&key) {
+            return Ok(kernel.clone());
+        }
+        let kernel = self.engine().prepare(Task::Map(key.0.clone()), precision)?;
+        Ok(maps().entry(key).or_insert(kernel.into()).clone())
+    }
+}
+
+impl PartialEq for Device {
+    /// All CPU devices share the host's memory, so they count as one.
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.engine().queue().is_none() && other.engine().queue().is_none()
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let DeviceInfo { backend, index, name, .. } = self.info();
+        write!(f, "{backend}:{index} ({name})")
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

@@ -1,0 +1,148 @@
+//! Finding and choosing a device.
+
+use super::Device;
+use super::vendors::{NAMES, Vendor};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::env::var_os;
+use std::path::PathBuf;
+use sumfact_core::{Precision, Result, bail, ensure, error};
+use sumfact_cpu::Cpu;
+use sumfact_driver::Search;
+
+/// How to choose a [`Device`]. The default reads no environment variable, and keeps no kernels on disk.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceOptions {
+    backend: Option<String>,
+    threads: Option<usize>,
+    search: Search,
+    cache: Option<PathBuf>,
+}
+
+/// A device that can be opened.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// `cpu`, `cuda`, `hip` or `opencl`.
+    pub backend: &'static str,
+    /// The place among the backend's devices.
+    pub index: usize,
+    /// The vendor's name for it.
+    pub name: String,
+    /// Whether it is a GPU, rather than the host's processor under any backend.
+    pub is_gpu: bool,
+    /// Whether it computes in `f64` as well as `f32`.
+    pub f64: bool,
+    /// Its limits by name, such as `threads`, `shared_bytes` or `memory_bytes`.
+    pub limits: BTreeMap<&'static str, u64>,
+}
+
+/// A backend that has no device here.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Unavailable {
+    /// Its name.
+    pub backend: &'static str,
+    /// Why not, and what to install.
+    pub reason: String,
+}
+
+/// What can run on this machine.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// The devices.
+    pub devices: Vec<DeviceInfo>,
+    /// The backends with none.
+    pub unavailable: Vec<Unavailable>,
+}
+
+impl DeviceOptions {
+    /// Starts from the environment: `SUMFACT_BACKEND`, the kernel cache, and where vendor libraries are.
+    pub fn from_env() -> Self {
+        let set = |name| var_os(name).filter(|value| !value.is_empty());
+        let folder = |name| set(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache = match var_os("SUMFACT_CACHE_DIR") {
+            Some(_) => set("SUMFACT_CACHE_DIR").map(PathBuf::from),
+            None => folder("XDG_CACHE_HOME")
+                .or_else(|| folder("HOME").map(|home| home.join(".cache")))
+                .map(|caches| caches.join("sumfact")),
+        };
+        let backend = set("SUMFACT_BACKEND").map(|name| name.to_string_lossy().into_owned());
+        Self { backend, threads: None, search: Search::from_env(), cache }
+    }
+
+    /// Chooses `auto`, `cpu`, `cuda`, `hip` or `opencl`, each with an optional `:INDEX`.
+    #[must_use]
+    pub fn backend(mut self, name: &str) -> Self {
+        self.backend = Some(name.to_owned());
+        self
+    }
+
+    /// Gives the CPU backend a pool of its own with this many threads. Results do not depend on the number.
+    #[must_use]
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Opens the device.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if it is missing: there is no fall-back.
+    pub fn open(&self) -> Result<Device> {
+        let asked = self.backend.as_deref().unwrap_or("auto");
+        let (name, index) = asked.split_once(':').unwrap_or((asked, "0"));
+        let index =
+            index.parse().map_err(|_| error!(Argument, "`{asked}` has no index after its colon; try {name}:0"))?;
+        match name {
+            "auto" => self.best(index),
+            "cpu" => self.cpu(index),
+            _ if NAMES.contains(&name) => {
+                let opened =
+                    Vendor::named(name).and_then(|vendor| vendor.open(&self.search, index, self.cache.clone()));
+                opened.map_err(|error| error.context(format_args!("cannot use backend {asked}")))
+            }
+            _ => bail!(Argument, "there is no backend `{name}`; use auto, cpu, {}", NAMES.join(", ")),
+        }
+    }
+
+    /// Opens a device of the first backend that has a GPU with `f64`, or else the CPU.
+    fn best(&self, index: usize) -> Result<Device> {
+        for vendor in NAMES.into_iter().filter_map(|name| Vendor::named(name).ok()) {
+            let mut gpus = vendor.devices(&self.search).unwrap_or_default();
+            gpus.retain(|device| device.is_gpu && device.f64);
+            if let Some(DeviceInfo { backend, .. }) = gpus.first() {
+                let count = gpus.len();
+                ensure!(index < count, Unavailable, "there is no device auto:{index}; {backend} has {count} here");
+                return vendor.open(&self.search, gpus[index].index, self.cache.clone());
+            }
+        }
+        self.cpu(index)
+    }
+
+    fn cpu(&self, index: usize) -> Result<Device> {
+        ensure!(index == 0, Unavailable, "there is no device cpu:{index}; all cores together are cpu:0");
+        Ok(cpu(self.threads.map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?))
+    }
+
+    /// Lists the devices of every backend, and why the other backends have none.
+    pub fn inventory(&self) -> Inventory {
+        let mut inventory = Inventory::default();
+        inventory.devices.push(self.cpu(0).unwrap_or_else(|_| Device::cpu()).info().clone());
+        for backend in NAMES {
+            match Vendor::named(backend).and_then(|vendor| vendor.devices(&self.search)) {
+                Ok(devices) => inventory.devices.extend(devices),
+                Err(error) => inventory.unavailable.push(Unavailable { backend, reason: error.to_string() }),
+            }
+        }
+        inventory
+    }
+}
+
+pub(super) fn cpu(cpu: Cpu) -> Device {
+    let limits = [("threads", cpu.threads()), ("simd_bits", 64 * cpu.lanes(Precision::Double))];
+    let limits = limits.into_iter().map(|(name, value)| (name, value as u64)).collect();
+    let info = DeviceInfo { backend: "cpu", index: 0, name: cpu.name(), is_gpu: false, f64: true, limits };
+    Device::new(cpu.into(), info)
+}

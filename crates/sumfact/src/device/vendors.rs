@@ -1,0 +1,82 @@
+//! The GPU backends that this build has.
+
+use super::{Device, DeviceInfo};
+use std::path::PathBuf;
+use sumfact_core::{Result, error};
+use sumfact_driver::{Driver, Identity, Limits, Profile, Queue, Search};
+use sumfact_gpu::Gpu;
+
+/// The names of the GPU backends, in the order that `auto` tries them.
+pub(super) const NAMES: [&str; 3] = ["cuda", "hip", "opencl"];
+
+type Listing = Vec<(Identity, Limits)>;
+
+pub(super) struct Vendor {
+    name: &'static str,
+    devices: fn(&Search) -> Result<Listing>,
+    open: fn(&Search, usize) -> Result<Box<dyn Driver>>,
+    profiles: &'static [Profile],
+}
+
+const VENDORS: &[Vendor] = &[
+    #[cfg(feature = "cuda")]
+    Vendor {
+        name: "cuda",
+        devices: sumfact_cuda::devices,
+        open: sumfact_cuda::open,
+        profiles: &sumfact_cuda::PROFILES,
+    },
+    #[cfg(feature = "hip")]
+    Vendor { name: "hip", devices: sumfact_hip::devices, open: sumfact_hip::open, profiles: &sumfact_hip::PROFILES },
+    #[cfg(feature = "opencl")]
+    Vendor {
+        name: "opencl",
+        devices: |_| sumfact_opencl::devices(),
+        open: |_, index| sumfact_opencl::open(index),
+        profiles: &sumfact_opencl::PROFILES,
+    },
+];
+
+impl Vendor {
+    /// Returns the backend with one of the [`NAMES`].
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let absent = || error!(Unavailable, "this build has no {name} backend; build with the cargo feature `{name}`");
+        VENDORS.iter().find(|vendor| vendor.name == name).ok_or_else(absent)
+    }
+
+    pub fn devices(&self, search: &Search) -> Result<Vec<DeviceInfo>> {
+        Ok((self.devices)(search)?.iter().map(|(identity, limits)| describe(identity, limits)).collect())
+    }
+
+    pub fn open(&self, search: &Search, index: usize, cache: Option<PathBuf>) -> Result<Device> {
+        Gpu::new(Queue::new((self.open)(search, index)?, cache)).map(device)
+    }
+}
+
+pub(super) fn dry_run(target: &str) -> Result<Device> {
+    let profiles = || VENDORS.iter().flat_map(|vendor| vendor.profiles);
+    let profile = profiles().find(|profile| profile.name == target).ok_or_else(|| {
+        let known: Vec<_> = profiles().map(|profile| profile.name).collect();
+        error!(Argument, "there is no target `{target}`; this build knows: {}", known.join(", "))
+    })?;
+    Gpu::dry_run(*profile).map(device)
+}
+
+fn device(gpu: Gpu) -> Device {
+    let info = describe(gpu.queue().identity(), gpu.queue().limits());
+    Device::new(gpu.into(), info)
+}
+
+fn describe(identity: &Identity, limits: &Limits) -> DeviceInfo {
+    let Identity { backend, index, ref name, is_gpu, .. } = *identity;
+    let named = [
+        ("threads_per_block", limits.threads_per_block as u64),
+        ("threads_in_z", limits.block[2] as u64),
+        ("blocks_per_launch", limits.grid[0] as u64),
+        ("shared_bytes", limits.shared_bytes as u64),
+        ("compute_units", limits.compute_units as u64),
+        ("largest_allocation_bytes", limits.largest_allocation),
+        ("memory_bytes", limits.memory),
+    ];
+    DeviceInfo { backend, index, name: name.clone(), is_gpu, f64: limits.f64, limits: named.into() }
+}

@@ -1,0 +1,184 @@
+//! Meshes of segments, quadrilaterals and hexahedra.
+
+use serde::Serialize;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use sumfact_core::{Result, ensure};
+use sumfact_mesh::Arrays;
+
+/// An unstructured mesh, curved to any order. Clones share it.
+///
+/// Cells are reordered for locality, and clockwise ones are turned round; [`cell_tag`](Self::cell_tag) leads back
+/// to the source. Making a mesh fails if a cell is tangled or the mesh is too large for the machine.
+#[derive(Clone)]
+pub struct Mesh {
+    pub(crate) inner: Arc<sumfact_mesh::Mesh>,
+    /// Tells meshes apart, so that a vector cannot be used on the wrong one.
+    pub(crate) id: u64,
+}
+
+/// A region or a boundary.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Group {
+    /// Its number.
+    pub id: i64,
+    /// Its name, if it has one.
+    pub name: Option<String>,
+    /// The number of its cells or faces.
+    pub count: usize,
+}
+
+impl Mesh {
+    fn new(inner: sumfact_mesh::Mesh) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(1);
+        Self { inner: Arc::new(inner), id: MADE.fetch_add(1, Ordering::Relaxed) }
+    }
+
+    /// Reads a Gmsh or MFEM file. Triangles, tetrahedra and prisms are split, with a [notice](Self::notices).
+    ///
+    /// # Errors
+    /// If the file cannot be read or used; the message gives the line or the cell.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        sumfact_mesh::Mesh::read(path.as_ref()).map(Self::new)
+    }
+
+    /// Makes the unit interval, square or cube with this many cells along each axis, and boundaries `xmin` … `zmax`.
+    pub fn unit_box(cells: impl AsRef<[usize]>) -> Result<Self> {
+        sumfact_mesh::Mesh::unit_box(cells.as_ref()).map(Self::new)
+    }
+
+    /// Starts a mesh of `dimension` 1, 2 or 3 from arrays: the coordinates point by point, and each cell's points,
+    /// counted from 0, in lexicographic order with x fastest. A square is (0,0), (1,0), (0,1), (1,1).
+    pub fn builder<'a>(dimension: usize, points: &'a [f64], cells: &'a [usize]) -> MeshBuilder<'a> {
+        let arrays = Arrays { dimension, space_dimension: dimension, order: 1, points, cells, ..Arrays::default() };
+        MeshBuilder { arrays, region_names: Vec::new(), boundary_names: Vec::new() }
+    }
+
+    /// Splits every cell in half along each axis, `times` times, following its curved geometry.
+    pub fn refine(&self, times: usize) -> Result<Self> {
+        if times == 0 { Ok(self.clone()) } else { self.inner.refine(times).map(Self::new) }
+    }
+
+    /// Returns the dimension of the cells.
+    pub fn dimension(&self) -> usize {
+        self.inner.dimension()
+    }
+
+    /// Returns the number of coordinates, which is higher for a curve or a surface.
+    pub fn space_dimension(&self) -> usize {
+        self.inner.space_dimension()
+    }
+
+    /// Returns the number of cells.
+    pub fn cells(&self) -> usize {
+        self.inner.cells()
+    }
+
+    /// Returns the polynomial order of the cells' maps.
+    pub fn geometry_order(&self) -> usize {
+        self.inner.order()
+    }
+
+    /// Computes the length, area or volume.
+    pub fn measure(&self) -> f64 {
+        self.inner.measure()
+    }
+
+    /// Lists the groups of cells.
+    pub fn regions(&self) -> Vec<Group> {
+        describe(self.inner.regions())
+    }
+
+    /// Lists the groups of faces.
+    pub fn boundaries(&self) -> Vec<Group> {
+        describe(self.inner.boundaries())
+    }
+
+    /// Returns what the user should know about how the mesh was read.
+    pub fn notices(&self) -> &[String] {
+        self.inner.notices()
+    }
+
+    /// Returns the map of a cell: each coordinate in turn at the Gauss–Lobatto nodes of the geometry's order.
+    pub fn cell_nodes(&self, cell: usize) -> Result<&[f64]> {
+        self.ensure_cell(cell).map(|()| self.inner.cell_nodes(cell))
+    }
+
+    /// Returns what the file or the arrays called a cell, or the cell that it was split from.
+    pub fn cell_tag(&self, cell: usize) -> Result<u64> {
+        self.ensure_cell(cell).map(|()| self.inner.tag(cell))
+    }
+
+    pub(crate) fn ensure_cell(&self, cell: usize) -> Result<()> {
+        ensure!(cell < self.cells(), Argument, "there is no cell {cell}; the {} cells count from 0", self.cells());
+        Ok(())
+    }
+}
+
+fn describe<M>(groups: &[sumfact_mesh::Group<M>]) -> Vec<Group> {
+    groups.iter().map(|group| Group { id: group.id, name: group.name.clone(), count: group.members.len() }).collect()
+}
+
+impl std::fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Mesh({} cells in {}D, order {})", self.cells(), self.dimension(), self.geometry_order())
+    }
+}
+
+/// A [`Mesh`] from arrays, in the making.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct MeshBuilder<'a> {
+    arrays: Arrays<'a>,
+    region_names: Vec<(i64, String)>,
+    boundary_names: Vec<(i64, String)>,
+}
+
+impl<'a> MeshBuilder<'a> {
+    /// Sets the number of coordinates of a point, for a curve or a surface.
+    pub fn space_dimension(mut self, coordinates: usize) -> Self {
+        self.arrays.space_dimension = coordinates;
+        self
+    }
+
+    /// Makes the cells curved: each then lists (order + 1)^d points, at equal steps of its reference coordinates.
+    pub fn order(mut self, order: usize) -> Self {
+        self.arrays.order = order;
+        self
+    }
+
+    /// Gives the region of each cell.
+    pub fn regions(mut self, ids: &'a [i64]) -> Self {
+        self.arrays.region_ids = ids;
+        self
+    }
+
+    /// Gives faces, each by its corner points in any order, and the boundary of each.
+    pub fn boundaries(mut self, faces: &'a [usize], ids: &'a [i64]) -> Self {
+        (self.arrays.faces, self.arrays.face_ids) = (faces, ids);
+        self
+    }
+
+    /// Names a region.
+    pub fn region_name(mut self, id: i64, name: &str) -> Self {
+        self.region_names.push((id, name.to_owned()));
+        self
+    }
+
+    /// Names a boundary.
+    pub fn boundary_name(mut self, id: i64, name: &str) -> Self {
+        self.boundary_names.push((id, name.to_owned()));
+        self
+    }
+
+    /// Makes the mesh.
+    ///
+    /// # Errors
+    /// If the arrays do not fit each other, or a cell is tangled.
+    pub fn build(self) -> Result<Mesh> {
+        let arrays = Arrays { region_names: &self.region_names, boundary_names: &self.boundary_names, ..self.arrays };
+        sumfact_mesh::Mesh::from_arrays(&arrays).map(Mesh::new)
+    }
+}

@@ -1,0 +1,195 @@
+//! Linear operators that are applied without a matrix.
+
+mod assembly;
+mod bilinear;
+mod builder;
+mod maps;
+
+pub use assembly::Assembly;
+pub use builder::OperatorBuilder;
+
+use crate::pass::{Job, Pass, Port};
+use crate::space::Signature;
+use crate::view::Extent;
+use crate::{Device, Space, Term, Vector, View, ViewMut};
+use bilinear::Site;
+use sumfact_core::expr::Expr;
+use sumfact_core::task::{Accum, Choice};
+use sumfact_core::{Result, Scalar, ensure, error};
+
+/// A linear map A between vectors on one device: a bilinear form, a building block or a discrete derivative.
+///
+/// Applying it takes O(P^(d+1)) work a cell, gives the same bits every time, and may be done from several threads at
+/// once. It fails if a vector is of another device, space or length.
+pub struct Operator<T: Scalar = f64> {
+    device: Device,
+    /// The length and space of the input, then of the output.
+    ends: [(usize, Option<Signature>); 2],
+    /// The passes whose results add up: one over the cells, and one for each Robin term.
+    parts: Vec<Part>,
+    assembly: Assembly,
+    /// What a bilinear form was built from, and where it is integrated.
+    pub(crate) origin: Option<(OperatorBuilder<T>, Vec<Site>)>,
+}
+
+struct Part {
+    forward: Job,
+    /// The transpose, unless it is the same.
+    backward: Option<Job>,
+}
+
+impl Part {
+    /// Makes the two passes of an `integrand` that is bilinear in two ports, each changed by `adjust`.
+    fn new<'g>(
+        pass: &Pass<'g>,
+        integrand: Expr<'g>,
+        [trial, test]: [&Port<'g>; 2],
+        symmetric: bool,
+        adjust: impl Fn(&mut sumfact_core::form::Form),
+    ) -> Result<Self> {
+        let job = |from, to: &Port<'g>| {
+            let mut draft = pass.draft(Some(from), &to.testing(integrand));
+            adjust(&mut draft.form);
+            draft.prepare()
+        };
+        Ok(Self { forward: job(trial, test)?, backward: (!symmetric).then(|| job(test, trial)).transpose()? })
+    }
+}
+
+/// The kernel that a device chose for an operator.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// Whether it is specialized for the sizes, rather than the fallback that works for all.
+    pub specialized: bool,
+    /// Why it was chosen.
+    pub reason: String,
+    /// The threads of a block on a GPU.
+    pub block: [usize; 3],
+    /// The cells of a block on a GPU, or of a SIMD batch on the CPU.
+    pub cells_per_block: usize,
+    /// The shared memory of a block on a GPU.
+    pub shared_bytes: usize,
+    /// Its source code on a GPU.
+    pub source: Option<String>,
+}
+
+impl<T: Scalar> Operator<T> {
+    /// Sets up the sum of `terms` with `space` for trial and test functions. See [`OperatorBuilder::build`].
+    pub fn new(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> Result<Self> {
+        Self::builder(space, terms).build()
+    }
+
+    /// Starts the sum of `terms`, for a choice of test space, assembly or kernel.
+    pub fn builder(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> OperatorBuilder<T> {
+        OperatorBuilder::new(space, terms.into_iter().collect())
+    }
+
+    /// Returns the device.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Returns the length of A u.
+    pub fn rows(&self) -> usize {
+        self.ends[1].0
+    }
+
+    /// Returns the length of u.
+    pub fn columns(&self) -> usize {
+        self.ends[0].0
+    }
+
+    /// Says whether A is known to equal its transpose.
+    pub fn is_symmetric(&self) -> bool {
+        self.parts.iter().all(|part| part.backward.is_none())
+    }
+
+    /// Returns how the operator is stored; never [`Assembly::Auto`].
+    pub fn assembly(&self) -> Assembly {
+        self.assembly
+    }
+
+    /// Describes the kernel that applies the operator to the cells.
+    pub fn kernel(&self) -> KernelInfo {
+        let Choice { specialized, reason, block, cells_per_block, shared_bytes, source } =
+            self.parts[0].forward.kernel.choice();
+        KernelInfo { specialized, reason, block, cells_per_block, shared_bytes, source }
+    }
+
+    /// Sets y = A u.
+    pub fn apply<'a>(&self, u: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        self.run(false, u.into(), y.into(), Accum::Replace)
+    }
+
+    /// Adds A u to y.
+    pub fn apply_add<'a>(&self, u: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        self.run(false, u.into(), y.into(), Accum::Add)
+    }
+
+    /// Sets y = Aᵀ v.
+    pub fn apply_transposed<'a>(&self, v: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        self.run(true, v.into(), y.into(), Accum::Replace)
+    }
+
+    /// Adds Aᵀ v to y.
+    pub fn apply_transposed_add<'a>(&self, v: impl Into<View<'a, T>>, y: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        self.run(true, v.into(), y.into(), Accum::Add)
+    }
+
+    /// Returns vᵀ A u, which for a bilinear form is a(u, v).
+    pub fn form(&self, u: &Vector<T>, v: &Vector<T>) -> Result<f64> {
+        let mut y = self.end(1).zeros();
+        self.apply(u, &mut y)?;
+        y.dot(v)
+    }
+
+    /// Returns the diagonal of A, as a Jacobi preconditioner needs it.
+    ///
+    /// No matrix is formed: each cell takes O(P^(d+1)) work, and the result stays on the device.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotSquare`](crate::ErrorKind::NotSquare) unless this is a bilinear form on one space.
+    pub fn diagonal(&self) -> Result<Vector<T>> {
+        let square = self.origin.as_ref().filter(|_| self.ends[0] == self.ends[1]);
+        let (builder, sites) = square.ok_or_else(|| error!(NotSquare, "only a form on one space has a diagonal"))?;
+        let mut diagonal = builder.trial.zeros();
+        sites.iter().try_for_each(|site| site.add_diagonal(&builder.trial, &mut diagonal))?;
+        Ok(diagonal)
+    }
+
+    /// Writes each cell's matrix, row by row, or adds it to what is there. A row is a test function and a column a
+    /// trial function, in the order of [`Space::cell_dofs`] and without its signs.
+    ///
+    /// # Errors
+    /// If `matrices` has another length than cells × rows × columns, or this is not a form over the cells alone.
+    pub fn element_matrices<'a>(&self, matrices: impl Into<ViewMut<'a, T>>, accum: Accum) -> Result<()> {
+        let sites = self.origin.as_ref().map_or(&[][..], |origin| &origin.1);
+        let over_cells = sites.len() == 1 && sites[0].faces.is_none();
+        ensure!(over_cells, Argument, "only a form over the cells has element matrices; leave Robin terms out");
+        let wanted = Extent { device: &self.device, len: sites[0].matrices_len(), space: None };
+        matrices.into().lend(wanted, accum, |target| sites[0].matrices(target, accum))
+    }
+
+    /// Describes the input (0) or the output (1).
+    pub(crate) fn end(&self, which: usize) -> Extent<'_> {
+        Extent { device: &self.device, len: self.ends[which].0, space: self.ends[which].1 }
+    }
+
+    fn run(&self, transposed: bool, x: View<'_, T>, y: ViewMut<'_, T>, accum: Accum) -> Result<()> {
+        x.lend(self.end(transposed.into()), |x| {
+            y.lend(self.end((!transposed).into()), accum, |mut y| {
+                self.parts.iter().enumerate().try_for_each(|(number, part)| {
+                    let job = part.backward.as_ref().filter(|_| transposed).unwrap_or(&part.forward);
+                    job.run(Some(x), y.reborrow(), if number == 0 { accum } else { Accum::Add })
+                })
+            })
+        })
+    }
+}
+
+impl<T: Scalar> std::fmt::Debug for Operator<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Operator({} × {} on {})", self.rows(), self.columns(), self.device)
+    }
+}

@@ -1,0 +1,93 @@
+//! A bilinear form as one scalar integrand. Its derivatives with respect to the test and trial slots give the
+//! operator, its transpose, D and the diagonal.
+
+use crate::coefficient::Spread;
+use crate::pass::{Domain, Jet, Job, Pass};
+use crate::term::Kind;
+use crate::{Family, Space, Vector};
+use std::sync::Arc;
+use sumfact_core::element::Element;
+use sumfact_core::expr::{Expr, Graph};
+use sumfact_core::form::Layout;
+use sumfact_core::line::Line;
+use sumfact_core::task::{Accum, Packing, Target, Task};
+use sumfact_core::{Restriction, Result, Scalar};
+
+/// The terms that are integrated over the same cells or faces.
+pub(crate) struct Site {
+    pub(super) domain: Arc<Domain>,
+    pub(super) line: Line,
+    /// The trial and the test functions.
+    pub(super) fields: [(Element, Layout); 2],
+    pub(super) terms: Vec<(Kind, Spread)>,
+    /// The trial and test unknowns of the faces, unless the site is the mesh's cells.
+    pub faces: Option<[Restriction; 2]>,
+}
+
+/// A site's terms, written out in one pass.
+pub(super) struct Integrand<'g> {
+    pub pass: Pass<'g>,
+    pub trial: Jet<'g>,
+    pub test: Jet<'g>,
+    /// The entries of the coefficient of each kind of term.
+    pub coefficients: Vec<(Kind, Vec<Expr<'g>>)>,
+    /// The integrand on the reference cell, without the weight.
+    pub density: Expr<'g>,
+    pub symmetric: bool,
+}
+
+impl Site {
+    /// Writes the terms out, after checking that their coefficients are finite if `check` is set.
+    pub(super) fn integrand<'g>(&'g self, graph: &'g Graph, check: bool) -> Result<Integrand<'g>> {
+        let mut pass = Pass::new(graph, &self.domain, &self.line);
+        let [trial, test] = self.fields.clone().map(|(element, layout)| Jet::new(graph, layout, element, &pass.lines));
+        let mut coefficients: Vec<(Kind, Vec<Expr<'g>>)> = Vec::new();
+        for (kind, spread) in &self.terms {
+            let entries = kind.entries(&mut pass, spread, trial.element)?;
+            if check {
+                spread.ensure_finite(&pass, &entries)?;
+            }
+            match coefficients.iter_mut().find(|known| known.0 == *kind) {
+                Some(known) => known.1.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += entry),
+                None => coefficients.push((*kind, entries)),
+            }
+        }
+        let symmetric = trial.element == test.element && coefficients.iter().all(|(kind, k)| kind.is_symmetric(k));
+        let terms = coefficients.iter().map(|(kind, k)| kind.density(&pass, k, &trial, &test));
+        let density = terms.sum::<Expr<'g>>() * pass.geometry.measure;
+        Ok(Integrand { pass, trial, test, coefficients, density, symmetric })
+    }
+
+    pub(super) fn add_diagonal<T: Scalar>(&self, space: &Space<T>, diagonal: &mut Vector<T>) -> Result<()> {
+        let graph = Graph::default();
+        let Integrand { pass, trial, test, density, .. } = self.integrand(&graph, false)?;
+        let layout = match space.family() {
+            Family::Hcurl | Family::Hdiv => space.layout(&space.numbering.restriction().clone().unsigned())?,
+            _ => trial.port.layout.clone(),
+        };
+        let output = trial.diagonal(&test, density * pass.weight, layout, &pass.lines);
+        pass.run(None, &output, &mut diagonal.storage, Accum::Add)
+    }
+
+    /// Returns the number of entries in all element matrices.
+    pub fn matrices_len(&self) -> usize {
+        self.domain.cells.saturating_mul(self.fields[0].0.size() * self.fields[1].0.size())
+    }
+
+    /// Writes the element matrices, cell by cell and row by row.
+    pub fn matrices(&self, target: Target<'_>, accum: Accum) -> Result<()> {
+        let graph = Graph::default();
+        self.integrand(&graph, false)?.matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
+    }
+}
+
+impl Integrand<'_> {
+    /// Prepares the job that writes the element matrices.
+    pub fn matrices(mut self, layout: Layout, packing: Packing) -> Result<Job> {
+        // Every column needs D again, so it is worth storing unless the columns are few.
+        let integrand = if self.trial.element.size() > 8 { self.stored()?.0 } else { self.density * self.pass.weight };
+        let mut output = self.test.port.testing(integrand);
+        output.layout = layout;
+        self.pass.draft(Some(&self.trial.port), &output).prepare_as(|form| Task::Matrices(form, packing))
+    }
+}

@@ -1,0 +1,133 @@
+//! Operators that are not bilinear forms: from unknowns to points, and from one space to another.
+
+use super::{Assembly, Operator, Part};
+use crate::pass::{Geometry, Jet, Pass, Port};
+use crate::space::Signature;
+use crate::{Family, Space};
+use sumfact_core::expr::{Expr, Graph, dot};
+use sumfact_core::form::Layout;
+use sumfact_core::line::{self, Line};
+use sumfact_core::{Result, Scalar, ensure};
+
+impl<T: Scalar> Operator<T> {
+    /// Makes the map from a function's unknowns to its values at the quadrature points, ordered as
+    /// [`Space::coordinates`] is, with an entry for each component.
+    ///
+    /// With [`Space::weights`] and the transpose, this and [`gradients`](Self::gradients) build any operator.
+    pub fn values(space: &Space<T>) -> Result<Self> {
+        Self::to_points(space, |field, geometry| field.physical_value(geometry))
+    }
+
+    /// Makes the map to physical derivatives at the quadrature points: for `h1` and `l2` the gradient of each
+    /// component in turn, for `hcurl` the curl, and for `hdiv` the divergence.
+    pub fn gradients(space: &Space<T>) -> Result<Self> {
+        Self::to_points(space, |field, geometry| field.physical_derivative(geometry))
+    }
+
+    /// Makes the map that interpolates a function of one space in another, such as one of higher order.
+    ///
+    /// # Errors
+    /// If the spaces are on different meshes, or their values have different numbers of components.
+    pub fn interpolation(from: &Space<T>, to: &Space<T>) -> Result<Self> {
+        Self::between(from, to, |field, geometry| {
+            if from.family() == to.family() {
+                Quantity::Unknowns(field.value.clone())
+            } else {
+                Quantity::Physical(field.physical_value(geometry))
+            }
+        })
+    }
+
+    /// Makes the discrete gradient (`h1` to `hcurl`), curl (`hcurl` to `hdiv`, or in 2D to `l2`) or divergence
+    /// (`hdiv` to `l2`): the derivative, interpolated in `to`. It is exact from `h1` to `hcurl` and from `hcurl` to
+    /// `hdiv` of the same order; `l2` of one order less takes the exact values at its nodes. In 2D, `h1` to `hdiv`
+    /// is the rotated gradient (∂u/∂y, −∂u/∂x).
+    ///
+    /// # Errors
+    /// If the spaces are on different meshes, or the derivative has another number of components than `to`.
+    pub fn derivative(from: &Space<T>, to: &Space<T>) -> Result<Self> {
+        Self::between(from, to, |field, geometry| match (from.family(), to.family(), &field.derivative[..]) {
+            (Family::H1, Family::Hcurl, all) | (Family::Hcurl, Family::Hdiv, all) => Quantity::Unknowns(all.to_vec()),
+            (Family::H1, Family::Hdiv, &[dx, dy]) => Quantity::Unknowns(vec![dy, -dx]),
+            _ => Quantity::Physical(field.physical_derivative(geometry)),
+        })
+    }
+
+    fn to_points(
+        space: &Space<T>,
+        entries: impl for<'g> FnOnce(&Jet<'g>, &Geometry<'g>) -> Vec<Expr<'g>>,
+    ) -> Result<Self> {
+        let graph = Graph::default();
+        let pass = Pass::new(&graph, &space.domain, &space.quadrature().line());
+        let field = space.jet(&pass);
+        let entries = entries(&field, &pass.geometry);
+        let output = Port::plain(Layout::Contiguous, pass.points(), &graph.variables(entries.len()));
+        let len = space.mesh().cells() * entries.len() * space.points_per_cell();
+        Self::mapping(space, &pass, &field, &entries, &output, (len, None))
+    }
+
+    fn between(
+        from: &Space<T>,
+        to: &Space<T>,
+        quantity: impl for<'g> FnOnce(&Jet<'g>, &Geometry<'g>) -> Quantity<'g>,
+    ) -> Result<Self> {
+        from.ensure_beside(to)?;
+        let (element, graph) = (to.element(), Graph::default());
+        // The components of a vector element have different nodes. They are reached from common points that are
+        // enough to fix the polynomials of both spaces.
+        let common = match element.family {
+            Family::L2 => Line::gauss(element.order + 1),
+            Family::H1 => Line::lobatto(element.order + 1),
+            _ => Line::lobatto(element.order.max(from.order()) + 1),
+        };
+        let pass = Pass::new(&graph, &from.domain, &common);
+        let field = from.jet(&pass);
+        let quantity = quantity(&field, &pass.geometry);
+        let (Quantity::Unknowns(given) | Quantity::Physical(given)) = &quantity;
+        let (found, wanted) = (given.len(), element.components);
+        ensure!(
+            found == wanted,
+            Argument,
+            "this gives {found} component(s), but the target space has {wanted}; match them"
+        );
+        let entries: Vec<_> = match &quantity {
+            Quantity::Unknowns(entries) => entries.clone(),
+            Quantity::Physical(value) => {
+                (0..wanted).map(|c| pass.geometry.pull_back(element.family, value, c)).collect()
+            }
+        };
+        let mut output = Port::of(to.layout(&to.numbering.restriction().clone().owners())?, element);
+        for component in 0..wanted {
+            let to_nodes = |axis| line::values(&common.points, &element.nodes(component, axis).points()).transposed();
+            output.push(
+                graph.variable(),
+                component,
+                (0..element.dimension).map(|axis| (axis, to_nodes(axis))).collect(),
+            );
+        }
+        Self::mapping(from, &pass, &field, &entries, &output, (to.dofs(), Some(to.signature())))
+    }
+
+    /// Makes the operator that writes `entries` of a field to the slots of `output`.
+    fn mapping<'g>(
+        from: &Space<T>,
+        pass: &Pass<'g>,
+        field: &Jet<'g>,
+        entries: &[Expr<'g>],
+        output: &Port<'g>,
+        end: (usize, Option<Signature>),
+    ) -> Result<Self> {
+        let part =
+            Part::new(pass, dot(entries, &output.exprs()), [&field.port, output], false, |form| form.fallback = false)?;
+        let ends = [(from.dofs(), Some(from.signature())), end];
+        Ok(Self { device: from.device().clone(), ends, parts: vec![part], assembly: Assembly::None, origin: None })
+    }
+}
+
+/// What is to be interpolated.
+enum Quantity<'g> {
+    /// Something that maps as the target's functions do, so that no geometry is needed.
+    Unknowns(Vec<Expr<'g>>),
+    /// A value in space.
+    Physical(Vec<Expr<'g>>),
+}

@@ -1,0 +1,208 @@
+//! Writes forms. The caller states a formula in terms of geometry, fields and coefficients; a [`Pass`] works out
+//! which buffers and sweeps it needs, and has the device prepare the kernel.
+
+mod domain;
+mod field;
+mod geometry;
+mod job;
+
+pub(crate) use domain::{Domain, Mapping};
+pub(crate) use field::{Jet, Port};
+pub(crate) use geometry::Geometry;
+pub(crate) use job::{Draft, Job};
+
+use crate::Vector;
+use crate::backend::Backend;
+use crate::storage::Storage;
+use std::sync::Arc;
+use sumfact_core::expr::{Expr, Graph, Program, reaches};
+use sumfact_core::form::{Form, Layout, Ruler, Shape, volume};
+use sumfact_core::line::Line;
+use sumfact_core::task::Accum;
+use sumfact_core::{Matrix, Precision, Result};
+
+/// What is known at the points of some cells.
+pub(crate) struct Pass<'g> {
+    pub graph: &'g Graph,
+    pub domain: &'g Domain,
+    /// The points along each axis of the cells.
+    pub lines: Vec<Line>,
+    pub geometry: Geometry<'g>,
+    /// The quadrature weight on the reference cell.
+    pub weight: Expr<'g>,
+    /// The buffers that can be read. Where two have the same expression, the earlier supplies it.
+    bound: Vec<(Port<'g>, Arc<Storage>)>,
+    rulers: Vec<(Ruler, Expr<'g>)>,
+}
+
+impl<'g> Pass<'g> {
+    /// Starts a pass with the same points along each axis.
+    pub fn new(graph: &'g Graph, domain: &'g Domain, line: &Line) -> Self {
+        Self::along(graph, domain, vec![line.clone(); domain.dimension])
+    }
+
+    /// Starts a pass with a line of points for each axis.
+    pub fn along(graph: &'g Graph, domain: &'g Domain, lines: Vec<Line>) -> Self {
+        let mut rulers = Vec::new();
+        let mut ruled = |values: fn(&Line) -> &Vec<f64>| {
+            let variables = graph.variables(lines.len());
+            let new = lines.iter().enumerate().map(|(axis, line)| Ruler { axis, values: values(line).clone() });
+            rulers.extend(new.zip(variables.iter().copied()));
+            variables
+        };
+        let weight = ruled(|line| &line.weights).into_iter().fold(Expr::from(1.0), |product, w| product * w);
+        let reference = ruled(|line| &line.points);
+        let (geometry, bound) = domain.geometry(graph, &lines, &reference);
+        Self { graph, domain, lines, geometry, weight, bound, rulers }
+    }
+
+    pub fn points(&self) -> Shape {
+        [0, 1, 2].map(|axis| self.lines.get(axis).map_or(1, |line| line.points.len()))
+    }
+
+    /// Returns w |J|, which turns a sum over the points into an integral.
+    pub fn volume_element(&self) -> Expr<'g> {
+        self.weight * self.geometry.measure
+    }
+
+    /// Says whether a constant is finite in the precision of the pass.
+    pub fn can_hold(&self, value: f64) -> bool {
+        value.is_finite() && (self.domain.precision == Precision::Double || (value as f32).is_finite())
+    }
+
+    /// Makes a buffer readable, and returns the expressions of its slots.
+    pub fn bind(&mut self, port: Port<'g>, storage: impl Into<Arc<Storage>>) -> Vec<Expr<'g>> {
+        let slots = port.exprs();
+        self.bound.insert(0, (port, storage.into()));
+        slots
+    }
+
+    /// Returns each column's entry in the row that `row_of` gives for a cell, or zero. Equal columns are stored once.
+    pub fn table(&mut self, columns: &[Vec<f64>], row_of: impl Fn(usize) -> Option<usize>) -> Result<Vec<Expr<'g>>> {
+        let mut distinct = Vec::new();
+        for column in columns.iter().filter(|column| column.iter().any(|&entry| entry != 0.0)) {
+            if !distinct.contains(&column) {
+                distinct.push(column);
+            }
+        }
+        let storage = self.domain.store(distinct.len(), |cell, numbers| {
+            numbers
+                .iter_mut()
+                .zip(&distinct)
+                .for_each(|(to, column)| *to = row_of(cell).map_or(0.0, |row| column[row]));
+        })?;
+        let slots = self.bind(Port::plain(Layout::Interleaved, [1; 3], &self.graph.variables(distinct.len())), storage);
+        let slot = |column| distinct.iter().position(|&other| other == column).map_or(0.0.into(), |k| slots[k]);
+        Ok(columns.iter().map(slot).collect())
+    }
+
+    /// Says whether any of `exprs` can differ between the points of a cell.
+    pub fn varies(&self, exprs: &[Expr<'g>]) -> bool {
+        let by_point = self.bound.iter().filter(|(port, _)| port.blocks.iter().any(|&shape| volume(shape) > 1));
+        let leaves: Vec<_> =
+            by_point.flat_map(|(port, _)| port.exprs()).chain(self.rulers.iter().map(|r| r.1)).collect();
+        reaches(exprs, &leaves).contains(&true)
+    }
+
+    /// Computes `values` now, once a cell if they allow it, and from here on reads them as `names`.
+    pub fn store(&mut self, values: &[Expr<'g>], names: &[Expr<'g>]) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let shape = if self.varies(values) { self.points() } else { [1; 3] };
+        let remedy = "use assembly `none`, f32 or a smaller problem";
+        let mut storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
+        let mut draft = self.draft(None, &Port::plain(Layout::Interleaved, shape, values));
+        draft.form.points = shape;
+        draft.prepare()?.run(None, storage.target(Accum::Replace)?, Accum::Replace)?;
+        self.bind(Port::plain(Layout::Interleaved, shape, names), storage);
+        Ok(())
+    }
+
+    /// Computes `values` into a vector: by cell, then value, then point.
+    pub fn evaluate<T: sumfact_core::Scalar>(
+        &self,
+        field: Option<(&Port<'g>, &Storage)>,
+        values: &[Expr<'g>],
+    ) -> Result<Vector<T>> {
+        let mut vector = Vector::zeros(&self.domain.device, self.domain.cells * values.len() * volume(self.points()));
+        self.run(field, &Port::plain(Layout::Contiguous, self.points(), values), &mut vector.storage, Accum::Replace)?;
+        Ok(vector)
+    }
+
+    /// Computes `values` for the host: by cell, then value, then point.
+    pub fn on_host(&self, values: &[Expr<'g>]) -> Result<Vec<f64>> {
+        Ok(match self.domain.precision {
+            Precision::Single => self.evaluate::<f32>(None, values)?.read()?.iter().map(|&x| x.into()).collect(),
+            Precision::Double => self.evaluate::<f64>(None, values)?.read()?.to_vec(),
+        })
+    }
+
+    /// Sums `value` over all points.
+    pub fn total(&self, value: Expr<'g>) -> Result<f64> {
+        match self.domain.precision {
+            Precision::Single => self.cell_sums::<f32>(None, value)?.sum(),
+            Precision::Double => self.cell_sums::<f64>(None, value)?.sum(),
+        }
+    }
+
+    /// Sums `value` over the points of each cell.
+    pub fn cell_sums<T: sumfact_core::Scalar>(
+        &self,
+        field: Option<(&Port<'g>, &Storage)>,
+        value: Expr<'g>,
+    ) -> Result<Vector<T>> {
+        let mut output = Port::new(Layout::Contiguous, vec![[1; 3]]);
+        output.push(
+            value,
+            0,
+            self.points().into_iter().map(|n| Matrix::from_fn(n, 1, |_, _| 1.0)).enumerate().collect(),
+        );
+        let mut sums = Vector::zeros(&self.domain.device, self.domain.cells);
+        self.run(field, &output, &mut sums.storage, Accum::Replace)?;
+        Ok(sums)
+    }
+
+    /// Writes `output` once.
+    pub fn run(
+        &self,
+        field: Option<(&Port<'g>, &Storage)>,
+        output: &Port<'g>,
+        to: &mut Storage,
+        accum: Accum,
+    ) -> Result<()> {
+        let job = self.draft(field.map(|field| field.0), output).prepare()?;
+        job.run(field.map(|field| field.1.source()).transpose()?, to.target(accum)?, accum)
+    }
+
+    /// Describes the form that writes `output` from a `field` that each call supplies, if any, and the bound buffers.
+    pub fn draft(&self, field: Option<&Port<'g>>, output: &Port<'g>) -> Draft {
+        let (output, results) = output.field(|expr| expr.constant() != Some(0.0));
+        let ports = || field.into_iter().chain(self.bound.iter().map(|bound| &bound.0));
+        let offered: Vec<_> = ports().flat_map(Port::exprs).chain(self.rulers.iter().map(|ruler| ruler.1)).collect();
+        let needed = offered.iter().zip(reaches(&results, &offered)).filter(|pair| pair.1);
+        let mut missing: Vec<_> = needed.map(|pair| *pair.0).collect();
+        let mut take = |expr: Expr<'g>| {
+            let before = missing.len();
+            missing.retain(|other| !other.same(expr));
+            missing.len() < before
+        };
+        let (mut inputs, mut bound, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+        let supplied = field.map(|port| (port, None));
+        for (port, storage) in supplied.into_iter().chain(self.bound.iter().map(|(port, data)| (port, Some(data)))) {
+            let (input, mut slots) = port.field(&mut take);
+            if storage.is_none() || !slots.is_empty() {
+                inputs.push(input);
+                bound.extend(storage.cloned());
+                arguments.append(&mut slots);
+            }
+        }
+        let (rulers, mut ruled): (_, Vec<_>) = self.rulers.iter().filter(|ruler| take(ruler.1)).cloned().unzip();
+        arguments.append(&mut ruled);
+        let (cells, points, program) = (self.domain.cells, self.points(), Program::new(&arguments, &results));
+        // Most forms run once, which does not repay compiling a kernel for their sizes.
+        let fallback = self.domain.device.engine().queue().is_some();
+        let form = Form { cells, points, inputs, rulers, parameters: 0, program, output, fallback, shortcut: None };
+        Draft { form, bound, device: self.domain.device.clone(), precision: self.domain.precision }
+    }
+}

@@ -1,0 +1,251 @@
+//! Finite element spaces.
+
+mod boundary;
+mod functions;
+mod points;
+
+pub use boundary::Dirichlet;
+
+use crate::backend::Backend;
+use crate::pass::{Domain, Jet, Pass};
+use crate::view::Extent;
+use crate::{Device, Family, Mesh, Vector};
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use sumfact_core::element::Element;
+use sumfact_core::form::{Layout, Prepared};
+use sumfact_core::line::{Line, MAX_POINTS};
+use sumfact_core::{Restriction, Result, Scalar, ensure};
+use sumfact_space::Numbering;
+
+/// A tensor-product rule, by its number of points along each direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Quadrature {
+    /// Gauss points: n of them are exact to degree 2n − 1.
+    Gauss(usize),
+    /// Gauss–Lobatto points, which include the ends: n of them are exact to degree 2n − 3.
+    Lobatto(usize),
+}
+
+impl Quadrature {
+    /// Returns the number of points along each direction.
+    pub fn points(self) -> usize {
+        let (Self::Gauss(points) | Self::Lobatto(points)) = self;
+        points
+    }
+
+    pub(crate) fn line(self) -> Line {
+        match self {
+            Self::Gauss(points) => Line::gauss(points),
+            Self::Lobatto(points) => Line::lobatto(points),
+        }
+    }
+}
+
+/// The functions of one order and family on a mesh, with their unknowns numbered on a device. Clones share it.
+///
+/// Making one fails if the order or the quadrature is beyond the limits, the family does not exist on the mesh, the
+/// device lacks the precision, or the unknowns do not fit.
+#[derive(Clone)]
+pub struct Space<T: Scalar = f64> {
+    mesh: Mesh,
+    quadrature: Quadrature,
+    pub(crate) numbering: Arc<Numbering>,
+    pub(crate) domain: Arc<Domain>,
+    pub(crate) restriction: Prepared,
+    scalar: PhantomData<T>,
+}
+
+/// What makes two spaces the same.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Signature(u64, Element);
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(mesh, Element { family, order, components, .. }) = self;
+        write!(f, "{family} of order {order} with {components} component(s) on mesh #{mesh}")
+    }
+}
+
+/// A [`Space`] in the making.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SpaceBuilder<T: Scalar = f64> {
+    family: Family,
+    order: usize,
+    components: Option<usize>,
+    quadrature: Option<Quadrature>,
+    scalar: PhantomData<T>,
+}
+
+impl<T: Scalar> SpaceBuilder<T> {
+    /// Takes this many copies of an `h1` or `l2` space. The copies of one node are next to each other in a vector.
+    pub fn components(mut self, components: usize) -> Self {
+        self.components = Some(components);
+        self
+    }
+
+    /// Sets the rule for the space's operators and loads. The default is order + 2 Gauss points.
+    pub fn quadrature(mut self, quadrature: Quadrature) -> Self {
+        self.quadrature = Some(quadrature);
+        self
+    }
+
+    /// Numbers the unknowns and puts the mesh on the device.
+    pub fn build(self, device: &Device, mesh: &Mesh) -> Result<Space<T>> {
+        let fits = T::PRECISION.bytes() == 4 || device.info().f64;
+        ensure!(fits, Unavailable, "{device} has no f64; use f32, or another device");
+        self.build_on(mesh, || Domain::of_mesh(device, T::PRECISION, &mesh.inner).map(Arc::new))
+    }
+
+    /// Makes the space on the mesh and device of `other`, whose geometry it shares if the precision is the same.
+    pub fn build_beside<S: Scalar>(self, other: &Space<S>) -> Result<Space<T>> {
+        if T::PRECISION == S::PRECISION {
+            self.build_on(&other.mesh, || Ok(other.domain.clone()))
+        } else {
+            self.build(other.device(), &other.mesh)
+        }
+    }
+
+    fn build_on(self, mesh: &Mesh, domain: impl FnOnce() -> Result<Arc<Domain>>) -> Result<Space<T>> {
+        let (family, order, dimension) = (self.family, self.order, mesh.dimension());
+        ensure!(order < MAX_POINTS, Limit, "order {order} is above the limit of {}; lower it", MAX_POINTS - 1);
+        let quadrature = self.quadrature.unwrap_or(Quadrature::Gauss(order + 2));
+        let (points, least) = (quadrature.points(), 1 + usize::from(matches!(quadrature, Quadrature::Lobatto(_))));
+        ensure!(
+            self.quadrature.is_some() || points <= MAX_POINTS,
+            Limit,
+            "order {order} defaults to {points} quadrature points per direction, but the limit is {MAX_POINTS}; \
+             lower the order or ask for {MAX_POINTS} points"
+        );
+        let within = (least..=MAX_POINTS).contains(&points);
+        ensure!(
+            within,
+            Limit,
+            "{points} quadrature points per direction are out of range; use {least} to {MAX_POINTS}"
+        );
+        let is_scalar = matches!(family, Family::H1 | Family::L2);
+        let copies = self.components.unwrap_or(1);
+        ensure!(
+            is_scalar || copies == 1,
+            Argument,
+            "{family} is a vector space already; only h1 and l2 take components"
+        );
+        let element = Element { family, order, dimension, components: if is_scalar { copies } else { dimension } };
+        let (numbering, domain) = (Arc::new(Numbering::new(&mesh.inner, element)?), domain()?);
+        let restriction = domain.device.engine().restriction(numbering.restriction(), T::PRECISION)?;
+        Ok(Space { mesh: mesh.clone(), quadrature, numbering, domain, restriction, scalar: PhantomData })
+    }
+}
+
+impl<T: Scalar> Space<T> {
+    /// Starts a space, for a choice of components or quadrature. The lowest order is 1, and for `l2` 0.
+    pub fn builder(family: Family, order: usize) -> SpaceBuilder<T> {
+        SpaceBuilder { family, order, components: None, quadrature: None, scalar: PhantomData }
+    }
+
+    /// Makes the continuous functions of an order.
+    pub fn h1(device: &Device, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::builder(Family::H1, order).build(device, mesh)
+    }
+
+    /// Makes the discontinuous functions of an order.
+    pub fn l2(device: &Device, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::builder(Family::L2, order).build(device, mesh)
+    }
+
+    /// Makes the Nédélec vector fields of an order, whose tangential components are continuous.
+    pub fn hcurl(device: &Device, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::builder(Family::Hcurl, order).build(device, mesh)
+    }
+
+    /// Makes the Raviart–Thomas vector fields, whose normal components are continuous. Order 1 is the lowest.
+    pub fn hdiv(device: &Device, mesh: &Mesh, order: usize) -> Result<Self> {
+        Self::builder(Family::Hdiv, order).build(device, mesh)
+    }
+
+    /// Returns the device.
+    pub fn device(&self) -> &Device {
+        &self.domain.device
+    }
+
+    /// Returns the mesh.
+    pub fn mesh(&self) -> &Mesh {
+        &self.mesh
+    }
+
+    /// Returns the family.
+    pub fn family(&self) -> Family {
+        self.element().family
+    }
+
+    /// Returns the order.
+    pub fn order(&self) -> usize {
+        self.element().order
+    }
+
+    /// Returns the number of entries in a function's value: the copies of `h1` or `l2`, or the dimension.
+    pub fn components(&self) -> usize {
+        self.element().components
+    }
+
+    /// Returns the quadrature rule.
+    pub fn quadrature(&self) -> Quadrature {
+        self.quadrature
+    }
+
+    /// Returns the number of unknowns.
+    pub fn dofs(&self) -> usize {
+        self.numbering.len()
+    }
+
+    /// Returns the place in a vector of each of a cell's unknowns, and the sign with which the cell sees it.
+    /// They come component by component, with x fastest, as the rows and columns of element matrices do.
+    pub fn cell_dofs(&self, cell: usize) -> Result<Vec<(usize, f64)>> {
+        self.mesh.ensure_cell(cell)?;
+        let entries = self.numbering.restriction().cell(cell).iter();
+        Ok(entries.filter_map(|entry| Some((entry.index()?, if entry.negated() { -1.0 } else { 1.0 }))).collect())
+    }
+
+    /// Returns the zero function. Its memory is taken on first use.
+    pub fn zeros(&self) -> Vector<T> {
+        self.extent().zeros()
+    }
+
+    pub(crate) fn element(&self) -> Element {
+        self.numbering.element()
+    }
+
+    pub(crate) fn signature(&self) -> Signature {
+        Signature(self.mesh.id, self.element())
+    }
+
+    pub(crate) fn extent(&self) -> Extent<'_> {
+        Extent { device: self.device(), len: self.dofs(), space: Some(self.signature()) }
+    }
+
+    /// Returns a function of this space at the points of a pass over its cells.
+    pub(crate) fn jet<'g>(&self, pass: &Pass<'g>) -> Jet<'g> {
+        Jet::new(pass.graph, Layout::Indexed(self.restriction.clone()), self.element(), &pass.lines)
+    }
+
+    /// Puts another restriction on the device.
+    pub(crate) fn layout(&self, restriction: &Restriction) -> Result<Layout> {
+        self.device().engine().restriction(restriction, T::PRECISION).map(Layout::Indexed)
+    }
+
+    /// Checks that an operator can lead from this space to `other`.
+    pub(crate) fn ensure_beside(&self, other: &Self) -> Result<()> {
+        let beside = self.mesh.id == other.mesh.id && self.device() == other.device();
+        ensure!(beside, Argument, "the two spaces are on different meshes or devices; make both from the same ones");
+        Ok(())
+    }
+}
+
+impl<T: Scalar> fmt::Debug for Space<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Space({}, {} unknowns on {})", self.signature(), self.dofs(), self.device())
+    }
+}

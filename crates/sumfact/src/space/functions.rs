@@ -1,0 +1,91 @@
+//! From functions of position to vectors, and back to norms.
+
+use super::Space;
+use crate::coefficient::Spread;
+use crate::pass::{Domain, Pass, Port};
+use crate::view::AnyVector;
+use crate::{Coefficient, Family, Vector};
+use sumfact_core::element::Nodes;
+use sumfact_core::expr::{Expr, Graph, dot};
+use sumfact_core::form::Layout;
+use sumfact_core::line::{Line, MAX_POINTS};
+use sumfact_core::task::Accum;
+use sumfact_core::{Result, Scalar};
+
+/// These fail if the function has the wrong shape, names a region that the mesh lacks, or is not finite somewhere.
+impl<T: Scalar> Space<T> {
+    /// Returns the interpolant: the values at the nodes, or for `hcurl` and `hdiv` the tangential or normal parts.
+    pub fn interpolate(&self, function: impl Into<Coefficient>) -> Result<Vector<T>> {
+        let function = function.into().on_cells(&self.mesh.inner, "the function")?;
+        let (owners, mut u) = (self.layout(&self.numbering.restriction().clone().owners())?, self.zeros());
+        self.add_interpolant(&self.domain, &owners, &function, &mut u)?;
+        Ok(u)
+    }
+
+    /// Adds the unknowns of `function` on some cells to `u`, through a restriction that has each at most once.
+    pub(super) fn add_interpolant(
+        &self,
+        cells: &Domain,
+        to: &Layout,
+        function: &Spread,
+        u: &mut Vector<T>,
+    ) -> Result<()> {
+        let element = self.element();
+        let together = if matches!(element.family, Family::H1 | Family::L2) { element.components } else { 1 };
+        for first in (0..element.components).step_by(together) {
+            let lines = (0..element.dimension).map(|axis| match element.nodes(first, axis) {
+                Nodes::Closed(n) => Line::lobatto(n),
+                Nodes::Open(n) => Line::gauss(n),
+            });
+            let graph = Graph::default();
+            let mut pass = Pass::along(&graph, cells, lines.collect());
+            let (value, mut output) = (function.vector(&mut pass, element.components)?, Port::of(to.clone(), element));
+            for component in first..first + together {
+                output.push(pass.geometry.pull_back(element.family, &value, component), component, Vec::new());
+            }
+            pass.run(None, &output, &mut u.storage, Accum::Add)?;
+            function.explain(&pass, &value, u.sum()?)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the load ∫ f·v for every basis function v.
+    pub fn source(&self, f: impl Into<Coefficient>) -> Result<Vector<T>> {
+        let (f, graph) = (f.into().on_cells(&self.mesh.inner, "the source")?, Graph::default());
+        let pass = Pass::new(&graph, &self.domain, &self.quadrature.line());
+        let test = self.jet(&pass);
+        let v = test.physical_value(&pass.geometry);
+        self.load(pass, &f, &test.port, &v)
+    }
+
+    /// Integrates `f`·`v` over the cells of a pass, for the test functions of a port.
+    pub(super) fn load<'g>(
+        &self,
+        mut pass: Pass<'g>,
+        f: &Spread,
+        test: &Port<'g>,
+        v: &[Expr<'g>],
+    ) -> Result<Vector<T>> {
+        let (value, mut b) = (f.vector(&mut pass, v.len())?, self.zeros());
+        pass.run(None, &test.testing(dot(&value, v) * pass.volume_element()), &mut b.storage, Accum::Replace)?;
+        f.explain(&pass, &value, b.sum()?).map(|()| b)
+    }
+
+    /// Returns the L2 norm of `u` − `exact`, by a Gauss rule a little finer than the default for operators.
+    pub fn l2_error(&self, u: &Vector<T>, exact: impl Into<Coefficient>) -> Result<f64> {
+        self.extent().admit(u.extent(), "the vector")?;
+        let (exact, graph) = (exact.into().on_cells(&self.mesh.inner, "the exact solution")?, Graph::default());
+        let points = (self.order() + 1 + self.mesh.geometry_order().max(2)).min(MAX_POINTS);
+        let mut pass = Pass::new(&graph, &self.domain, &Line::gauss(points));
+        let (field, value) = (self.jet(&pass), exact.vector(&mut pass, self.components())?);
+        let error: Vec<_> = field.physical_value(&pass.geometry).iter().zip(&value).map(|(&u, &g)| u - g).collect();
+        let squared = dot(&error, &error) * pass.volume_element();
+        let total = pass.cell_sums::<T>(Some((&field.port, &u.storage)), squared)?.sum()?;
+        exact.explain(&pass, &value, total).map(|()| total.sqrt())
+    }
+
+    /// Returns the L2 norm of `u`.
+    pub fn l2_norm(&self, u: &Vector<T>) -> Result<f64> {
+        self.l2_error(u, 0.0)
+    }
+}

@@ -1,0 +1,40 @@
+//! The geometry at the quadrature points, for operators that users write themselves.
+
+use super::Space;
+use crate::Vector;
+use crate::pass::Pass;
+use sumfact_core::expr::{Expr, Graph};
+use sumfact_core::{Result, Scalar};
+
+/// Numbers at the quadrature points are ordered by cell, then entry, then point, with x fastest among the points.
+/// They stay on the device. See also [`Operator::values`](crate::Operator::values).
+impl<T: Scalar> Space<T> {
+    /// Returns the number of quadrature points in a cell.
+    pub fn points_per_cell(&self) -> usize {
+        self.quadrature.points().pow(self.mesh.dimension() as u32)
+    }
+
+    /// Returns the coordinates of the points, with an entry for each dimension of space.
+    pub fn coordinates(&self) -> Result<Vector<T>> {
+        self.at_points(|pass| pass.geometry.position[..pass.domain.space_dimension].to_vec())
+    }
+
+    /// Returns w |J| at the points, so that a weighted sum over them is an integral.
+    pub fn weights(&self) -> Result<Vector<T>> {
+        self.at_points(|pass| vec![pass.volume_element()])
+    }
+
+    /// Returns the Jacobian of the cell's map at the points, row by row: entry i·d + j is ∂xᵢ/∂ξⱼ.
+    pub fn jacobians(&self) -> Result<Vector<T>> {
+        self.at_points(|pass| {
+            let row = |i| pass.geometry.tangents.iter().map(move |column| column[i]);
+            (0..pass.domain.space_dimension).flat_map(row).collect()
+        })
+    }
+
+    fn at_points(&self, entries: impl for<'g> FnOnce(&Pass<'g>) -> Vec<Expr<'g>>) -> Result<Vector<T>> {
+        let graph = Graph::default();
+        let pass = Pass::new(&graph, &self.domain, &self.quadrature.line());
+        pass.evaluate(None, &entries(&pass))
+    }
+}

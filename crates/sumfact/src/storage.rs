@@ -1,0 +1,142 @@
+//! Numbers with a copy on the host and a copy on the device, each valid or not.
+//!
+//! `&self` can only fill a missing copy, and only `&mut self` invalidates one, so nothing stale can be borrowed.
+//! While neither copy is valid the numbers are zero. On the CPU only the host's copy is ever used.
+
+use crate::Device;
+use crate::backend::Backend;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use sumfact_core::task::{Accum, Source, Target};
+use sumfact_core::{Precision, Result};
+use sumfact_cpu::Pages;
+use sumfact_driver::{Buffer, Queue};
+
+/// One side's copy. Its allocation outlives its validity, so going back and forth allocates nothing.
+struct Side<B> {
+    valid: OnceLock<B>,
+    stale: Mutex<Option<B>>,
+}
+
+impl<B> Side<B> {
+    fn new() -> Self {
+        Self { valid: OnceLock::new(), stale: Mutex::new(None) }
+    }
+
+    /// Returns the valid copy, after `refresh` has made one from the stale allocation, if any.
+    fn get(&self, refresh: impl FnOnce(Option<B>) -> Result<B>) -> Result<&B> {
+        let mut stale = self.stale.lock().unwrap_or_else(PoisonError::into_inner);
+        match self.valid.get() {
+            Some(valid) => Ok(valid),
+            None => refresh(stale.take()).map(|fresh| self.valid.get_or_init(|| fresh)),
+        }
+    }
+
+    /// Makes this the only valid copy.
+    fn take_over<Other>(&mut self, other: &mut Side<Other>) -> &mut B {
+        if let Some(outdated) = other.valid.take() {
+            other.stale = Mutex::new(Some(outdated));
+        }
+        self.valid.get_mut().expect("a copy is made valid before it takes over")
+    }
+}
+
+pub(crate) struct Storage {
+    pub device: Device,
+    pub precision: Precision,
+    pub len: usize,
+    host: Side<Pages>,
+    remote: Side<Buffer>,
+}
+
+impl Storage {
+    /// Makes `len` zeros. Memory is allocated, or refused, on first use.
+    pub fn new(device: &Device, precision: Precision, len: usize) -> Self {
+        Self { device: device.clone(), precision, len, host: Side::new(), remote: Side::new() }
+    }
+
+    /// Makes `per_cell` zeros for each cell, in the device's interleaved layout.
+    pub fn interleaved(device: &Device, precision: Precision, cells: usize, per_cell: usize) -> Self {
+        let padded = cells.next_multiple_of(device.engine().lanes(precision));
+        Self::new(device, precision, padded.saturating_mul(per_cell))
+    }
+
+    /// Makes interleaved numbers from a function that fills in one cell's. The padding repeats the last cell.
+    pub fn from_cells(
+        device: &Device,
+        precision: Precision,
+        cells: usize,
+        per_cell: usize,
+        mut fill: impl FnMut(usize, &mut [f64]),
+    ) -> Result<Self> {
+        let mut storage = Self::interleaved(device, precision, cells, per_cell);
+        let (lanes, mut numbers) = (device.engine().lanes(precision), vec![0.0; per_cell]);
+        let bytes = storage.host_mut(Accum::Replace)?;
+        for cell in 0..cells.next_multiple_of(lanes) {
+            fill(cell.min(cells - 1), &mut numbers);
+            let places = (cell / lanes * per_cell * lanes + cell % lanes..).step_by(lanes).zip(&numbers);
+            match precision {
+                Precision::Single => places.for_each(|(i, &x)| bytemuck::cast_slice_mut(bytes)[i] = x as f32),
+                Precision::Double => places.for_each(|(i, &x)| bytemuck::cast_slice_mut(bytes)[i] = x),
+            }
+        }
+        // These are read by kernels alone, so a GPU's host copy is not worth keeping.
+        if device.engine().queue().is_some() {
+            storage.target(Accum::Add)?;
+            storage.host = Side::new();
+        }
+        Ok(storage)
+    }
+
+    fn bytes(&self) -> usize {
+        self.len.saturating_mul(self.precision.bytes())
+    }
+
+    fn on_host(&self, keep: bool) -> Result<&Pages> {
+        self.host.get(|stale| {
+            let mut pages = stale.map_or_else(|| Pages::zeroed(self.bytes()), Ok)?;
+            if let (true, Some(queue), Some(buffer)) = (keep, self.device.engine().queue(), self.remote.valid.get()) {
+                queue.download(buffer, 0, &mut pages)?;
+            }
+            Ok(pages)
+        })
+    }
+
+    fn on_device(&self, queue: &Queue, keep: bool) -> Result<&Buffer> {
+        self.remote.get(|stale| {
+            let is_new = stale.is_none();
+            let buffer = stale.map_or_else(|| queue.allocate(self.bytes()), Ok)?;
+            match self.host.valid.get() {
+                Some(pages) if keep => queue.upload(&buffer, 0, pages)?,
+                _ if is_new => queue.zero(&buffer, 0..self.bytes())?,
+                _ => {}
+            }
+            Ok(buffer)
+        })
+    }
+
+    /// Reads on the host.
+    pub fn host(&self) -> Result<&[u8]> {
+        Ok(self.on_host(true)?)
+    }
+
+    /// Writes on the host; only `Accum::Add` keeps the values.
+    pub fn host_mut(&mut self, accum: Accum) -> Result<&mut [u8]> {
+        self.on_host(accum == Accum::Add)?;
+        Ok(self.host.take_over(&mut self.remote))
+    }
+
+    /// Reads on the device.
+    pub fn source(&self) -> Result<Source<'_>> {
+        match self.device.engine().queue() {
+            Some(queue) => Ok(Source::Device(self.on_device(queue, true)?)),
+            None => self.host().map(Source::Host),
+        }
+    }
+
+    /// Writes on the device; only `Accum::Add` keeps the values.
+    pub fn target(&mut self, accum: Accum) -> Result<Target<'_>> {
+        let Some(queue) = self.device.engine().queue() else { return self.host_mut(accum).map(Target::Host) };
+        self.on_device(queue, accum == Accum::Add)?;
+        Ok(Target::Device(self.remote.take_over(&mut self.host)))
+    }
+}
