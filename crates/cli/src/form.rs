@@ -1,0 +1,190 @@
+//! The flags that describe a bilinear form: its spaces, its terms and how it is computed.
+
+use crate::expression::{Function, Parameters, Scope};
+use crate::terminal;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args, ValueEnum};
+use std::fmt::Display;
+use sumfact::{Assembly, Coefficient, Device, Error, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature};
+use sumfact::{Result, Scalar, Space, Term};
+
+const FAMILIES: &[Family] = &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv];
+const ASSEMBLIES: &[Assembly] = &[Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
+
+/// Parses one of the library's `choices` by the name that it displays.
+pub fn one_of<T: Display + Copy + Send + Sync>(choices: &'static [T]) -> impl TypedValueParser<Value = T> {
+    let names = PossibleValuesParser::new(choices.iter().map(|choice| &*choice.to_string().leak()));
+    names.try_map(|name| choices.iter().copied().find(|choice| choice.to_string() == name).ok_or("no such choice"))
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Precision {
+    F64,
+    F32,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Rule {
+    Gauss,
+    Lobatto,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kernel {
+    Auto,
+    Fallback,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Terms, which add up to the operator")]
+#[group(skip)]
+#[command(group = ArgGroup::new("terms").required(true).multiple(true))]
+struct Terms {
+    /// ∫ c u v, or ∫ (K u)·v for hcurl and hdiv
+    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
+    mass: Vec<String>,
+    /// ∫ (K ∇u)·∇v
+    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
+    diffusion: Vec<String>,
+    /// ∫ (b·∇u) v
+    #[arg(long, group = "terms", value_name = "B", allow_hyphen_values = true)]
+    convection: Vec<String>,
+    /// ∫ (K curl u)·curl v, for hcurl
+    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
+    curl_curl: Vec<String>,
+    /// ∫ c div u div v, for hdiv
+    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
+    div_div: Vec<String>,
+    /// ∫ λ div u div v + 2μ ε(u):ε(v), with --components equal to the dimension
+    #[arg(long, group = "terms", value_name = "LAMBDA, MU", allow_hyphen_values = true)]
+    elasticity: Vec<String>,
+    /// ∫ c u v over the boundary
+    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
+    robin: Vec<String>,
+}
+
+impl Terms {
+    /// Returns each term that was given, with its flag.
+    fn parse(&self, scope: &Scope) -> Result<Vec<(&'static str, Term)>> {
+        let kinds: [(_, _, fn(Coefficient) -> Term); _] = [
+            ("--mass", &self.mass, Term::mass),
+            ("--diffusion", &self.diffusion, Term::diffusion),
+            ("--convection", &self.convection, Term::convection),
+            ("--curl-curl", &self.curl_curl, Term::curl_curl),
+            ("--div-div", &self.div_div, Term::div_div),
+            ("--elasticity", &self.elasticity, Term::elasticity),
+            ("--robin", &self.robin, Term::robin),
+        ];
+        let mut terms = Vec::new();
+        for (flag, values, term) in kinds {
+            terms.extend(scope.function(flag, values)?.map(|Function { flag, value }| (flag, term(value))));
+        }
+        Ok(terms)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Discretisation")]
+pub struct FormArgs {
+    /// The family of the space
+    #[arg(long, value_name = "S", default_value = "h1", value_parser = one_of(FAMILIES))]
+    space: Family,
+    /// The order, from 1; for l2 from 0
+    #[arg(long, value_name = "P", default_value_t = 2)]
+    order: usize,
+    /// Copies of an h1 or l2 space
+    #[arg(long, value_name = "C", default_value_t = 1)]
+    components: usize,
+    /// Quadrature points per direction [default: the order plus 2]
+    #[arg(long, value_name = "Q")]
+    quad: Option<usize>,
+    /// The quadrature rule
+    #[arg(long, default_value = "gauss")]
+    rule: Rule,
+    /// The type of the numbers
+    #[arg(long, default_value = "f64")]
+    pub precision: Precision,
+    /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
+    #[arg(long, default_value = "auto", value_parser = one_of(ASSEMBLIES))]
+    assembly: Assembly,
+    /// fallback forces the kernel that works for every size
+    #[arg(long, default_value = "auto")]
+    kernel: Kernel,
+    #[command(flatten)]
+    terms: Terms,
+    #[command(flatten)]
+    parameters: Parameters,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Mixed forms")]
+pub struct TestArgs {
+    /// The family of the test space [default: as --space]
+    #[arg(long, value_name = "S", value_parser = one_of(FAMILIES))]
+    test_space: Option<Family>,
+    /// The order of the test space [default: as --order]
+    #[arg(long, value_name = "P")]
+    test_order: Option<usize>,
+}
+
+/// A form whose expressions have parsed.
+pub struct Form<'a> {
+    args: &'a FormArgs,
+    pub scope: Scope<'a>,
+    terms: Vec<(&'static str, Term)>,
+}
+
+/// An operator with its spaces.
+pub struct Discrete<T: Scalar> {
+    pub trial: Space<T>,
+    /// The test space of a mixed form.
+    pub test: Option<Space<T>>,
+    pub operator: Operator<T>,
+}
+
+impl FormArgs {
+    pub fn parse(&self) -> Result<Form<'_>> {
+        let scope = self.parameters.scope()?;
+        Ok(Form { args: self, terms: self.terms.parse(&scope)?, scope })
+    }
+}
+
+impl Form<'_> {
+    /// Makes the spaces and sets the operator up.
+    pub fn discretise<T: Scalar>(&self, device: &Device, mesh: &Mesh, test: &TestArgs) -> Result<Discrete<T>> {
+        let FormArgs { space, order, components, quad, rule, assembly, kernel, .. } = *self.args;
+        let tested = (test.test_space.unwrap_or(space), test.test_order.unwrap_or(order));
+        let quadrature = match rule {
+            // The operator takes the finer of its spaces' default rules.
+            Rule::Gauss => quad.map(Quadrature::Gauss),
+            Rule::Lobatto => Some(Quadrature::Lobatto(quad.unwrap_or(order.max(tested.1).saturating_add(2)))),
+        };
+        let builder = |(family, order)| {
+            quadrature.iter().fold(Space::builder(family, order).components(components), |b, &q| b.quadrature(q))
+        };
+        terminal::progress(format_args!("numbering the unknowns of {} cells", mesh.cells()));
+        let trial = builder((space, order)).build(device, mesh)?;
+        let test = (tested != (space, order)).then(|| builder(tested).build_beside(&trial)).transpose();
+        let test = test.map_err(|error| error.context("the test space"))?;
+
+        terminal::progress(format_args!("setting up the operator on {} unknowns", trial.dofs()));
+        let build = |terms: &[(&str, Term)], assembly| {
+            let builder = Operator::builder(&trial, terms.iter().map(|term| term.1.clone())).assembly(assembly);
+            builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == Kernel::Fallback).build()
+        };
+        // The flag to blame is that of the term which fails in the same way alone.
+        let blame = |error: Error| {
+            let is_a_terms = matches!(error.kind(), ErrorKind::Argument | ErrorKind::Expression);
+            let alone = |term: &&[_]| is_a_terms && build(term, Assembly::None).is_err_and(|own| own == error);
+            self.terms.chunks(1).find(alone).map_or(error.clone(), |term| error.clone().context(term[0].0))
+        };
+        let operator = build(&self.terms, assembly).map_err(blame)?;
+        device.synchronize()?;
+        Ok(Discrete { trial, test, operator })
+    }
+}
+
+/// Returns what reports call a kernel.
+pub fn kernel_name(kernel: &KernelInfo) -> &'static str {
+    if kernel.specialized { "specialized" } else { "fallback" }
+}

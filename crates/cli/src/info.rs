@@ -1,0 +1,62 @@
+//! `sumfact info`.
+
+use crate::Common;
+use crate::mesh::MeshArgs;
+use crate::terminal::{self, finite, number, row};
+use clap::Args;
+use serde::Serialize;
+use std::fmt;
+use sumfact::{Group, Result};
+
+/// Describe a mesh: its cells, measure, regions and boundaries
+#[derive(Args)]
+#[command(after_help = "Examples:\n  sumfact info part.msh\n  sumfact info box:4x4 --refine 2 --json")]
+pub struct Info {
+    #[command(flatten)]
+    mesh: MeshArgs,
+}
+
+#[derive(Serialize)]
+struct Report {
+    dimension: usize,
+    space_dimension: usize,
+    cells: usize,
+    geometry_order: usize,
+    measure: f64,
+    regions: Vec<Group>,
+    boundaries: Vec<Group>,
+}
+
+impl Info {
+    pub fn run(&self, common: &Common) -> Result<()> {
+        let mesh = self.mesh.load()?;
+        terminal::progress("measuring the mesh");
+        let report = Report {
+            dimension: mesh.dimension(),
+            space_dimension: mesh.space_dimension(),
+            cells: mesh.cells(),
+            geometry_order: mesh.geometry_order(),
+            measure: finite("the measure", mesh.measure())?,
+            regions: mesh.regions(),
+            boundaries: mesh.boundaries(),
+        };
+        terminal::report(&report, common.json)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = [("segments", "length"), ("quadrilaterals", "area"), ("hexahedra", "volume")];
+        let (shape, measure) = names[self.dimension - 1];
+        row(f, "cells", format_args!("{} {shape} in {}D", self.cells, self.space_dimension))?;
+        row(f, "geometry order", self.geometry_order)?;
+        row(f, measure, number(self.measure))?;
+        for (kind, members, groups) in [("region", "cells", &self.regions), ("boundary", "faces", &self.boundaries)] {
+            for Group { id, name, count, .. } in groups {
+                let name = name.as_ref().map_or(String::new(), |name| format!("{name}: "));
+                row(f, &format!("{kind} {id} "), format_args!("{name}{count} {members}"))?;
+            }
+        }
+        Ok(())
+    }
+}

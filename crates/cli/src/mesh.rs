@@ -1,0 +1,38 @@
+//! The `MESH` argument.
+
+use crate::terminal;
+use clap::Args;
+use std::path::PathBuf;
+use sumfact::{Mesh, Result};
+use sumfact_core::error;
+
+#[derive(Args)]
+pub struct MeshArgs {
+    /// A Gmsh or MFEM file; or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with boundaries xmin … zmax
+    #[arg(value_name = "MESH")]
+    pub path: PathBuf,
+    /// Split every cell K times, following its curved geometry
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    refine: usize,
+}
+
+impl MeshArgs {
+    /// Reads or makes the mesh, and prints its notices.
+    pub fn load(&self) -> Result<Mesh> {
+        terminal::progress("reading the mesh");
+        let mesh = match self.path.to_str().and_then(|name| name.strip_prefix("box:")) {
+            Some(counts) => unit_box(counts).map_err(|error| error.context(self.path.display()))?,
+            None => Mesh::read(&self.path)?,
+        };
+        mesh.notices().iter().for_each(terminal::notice);
+        terminal::progress("refining the mesh");
+        mesh.refine(self.refine).map_err(|error| error.context("--refine"))
+    }
+}
+
+fn unit_box(counts: &str) -> Result<Mesh> {
+    let counts: Result<Vec<usize>, _> = counts.split('x').map(str::parse).collect();
+    Mesh::unit_box(
+        counts.map_err(|cause| error!(Argument, "{cause}; give the cells along each axis, as in box:8x8x8"))?,
+    )
+}
