@@ -1,0 +1,201 @@
+//! Krylov methods and their preconditioners.
+//!
+//! A solve is a loop of corrections: compute the true residual, scale it to length 1, let a Krylov method reduce it,
+//! and add the result to u. So no recurrence is ever trusted, and the methods see the same scale for any data.
+
+mod builder;
+mod cg;
+mod gmres;
+mod map;
+mod minres;
+mod report;
+mod system;
+
+pub use builder::{Preconditioner, SolverBuilder};
+pub use map::LinearMap;
+pub use report::{Method, Outcome, Report};
+
+use crate::update::Update;
+use crate::view::AnyVector;
+use crate::{Dirichlet, Vector};
+use map::noise;
+use std::ops::ControlFlow;
+use sumfact_core::{Result, Scalar, ensure};
+use system::{End, Progress, System};
+
+type Monitor<'a> = Box<dyn FnMut(usize, f64) -> ControlFlow<()> + Send + 'a>;
+
+/// The tolerance when none is given, unless the rounding floor is higher.
+const DEFAULT_TOLERANCE: f64 = 1e-10;
+
+/// Solves A u = b for any number of right-hand sides, on the device of the vectors.
+///
+/// The method is CG for a symmetric A, MINRES once A proves indefinite, and GMRES otherwise.
+///
+/// ```
+/// use sumfact::{Coefficient, Device, Mesh, Operator, Solver, Space, Term};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4, 4])?, 2)?;
+/// let a = Operator::new(&space, [Term::diffusion(1.0)])?;
+/// let exact = Coefficient::scalar(|p| p.x * p.x);
+/// let mut u = space.zeros();
+/// Solver::builder(&a).dirichlet(&space.dirichlet(&exact)?).build()?.solve(&space.source(-2.0)?, &mut u)?;
+/// assert!(space.l2_error(&u, &exact)? < 1e-9);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
+pub struct Solver<'a, T: Scalar = f64> {
+    system: System<'a, T>,
+    dirichlet: Option<Dirichlet<T>>,
+    method: Method,
+    preconditioner: Preconditioner,
+    tolerance: Option<f64>,
+    max_iterations: usize,
+    monitor: Option<Monitor<'a>>,
+    notices: Vec<String>,
+    /// The residual, the correction and the method's own vectors, each allocated on first use.
+    work: Vec<Vector<T>>,
+}
+
+impl<'a, T: Scalar> Solver<'a, T> {
+    /// Starts a solver for `a`: an `&Operator`, an `Arc<Operator>`, or a [`LinearMap`] of your own.
+    pub fn builder(a: impl LinearMap<T> + Send + 'a) -> SolverBuilder<'a, T> {
+        SolverBuilder::new(Box::new(a))
+    }
+
+    /// Changes the Dirichlet values, with no new set-up.
+    ///
+    /// # Errors
+    /// If `dirichlet` fixes other unknowns than the condition that the solver was built with.
+    pub fn set_dirichlet(&mut self, dirichlet: &Dirichlet<T>) -> Result<()> {
+        let same = self.dirichlet.as_ref().is_some_and(|old| old.dofs == dirichlet.dofs);
+        ensure!(same, Argument, "the new Dirichlet data fixes other unknowns than the solver's; build a new solver");
+        self.dirichlet = Some(dirichlet.clone());
+        Ok(())
+    }
+
+    /// Solves A u = b, starting from `u`, whose fixed unknowns get the Dirichlet values.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Solver`](crate::ErrorKind::Solver) unless the solve converges, and as [`attempt`](Self::attempt).
+    pub fn solve(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
+        let report = self.attempt(b, u)?;
+        ensure!(report.converged(), Solver, "{report}");
+        Ok(report)
+    }
+
+    /// The same as [`solve`](Self::solve), but returns the report whether or not the solve converges.
+    ///
+    /// # Errors
+    /// If a vector is of another device, space or length, or the device fails.
+    pub fn attempt(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
+        let extent = self.system.a.operator().map_or(u.extent(), |a| a.end(0));
+        extent.admit(b.extent(), "the right-hand side")?;
+        extent.admit(u.extent(), "the solution")?;
+        if self.work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
+            self.work = (0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect();
+        }
+        let mut report = Report {
+            iterations: 0,
+            residual: 0.0,
+            tolerance: self.tolerance.unwrap_or(DEFAULT_TOLERANCE),
+            rounding_floor: false,
+            method: self.method,
+            preconditioner: self.preconditioner,
+            outcome: Outcome::Converged,
+            notices: self.notices.clone(),
+        };
+        self.iterate(b, u, &mut report)?;
+        Ok(report)
+    }
+
+    fn iterate(&mut self, b: &Vector<T>, u: &mut Vector<T>, report: &mut Report) -> Result<()> {
+        let [r, e, work @ ..] = &mut self.work[..] else { unreachable!("the vectors are made before") };
+        let (system, epsilon) = (&mut self.system, T::PRECISION.epsilon());
+        system.clear(u)?;
+        let guessed = length(u)? != 0.0;
+        let values = self.dirichlet.as_ref().map(Dirichlet::values);
+        let scale = system.residual(b, values, r)?;
+        if scale == 0.0 {
+            u.fill(0.0)?;
+        }
+        values.map(|values| u.add_scaled(1.0, values)).transpose()?;
+        if scale == 0.0 {
+            return Ok(());
+        }
+        let mut norm = if guessed { system.residual(b, Some(u), r)? } else { scale };
+        let (mut end, mut strikes) = (None, 0);
+        loop {
+            report.residual = norm / scale;
+            if self.tolerance.is_none() && report.residual > DEFAULT_TOLERANCE && end.is_some() {
+                // A solution that has blown up must not excuse its own residual, so the floor has a ceiling.
+                let floor = (rounding_floor(system, u, e, &mut work[0])? / scale).min(30.0 * epsilon.sqrt());
+                (report.tolerance, report.rounding_floor) = (floor.max(DEFAULT_TOLERANCE), floor > DEFAULT_TOLERANCE);
+            }
+            report.outcome = match end {
+                _ if !report.residual.is_finite() => Outcome::NotFinite,
+                _ if report.residual <= report.tolerance => Outcome::Converged,
+                Some(End::Halted(outcome)) => outcome,
+                _ if strikes == 3 => Outcome::Stagnation,
+                _ if report.iterations >= self.max_iterations => Outcome::IterationLimit,
+                _ => {
+                    // Later corrections aim lower, because rounding has already eaten a margin once.
+                    let aim = report.tolerance * if end == Some(End::Reached) { 0.25 } else { 1.0 };
+                    let (target, scale) = ((aim / report.residual).max(4.0 * epsilon), report.residual);
+                    let (iterations, limit) = (&mut report.iterations, self.max_iterations);
+                    let mut progress = Progress { iterations, limit, scale, target, monitor: &mut self.monitor };
+                    r.scale(1.0 / norm)?;
+                    e.fill(0.0)?;
+                    let run = match self.method {
+                        Method::Cg => cg::run,
+                        Method::Minres => minres::run,
+                        Method::Gmres => gmres::run,
+                    };
+                    let ended = run(system, r, e, work, &mut progress)?;
+                    match ended {
+                        End::Needs(method) => (self.method, report.method) = (method, method),
+                        End::Halted(Outcome::NotFinite | Outcome::Breakdown) => {}
+                        _ => u.add_scaled(norm, e)?,
+                    }
+                    let before = std::mem::replace(&mut norm, system.residual(b, Some(u), r)?);
+                    strikes += usize::from(match ended {
+                        End::Reached => norm > 0.7 * before,
+                        End::Restart => norm > 0.999 * before,
+                        _ => false,
+                    });
+                    end = Some(ended);
+                    continue;
+                }
+            };
+            return Ok(());
+        }
+    }
+}
+
+/// Returns the Euclidean norm, also of a vector whose squares would overflow or vanish.
+fn length<T: Scalar>(x: &Vector<T>) -> Result<f64> {
+    let sums = Update::<T, 1, 0, 1, 2>::new(x.device(), |[x], [], [a]| ([], [x.abs(), (a * x) * (a * x)]))?;
+    let [total, squares] = sums.run([x], [], [1.0])?;
+    if (1e-20..1e20).contains(&squares) || !total.is_normal() {
+        return Ok(squares.sqrt());
+    }
+    Ok(total * sums.run([x], [], [1.0 / total])?[1].sqrt())
+}
+
+/// Returns the norm of the residual that an error of a few units in the last place of each entry of `u` causes.
+fn rounding_floor<T: Scalar>(
+    system: &mut System<'_, T>,
+    u: &Vector<T>,
+    error: &mut Vector<T>,
+    image: &mut Vector<T>,
+) -> Result<f64> {
+    noise(error)?;
+    error.multiply(u)?;
+    system.apply(error, image)?;
+    Ok(4.0 * T::PRECISION.epsilon() * length(image)?)
+}
+
+impl<T: Scalar> std::fmt::Debug for Solver<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Solver({}, preconditioner {})", self.method, self.preconditioner)
+    }
+}

@@ -1,0 +1,173 @@
+//! From an operator and some choices to a solver.
+
+use super::map::Boxed;
+use super::system::{Inverse, System};
+use super::{LinearMap, Method, Monitor, Solver};
+use crate::pass::Job;
+use crate::update::Update;
+use crate::view::AnyVector;
+use crate::{Dirichlet, Operator};
+use std::fmt;
+use std::ops::ControlFlow;
+use sumfact_core::task::Task;
+use sumfact_core::{Result, Scalar, bail, ensure};
+
+/// An approximate inverse that speeds a solver up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Preconditioner {
+    /// Multigrid for large problems that it suits, Jacobi for other forms, and none for other maps.
+    #[default]
+    Auto,
+    /// The identity.
+    None,
+    /// The inverse of the diagonal.
+    Jacobi,
+    /// Multigrid in the order, and algebraic multigrid below order 1. Forms without derivatives get Jacobi.
+    Multigrid,
+    /// The map given to [`SolverBuilder::custom_preconditioner`].
+    Custom,
+}
+
+impl fmt::Display for Preconditioner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A [`Solver`] in the making.
+#[must_use]
+pub struct SolverBuilder<'a, T: Scalar = f64> {
+    a: Boxed<'a, T>,
+    approximation: Option<&'a Operator<T>>,
+    dirichlet: Option<Dirichlet<T>>,
+    preconditioner: Preconditioner,
+    custom: Option<Boxed<'a, T>>,
+    tolerance: Option<f64>,
+    max_iterations: usize,
+    monitor: Option<Monitor<'a>>,
+}
+
+impl<'a, T: Scalar> SolverBuilder<'a, T> {
+    pub(super) fn new(a: Boxed<'a, T>) -> Self {
+        Self {
+            a,
+            approximation: None,
+            dirichlet: None,
+            preconditioner: Preconditioner::Auto,
+            custom: None,
+            tolerance: None,
+            max_iterations: 10_000,
+            monitor: None,
+        }
+    }
+
+    /// Fixes some unknowns, and leaves their equations out.
+    pub fn dirichlet(mut self, dirichlet: &Dirichlet<T>) -> Self {
+        self.dirichlet = Some(dirichlet.clone());
+        self
+    }
+
+    /// Chooses the preconditioner.
+    pub fn preconditioner(mut self, preconditioner: Preconditioner) -> Self {
+        self.preconditioner = preconditioner;
+        self
+    }
+
+    /// Builds the preconditioner from another operator on the same space, which should be close to the one solved for.
+    pub fn approximation(mut self, operator: &'a Operator<T>) -> Self {
+        self.approximation = Some(operator);
+        self
+    }
+
+    /// Takes an approximate inverse of your own.
+    pub fn custom_preconditioner(mut self, inverse: impl LinearMap<T> + Send + 'a) -> Self {
+        self.custom = Some(Box::new(inverse));
+        self.preconditioner(Preconditioner::Custom)
+    }
+
+    /// Sets the [relative residual](super::Report::residual) to reach. The default is 1e-10, or the rounding floor
+    /// where that is larger.
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.tolerance = Some(tolerance);
+        self
+    }
+
+    /// Limits the iterations of each solve. The default is 10,000.
+    pub fn max_iterations(mut self, iterations: usize) -> Self {
+        self.max_iterations = iterations;
+        self
+    }
+
+    /// Calls `monitor` after each iteration, with its number from 1 and the method's estimate of the relative residual.
+    pub fn monitor(mut self, monitor: impl FnMut(usize, f64) -> ControlFlow<()> + Send + 'a) -> Self {
+        self.monitor = Some(Box::new(monitor));
+        self
+    }
+
+    /// Sets the preconditioner up.
+    ///
+    /// # Errors
+    /// If the operator is not square, the Dirichlet data is of another space, the tolerance is not positive, or the
+    /// preconditioner does not suit the operator or does not fit in memory.
+    pub fn build(mut self) -> Result<Solver<'a, T>> {
+        if let Some(tolerance) = self.tolerance {
+            let valid = tolerance > 0.0 && tolerance.is_finite();
+            ensure!(valid, Argument, "the tolerance is {tolerance}; give a positive number, such as 1e-8");
+        }
+        for operator in self.a.operator().into_iter().chain(self.approximation) {
+            let square = operator.end(0).admit(operator.end(1), "").is_ok();
+            ensure!(square, NotSquare, "a solver needs the same trial and test space; drop the test space");
+            self.a.operator().map(|a| a.end(0).admit(operator.end(0), "the approximation")).transpose()?;
+            let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.values().extent());
+            values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
+        }
+        let mut notices = Vec::new();
+        let (preconditioner, inverse) = self.inverse(&mut notices)?;
+        let symmetric = self.a.is_symmetric() && !matches!(&inverse, Inverse::Map(map) if !map.is_symmetric());
+        let Self { a, dirichlet, tolerance, max_iterations, monitor, .. } = self;
+        let clear = |fixed: &Dirichlet<T>| {
+            Job::new(fixed.values().device(), T::PRECISION, Task::Clear(fixed.dofs.clone()), Vec::new())
+        };
+        let fixed = dirichlet.as_ref().filter(|fixed| !fixed.dofs.is_empty()).map(clear).transpose()?;
+        let (system, method) = (System { a, inverse, fixed }, if symmetric { Method::Cg } else { Method::Gmres });
+        Ok(Solver {
+            system,
+            dirichlet,
+            method,
+            preconditioner,
+            tolerance,
+            max_iterations,
+            monitor,
+            notices,
+            work: Vec::new(),
+        })
+    }
+
+    fn inverse(&mut self, notices: &mut Vec<String>) -> Result<(Preconditioner, Inverse<'a, T>)> {
+        let form = self.approximation.or(self.a.operator()).filter(|operator| operator.origin.is_some());
+        let form = match (self.preconditioner, form, self.custom.take()) {
+            (Preconditioner::Custom, _, Some(map)) => return Ok((Preconditioner::Custom, Inverse::Map(map))),
+            (Preconditioner::Custom, ..) => bail!(Argument, "there is no custom preconditioner; give one"),
+            (Preconditioner::None, ..) | (Preconditioner::Auto, None, _) => {
+                return Ok((Preconditioner::None, Inverse::Identity));
+            }
+            (asked, None, _) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
+            (_, Some(form), _) => form,
+        };
+        if self.preconditioner == Preconditioner::Multigrid {
+            notices.push("this operator has no multigrid, so Jacobi is used".to_owned());
+        }
+        // The magnitudes make it positive definite, as CG and MINRES need, whatever the operator.
+        let mut diagonal = form.diagonal()?;
+        let invert = Update::<T, 0, 1, 0, 0>::new(form.device(), |[], [d], []| ([1.0 / d.select(d.abs(), 1.0)], []))?;
+        invert.run([], [&mut diagonal], [])?;
+        Ok((Preconditioner::Jacobi, Inverse::Diagonal(diagonal)))
+    }
+}
+
+impl<T: Scalar> fmt::Debug for SolverBuilder<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SolverBuilder(preconditioner {})", self.preconditioner)
+    }
+}

@@ -1,0 +1,131 @@
+//! How a solve went.
+
+use super::Preconditioner;
+use std::fmt;
+
+/// A Krylov method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Conjugate gradients, for symmetric positive definite operators.
+    Cg,
+    /// The minimum residual method, for other symmetric operators.
+    Minres,
+    /// Restarted flexible GMRES, for all others.
+    Gmres,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_uppercase())
+    }
+}
+
+/// Why a solve ended. It prints as the cause and the remedy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The true residual meets the tolerance.
+    Converged,
+    /// The iterations ran out.
+    IterationLimit,
+    /// The true residual no longer falls.
+    Stagnation,
+    /// The method could not take another step, or its residual blew up.
+    Breakdown,
+    /// A NaN or an infinity turned up.
+    NotFinite,
+    /// The monitor asked to stop.
+    Stopped,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "the residual meets the tolerance",
+            Self::IterationLimit => "the iteration limit was reached; raise it, or choose a stronger preconditioner",
+            Self::Stagnation => {
+                "the residual no longer falls; loosen the tolerance if it is near the rounding of this precision, and \
+                 otherwise check that the boundary conditions and coefficients leave just one solution"
+            }
+            Self::Breakdown => {
+                "the method broke down, as it does if the problem has no solution; check that every part of the mesh \
+                 has a term and is held by a boundary condition"
+            }
+            Self::NotFinite => "a NaN or an infinity turned up; check the data and the initial guess, or rescale them",
+            Self::Stopped => "the monitor stopped the solve; solve again from this solution to go on",
+        })
+    }
+}
+
+/// The account of one solve. It prints as a sentence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    pub(super) iterations: usize,
+    pub(super) residual: f64,
+    pub(super) tolerance: f64,
+    pub(super) rounding_floor: bool,
+    pub(super) method: Method,
+    pub(super) preconditioner: Preconditioner,
+    pub(super) outcome: Outcome,
+    pub(super) notices: Vec<String>,
+}
+
+impl Report {
+    /// Returns the number of iterations, over all restarts.
+    pub fn iterations(&self) -> usize {
+        self.iterations
+    }
+
+    /// Says whether the [residual](Self::residual) meets the [tolerance](Self::tolerance).
+    pub fn converged(&self) -> bool {
+        self.outcome == Outcome::Converged
+    }
+
+    /// Returns ‖b − A u‖ / ‖b − A g‖ over the free unknowns, computed afresh from u. g holds the Dirichlet values.
+    pub fn residual(&self) -> f64 {
+        self.residual
+    }
+
+    /// Returns the tolerance: the one given, or else the larger of 1e-10 and the rounding floor.
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    /// Says whether the tolerance is the rounding floor: the residual that rounding u to its precision leaves.
+    pub fn tolerance_is_rounding_floor(&self) -> bool {
+        self.rounding_floor
+    }
+
+    /// Returns the method of the last iteration.
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    /// Returns the preconditioner that was used; never [`Preconditioner::Auto`].
+    pub fn preconditioner(&self) -> Preconditioner {
+        self.preconditioner
+    }
+
+    /// Returns why the solve ended.
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    /// Returns what the user should know about how the problem was solved.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { iterations, residual, tolerance, method, preconditioner, outcome, .. } = self;
+        let verb = if self.converged() { "converged" } else { "did not converge" };
+        let floor = if self.rounding_floor { ", the rounding floor" } else { "" };
+        write!(f, "{method} (preconditioner: {preconditioner}) {verb} in {iterations} iteration(s), ")?;
+        write!(f, "at a relative residual of {residual:.1e} (tolerance {tolerance:.1e}{floor})")?;
+        if self.converged() { Ok(()) } else { write!(f, ": {outcome}") }
+    }
+}

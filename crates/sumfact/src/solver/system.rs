@@ -1,0 +1,103 @@
+//! What the Krylov methods share: the operator on the free unknowns, its preconditioner, and when to stop.
+
+use super::map::Boxed;
+use super::{Method, Monitor, Outcome, length};
+use crate::Vector;
+use crate::pass::Job;
+use sumfact_core::task::Accum;
+use sumfact_core::{Result, Scalar};
+
+/// An approximate inverse.
+pub(super) enum Inverse<'a, T: Scalar> {
+    Identity,
+    /// The entries of a diagonal matrix, which CG applies within its other passes.
+    Diagonal(Vector<T>),
+    Map(Boxed<'a, T>),
+}
+
+/// The equations of the free unknowns. Vectors keep their full length, with zeros at the fixed unknowns.
+pub(super) struct System<'a, T: Scalar> {
+    pub a: Boxed<'a, T>,
+    pub inverse: Inverse<'a, T>,
+    /// Zeroes the fixed unknowns, if there are any.
+    pub fixed: Option<Job>,
+}
+
+impl<T: Scalar> System<'_, T> {
+    pub fn clear(&self, x: &mut Vector<T>) -> Result<()> {
+        self.fixed.as_ref().map_or(Ok(()), |job| job.run(None, x.storage.target(Accum::Add)?, Accum::Add))
+    }
+
+    pub fn apply(&mut self, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
+        self.a.apply_to(x, y)?;
+        self.clear(y)
+    }
+
+    pub fn precondition(&mut self, r: &Vector<T>, z: &mut Vector<T>) -> Result<()> {
+        match &mut self.inverse {
+            Inverse::Identity => z.copy_from(r),
+            Inverse::Diagonal(diagonal) => z.copy_from(r).and_then(|()| z.multiply(diagonal)),
+            Inverse::Map(map) => map.apply_to(r, z).and_then(|()| self.clear(z)),
+        }
+    }
+
+    /// Sets r = b − A u on the free unknowns, and returns its norm.
+    pub fn residual(&mut self, b: &Vector<T>, u: Option<&Vector<T>>, r: &mut Vector<T>) -> Result<f64> {
+        match u {
+            Some(u) => self.a.apply_to(u, r).and_then(|()| r.subtract_from(b))?,
+            None => r.copy_from(b)?,
+        }
+        self.clear(r)?;
+        length(r)
+    }
+}
+
+/// Why a Krylov method returned.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum End {
+    /// Its own estimate of the residual met the target.
+    Reached,
+    /// It has used up its vectors.
+    Restart,
+    /// The operator or the preconditioner is not definite, so another method must take over.
+    Needs(Method),
+    Halted(Outcome),
+}
+
+impl End {
+    /// Returns what to do if `value`, which should be positive, is not.
+    pub fn unless_positive(value: f64, instead: Method) -> Option<Self> {
+        if value.is_finite() {
+            (value <= 0.0).then_some(Self::Needs(instead))
+        } else {
+            Some(Self::Halted(Outcome::NotFinite))
+        }
+    }
+}
+
+/// Counts the iterations of one correction, whose residual starts at length 1.
+pub(super) struct Progress<'p, 'a> {
+    pub iterations: &'p mut usize,
+    pub limit: usize,
+    /// The relative residual at the start.
+    pub scale: f64,
+    pub target: f64,
+    pub monitor: &'p mut Option<Monitor<'a>>,
+}
+
+impl Progress<'_, '_> {
+    /// Records an iteration that left a residual of this length, and says if it is the last.
+    pub fn step(&mut self, residual: f64) -> Option<End> {
+        *self.iterations += 1;
+        let stopped =
+            self.monitor.as_mut().is_some_and(|monitor| monitor(*self.iterations, residual * self.scale).is_break());
+        Some(match residual {
+            _ if !residual.is_finite() => End::Halted(Outcome::NotFinite),
+            _ if stopped => End::Halted(Outcome::Stopped),
+            _ if residual <= self.target => End::Reached,
+            _ if residual > 1e10 => End::Halted(Outcome::Breakdown),
+            _ if *self.iterations >= self.limit => End::Halted(Outcome::IterationLimit),
+            _ => return None,
+        })
+    }
+}
