@@ -1,6 +1,7 @@
 //! The `sumfact` command.
 
 mod apply;
+mod check;
 mod devices;
 mod expression;
 mod form;
@@ -8,6 +9,7 @@ mod info;
 mod interrupt;
 mod kernel;
 mod mesh;
+mod solve;
 mod terminal;
 
 use clap::{Args, Parser, Subcommand};
@@ -35,10 +37,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Info(info::Info),
+    Solve(solve::Solve),
+    Apply(apply::Apply),
     /// List what can run here, and why a backend cannot
     Devices,
-    Info(info::Info),
-    Apply(apply::Apply),
+    Check(check::Check),
     Kernel(kernel::Kernel),
 }
 
@@ -72,9 +76,11 @@ fn run(Cli { command, common }: &Cli) -> Result<()> {
     interrupt::install()?;
     common.start_threads()?;
     match command {
-        Command::Devices => devices::run(common),
         Command::Info(info) => info.run(common),
+        Command::Solve(solve) => solve.run(common),
         Command::Apply(apply) => apply.run(common),
+        Command::Devices => devices::run(common),
+        Command::Check(check) => check.run(common),
         Command::Kernel(kernel) => kernel.run(common),
     }
 }

@@ -1,0 +1,186 @@
+//! `sumfact solve`.
+
+use crate::expression;
+use crate::form::{Discrete, FormArgs, Precision, TestArgs, one_of};
+use crate::mesh::MeshArgs;
+use crate::terminal::{self, finite, number, row, time};
+use crate::{Common, interrupt};
+use clap::Args;
+use serde::Serialize;
+use std::fmt;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use sumfact::{Preconditioner, Result, Scalar, Solver, Vtu};
+use sumfact_core::ensure;
+
+const PRECONDITIONERS: &[Preconditioner] =
+    &[Preconditioner::Auto, Preconditioner::None, Preconditioner::Jacobi, Preconditioner::Multigrid];
+
+const EXAMPLES: &str = "\
+Examples:
+  sumfact solve box:8x8 --order 4 --diffusion 1 --source '2*sin(x+y)' --dirichlet 'sin(x+y)' --exact 'sin(x+y)'
+  sumfact solve part.msh --diffusion steel=50 --diffusion 0.03 --dirichlet inlet=80 --robin 10 --output u.vtu
+  sumfact solve box:8x8 --components 2 --elasticity '1, 1' --dirichlet 'xmin=0, free' --dirichlet 'ymin=free, 0' \\
+      --neumann 'xmax=1, 0'";
+
+/// Solve A u = f with boundary conditions, and write the solution for ParaView
+#[derive(Args)]
+#[command(after_help = format!("{}\n\n{EXAMPLES}", expression::HELP))]
+pub struct Solve {
+    #[command(flatten)]
+    mesh: MeshArgs,
+    /// The source f, which adds ∫ f·v to the right-hand side
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    source: Vec<String>,
+    /// Values on the boundary; a component may be `free`
+    #[arg(long, value_name = "G", allow_hyphen_values = true)]
+    dirichlet: Vec<String>,
+    /// A flux or traction, which adds ∫ g·v over the boundary to the right-hand side
+    #[arg(long, value_name = "G", allow_hyphen_values = true)]
+    neumann: Vec<String>,
+    /// The exact solution, for the L2 error
+    #[arg(long, value_name = "U", allow_hyphen_values = true)]
+    exact: Vec<String>,
+    /// The preconditioner of the Krylov method
+    #[arg(long, default_value = "auto", value_parser = one_of(PRECONDITIONERS))]
+    preconditioner: Preconditioner,
+    /// The relative residual to reach [default: 1e-10 or the precision's rounding floor, whichever is larger]
+    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = positive)]
+    tolerance: Option<f64>,
+    /// Give up after N iterations
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    max_iterations: usize,
+    /// Write the solution, if the solver converges
+    #[arg(long, value_name = "FILE.vtu")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    form: FormArgs,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value: &f64| value > 0.0 && value.is_finite()).ok_or("give a positive number, like 1e-8")
+}
+
+#[derive(Serialize)]
+struct Report {
+    dofs: usize,
+    iterations: usize,
+    converged: bool,
+    residual: f64,
+    tolerance: f64,
+    tolerance_is_rounding_floor: bool,
+    method: String,
+    preconditioner: String,
+    l2_norm: f64,
+    l2_error: Option<f64>,
+    backend: &'static str,
+    device: String,
+    assembly: String,
+    setup_seconds: f64,
+    solve_seconds: f64,
+    #[serde(skip)]
+    output: Option<PathBuf>,
+}
+
+impl Solve {
+    pub fn run(&self, common: &Common) -> Result<()> {
+        match self.form.precision {
+            Precision::F64 => self.run_in::<f64>(common),
+            Precision::F32 => self.run_in::<f32>(common),
+        }
+    }
+
+    fn run_in<T: Scalar>(&self, common: &Common) -> Result<()> {
+        let form = self.form.parse()?;
+        let source = form.scope.function("--source", &self.source)?;
+        let dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
+        let neumann = form.scope.function("--neumann", &self.neumann)?;
+        let exact = form.scope.function("--exact", &self.exact)?;
+        self.output.iter().try_for_each(|path| self.check_output(path)).map_err(|error| error.context("--output"))?;
+        let (device, mesh) = (common.device_options().open()?, self.mesh.load()?);
+
+        let start = Instant::now();
+        let Discrete { trial: space, operator, .. } = form.discretise::<T>(&device, &mesh, &TestArgs::default())?;
+        terminal::progress("setting up the solver");
+        let mut b = source.map_or_else(|| Ok(space.zeros()), |f| f.with(|f| space.source(f)))?;
+        neumann.map_or(Ok(()), |g| b.add_scaled(1.0, &g.with(|g| space.neumann(g))?))?;
+        let mut builder = Solver::builder(&operator).preconditioner(self.preconditioner).monitor(|done, residual| {
+            terminal::progress(format_args!("solving: iteration {done}, residual {residual:.1e}"));
+            ControlFlow::Continue(())
+        });
+        if let Some(g) = dirichlet {
+            builder = builder.dirichlet(&g.with(|g| space.dirichlet(g))?);
+        }
+        if let Some(tolerance) = self.tolerance {
+            builder = builder.tolerance(tolerance);
+        }
+        let (mut solver, mut u) = (builder.max_iterations(self.max_iterations).build()?, space.zeros());
+        device.synchronize()?;
+        let setup_seconds = start.elapsed().as_secs_f64();
+        let l2_error = |u: &_| exact.as_ref().map(|exact| exact.with(|g| space.l2_error(u, g))).transpose();
+        // A mistake in the exact solution shows before the solve.
+        l2_error(&u)?;
+
+        let start = Instant::now();
+        let ending = solver.attempt(&b, &mut u)?;
+        device.synchronize()?;
+        let solve_seconds = start.elapsed().as_secs_f64();
+        drop((solver, b));
+        ending.notices().iter().for_each(terminal::notice);
+        ensure!(ending.residual().is_finite(), Solver, "{ending}");
+
+        terminal::progress("measuring the solution");
+        let report = Report {
+            dofs: space.dofs(),
+            iterations: ending.iterations(),
+            converged: ending.converged(),
+            residual: ending.residual(),
+            tolerance: ending.tolerance(),
+            tolerance_is_rounding_floor: ending.tolerance_is_rounding_floor(),
+            method: ending.method().to_string(),
+            preconditioner: ending.preconditioner().to_string(),
+            l2_norm: finite("the L2 norm", space.l2_norm(&u)?)?,
+            l2_error: l2_error(&u)?.map(|error| finite("the L2 error", error)).transpose()?,
+            backend: device.info().backend,
+            device: device.to_string(),
+            assembly: operator.assembly().to_string(),
+            setup_seconds,
+            solve_seconds,
+            output: self.output.clone().filter(|_| ending.converged()),
+        };
+        drop(operator);
+        if let Some(path) = &report.output {
+            terminal::progress(format_args!("writing {}", path.display()));
+            interrupt::deferred(|| Vtu::new().field("u", &space, &u)?.write(path))?;
+        }
+        terminal::report(&report, common.json)?;
+        ensure!(ending.converged(), Solver, "{ending}");
+        Ok(())
+    }
+
+    fn check_output(&self, path: &Path) -> Result<()> {
+        let is_mesh =
+            path.canonicalize().is_ok_and(|path| self.mesh.path.canonicalize().is_ok_and(|mesh| mesh == path));
+        ensure!(!is_mesh, Io, "`{}` is the mesh itself; choose another path", path.display());
+        interrupt::deferred(|| Vtu::check_path(path))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { iterations, residual, tolerance, method, preconditioner, .. } = self;
+        let floor = if self.tolerance_is_rounding_floor { ", the rounding floor" } else { "" };
+        row(f, "device", &self.device)?;
+        row(f, "unknowns", self.dofs)?;
+        row(f, "assembly", &self.assembly)?;
+        row(f, "method", format_args!("{method}, preconditioner {preconditioner}"))?;
+        row(f, "iterations", format_args!("{iterations}, {}converged", if self.converged { "" } else { "not " }))?;
+        row(f, "residual", format_args!("{residual:.1e} (tolerance {tolerance:.1e}{floor})"))?;
+        row(f, "L2 norm", number(self.l2_norm))?;
+        self.l2_error.map_or(Ok(()), |error| row(f, "L2 error", format_args!("{error:.3e}")))?;
+        row(f, "set-up", time(self.setup_seconds))?;
+        row(f, "solve", time(self.solve_seconds))?;
+        self.output.iter().try_for_each(|path| row(f, "output", path.display()))
+    }
+}

@@ -1,0 +1,95 @@
+//! Closed pipes, interrupts, bad output paths and work that cannot fit all end cleanly.
+
+use crate::{BINARY, Run, sumfact};
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+fn interrupt(child: &Child) {
+    assert!(Command::new("sh").args(["-c", "kill -INT $0", &child.id().to_string()]).status().unwrap().success());
+}
+
+fn files(folder: &Path) -> Vec<fs::DirEntry> {
+    folder.read_dir().unwrap().flatten().collect()
+}
+
+fn is_whole(path: &Path) -> bool {
+    fs::read(path).unwrap().ends_with(b"</VTKFile>\n")
+}
+
+#[test]
+fn a_closed_pipe_changes_no_status() {
+    let closed = || std::io::pipe().unwrap().1;
+    for (line, status) in [("info meshes/plate-triangles.msh", 0), ("--help", 0), ("info absent.msh", 1)] {
+        assert_eq!(sumfact(line).stdout(closed()).stderr(closed()).status().unwrap().code(), Some(status), "{line}");
+    }
+    assert_eq!(Run::of(sumfact("info box:2 --json").stdout(closed())).stderr, "");
+}
+
+#[test]
+fn an_interrupted_solve_leaves_no_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut solve = sumfact("solve meshes/plate-triangles.msh --refine 4 --order 6 --diffusion 1 --source 1");
+    solve.args(["--dirichlet", "0", "--preconditioner", "none", "--output"]).arg(folder.path().join("u.vtu"));
+    let mut child = solve.stderr(Stdio::piped()).spawn().unwrap();
+    // The notice about the triangles shows that the work has begun.
+    assert!(BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap().starts_with("note: "));
+    interrupt(&child);
+    assert_eq!((child.wait().unwrap().code(), files(folder.path()).len()), (Some(130), 0));
+}
+
+#[test]
+fn an_interrupt_during_output_leaves_the_whole_file_and_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("u.vtu");
+    let mut solve = sumfact("solve box:200x200 --order 3 --mass 1 --backend cpu --output");
+    let mut child = solve.arg(&path).stdout(Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        if files(folder.path()).iter().any(|file| file.metadata().is_ok_and(|file| file.len() > 0)) {
+            interrupt(&child);
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    assert!(matches!(child.wait().unwrap().code(), Some(0 | 130)));
+    assert!(is_whole(&path) && files(folder.path()).len() == 1);
+}
+
+#[test]
+fn a_bad_output_path_is_found_before_any_work() {
+    let folder = tempfile::tempdir().unwrap();
+    let mesh = folder.path().join("empty.msh");
+    fs::write(&mesh, "").unwrap();
+    for name in ["absent/u.vtu", "", "new/", "empty.msh/u.vtu", "empty.msh", &"u".repeat(300)] {
+        Run::of(sumfact("solve --mass 1").arg(&mesh).arg("--output").arg(folder.path().join(name)))
+            .refused(1, "--output");
+    }
+    assert_eq!(files(folder.path()).len(), 1);
+}
+
+#[test]
+fn output_follows_a_link_and_keeps_the_permissions() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, file] = ["link.vtu", "café.vtu"].map(|name| folder.path().join(name));
+    fs::write(&file, "old").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+    Run::of(sumfact("solve box:2 --mass 1 --source x --json --output").arg(&link)).json(0);
+    assert!(link.is_symlink() && is_whole(&file) && file.metadata().unwrap().permissions().mode() & 0o777 == 0o640);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "memory limits are known only on Linux")]
+fn work_that_cannot_fit_in_4_gb_is_refused() {
+    for (line, words) in [
+        ("box:100000x100000x100000", "cells"),
+        ("box:2x2x2 --refine 30", "--refine"),
+        ("box:52x52x52 --order 4 --assembly element", "GiB"),
+    ] {
+        let script =
+            format!("ulimit -v 4000000 && exec \"$0\" apply {line} --diffusion 1 --u x --backend cpu --threads 2");
+        Run::of(Command::new("sh").args(["-c", &script, BINARY])).refused(1, words);
+    }
+}

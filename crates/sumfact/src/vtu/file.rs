@@ -1,0 +1,58 @@
+//! Files that are written whole or not at all.
+
+use std::fs;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use sumfact_core::{Error, Result, error};
+use tempfile::NamedTempFile;
+
+/// Checks that [`replace`] could start.
+pub fn check(path: &Path) -> Result<()> {
+    start(path).map(drop).map_err(|cause| failure(path, &cause))
+}
+
+/// Has `contents` fill a temporary file, which then takes the place of `path`.
+pub fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let written = start(path).and_then(|(target, temporary)| {
+        let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
+        contents(&mut out)?;
+        out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_data()?;
+        temporary.persist(target).map(drop).map_err(|failed| failed.error)
+    });
+    written.map_err(|cause| failure(path, &cause))
+}
+
+/// Returns the file that `path` leads to, and a temporary one beside it with the permissions that it should have.
+fn start(path: &Path) -> io::Result<(PathBuf, NamedTempFile)> {
+    let names_a_file = |name: &std::ffi::OsStr| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes());
+    let (target, permissions) = match fs::metadata(path) {
+        // A rename would replace a device or a pipe, and pass over a file's write protection.
+        Ok(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
+        Ok(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),
+        Ok(old) => (fs::canonicalize(path)?, Some(old.permissions())),
+        Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
+        Err(_) if !path.file_name().is_some_and(names_a_file) => return Err(io::Error::other("it names no file")),
+        Err(_) => (std::path::absolute(path)?, None),
+    };
+    let folder = target.parent().unwrap_or(&target);
+    let temporary = tempfile::Builder::new().prefix(".sumfact-").make_in(folder, |name| fs::File::create_new(name))?;
+    permissions.map_or(Ok(()), |permissions| temporary.as_file().set_permissions(permissions))?;
+    Ok((target, temporary))
+}
+
+fn failure(path: &Path, cause: &io::Error) -> Error {
+    let cause =
+        if cause.kind() == ErrorKind::NotFound { "its folder does not exist".into() } else { cause.to_string() };
+    error!(Io, "cannot write `{}`: {cause}; choose another path", path.display())
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_file_and_nothing_else() -> io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("u.vtu");
+    assert_eq!(replace(&path, |out| out.write_all(b"old")), Ok(()));
+    let failed = replace(&path, |out| out.write_all(&[0; 1 << 20]).and(Err(ErrorKind::StorageFull.into())));
+    assert!(failed.is_err() && check(&path).is_ok());
+    assert_eq!((fs::read(&path)?, folder.path().read_dir()?.count()), (b"old".to_vec(), 1));
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Text and arrays in VTK's XML.
+
+use base64::prelude::BASE64_STANDARD;
+use base64::write::EncoderWriter;
+use bytemuck::Pod;
+use std::io::{self, Write};
+
+/// Makes text fit for an attribute. The characters that XML cannot hold become U+FFFD.
+pub fn escape(text: &str) -> String {
+    let spell = |c: char| match c {
+        '&' | '<' | '>' | '"' => format!("&#{};", c as u32),
+        _ if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') => char::REPLACEMENT_CHARACTER.into(),
+        _ => c.into(),
+    };
+    text.chars().map(spell).collect()
+}
+
+/// A `DataArray` with equally many numbers for each cell.
+pub struct Array<'a> {
+    /// Its name, escaped.
+    pub name: &'a str,
+    /// VTK's name for the type of the numbers.
+    pub kind: &'a str,
+    pub components: usize,
+    pub cells: usize,
+    pub per_cell: usize,
+}
+
+impl Array<'_> {
+    /// Writes `number(cell, k)` in binary, as base64 so that the file stays well-formed XML.
+    pub fn write<N: Pod>(&self, out: &mut dyn Write, number: impl Fn(usize, usize) -> N) -> io::Result<()> {
+        let Self { name, kind, components, cells, per_cell } = *self;
+        writeln!(out, r#"<DataArray type="{kind}" Name="{name}" NumberOfComponents="{components}" format="binary">"#)?;
+        let (mut encoder, mut numbers) = (EncoderWriter::new(out, &BASE64_STANDARD), Vec::new());
+        encoder.write_all(&((cells * per_cell * size_of::<N>()) as u64).to_ne_bytes())?;
+        for cell in 0..cells {
+            numbers.clear();
+            numbers.extend((0..per_cell).map(|k| number(cell, k)));
+            encoder.write_all(bytemuck::cast_slice(&numbers))?;
+        }
+        writeln!(encoder.finish()?, "\n</DataArray>")
+    }
+}
+
+#[test]
+fn markup_and_control_characters_stay_text() {
+    assert_eq!(escape("côté \"<a>\" & \u{1b}\0"), "côté &#34;&#60;a&#62;&#34; &#38; \u{fffd}\u{fffd}");
+}

@@ -1,0 +1,119 @@
+"""Reads sumfact's output with VTK, and compares the fields inside the cells with exact solutions.
+
+Usage: probe.py SUMFACT_BINARY. Needs the PyPI packages vtk and numpy.
+"""
+
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import cos, sin
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from vtkmodules.vtkCommonCore import reference
+from vtkmodules.vtkCommonDataModel import vtkUnstructuredGrid
+from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
+
+MESHES = Path(__file__).resolve().parent.parent / "meshes"
+LAGRANGE_CELLS = {1: 68, 2: 70, 3: 72}
+# No symmetry of a cell maps these points to each other, and none is a node.
+INSIDE = [(0.13, 0.71, 0.42), (0.94, 0.27, 0.08), (0.38, 0.03, 0.89)]
+
+
+@dataclass
+class Field:
+    """A function as the command takes it, and in Python with the padding that the file has."""
+
+    text: str
+    value: Callable[[float, float, float], Sequence[float]]
+
+
+LINEAR = Field("1+2*x-3*y+z", lambda x, y, z: [1 + 2 * x - 3 * y + z])
+QUADRATIC = Field("x*y-z^2+x^2", lambda x, y, z: [x * y - z * z + x * x])
+CONSTANT = Field("7", lambda x, y, z: [7])
+ROTATION = Field("1-y, x", lambda x, y, z: [1 - y, x, 0])
+TWIST = Field("z-y, x+1, 2*y", lambda x, y, z: [z - y, x + 1, 2 * y])
+FOUR = Field("x, y, 3, x-y", lambda x, y, z: [x, y, 3, x - y])
+WAVE_2D = Field("sin(y), cos(x+y)", lambda x, y, z: [sin(y), cos(x + y), 0])
+WAVE_3D = Field("sin(y), cos(x+z), x*y", lambda x, y, z: [sin(y), cos(x + z), x * y])
+
+# A polynomial of degree k lies in h1 and l2 of k times the geometry's order, so it is exact to the solver's tolerance.
+# The Piola maps make hcurl and hdiv fields only approximate; a misplaced node would be wrong by 0.01 or more.
+CASES = [
+    ("line-p3.mesh", "--order 6", QUADRATIC, 1e-8),
+    ("helix-p3.mesh", "--order 3", LINEAR, 1e-8),
+    ("quads.mesh", "--order 1", LINEAR, 1e-8),
+    ("plate-o2.msh", "--order 4", QUADRATIC, 1e-8),
+    ("shell-o2.msh", "--order 4", QUADRATIC, 1e-8),
+    ("hexes.mesh", "--order 1", LINEAR, 1e-8),
+    ("hexes-p2.mesh", "--order 4", QUADRATIC, 1e-8),
+    ("elbow-o3.msh", "--order 3", LINEAR, 1e-8),
+    ("elbow-o2.msh", "--order 2 --precision f32 --tolerance 1e-6", LINEAR, 1e-3),
+    ("dome-o4.msh", "--order 0 --space l2", CONSTANT, 1e-8),
+    ("hexes-p2.mesh", "--order 2 --space l2", LINEAR, 1e-8),
+    ("quads-p3.mesh", "--order 3 --components 2", ROTATION, 1e-8),
+    ("plate-o2.msh", "--order 2 --components 4", FOUR, 1e-8),
+    ("hexes-p2.mesh", "--order 2 --components 3", TWIST, 1e-8),
+    *[("plate-o2.msh", f"--order 6 --space {space}", WAVE_2D, 1e-5) for space in ("hcurl", "hdiv")],
+    *[("hexes-p2.mesh", f"--order 6 --space {space}", WAVE_3D, 1e-4) for space in ("hcurl", "hdiv")],
+]
+
+
+def run(*words: str | Path) -> str:
+    return subprocess.run([sys.argv[1], *words, "--json"], stdout=subprocess.PIPE, check=True, text=True).stdout
+
+
+def read(path: Path) -> vtkUnstructuredGrid:
+    ElementTree.parse(path)  # The file is well-formed XML.
+    reader = vtkXMLUnstructuredGridReader()
+    reader.SetFileName(str(path))
+    reader.Update()
+    grid: vtkUnstructuredGrid = reader.GetOutput()
+    return grid
+
+
+def largest_error(grid: vtkUnstructuredGrid, field: Field) -> float:
+    """Evaluates position and value by VTK's own shape functions."""
+    values = np.asarray(grid.GetPointData().GetArray("u")).reshape(grid.GetNumberOfPoints(), -1)
+    errors = []
+    for number, place in itertools.product(range(grid.GetNumberOfCells()), INSIDE):
+        cell = grid.GetCell(number)
+        position, weights = [0.0] * 3, [0.0] * cell.GetNumberOfPoints()
+        cell.EvaluateLocation(reference(0), place, position, weights)  # type: ignore[arg-type]
+        points = [cell.GetPointId(k) for k in range(len(weights))]
+        errors.append([a - b for a, b in zip(weights @ values[points], field.value(*position), strict=True)])
+    return float(np.abs(errors).max())
+
+
+def main() -> int:
+    failed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "u.vtu"
+        for mesh, flags, field, tolerance in CASES:
+            info = json.loads(run("info", MESHES / mesh))
+            tight = [] if "--tolerance" in flags else ["--tolerance", "1e-13"]
+            run("solve", MESHES / mesh, "--mass", "1", "--source", field.text, "--output", path, *flags.split(), *tight)
+            grid = read(path)
+            types = Counter(grid.GetCellType(cell) for cell in range(grid.GetNumberOfCells()))
+            regions = Counter(np.asarray(grid.GetCellData().GetArray("region")).tolist())
+            error = largest_error(grid, field)
+            checks = {
+                "cells": types == {LAGRANGE_CELLS[info["dimension"]]: info["cells"]},
+                "regions": regions == {region["id"]: region["count"] for region in info["regions"]},
+                "values": error <= tolerance,
+            }
+            wrong = [name for name, holds in checks.items() if not holds]
+            failed += bool(wrong)
+            print(f"{mesh} {flags}: error {error:.1e}", *(f"WRONG {name}" for name in wrong))
+    print(f"{len(CASES) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
