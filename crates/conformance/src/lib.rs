@@ -1,1 +1,24 @@
-//! Internal to sumfact: the dense reference and the conformance cases.
+//! Checks a device against plain dense quadrature. Internal to `sumfact`, whose command runs it as `sumfact check`.
+//!
+//! The reference has its own points, bases, Piola maps and integrands, so that one wrong sign cannot pass on both
+//! sides. From the library it takes only the cells' nodes and the numbering of the unknowns.
+//!
+//! ```
+//! use sumfact_conformance::{Outcome, cases};
+//!
+//! let cheapest = cases(false).into_iter().min_by_key(|case| case.work()).unwrap();
+//! assert_eq!(cheapest.run(&sumfact::Device::cpu()), Outcome::Passed, "{cheapest}");
+//! ```
+
+mod case;
+mod function;
+mod grid;
+mod reference;
+mod run;
+mod table;
+
+pub use case::{Case, Check, Form, Kernel, Precision};
+pub use function::{Shape, Source};
+pub use grid::{Geometry, Grid};
+pub use run::Outcome;
+pub use table::{cases, listed_sizes};

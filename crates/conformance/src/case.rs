@@ -1,0 +1,209 @@
+//! What a case is.
+
+use crate::function::Function;
+use crate::{Geometry, Shape, Source};
+use std::fmt;
+use sumfact::{Assembly, Family, Quadrature};
+
+/// An operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Mass, in any family.
+    Mass,
+    /// Mass from `hcurl` to `hdiv`, or the other way.
+    Mixed,
+    /// Diffusion.
+    Diffusion,
+    /// Convection.
+    Convection,
+    /// Mass on the boundary.
+    Robin,
+    /// Linear elasticity.
+    Elasticity,
+    /// Curl-curl.
+    CurlCurl,
+    /// Div-div.
+    DivDiv,
+    /// Mass plus the family's own diffusion, curl-curl or div-div.
+    Helmholtz,
+    /// Diffusion plus convection plus a Robin term.
+    Transport,
+    /// The building block for values.
+    Values,
+    /// The building block for derivatives.
+    Gradients,
+}
+
+impl Form {
+    pub(crate) fn is_block(self) -> bool {
+        matches!(self, Self::Values | Self::Gradients)
+    }
+}
+
+/// The type of the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// `f64`.
+    F64,
+    /// `f32`.
+    F32,
+}
+
+/// The kernel that is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kernel {
+    /// The device's choice.
+    Chosen,
+    /// The fallback.
+    Fallback,
+}
+
+/// Something that is compared with the reference. Whatever overwrites is given an output full of NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    /// y = A u.
+    Apply,
+    /// y += A u.
+    ApplyAdd,
+    /// y = Aᵀ v.
+    Transpose,
+    /// y += Aᵀ v.
+    TransposeAdd,
+    /// The diagonal.
+    Diagonal,
+    /// The element matrices.
+    Matrices,
+    /// The element matrices, added to others.
+    MatricesAdd,
+}
+
+impl Check {
+    /// Every check.
+    pub const ALL: [Self; 7] = {
+        use Check::*;
+        [Apply, ApplyAdd, Transpose, TransposeAdd, Diagonal, Matrices, MatricesAdd]
+    };
+}
+
+/// One operator on one mesh, to be compared with the reference.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Case {
+    /// The operator.
+    pub form: Form,
+    /// The family of the trial functions.
+    pub family: Family,
+    /// The dimension of the cells.
+    pub dimension: usize,
+    /// The number of coordinates.
+    pub space_dimension: usize,
+    /// The entries in a function's value: up to 4, and for `hcurl` and `hdiv` the dimension.
+    pub components: usize,
+    /// The order of the trial functions.
+    pub order: usize,
+    /// The order of the test functions.
+    pub test_order: usize,
+    /// The rule.
+    pub quadrature: Quadrature,
+    /// The number of cells.
+    pub cells: usize,
+    /// Their maps.
+    pub geometry: Geometry,
+    /// The shape of each coefficient that has a choice.
+    pub shape: Shape,
+    /// How the coefficients are given.
+    pub source: Source,
+    /// What the operator stores.
+    pub assembly: Assembly,
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The type of the numbers.
+    pub precision: Precision,
+    /// What to compare, as far as the operator offers it.
+    pub wanted: &'static [Check],
+    /// Decides the mesh and the vectors.
+    pub seed: u64,
+}
+
+impl Case {
+    /// Returns the terms with their coefficients; none for a building block.
+    pub(crate) fn terms(&self) -> Vec<(Form, Function)> {
+        let terms = match (self.form, self.family) {
+            (Form::Values | Form::Gradients, _) => vec![],
+            (Form::Helmholtz, Family::Hcurl) => vec![Form::CurlCurl, Form::Mass],
+            (Form::Helmholtz, Family::Hdiv) => vec![Form::DivDiv, Form::Mass],
+            (Form::Helmholtz, _) => vec![Form::Diffusion, Form::Mass],
+            (Form::Transport, _) => vec![Form::Diffusion, Form::Convection, Form::Robin],
+            (form, _) => vec![form],
+        };
+        let with_function = |(term, factor)| {
+            let (n, is_vector) = (self.space_dimension, matches!(self.family, Family::Hcurl | Family::Hdiv));
+            let (shape, width) = match term {
+                Form::Convection => (Shape::Diagonal, n),
+                Form::Elasticity => (Shape::Diagonal, 2),
+                Form::Diffusion if n > 1 => (self.shape, n),
+                Form::CurlCurl if n == 3 => (self.shape, n),
+                Form::Mass | Form::Mixed if is_vector => (self.shape, n),
+                _ => (Shape::Scalar, 1),
+            };
+            // The points of the faces have no public order.
+            let source =
+                if (term, self.source) == (Form::Robin, Source::Stored) { Source::Sampled } else { self.source };
+            (term, Function { shape, source, width, factor })
+        };
+        terms.into_iter().zip([1.0, 24.0, 5.0]).map(with_function).collect()
+    }
+
+    /// Returns about the most unknowns that a cell has.
+    fn element_size(&self) -> u64 {
+        (self.components * (self.order.max(self.test_order) + 1).pow(self.dimension as u32)) as u64
+    }
+
+    /// Says whether the element matrices are cheap enough to form.
+    pub(crate) fn is_small(&self) -> bool {
+        let points = self.quadrature.points().pow(self.dimension as u32);
+        self.element_size().pow(2) * (self.cells * points) as u64 <= 30_000_000
+    }
+
+    /// Returns the checks that are made.
+    pub fn checks(&self) -> Vec<Check> {
+        let offered = |check: &Check| match check {
+            Check::Diagonal => !self.form.is_block() && self.form != Form::Mixed && self.order == self.test_order,
+            Check::Matrices | Check::MatricesAdd => {
+                !self.form.is_block() && !matches!(self.form, Form::Robin | Form::Transport) && self.is_small()
+            }
+            _ => true,
+        };
+        self.wanted.iter().copied().filter(offered).collect()
+    }
+
+    /// Estimates the device's arithmetic, to pick the cases that a slow device can afford.
+    pub fn work(&self) -> u64 {
+        let side = self.quadrature.points().max(self.order.max(self.test_order) + 1);
+        let checks = self.checks();
+        let matrices = checks.iter().filter(|check| matches!(check, Check::Matrices | Check::MatricesAdd)).count();
+        let passes = 1
+            + checks.len() as u64
+            + self.element_size() * (matrices as u64 + u64::from(self.assembly == Assembly::Element));
+        passes * (self.cells * self.components * side.pow(self.dimension as u32 + 1)) as u64
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { form, family, dimension, space_dimension, components, order, test_order, cells, .. } = *self;
+        let unless = |plain: bool, text: String| if plain { String::new() } else { text };
+        let copies =
+            unless(components == 1 || matches!(family, Family::Hcurl | Family::Hdiv), format!("×{components}"));
+        let within = unless(dimension == space_dimension, format!(" in {space_dimension}D"));
+        let test = unless(order == test_order, format!("→{test_order}"));
+        let shape = self.terms().iter().map(|term| term.1.shape).max_by_key(|&shape| shape as u8);
+        let terms =
+            shape.map_or(String::new(), |shape| format!(", {:?} {shape:?}, assembly {}", self.source, self.assembly));
+        let kernel = unless(self.kernel == Kernel::Chosen, ", fallback".into());
+        let size =
+            format!("order {order}{test}, {:?}, {cells} {:?} cell(s)", self.quadrature, self.geometry).to_lowercase();
+        let rest = format!("{terms}{kernel}, {:?}", self.precision).to_lowercase();
+        let form = format!("{form:?}").to_lowercase().replace("curlcurl", "curl-curl").replace("divdiv", "div-div");
+        write!(f, "{form} {family}{copies} {dimension}D{within}, {size}{rest}")
+    }
+}

@@ -1,0 +1,177 @@
+//! Runs a case on a device, and compares.
+
+use crate::reference::{Expected, Reference};
+use crate::{Case, Check, Form, Geometry, Grid, Kernel, Precision};
+use fastrand::Rng;
+use std::cell::LazyCell;
+use sumfact::{Accum, Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
+
+/// How a case ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Outcome {
+    /// Every entry agreed with the reference.
+    Passed,
+    /// What differed, or the library's error.
+    Failed(String),
+    /// Why the device cannot run the case.
+    NotApplicable(String),
+}
+
+impl Case {
+    /// Compares the operator on `device` with the reference, entry by entry.
+    pub fn run(&self, device: &Device) -> Outcome {
+        self.run_against(device, |_| ())
+    }
+
+    /// Sets the operator up on `device`, and describes its kernel.
+    pub fn kernel_on(&self, device: &Device) -> Result<KernelInfo> {
+        match self.precision {
+            Precision::F64 => Ok(self.set_up::<f64>(device)?.0.kernel()),
+            Precision::F32 => Ok(self.set_up::<f32>(device)?.0.kernel()),
+        }
+    }
+
+    fn run_against(&self, device: &Device, alter: impl FnOnce(&mut Reference)) -> Outcome {
+        let compared = match self.precision {
+            Precision::F64 if !device.info().f64 => return Outcome::NotApplicable(format!("{device} has no f64")),
+            Precision::F64 => self.compare::<f64>(device, alter),
+            Precision::F32 => self.compare::<f32>(device, alter),
+        };
+        match compared {
+            Ok(differences) if differences.is_empty() => Outcome::Passed,
+            Ok(differences) => Outcome::Failed(differences.join("; ")),
+            Err(error) => Outcome::Failed(error.to_string()),
+        }
+    }
+
+    fn set_up<T: Scalar>(&self, device: &Device) -> Result<(Operator<T>, Reference)> {
+        let Self { dimension, space_dimension, cells, seed, family, .. } = *self;
+        let order = if self.geometry == Geometry::Curved { 2 + seed as usize % 2 } else { 1 };
+        let (mesh, outer) = Grid { dimension, space_dimension, cells, order, seed }.distorted(self.geometry)?;
+        let copies = if matches!(family, Family::Hcurl | Family::Hdiv) { 1 } else { self.components };
+        let space = |family, order| Space::<T>::builder(family, order).components(copies).quadrature(self.quadrature);
+        let trial = space(family, self.order).build(device, &mesh)?;
+        let test = match (self.form, family) {
+            (Form::Mixed, Family::Hcurl) => space(Family::Hdiv, self.test_order).build_beside(&trial)?,
+            (Form::Mixed, _) => space(Family::Hcurl, self.test_order).build_beside(&trial)?,
+            _ if self.test_order != self.order => space(family, self.test_order).build_beside(&trial)?,
+            _ => trial.clone(),
+        };
+        let spaces = [trial, test];
+        let reference = Reference::new(self, &spaces, &outer)?;
+        let mut terms = Vec::new();
+        for &(term, function) in &reference.terms {
+            let groups = if term == Form::Robin { mesh.boundaries() } else { mesh.regions() };
+            let k = function.coefficient::<T>(device, groups.len(), || reference.positions())?;
+            terms.push(match term {
+                Form::Diffusion => Term::diffusion(k),
+                Form::Convection => Term::convection(k),
+                Form::Robin => Term::robin(k),
+                Form::Elasticity => Term::elasticity(k),
+                Form::CurlCurl => Term::curl_curl(k),
+                Form::DivDiv => Term::div_div(k),
+                _ => Term::mass(k),
+            });
+        }
+        let builder = Operator::builder(&spaces[0], terms).test_space(&spaces[1]).assembly(self.assembly);
+        let operator = match self.form {
+            Form::Values => Operator::values(&spaces[0]),
+            Form::Gradients => Operator::gradients(&spaces[0]),
+            _ => builder.fallback_kernel(self.kernel == Kernel::Fallback).build(),
+        };
+        Ok((operator?, reference))
+    }
+
+    /// Returns a line for each check that fails.
+    fn compare<T: Scalar>(&self, device: &Device, alter: impl FnOnce(&mut Reference)) -> Result<Vec<String>> {
+        let ((a, mut reference), mut rng) = (self.set_up::<T>(device)?, Rng::with_seed(self.seed));
+        alter(&mut reference);
+        let mut random = |len: usize, size: f64| -> Vec<T> {
+            (0..len).map(|_| T::rounded(size * (2.0 * rng.f64() - 1.0))).collect()
+        };
+        let (u, v) = (random(reference.len(0), 1.0), random(reference.len(1), 1.0));
+        let widened = |x: &[T]| x.iter().map(|&x| x.into()).collect::<Vec<f64>>();
+        let forward = LazyCell::new(|| reference.apply(&widened(&u), false));
+        let backward = LazyCell::new(|| reference.apply(&widened(&v), true));
+        let (diagonal, matrices) = (LazyCell::new(|| reference.diagonal()), LazyCell::new(|| reference.matrices()));
+        let (u, v) = (Vector::from_slice(device, &u)?, Vector::from_slice(device, &v)?);
+
+        let mut differences = Vec::new();
+        if self.kernel == Kernel::Fallback && a.assembly() != Assembly::Element && a.kernel().specialized {
+            differences.push("the fallback was asked for, but a specialized kernel was chosen".to_owned());
+        }
+        for check in self.checks() {
+            let Expected { values, scale } = match check {
+                Check::Apply | Check::ApplyAdd => &*forward,
+                Check::Transpose | Check::TransposeAdd => &*backward,
+                Check::Diagonal => &*diagonal,
+                Check::Matrices | Check::MatricesAdd => &*matrices,
+            };
+            let adds = matches!(check, Check::ApplyAdd | Check::TransposeAdd | Check::MatricesAdd);
+            let before = random(values.len(), if adds { *scale } else { f64::NAN });
+            // Scaling takes the numbers to the device, where an output that is only overwritten would not go.
+            let mut y = Vector::from_slice(device, &before)?;
+            y.scale(1.0)?;
+            match check {
+                Check::Apply => a.apply(&u, &mut y)?,
+                Check::ApplyAdd => a.apply_add(&u, &mut y)?,
+                Check::Transpose => a.apply_transposed(&v, &mut y)?,
+                Check::TransposeAdd => a.apply_transposed_add(&v, &mut y)?,
+                Check::Diagonal => y = a.diagonal()?,
+                Check::Matrices => a.element_matrices(&mut y, Accum::Replace)?,
+                Check::MatricesAdd => a.element_matrices(&mut y, Accum::Add)?,
+            }
+            let expected =
+                values.iter().zip(widened(&before)).map(|(value, before)| if adds { value + before } else { *value });
+            let difference = difference(&widened(y.read()?), &expected.collect::<Vec<_>>(), self.tolerance() * scale);
+            differences.extend(difference.map(|text| format!("{check:?}: {text}")));
+        }
+        Ok(differences)
+    }
+
+    /// Returns the error allowed in an entry, relative to the largest.
+    fn tolerance(&self) -> f64 {
+        let side = self.quadrature.points().max(self.order.max(self.test_order) + 1) as f64;
+        match self.precision {
+            Precision::F32 => (32.0 + 4.0 * side) * f64::from(f32::EPSILON),
+            // The reference rounds as well: its derivatives lose side², and its Jacobians the ratio of a cell's
+            // distance from the origin to its size.
+            Precision::F64 => {
+                let across = (self.cells as f64).powf(1.0 / self.dimension as f64);
+                (64.0 * (1.0 + across) + 4.0 * side * side) * f64::EPSILON
+            }
+        }
+    }
+}
+
+fn difference(found: &[f64], expected: &[f64], allowed: f64) -> Option<String> {
+    if found.len() != expected.len() {
+        return Some(format!("{} entries instead of {}", found.len(), expected.len()));
+    }
+    let errors = found.iter().zip(expected).map(|(found, expected)| (found - expected).abs());
+    let wrong: Vec<_> = errors.enumerate().filter(|(_, error)| error.is_nan() || *error > allowed).collect();
+    let &(i, error) = wrong.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (count, len, found, expected) = (wrong.len(), found.len(), found[i], expected[i]);
+    Some(format!(
+        "{count} of {len} entries are off by over {allowed:.1e}; entry {i} by {error:.1e}: {found:e}, not {expected:e}"
+    ))
+}
+
+#[test]
+fn every_check_fails_if_a_coefficient_is_slightly_off() {
+    let cases = crate::cases(false).into_iter().filter(|case| !case.form.is_block() && case.work() < 50_000);
+    let mut seen = Vec::new();
+    for case in cases.map(|case| Case { wanted: &Check::ALL, ..case }) {
+        assert_eq!(case.run(&Device::cpu()), Outcome::Passed, "{case}");
+        let factor = if case.precision == Precision::F64 { 1.0 + 1e-10 } else { 1.0 + 1e-3 };
+        let outcome =
+            case.run_against(&Device::cpu(), |dense| dense.terms.iter_mut().for_each(|term| term.1.factor *= factor));
+        for check in case.checks() {
+            let noticed = matches!(&outcome, Outcome::Failed(text) if text.contains(&format!("{check:?}: ")));
+            assert!(noticed, "{case}: {check:?} passed in {outcome:?}");
+            seen.push(check);
+        }
+    }
+    assert!(Check::ALL.iter().all(|check| seen.contains(check)));
+}
