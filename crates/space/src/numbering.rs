@@ -7,6 +7,9 @@ use sumfact_core::line::MAX_POINTS;
 use sumfact_core::{Entry, Restriction, Result, bail, ensure};
 use sumfact_mesh::{Face, Mesh};
 
+/// The most components of a space. Setting an operator up takes time in proportion to their square.
+const MAX_COMPONENTS: usize = 256;
+
 /// The unknowns of an element on every cell of a mesh, numbered in order of first touch.
 ///
 /// With C components of `h1` or `l2`, component c of node n has the number n · C + c.
@@ -128,6 +131,8 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
         MAX_POINTS - 1
     );
     ensure!(components > 0, Argument, "a space needs at least one component");
+    let few = components <= MAX_COMPONENTS;
+    ensure!(few, Limit, "{components} components are above the limit of {MAX_COMPONENTS}; use several spaces");
     if matches!(family, Family::Hcurl | Family::Hdiv) {
         ensure!(
             d > 1 && d == mesh.space_dimension(),

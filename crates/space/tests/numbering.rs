@@ -202,7 +202,7 @@ fn refusals_name_their_cause() -> Result<()> {
         (element(Family::H1, 1, 2), ErrorKind::Argument, "dimension 2"),
         (element(Family::L2, usize::MAX, 3), ErrorKind::Limit, "limit of 23"),
         (Element { components: 1, ..element(Family::Hcurl, 1, 3) }, ErrorKind::Argument, "has 3 components"),
-        (Element { components: usize::MAX, ..element(Family::H1, 1, 3) }, ErrorKind::Limit, "unknowns"),
+        (Element { components: usize::MAX, ..element(Family::H1, 1, 3) }, ErrorKind::Limit, "limit of 256"),
     ] {
         let error = Numbering::new(&mesh, element).unwrap_err();
         assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
