@@ -58,6 +58,8 @@ fn subjects() -> Vec<(Subject, usize)> {
     add(&[Mass, Diffusion], &[H1, L2], &[[1, 2, 1], [1, 3, 1], [2, 3, 1]], 0);
     add(&[Mass, Diffusion, Values, Gradients], &[H1], &[[1, 1, 2], [2, 2, 4], [3, 3, 3]], 0);
     add(&[Convection, Robin, Transport], &[H1], &scalars, 0);
+    add(&[Transport, Gradients], &[H1], &[[1, 2, 2], [2, 3, 1]], 0);
+    add(&[Helmholtz], &[H1], &scalars, 1);
     add(&[Elasticity], &[H1], &vectors, 0);
     add(&[Mass, Mixed, Helmholtz, Values, Gradients], &[Hcurl, Hdiv], &vectors, 0);
     add(&[Mixed], &[Hcurl, Hdiv], &vectors, 1);
@@ -100,7 +102,7 @@ fn combinations() -> Vec<Case> {
     let mut all = Vec::new();
     for (subject, step) in subjects() {
         let (form, family, [dimension, ..]) = subject;
-        let sizes = listed_sizes(dimension.max(2)).into_iter().chain([(5, 3), (3, 11), (12, 13), (24, 24)]);
+        let sizes = listed_sizes(dimension.max(2)).into_iter().chain([(5, 3), (3, 7), (12, 13), (24, 24)]);
         for (nodes, points) in sizes.filter(|size| size.0 > usize::from(family != L2) + step) {
             // Sizes beyond the listed ones get fewer cells in 3D, where the reference takes O(P⁶) work for each.
             let counts =

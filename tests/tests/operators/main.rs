@@ -1,0 +1,13 @@
+//! Spaces and operators against the mathematics, on the device that `SUMFACT_BACKEND` names.
+
+mod adjoints;
+mod blocks;
+mod conformance;
+mod convergence;
+mod data;
+mod de_rham;
+mod integrals;
+mod meshes;
+mod misuse;
+mod threads;
+mod vectors;
