@@ -140,8 +140,9 @@ impl Spread {
     ) -> Result<Vec<Expr<'g>>> {
         let (what, mut pieces) = (self.what, Vec::new());
         for (piece, value) in self.values.iter().enumerate() {
-            let Some(entries) = reshape(value, &self.entries(pass, piece)?) else {
-                let (rows, columns) = (value.rows, value.columns);
+            let (rows, columns) = (value.rows, value.columns);
+            let given = (rows > 0 && columns > 0).then(|| self.entries(pass, piece)).transpose()?;
+            let Some(entries) = given.and_then(|given| reshape(value, &given)) else {
                 bail!(Argument, "{what} has {rows} row(s) of {columns}, but here it must be {wanted}");
             };
             if let Some(bad) = entries.iter().filter_map(|entry| entry.constant()).find(|&c| !pass.can_hold(c)) {
