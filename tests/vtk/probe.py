@@ -44,7 +44,7 @@ WAVE_2D = Field("sin(y), cos(x+y)", lambda x, y, z: [sin(y), cos(x + y), 0])
 WAVE_3D = Field("sin(y), cos(x+z), x*y", lambda x, y, z: [sin(y), cos(x + z), x * y])
 
 # A polynomial of degree k lies in h1 and l2 of k times the geometry's order, so it is exact to the solver's tolerance.
-# The Piola maps make hcurl and hdiv fields only approximate; a misplaced node would be wrong by 0.01 or more.
+# The Piola maps make hcurl and hdiv fields only approximate. A misplaced node shows in any field that is not linear.
 CASES = [
     ("line-p3.mesh", "--order 6", QUADRATIC, 1e-8),
     ("helix-p3.mesh", "--order 3", LINEAR, 1e-8),
@@ -60,8 +60,8 @@ CASES = [
     ("quads-p3.mesh", "--order 3 --components 2", ROTATION, 1e-8),
     ("plate-o2.msh", "--order 2 --components 4", FOUR, 1e-8),
     ("hexes-p2.mesh", "--order 2 --components 3", TWIST, 1e-8),
-    *[("plate-o2.msh", f"--order 6 --space {space}", WAVE_2D, 1e-5) for space in ("hcurl", "hdiv")],
-    *[("hexes-p2.mesh", f"--order 6 --space {space}", WAVE_3D, 1e-4) for space in ("hcurl", "hdiv")],
+    *[("plate-o2.msh", f"--order 6 --space {space}", WAVE_2D, 1e-6) for space in ("hcurl", "hdiv")],
+    *[("hexes-p2.mesh", f"--order 6 --space {space}", WAVE_3D, 1e-6) for space in ("hcurl", "hdiv")],
 ]
 
 
