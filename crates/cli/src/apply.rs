@@ -1,13 +1,14 @@
 //! `sumfact apply`.
 
-use crate::Common;
 use crate::expression::{self, Function};
 use crate::form::{Discrete, FormArgs, Precision, TestArgs, kernel_name};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
+use crate::{Common, interrupt};
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Operator, Result, Scalar, Space, Vector};
 
@@ -32,6 +33,9 @@ pub struct Apply {
     /// Report the median time of N applications, after one to warm up
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     repeat: u32,
+    /// Assemble A and write it in the Matrix Market format
+    #[arg(long, value_name = "FILE.mtx")]
+    matrix: Option<PathBuf>,
     #[command(flatten)]
     form: FormArgs,
     #[command(flatten)]
@@ -69,6 +73,10 @@ impl Apply {
         let form = self.form.parse()?;
         let u = form.scope.function("--u", &self.u)?.expect("the flag is required");
         let v = form.scope.function("--v", &self.v)?;
+        self.matrix
+            .iter()
+            .try_for_each(|path| self.mesh.check_output(path))
+            .map_err(|error| error.context("--matrix"))?;
         let (device, mesh) = (common.device_options().open()?, self.mesh.load()?);
         let start = Instant::now();
         let Discrete { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;
@@ -89,7 +97,7 @@ impl Apply {
         let transpose_norm = y.norm()?;
         drop((v, y));
         let kernel = operator.kernel();
-        Ok(Report {
+        let report = Report {
             dofs: trial.dofs(),
             test_dofs: test.dofs(),
             form: finite("vᵀAu", value)?,
@@ -103,7 +111,13 @@ impl Apply {
             reason: kernel.reason,
             seconds,
             setup_seconds,
-        })
+        };
+        if let Some(path) = &self.matrix {
+            terminal::progress(format_args!("assembling the matrix for {}", path.display()));
+            let matrix = operator.to_sparse().map_err(|error| error.context("--matrix"))?;
+            interrupt::deferred(|| matrix.write_matrix_market(path))?;
+        }
+        Ok(report)
     }
 
     fn median_seconds<T: Scalar>(&self, operator: &Operator<T>, u: &Vector<T>, y: &mut Vector<T>) -> Result<f64> {

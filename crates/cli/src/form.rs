@@ -66,7 +66,8 @@ struct Terms {
 impl Terms {
     /// Returns each term that was given, with its flag.
     fn parse(&self, scope: &Scope) -> Result<Vec<(&'static str, Term)>> {
-        let kinds: [(_, _, fn(Coefficient) -> Term); _] = [
+        type Constructor = fn(Coefficient) -> Term;
+        let kinds: [(_, _, Constructor); _] = [
             ("--mass", &self.mass, Term::mass),
             ("--diffusion", &self.diffusion, Term::diffusion),
             ("--convection", &self.convection, Term::convection),

@@ -1,10 +1,10 @@
 //! The `MESH` argument.
 
-use crate::terminal;
+use crate::{interrupt, terminal};
 use clap::Args;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use sumfact::{Mesh, Result};
-use sumfact_core::error;
+use sumfact_core::{ensure, error};
 
 #[derive(Args)]
 pub struct MeshArgs {
@@ -27,6 +27,13 @@ impl MeshArgs {
         mesh.notices().iter().for_each(terminal::notice);
         terminal::progress("refining the mesh");
         mesh.refine(self.refine).map_err(|error| error.context("--refine"))
+    }
+
+    /// Checks that a file could be written at `path`, and would not replace the mesh.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        let is_mesh = path.canonicalize().is_ok_and(|path| self.path.canonicalize().is_ok_and(|mesh| mesh == path));
+        ensure!(!is_mesh, Io, "`{}` is the mesh itself; choose another path", path.display());
+        interrupt::deferred(|| sumfact::check_output_path(path))
     }
 }
 

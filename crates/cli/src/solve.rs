@@ -9,7 +9,7 @@ use clap::Args;
 use serde::Serialize;
 use std::fmt;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Preconditioner, Result, Scalar, Solver, Vtu};
 use sumfact_core::ensure;
@@ -97,7 +97,10 @@ impl Solve {
         let dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
         let neumann = form.scope.function("--neumann", &self.neumann)?;
         let exact = form.scope.function("--exact", &self.exact)?;
-        self.output.iter().try_for_each(|path| self.check_output(path)).map_err(|error| error.context("--output"))?;
+        self.output
+            .iter()
+            .try_for_each(|path| self.mesh.check_output(path))
+            .map_err(|error| error.context("--output"))?;
         let (device, mesh) = (common.device_options().open()?, self.mesh.load()?);
 
         let start = Instant::now();
@@ -157,13 +160,6 @@ impl Solve {
         terminal::report(&report, common.json)?;
         ensure!(ending.converged(), Solver, "{ending}");
         Ok(())
-    }
-
-    fn check_output(&self, path: &Path) -> Result<()> {
-        let is_mesh =
-            path.canonicalize().is_ok_and(|path| self.mesh.path.canonicalize().is_ok_and(|mesh| mesh == path));
-        ensure!(!is_mesh, Io, "`{}` is the mesh itself; choose another path", path.display());
-        interrupt::deferred(|| Vtu::check_path(path))
     }
 }
 

@@ -1,12 +1,11 @@
 //! Output for ParaView and other readers of VTK's XML files.
 
-mod file;
 mod lagrange;
 mod xml;
 
 use crate::pass::{Domain, Pass};
 use crate::view::AnyVector;
-use crate::{Device, Space, Vector};
+use crate::{Device, Space, Vector, file};
 use std::io::{self, Write};
 use std::path::Path;
 use sumfact_core::expr::Graph;
@@ -33,16 +32,6 @@ use xml::Array;
 #[must_use]
 pub struct Vtu<'a, T: Scalar = f64> {
     fields: Vec<(String, &'a Space<T>, &'a Vector<T>)>,
-}
-
-impl Vtu<'_> {
-    /// Checks that a file could be written at `path`, so that a mistake shows before long work. It changes nothing.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Io`](crate::ErrorKind::Io) if the folder is missing or closed, or `path` is no regular file.
-    pub fn check_path(path: impl AsRef<Path>) -> Result<()> {
-        file::check(path.as_ref())
-    }
 }
 
 impl<'a, T: Scalar> Vtu<'a, T> {

@@ -115,6 +115,21 @@ fn no_convergence_prints_the_report_and_writes_no_file() {
 }
 
 #[test]
+fn the_exported_matrix_has_a_row_for_each_test_function() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.mtx");
+    let mut apply =
+        sumfact("apply box:1 --order 1 --test-space l2 --test-order 0 --convection 3 --u x --json --matrix");
+    Run::of(apply.arg(&path)).json(0);
+    let text = std::fs::read_to_string(path).unwrap();
+    let numbers = text.strip_prefix("%%MatrixMarket matrix coordinate real general\n").unwrap().split_whitespace();
+    let numbers: Vec<f64> = numbers.map(|word| word.parse().unwrap()).collect();
+    // ∫ 3 u′ is −3 for u = 1 − x, and 3 for u = x.
+    let expected = [1.0, 2.0, 2.0, 1.0, 1.0, -3.0, 1.0, 2.0, 3.0];
+    assert!(numbers.len() == 9 && numbers.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-14), "{text}");
+}
+
+#[test]
 fn notices_stay_out_of_the_json() {
     let run = run("info meshes/plate-triangles.msh --json");
     assert!(run.json(0)["dimension"] == 2 && run.stderr.starts_with("note: "), "{run:#?}");

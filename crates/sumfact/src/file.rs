@@ -6,13 +6,16 @@ use std::path::{Path, PathBuf};
 use sumfact_core::{Error, Result, error};
 use tempfile::NamedTempFile;
 
-/// Checks that [`replace`] could start.
-pub fn check(path: &Path) -> Result<()> {
-    start(path).map(drop).map_err(|cause| failure(path, &cause))
+/// Checks that a file could be written at `path`, so that a mistake shows before long work. It changes nothing.
+///
+/// # Errors
+/// [`ErrorKind::Io`](crate::ErrorKind::Io) if the folder is missing or closed, or `path` is no regular file.
+pub fn check_output_path(path: impl AsRef<Path>) -> Result<()> {
+    start(path.as_ref()).map(drop).map_err(|cause| failure(path.as_ref(), &cause))
 }
 
 /// Has `contents` fill a temporary file, which then takes the place of `path`.
-pub fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub(crate) fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let written = start(path).and_then(|(target, temporary)| {
         let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
         contents(&mut out)?;
@@ -52,7 +55,7 @@ fn a_failed_write_leaves_the_old_file_and_nothing_else() -> io::Result<()> {
     let path = folder.path().join("u.vtu");
     assert_eq!(replace(&path, |out| out.write_all(b"old")), Ok(()));
     let failed = replace(&path, |out| out.write_all(&[0; 1 << 20]).and(Err(ErrorKind::StorageFull.into())));
-    assert!(failed.is_err() && check(&path).is_ok());
+    assert!(failed.is_err() && check_output_path(&path).is_ok());
     assert_eq!((fs::read(&path)?, folder.path().read_dir()?.count()), (b"old".to_vec(), 1));
     Ok(())
 }
