@@ -1,5 +1,6 @@
 //! Functions of position: coefficients, sources, boundary data and exact solutions.
 
+mod resample;
 mod spread;
 
 pub(crate) use spread::Spread;

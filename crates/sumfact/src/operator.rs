@@ -4,9 +4,11 @@ mod assembly;
 mod bilinear;
 mod builder;
 mod maps;
+mod sparse;
 
 pub use assembly::Assembly;
 pub use builder::OperatorBuilder;
+pub use sparse::SparseMatrix;
 
 use crate::pass::{Job, Pass, Port};
 use crate::space::Signature;

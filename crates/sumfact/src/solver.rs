@@ -5,9 +5,11 @@
 
 mod builder;
 mod cg;
+mod floating;
 mod gmres;
 mod map;
 mod minres;
+mod multigrid;
 mod report;
 mod system;
 
@@ -18,6 +20,7 @@ pub use report::{Method, Outcome, Report};
 use crate::update::Update;
 use crate::view::AnyVector;
 use crate::{Dirichlet, Vector};
+use floating::Floating;
 use map::noise;
 use std::ops::ControlFlow;
 use sumfact_core::{Result, Scalar, ensure};
@@ -46,6 +49,7 @@ const DEFAULT_TOLERANCE: f64 = 1e-10;
 pub struct Solver<'a, T: Scalar = f64> {
     system: System<'a, T>,
     dirichlet: Option<Dirichlet<T>>,
+    floating: Option<Floating>,
     method: Method,
     preconditioner: Preconditioner,
     tolerance: Option<f64>,
@@ -86,7 +90,8 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// The same as [`solve`](Self::solve), but returns the report whether or not the solve converges.
     ///
     /// # Errors
-    /// If a vector is of another device, space or length, or the device fails.
+    /// If a vector is of another device, space or length, the data of a pure Neumann problem is incompatible, or the
+    /// device fails.
     pub fn attempt(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
         let extent = self.system.a.operator().map_or(u.extent(), |a| a.end(0));
         extent.admit(b.extent(), "the right-hand side")?;
@@ -104,14 +109,22 @@ impl<'a, T: Scalar> Solver<'a, T> {
             outcome: Outcome::Converged,
             notices: self.notices.clone(),
         };
-        self.iterate(b, u, &mut report)?;
+        let balanced = self.floating.as_ref().map(|floating| floating.balance(b)).transpose()?;
+        if let Some((_, share)) =
+            balanced.as_ref().filter(|pair| pair.1 > report.tolerance.max(100.0 * T::PRECISION.epsilon()))
+        {
+            report.notices.push(format!(
+                "the data was out of balance by {share:.1e} of the load, so an even source makes that up"
+            ));
+        }
+        self.iterate(balanced.as_ref().map_or(b, |pair| &pair.0), u, &mut report)?;
         Ok(report)
     }
 
     fn iterate(&mut self, b: &Vector<T>, u: &mut Vector<T>, report: &mut Report) -> Result<()> {
         let [r, e, work @ ..] = &mut self.work[..] else { unreachable!("the vectors are made before") };
         let (system, epsilon) = (&mut self.system, T::PRECISION.epsilon());
-        system.clear(u)?;
+        system.fixed.clear(u)?;
         let guessed = length(u)? != 0.0;
         let values = self.dirichlet.as_ref().map(Dirichlet::values);
         let scale = system.residual(b, values, r)?;
@@ -122,7 +135,12 @@ impl<'a, T: Scalar> Solver<'a, T> {
         if scale == 0.0 {
             return Ok(());
         }
-        let mut norm = if guessed { system.residual(b, Some(u), r)? } else { scale };
+        let floating = self.floating.as_ref();
+        let settle = |system: &mut System<'a, T>, u: &mut Vector<T>, r: &mut Vector<T>| {
+            floating.map(|floating| floating.centre(u)).transpose()?;
+            system.residual(b, Some(u), r)
+        };
+        let mut norm = if guessed { settle(system, u, r)? } else { scale };
         let (mut end, mut strikes) = (None, 0);
         loop {
             report.residual = norm / scale;
@@ -156,7 +174,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
                         End::Halted(Outcome::NotFinite | Outcome::Breakdown) => {}
                         _ => u.add_scaled(norm, e)?,
                     }
-                    let before = std::mem::replace(&mut norm, system.residual(b, Some(u), r)?);
+                    let before = std::mem::replace(&mut norm, settle(system, u, r)?);
                     strikes += usize::from(match ended {
                         End::Reached => norm > 0.7 * before,
                         End::Restart => norm > 0.999 * before,

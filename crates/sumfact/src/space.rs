@@ -5,6 +5,7 @@ mod functions;
 mod points;
 
 pub use boundary::Dirichlet;
+pub(crate) use boundary::Held;
 
 use crate::backend::Backend;
 use crate::pass::{Domain, Jet, Pass};

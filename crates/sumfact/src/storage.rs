@@ -119,6 +119,14 @@ impl Storage {
         Ok(self.on_host(true)?)
     }
 
+    /// Copies the numbers to the host as `f64`, which the device need not have.
+    pub fn doubles(&self) -> Result<Vec<f64>> {
+        Ok(match self.precision {
+            Precision::Single => bytemuck::cast_slice(self.host()?).iter().map(|&x: &f32| x.into()).collect(),
+            Precision::Double => bytemuck::cast_slice(self.host()?).to_vec(),
+        })
+    }
+
     /// Writes on the host; only `Accum::Add` keeps the values.
     pub fn host_mut(&mut self, accum: Accum) -> Result<&mut [u8]> {
         self.on_host(accum == Accum::Add)?;

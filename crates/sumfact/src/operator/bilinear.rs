@@ -13,6 +13,9 @@ use sumfact_core::line::Line;
 use sumfact_core::task::{Accum, Packing, Target, Task};
 use sumfact_core::{Restriction, Result, Scalar};
 
+/// Changes the entries of a term's coefficient, as multigrid does to keep its levels definite.
+pub(crate) type Adjust = fn(Kind, &mut [Expr<'_>]);
+
 /// The terms that are integrated over the same cells or faces.
 pub(crate) struct Site {
     pub(super) domain: Arc<Domain>,
@@ -20,6 +23,7 @@ pub(crate) struct Site {
     /// The trial and the test functions.
     pub(super) fields: [(Element, Layout); 2],
     pub(super) terms: Vec<(Kind, Spread)>,
+    pub(super) adjust: Option<Adjust>,
     /// The trial and test unknowns of the faces, unless the site is the mesh's cells.
     pub faces: Option<[Restriction; 2]>,
 }
@@ -43,7 +47,8 @@ impl Site {
         let [trial, test] = self.fields.clone().map(|(element, layout)| Jet::new(graph, layout, element, &pass.lines));
         let mut coefficients: Vec<(Kind, Vec<Expr<'g>>)> = Vec::new();
         for (kind, spread) in &self.terms {
-            let entries = kind.entries(&mut pass, spread, trial.element)?;
+            let mut entries = kind.entries(&mut pass, spread, trial.element)?;
+            self.adjust.inspect(|adjust| adjust(*kind, &mut entries));
             if check {
                 spread.ensure_finite(&pass, &entries)?;
             }

@@ -1,6 +1,6 @@
 //! From terms and spaces to an operator.
 
-use super::bilinear::Site;
+use super::bilinear::{Adjust, Site};
 use super::{Assembly, Operator};
 use crate::pass::Domain;
 use crate::term::Kind;
@@ -18,11 +18,19 @@ pub struct OperatorBuilder<T: Scalar = f64> {
     pub(crate) terms: Vec<Term>,
     pub(crate) assembly: Assembly,
     pub(crate) fallback: bool,
+    pub(crate) adjust: Option<Adjust>,
 }
 
 impl<T: Scalar> OperatorBuilder<T> {
     pub(super) fn new(space: &Space<T>, terms: Vec<Term>) -> Self {
-        Self { trial: space.clone(), test: space.clone(), terms, assembly: Assembly::Auto, fallback: false }
+        Self {
+            trial: space.clone(),
+            test: space.clone(),
+            terms,
+            assembly: Assembly::Auto,
+            fallback: false,
+            adjust: None,
+        }
     }
 
     /// Takes the test functions from another space on the same mesh. The finer of the two quadratures is used.
@@ -64,8 +72,14 @@ impl<T: Scalar> OperatorBuilder<T> {
         let [trial, test] = spaces.map(Space::element);
         self.terms.iter().try_for_each(|term| term.kind.admit(trial, test, mesh.space_dimension()))?;
         let line = std::cmp::max_by_key(self.test.quadrature(), self.trial.quadrature(), |rule| rule.points()).line();
-        let site =
-            |domain: Arc<Domain>, fields, terms, faces| Site { domain, line: line.clone(), fields, terms, faces };
+        let site = |domain: Arc<Domain>, fields, terms, faces| Site {
+            domain,
+            line: line.clone(),
+            fields,
+            terms,
+            faces,
+            adjust: self.adjust,
+        };
 
         let (on_faces, on_cells): (Vec<_>, Vec<_>) = self.terms.iter().partition(|term| term.kind == Kind::Robin);
         let mut sites = Vec::new();

@@ -1,16 +1,19 @@
 //! From an operator and some choices to a solver.
 
+use super::floating::Floating;
 use super::map::Boxed;
-use super::system::{Inverse, System};
+use super::multigrid::{self, Problem};
+use super::system::{Fixed, Inverse, System};
 use super::{LinearMap, Method, Monitor, Solver};
-use crate::pass::Job;
 use crate::update::Update;
 use crate::view::AnyVector;
 use crate::{Dirichlet, Operator};
 use std::fmt;
 use std::ops::ControlFlow;
-use sumfact_core::task::Task;
-use sumfact_core::{Result, Scalar, bail, ensure};
+use sumfact_core::{ErrorKind, Result, Scalar, bail, ensure};
+
+/// The number of unknowns from which multigrid repays its set-up.
+const LARGE: usize = 5000;
 
 /// An approximate inverse that speeds a solver up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -126,14 +129,22 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         let (preconditioner, inverse) = self.inverse(&mut notices)?;
         let symmetric = self.a.is_symmetric() && !matches!(&inverse, Inverse::Map(map) if !map.is_symmetric());
         let Self { a, dirichlet, tolerance, max_iterations, monitor, .. } = self;
-        let clear = |fixed: &Dirichlet<T>| {
-            Job::new(fixed.values().device(), T::PRECISION, Task::Clear(fixed.dofs.clone()), Vec::new())
-        };
-        let fixed = dirichlet.as_ref().filter(|fixed| !fixed.dofs.is_empty()).map(clear).transpose()?;
+        let dofs = dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.dofs);
+        let floating = a.operator().map_or(Ok(None), |a| Floating::find(a, dofs))?;
+        if floating.is_some() {
+            notices.push(
+                "nothing holds a constant or a rigid motion of the mesh or of a part of it, so the solution is the one \
+                 with zero mean there"
+                    .to_owned(),
+            );
+        }
+        let fixed = dirichlet.as_ref().map(|dirichlet| Fixed::new::<T>(dirichlet.values().device(), dofs.to_vec()));
+        let fixed = fixed.transpose()?.unwrap_or_default();
         let (system, method) = (System { a, inverse, fixed }, if symmetric { Method::Cg } else { Method::Gmres });
         Ok(Solver {
             system,
             dirichlet,
+            floating,
             method,
             preconditioner,
             tolerance,
@@ -155,8 +166,22 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             (asked, None, _) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
             (_, Some(form), _) => form,
         };
-        if self.preconditioner == Preconditioner::Multigrid {
-            notices.push("this operator has no multigrid, so Jacobi is used".to_owned());
+        let (asked, held) = (self.preconditioner, self.dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.held));
+        let (automatic, problem) = (asked == Preconditioner::Auto, Problem::new(form, held));
+        match problem.filter(|_| asked == Preconditioner::Multigrid || automatic && form.rows() >= LARGE) {
+            Some(problem) => match multigrid::build(&problem) {
+                Ok(cycle) => return Ok((Preconditioner::Multigrid, Inverse::Map(cycle))),
+                Err(error) if automatic && error.kind() != ErrorKind::Device => {
+                    notices.push(format!("Jacobi is used, because multigrid could not be set up: {error}"));
+                }
+                Err(error) => return Err(error.context("multigrid")),
+            },
+            None if asked == Preconditioner::Multigrid => notices.push(
+                "Jacobi is used, because multigrid only helps with a diffusion, elasticity, curl-curl or div-div term \
+                 that couples the cells"
+                    .to_owned(),
+            ),
+            None => {}
         }
         // The magnitudes make it positive definite, as CG and MINRES need, whatever the operator.
         let mut diagonal = form.diagonal()?;

@@ -2,9 +2,9 @@
 
 use super::map::Boxed;
 use super::{Method, Monitor, Outcome, length};
-use crate::Vector;
 use crate::pass::Job;
-use sumfact_core::task::Accum;
+use crate::{Device, Vector};
+use sumfact_core::task::{Accum, Task};
 use sumfact_core::{Result, Scalar};
 
 /// An approximate inverse.
@@ -19,25 +19,34 @@ pub(super) enum Inverse<'a, T: Scalar> {
 pub(super) struct System<'a, T: Scalar> {
     pub a: Boxed<'a, T>,
     pub inverse: Inverse<'a, T>,
-    /// Zeroes the fixed unknowns, if there are any.
-    pub fixed: Option<Job>,
+    pub fixed: Fixed,
+}
+
+/// Zeroes the fixed unknowns, if there are any.
+#[derive(Default)]
+pub(super) struct Fixed(Option<Job>);
+
+impl Fixed {
+    pub fn new<T: Scalar>(device: &Device, dofs: Vec<u32>) -> Result<Self> {
+        (!dofs.is_empty()).then(|| Job::new(device, T::PRECISION, Task::Clear(dofs), Vec::new())).transpose().map(Self)
+    }
+
+    pub fn clear<T: Scalar>(&self, x: &mut Vector<T>) -> Result<()> {
+        self.0.as_ref().map_or(Ok(()), |job| job.run(None, x.storage.target(Accum::Add)?, Accum::Add))
+    }
 }
 
 impl<T: Scalar> System<'_, T> {
-    pub fn clear(&self, x: &mut Vector<T>) -> Result<()> {
-        self.fixed.as_ref().map_or(Ok(()), |job| job.run(None, x.storage.target(Accum::Add)?, Accum::Add))
-    }
-
     pub fn apply(&mut self, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
         self.a.apply_to(x, y)?;
-        self.clear(y)
+        self.fixed.clear(y)
     }
 
     pub fn precondition(&mut self, r: &Vector<T>, z: &mut Vector<T>) -> Result<()> {
         match &mut self.inverse {
             Inverse::Identity => z.copy_from(r),
             Inverse::Diagonal(diagonal) => z.copy_from(r).and_then(|()| z.multiply(diagonal)),
-            Inverse::Map(map) => map.apply_to(r, z).and_then(|()| self.clear(z)),
+            Inverse::Map(map) => map.apply_to(r, z).and_then(|()| self.fixed.clear(z)),
         }
     }
 
@@ -47,7 +56,7 @@ impl<T: Scalar> System<'_, T> {
             Some(u) => self.a.apply_to(u, r).and_then(|()| r.subtract_from(b))?,
             None => r.copy_from(b)?,
         }
-        self.clear(r)?;
+        self.fixed.clear(r)?;
         length(r)
     }
 }

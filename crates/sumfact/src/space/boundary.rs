@@ -6,12 +6,21 @@ use crate::{Coefficient, Family, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::Graph;
 use sumfact_core::{Entry, Result, Scalar, ensure};
+use sumfact_mesh::Face;
 
 /// The unknowns that a Dirichlet condition fixes, with their values.
 #[derive(Clone, Debug)]
 pub struct Dirichlet<T: Scalar = f64> {
     pub(crate) dofs: Vec<u32>,
+    pub(crate) held: Vec<Held>,
     values: Arc<Vector<T>>,
+}
+
+/// Faces on which all components but the `free` ones are fixed, in a space of any order.
+#[derive(Clone, Debug)]
+pub(crate) struct Held {
+    pub faces: Vec<Face>,
+    pub free: Vec<usize>,
 }
 
 impl<T: Scalar> Dirichlet<T> {
@@ -34,7 +43,7 @@ impl<T: Scalar> Space<T> {
     pub fn dirichlet(&self, g: impl Into<Coefficient>) -> Result<Dirichlet<T>> {
         let (g, mesh, family) = (g.into(), &*self.mesh.inner, self.family());
         ensure!(family != Family::L2, Argument, "l2 has no unknowns on the boundary for Dirichlet data; use h1");
-        let (mut fixed, mut values) = (vec![false; self.dofs()], self.zeros());
+        let (mut fixed, mut held, mut values) = (vec![false; self.dofs()], Vec::new(), self.zeros());
         for (faces, piece, free) in g.by_piece(mesh, "the Dirichlet data")? {
             let separable = free.is_empty() || family == Family::H1;
             ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
@@ -48,9 +57,11 @@ impl<T: Scalar> Space<T> {
                 }
             }
             self.add_interpolant(&self.domain.behind(mesh, &faces)?, &self.layout(&unclaimed)?, &piece, &mut values)?;
+            held.push(Held { faces, free: free.to_vec() });
         }
         Ok(Dirichlet {
             dofs: (0..).zip(fixed).filter(|pair| pair.1).map(|pair| pair.0).collect(),
+            held,
             values: values.into(),
         })
     }

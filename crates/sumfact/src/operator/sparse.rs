@@ -1,0 +1,94 @@
+//! Assembled matrices: for export, and as operators.
+
+use super::{Assembly, Operator, Part};
+use crate::pass::Job;
+use crate::{Accum, Device, Vector};
+use sumfact_algebra::{Blocks, Csr};
+use sumfact_core::budget::ensure_memory;
+use sumfact_core::task::Task;
+use sumfact_core::{Entry, Restriction, Result, Scalar, error};
+
+/// An assembled operator in compressed rows, on the host. Entries that are exactly zero are left out.
+#[derive(Clone)]
+pub struct SparseMatrix(Csr);
+
+impl SparseMatrix {
+    /// Returns the number of rows.
+    pub fn rows(&self) -> usize {
+        self.0.rows()
+    }
+
+    /// Returns the number of columns.
+    pub fn columns(&self) -> usize {
+        self.0.0.width
+    }
+
+    /// Returns where each row starts among the entries, and where the last ends.
+    pub fn row_starts(&self) -> &[usize] {
+        &self.0.0.starts
+    }
+
+    /// Returns the column of each entry, in ascending order within a row.
+    pub fn column_indices(&self) -> &[u32] {
+        &self.0.0.columns
+    }
+
+    /// Returns the value of each entry.
+    pub fn values(&self) -> &[f64] {
+        &self.0.0.values
+    }
+
+    /// Returns the row, the column and the value of each entry.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        (0..self.rows()).flat_map(|i| self.0.row(i).map(move |(j, value)| (i, j, value)))
+    }
+}
+
+impl std::fmt::Debug for SparseMatrix {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "SparseMatrix({} × {}, {} entries)", self.rows(), self.columns(), self.values().len())
+    }
+}
+
+impl<T: Scalar> Operator<T> {
+    /// Assembles the matrix of a bilinear form, with its Robin terms and no Dirichlet condition.
+    ///
+    /// That takes O(P^(2d)) memory a cell, and is meant for export and for other libraries' solvers.
+    ///
+    /// # Errors
+    /// If this is not a bilinear form, or the matrix does not fit in memory.
+    pub fn to_sparse(&self) -> Result<SparseMatrix> {
+        self.assemble(&[]).map(SparseMatrix)
+    }
+
+    /// Assembles the matrix, with empty rows and columns for the unknowns that are marked as `fixed`.
+    pub(crate) fn assemble(&self, fixed: &[bool]) -> Result<Csr> {
+        let (builder, sites) =
+            self.origin.as_ref().ok_or_else(|| error!(Argument, "only a bilinear form can be assembled"))?;
+        let entries: f64 = sites.iter().map(|site| site.matrices_len() as f64).sum();
+        ensure_memory(32.0 * entries, "the assembled matrix", "lower the order or use a coarser mesh")?;
+        let free = |restriction: &Restriction| {
+            let mut free = restriction.clone();
+            let is_fixed = |entry: &&mut Entry| entry.index().and_then(|dof| fixed.get(dof)) == Some(&true);
+            free.entries.iter_mut().filter(is_fixed).for_each(|entry| *entry = Entry::ABSENT);
+            free
+        };
+        let (cells, mut parts) =
+            ([&builder.trial, &builder.test].map(|space| space.numbering.restriction()), Vec::new());
+        for site in sites {
+            let mut matrices = Vector::<T>::zeros(&self.device, site.matrices_len());
+            site.matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace)?;
+            parts.push((site.faces.as_ref().map_or(cells, <[_; 2]>::each_ref).map(free), matrices.storage.doubles()?));
+        }
+        let blocks: Vec<_> = parts.iter().map(|([columns, rows], values)| Blocks { rows, columns, values }).collect();
+        Ok(Csr::assemble(self.rows(), self.columns(), &blocks))
+    }
+
+    /// Puts a matrix on a device, with its transpose unless it is symmetric.
+    pub(crate) fn from_sparse(device: &Device, matrix: Csr, transpose: Option<Csr>) -> Result<Self> {
+        let ends = [(matrix.0.width, None), (matrix.rows(), None)];
+        let job = |matrix: Csr| Job::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
+        let parts = vec![Part { forward: job(matrix)?, backward: transpose.map(job).transpose()? }];
+        Ok(Self { device: device.clone(), ends, parts, assembly: Assembly::Element, origin: None })
+    }
+}

@@ -1,0 +1,231 @@
+//! Constants and rigid motions that nothing holds, as in a pure Neumann problem.
+//!
+//! Each connected part of the mesh has its own. The data must balance against them, and the solution is made
+//! orthogonal to them. Both happen outside the Krylov methods, which cope with a singular system that has a solution.
+
+use super::map::noise;
+use super::multigrid::coordinates;
+use crate::term::Kind;
+use crate::{Coefficient, Family, Operator, Space, Vector};
+use sumfact_algebra::Motions;
+use sumfact_core::{Result, Scalar, ensure};
+
+/// An imbalance up to this share of the load is put down to quadrature and to the mesh's approximation of the domain.
+const TOLERATED: f64 = 0.01;
+
+/// The null space of an operator.
+pub(super) struct Floating {
+    parts: Parts,
+    /// Each is zero or a null vector on each part, where they are orthonormal under the weights.
+    modes: Vec<Vec<f64>>,
+    /// The integral of each basis function.
+    weights: Vec<f64>,
+    /// Whether the modes are null vectors of the transpose too, so that they tell which data has a solution.
+    two_sided: bool,
+}
+
+/// The connected part of the mesh that each unknown is in.
+struct Parts {
+    of_dof: Vec<u32>,
+    count: usize,
+}
+
+impl Parts {
+    fn new<T: Scalar>(space: &Space<T>) -> Self {
+        let mesh = &space.mesh().inner;
+        // Each vertex points to a lower one of its part, or to itself.
+        let mut links: Vec<_> = (0..mesh.entity_counts()[0]).collect();
+        for corners in (0..mesh.cells()).map(|cell| mesh.cell_vertices(cell)) {
+            for &corner in &corners[1..] {
+                let [a, b] = [corners[0], corner].map(|vertex| {
+                    let mut vertex = vertex as usize;
+                    while links[vertex] != vertex {
+                        links[vertex] = links[links[vertex]];
+                        vertex = links[vertex];
+                    }
+                    vertex
+                });
+                links[a.max(b)] = a.min(b);
+            }
+        }
+        let mut count = 0;
+        for vertex in 0..links.len() {
+            (links[vertex], count) =
+                if links[vertex] == vertex { (count, count + 1) } else { (links[links[vertex]], count) };
+        }
+        let mut of_dof = vec![0; space.dofs()];
+        for cell in 0..mesh.cells() {
+            let part = links[mesh.cell_vertices(cell)[0] as usize] as u32;
+            let dofs = space.numbering.restriction().cell(cell).iter().filter_map(|entry| entry.index());
+            dofs.take_while(|_| part != 0).for_each(|dof| of_dof[dof] = part);
+        }
+        Self { of_dof, count }
+    }
+
+    fn of(&self, dof: usize) -> usize {
+        self.of_dof[dof] as usize
+    }
+
+    /// Sums a function of the unknowns over each part.
+    fn sums(&self, term: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut sums = vec![0.0; self.count];
+        (0..self.of_dof.len()).for_each(|dof| sums[self.of(dof)] += term(dof));
+        sums
+    }
+
+    /// Says for each part whether `apply` takes `mode` to mere rounding there.
+    fn annihilated<T: Scalar>(
+        &self,
+        space: &Space<T>,
+        mode: &[f64],
+        apply: impl Fn(&Vector<T>, &mut Vector<T>) -> Result<()>,
+    ) -> Result<Vec<bool>> {
+        let (mut x, mut y) = (space.zeros(), space.zeros());
+        let mut size = |x: &Vector<T>| -> Result<_> {
+            apply(x, &mut y)?;
+            y.read().map(|y| self.sums(|dof| y[dof].into().abs()))
+        };
+        noise(&mut x)?;
+        let usual = size(&x)?;
+        x.write()?.iter_mut().zip(mode).for_each(|(to, &from)| *to = T::rounded(from));
+        Ok(size(&x)?.iter().zip(usual).map(|(&size, usual)| size <= 100.0 * T::PRECISION.epsilon() * usual).collect())
+    }
+}
+
+impl Floating {
+    /// Finds the null space of a form on `h1` with these fixed unknowns, if it has one.
+    pub fn find<T: Scalar>(a: &Operator<T>, fixed: &[u32]) -> Result<Option<Self>> {
+        let Some((form, _)) = a.origin.as_ref().filter(|origin| origin.0.trial.family() == Family::H1) else {
+            return Ok(None);
+        };
+        let (space, has) = (&form.trial, |kind| form.terms.iter().any(|term| term.kind == kind));
+        if !has(Kind::Diffusion) && !has(Kind::Elasticity) {
+            return Ok(None);
+        }
+        let (parts, mut two_sided, mut modes) = (Parts::new(space), true, Vec::new());
+        for mut mode in unheld(space, &parts, fixed, has(Kind::Elasticity))? {
+            let mut null = parts.annihilated(space, &mode, |x, y| a.apply(x, y))?;
+            if null.contains(&true) && (has(Kind::Mass) || has(Kind::Robin)) {
+                // These terms hold a part even if they are far smaller than the rounding of the others.
+                let holding = form.terms.iter().filter(|term| matches!(term.kind, Kind::Mass | Kind::Robin));
+                let holding = Operator::new(space, holding.cloned())?;
+                let unheld = parts.annihilated(space, &mode, |x, y| holding.apply(x, y))?;
+                null.iter_mut().zip(unheld).for_each(|(null, unheld)| *null &= unheld);
+            }
+            mode.iter_mut().enumerate().filter(|(dof, _)| !null[parts.of(*dof)]).for_each(|(_, entry)| *entry = 0.0);
+            if mode.iter().any(|&entry| entry != 0.0) {
+                two_sided &= a.is_symmetric()
+                    || !parts.annihilated(space, &mode, |x, y| a.apply_transposed(x, y))?.contains(&false);
+                modes.push(mode);
+            }
+        }
+        if modes.is_empty() {
+            return Ok(None);
+        }
+        let weights =
+            space.source(vec!["1"; space.components()].join(",").parse::<Coefficient>()?)?.storage.doubles()?;
+        let mut this = Self { parts, modes: Vec::new(), weights, two_sided };
+        for mut mode in modes {
+            this.remove_modes(&mut mode);
+            let squares = this.parts.sums(|dof| this.weights[dof] * mode[dof] * mode[dof]);
+            let factors: Vec<_> =
+                squares.iter().map(|&square| if square > 0.0 { square.powf(-0.5) } else { 0.0 }).collect();
+            mode.iter_mut().enumerate().for_each(|(dof, entry)| *entry *= factors[this.parts.of(dof)]);
+            this.modes.push(mode);
+        }
+        Ok(Some(this))
+    }
+
+    fn remove_modes(&self, u: &mut [f64]) {
+        for mode in &self.modes {
+            let amounts = self.parts.sums(|dof| self.weights[dof] * mode[dof] * u[dof]);
+            u.iter_mut().enumerate().for_each(|(dof, u)| *u -= amounts[self.parts.of(dof)] * mode[dof]);
+        }
+    }
+
+    /// Takes the mean, and any rotation, out of `u`.
+    pub fn centre<T: Scalar>(&self, u: &mut Vector<T>) -> Result<()> {
+        let mut values = u.storage.doubles()?;
+        self.remove_modes(&mut values);
+        u.write()?.iter_mut().zip(values).for_each(|(to, from)| *to = T::rounded(from));
+        Ok(())
+    }
+
+    /// Returns `b` less the evenly spread source that balances it, and the share of the load that this is.
+    pub fn balance<T: Scalar>(&self, b: &Vector<T>) -> Result<(Vector<T>, f64)> {
+        let (given, mut share) = (b.storage.doubles()?, 0.0_f64);
+        let (mut values, sizes) = (given.clone(), self.parts.sums(|dof| given[dof].abs()));
+        for mode in self.modes.iter().filter(|_| self.two_sided) {
+            let (net, spread) = (
+                self.parts.sums(|dof| mode[dof] * values[dof]),
+                self.parts.sums(|dof| (self.weights[dof] * mode[dof]).abs()),
+            );
+            share = (0..self.parts.count)
+                .fold(share, |most, part| most.max((net[part] * spread[part] / sizes[part]).abs()));
+            values
+                .iter_mut()
+                .enumerate()
+                .for_each(|(dof, b)| *b -= net[self.parts.of(dof)] * self.weights[dof] * mode[dof]);
+        }
+        ensure!(
+            share <= TOLERATED || !share.is_finite(),
+            Solver,
+            "the data is incompatible, so there is no solution: nothing holds a constant or a rigid motion of the mesh or \
+             of a part of it, and the source and the Neumann data are out of balance there by {:.0}% of the load; make \
+             them add up to zero, or add a Dirichlet condition, a Robin term or a mass term",
+            100.0 * share
+        );
+        let mut balanced = b.zeros_like();
+        balanced.write()?.iter_mut().zip(values).for_each(|(to, from)| *to = T::rounded(from));
+        Ok((balanced, share))
+    }
+}
+
+/// Returns the constants, and if asked the rigid motions, that vanish at the fixed unknowns of a part.
+fn unheld<T: Scalar>(space: &Space<T>, parts: &Parts, fixed: &[u32], rotations: bool) -> Result<Vec<Vec<f64>>> {
+    let c = space.components();
+    let mut motions = Motions { components: c, points: if rotations { coordinates(space)? } else { Vec::new() } };
+    // Positions count from one node of their part, in units of its size.
+    let (mut origins, mut sizes) = (vec![None; parts.count], vec![f64::MIN_POSITIVE; parts.count]);
+    for (node, point) in motions.points.iter_mut().enumerate() {
+        let (part, origin) = (parts.of(node * c), *origins[parts.of(node * c)].get_or_insert(*point));
+        *point = [0, 1, 2].map(|axis| point[axis] - origin[axis]);
+        sizes[part] = point.iter().fold(sizes[part], |size, x| size.max(x.abs()));
+    }
+    let count = c + motions.planes().len();
+    let value = |motion: usize, dof: usize| match motion.checked_sub(c).map(|plane| motions.planes()[plane]) {
+        None => f64::from(dof % c == motion),
+        Some([a, b]) if dof % c == a => -motions.points[dof / c][b] / sizes[parts.of(dof)],
+        Some([a, b]) if dof % c == b => motions.points[dof / c][a] / sizes[parts.of(dof)],
+        Some(_) => 0.0,
+    };
+    let mut held = vec![Vec::new(); parts.count];
+    fixed.iter().for_each(|&dof| held[parts.of(dof as usize)].push(dof as usize));
+    // Gram–Schmidt on the values at the fixed unknowns, each followed by the combination of motions that has them.
+    let mut free = vec![vec![Vec::new(); parts.count]; count];
+    for (part, dofs) in held.iter().enumerate() {
+        let (mut basis, n): (Vec<Vec<f64>>, _) = (Vec::new(), dofs.len());
+        for (motion, free) in free.iter_mut().enumerate() {
+            let mut x: Vec<_> =
+                dofs.iter().map(|&dof| value(motion, dof)).chain((0..count).map(|k| f64::from(k == motion))).collect();
+            let dot = |x: &[f64], y: &[f64]| x[..n].iter().zip(y).map(|(x, y)| x * y).sum::<f64>();
+            for y in &basis {
+                let amount = dot(&x, y) / dot(y, y);
+                x.iter_mut().zip(y).for_each(|(x, y)| *x -= amount * y);
+            }
+            if dot(&x, &x) > n as f64 * (100.0 * T::PRECISION.epsilon()).powi(2) {
+                basis.push(x)
+            } else {
+                free[part] = x.split_off(n)
+            }
+        }
+    }
+    let modes = free.iter().filter(|parts| parts.iter().any(|amounts| !amounts.is_empty())).map(|amounts| {
+        let at =
+            |dof| amounts[parts.of(dof)].iter().enumerate().map(|(motion, amount)| amount * value(motion, dof)).sum();
+        let mut mode: Vec<f64> = (0..space.dofs()).map(at).collect();
+        fixed.iter().for_each(|&dof| mode[dof as usize] = 0.0);
+        mode
+    });
+    Ok(modes.collect())
+}

@@ -1,0 +1,106 @@
+//! The symmetric positive definite neighbour of an operator, as terms that can be set up at any order.
+
+use crate::space::Held;
+use crate::term::Kind;
+use crate::{Assembly, Coefficient, Family, Operator, Quadrature, Space, Term};
+use sumfact_core::expr::Expr;
+use sumfact_core::{Result, Scalar};
+
+/// What the levels discretize.
+pub(in crate::solver) struct Problem<'p, T: Scalar> {
+    /// The space of the operator that is solved for.
+    pub finest: &'p Space<T>,
+    family: Family,
+    pub terms: Vec<Term>,
+    held: &'p [Held],
+}
+
+impl<'p, T: Scalar> Problem<'p, T> {
+    /// Takes all terms but convection, or returns `None` unless one of them couples derivatives across cells.
+    pub fn new(a: &'p Operator<T>, held: &'p [Held]) -> Option<Self> {
+        let (form, _) = a.origin.as_ref()?;
+        let (finest, family) = (&form.trial, form.trial.family());
+        let terms: Vec<_> = form.terms.iter().filter(|term| term.kind != Kind::Convection).cloned().collect();
+        let stiff = family != Family::L2 && terms.iter().any(|term| !matches!(term.kind, Kind::Mass | Kind::Robin));
+        stiff.then_some(Self { finest, family, terms, held })
+    }
+
+    /// Returns the problem for the potentials of the kernel of curl or div, on which only the mass term acts.
+    pub fn potential(&self) -> Option<Self> {
+        let (family, kind) = match self.family {
+            Family::Hdiv if self.finest.mesh().dimension() == 3 => (Family::Hcurl, Kind::CurlCurl),
+            Family::Hcurl | Family::Hdiv => (Family::H1, Kind::Diffusion),
+            _ => return None,
+        };
+        let masses = self.terms.iter().filter(|term| term.kind == Kind::Mass);
+        let terms: Vec<_> = masses.map(|term| Term { kind, coefficient: term.coefficient.clone() }).collect();
+        (!terms.is_empty()).then_some(Self { family, terms, ..*self })
+    }
+
+    /// Makes the space of an order, with order + 1 Gauss points. The finest order keeps its own rule where that is
+    /// no dearer, or where another might miss a feature of a coefficient.
+    pub fn space<S: Scalar, B: Scalar>(&self, order: usize, beside: &Space<B>) -> Result<Space<S>> {
+        let (own, is_finest) = (self.finest.quadrature(), order == self.finest.order());
+        let keep =
+            is_finest && (own.points() <= order + 1 || !self.terms.iter().all(|term| term.coefficient.is_constant()));
+        let quadrature = if keep { own } else { Quadrature::Gauss(order + 1) };
+        let copies = if self.finest.family() == Family::H1 { self.finest.components() } else { 1 };
+        Space::builder(self.family, order).components(copies).quadrature(quadrature).build_beside(beside)
+    }
+
+    pub fn operator<S: Scalar>(&self, space: &Space<S>) -> Result<Operator<S>> {
+        let dimension = space.mesh().dimension() as u32;
+        let resampled = self.terms.iter().map(|&Term { kind, ref coefficient }| {
+            let rules = [self.finest.quadrature(), space.quadrature()];
+            let [from, to] = rules.map(|rule| rule.points().pow(dimension - u32::from(kind == Kind::Robin)));
+            Ok(Term { kind, coefficient: coefficient.resampled::<S>(from, to)? })
+        });
+        // Order 1 is assembled next, and small cells would get element matrices, which `f32` rounds too coarsely.
+        let assembly = match space.order() {
+            1 => Assembly::None,
+            _ if space.element().size() <= 12 => Assembly::Partial,
+            _ => Assembly::Auto,
+        };
+        let mut builder = Operator::builder(space, resampled.collect::<Result<Vec<_>>>()?).assembly(assembly);
+        builder.adjust =
+            Some(if (self.finest.family(), self.family) == (Family::Hdiv, Family::H1) { rotated } else { definite });
+        builder.build()
+    }
+
+    /// Says for each unknown of a space whether the Dirichlet condition fixes it.
+    pub fn fixed<S: Scalar>(&self, space: &Space<S>) -> Vec<bool> {
+        let mut fixed = vec![false; space.dofs()];
+        for Held { faces, free } in self.held {
+            let on_faces = space.numbering.on_faces(faces, |component| !free.contains(&component));
+            on_faces.entries.iter().filter_map(|entry| entry.index()).for_each(|dof| fixed[dof] = true);
+        }
+        fixed
+    }
+}
+
+/// Takes the symmetric part of a coefficient, and turns it positive where it is negative.
+fn definite(kind: Kind, k: &mut [Expr<'_>]) {
+    let n = if kind == Kind::Elasticity { 0 } else { k.len().isqrt() };
+    let negative = k[0].less(0.0);
+    for (i, j) in (0..n).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+        let (a, b) = (k[i * n + j], k[j * n + i]);
+        let mean = if a.same(b) { a } else { (a + b) * 0.5 };
+        k[i * n + j] = if i == j { mean.abs() } else { mean * (1.0 - 2.0 * negative) };
+        k[j * n + i] = k[i * n + j];
+    }
+}
+
+/// The same, for a coefficient in the plane that acts on gradients turned by a right angle.
+fn rotated(kind: Kind, k: &mut [Expr<'_>]) {
+    definite(kind, k);
+    let mixed = 0.0 - k[1];
+    k.copy_from_slice(&[k[3], mixed, mixed, k[0]]);
+}
+
+/// Returns the position of each node of an `h1` space with a component for each dimension.
+pub(in crate::solver) fn coordinates<T: Scalar>(space: &Space<T>) -> Result<Vec<[f64; 3]>> {
+    let d = space.components();
+    let positions = space.interpolate(["x", "y", "z"][..d].join(",").parse::<Coefficient>()?)?;
+    let point = |x: &[T]| [0, 1, 2].map(|axis| x.get(axis).map_or(0.0, |&x| x.into()));
+    Ok(positions.read()?.chunks(d).map(point).collect())
+}
