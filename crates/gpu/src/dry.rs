@@ -5,6 +5,9 @@ use std::sync::Arc;
 use sumfact_core::{Result, bail};
 use sumfact_driver::{Arg, Driver, Function, Identity, Memory, Module, Profile};
 
+/// The backend that a dry run names as its own.
+pub const DRY_RUN: &str = "dry-run";
+
 /// Accepts all work and does none. It also stands for its own modules and kernels.
 #[derive(Clone)]
 pub struct DryRun {
@@ -15,7 +18,7 @@ pub struct DryRun {
 impl DryRun {
     pub fn new(profile: Profile) -> Self {
         let (name, compiler) = (profile.name.into(), String::new());
-        Self { identity: Identity { backend: "dry-run", index: 0, name, is_gpu: true, compiler }, profile }
+        Self { identity: Identity { backend: DRY_RUN, index: 0, name, is_gpu: true, compiler }, profile }
     }
 }
 

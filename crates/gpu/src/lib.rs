@@ -23,6 +23,7 @@ mod restriction;
 mod source;
 mod specialized;
 
+pub use dry::DRY_RUN;
 pub use plan::Plan;
 
 use launch::Context;

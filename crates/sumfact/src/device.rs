@@ -93,6 +93,11 @@ impl Device {
         })
     }
 
+    /// Says whether the device computes nothing, so that a check of values must be left out.
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.info().backend == sumfact_gpu::DRY_RUN
+    }
+
     pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
     }

@@ -74,6 +74,9 @@ enum Slots {
     Products,
 }
 
+/// The blocks of a field, and what is made of them.
+type Side<'a> = (&'a [Shape], Slots);
+
 fn basis(rng: &mut Rng, blocks: &[Shape], points: Shape, slots: Slots) -> Basis {
     let mut matrix = |rows: usize, columns| {
         let entries = random(rng, rows * columns);
@@ -107,7 +110,7 @@ struct Case {
 }
 
 impl Case {
-    fn new(gpu: &Gpu, cells: usize, points: Shape, trial: (&[Shape], Slots), test: (&[Shape], Slots)) -> Self {
+    fn new(gpu: &Gpu, cells: usize, points: Shape, trial: Side<'_>, test: Side<'_>) -> Self {
         let rng = &mut Rng::with_seed(1);
         let [trial, mut test] = [trial, test].map(|(blocks, slots)| basis(rng, blocks, points, slots));
         // Two more blocks: one that is a slot itself, and one that leads to none.
@@ -175,7 +178,7 @@ fn both_kernels_agree_with_the_interpreter_on_every_structure() {
     use Slots::*;
     let bench = Bench::new();
     let edges: &[Shape] = &[[1, 2, 2], [2, 1, 2]];
-    let cases: [(usize, Shape, (&[Shape], Slots), (&[Shape], Slots)); 6] = [
+    let cases: [(usize, Shape, Side<'_>, Side<'_>); 6] = [
         (9, [4; 3], (&[[3; 3]], Collocated), (&[[3; 3]], Collocated)),
         (16, [3; 3], (edges, Values), (&[[4, 2, 3]], Products)),
         (7, [2, 3, 2], (&[[4; 3]], Products), (&[[1; 3]], Values)),

@@ -215,7 +215,8 @@ impl Spread {
 
     /// Checks that `entries` are finite at every point of the pass, and otherwise says where they are not.
     pub fn ensure_finite<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>]) -> Result<()> {
-        if !pass.varies(entries) {
+        // A dry run has no numbers to look at.
+        if !pass.varies(entries) || pass.domain.device.is_dry_run() {
             return Ok(());
         }
         #[allow(clippy::eq_op, reason = "the difference is zero only for finite numbers")]

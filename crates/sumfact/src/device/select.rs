@@ -5,7 +5,7 @@ use super::vendors::{NAMES, Vendor};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::env::var_os;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use sumfact_core::{Precision, Result, bail, ensure, error};
 use sumfact_cpu::Cpu;
 use sumfact_driver::Search;
@@ -109,7 +109,9 @@ impl DeviceOptions {
 
     /// Opens a device of the first backend that has a GPU with `f64`, or else the CPU.
     fn best(&self, index: usize) -> Result<Device> {
-        for vendor in NAMES.into_iter().filter_map(|name| Vendor::named(name).ok()) {
+        // Asking OpenCL loads every runtime that is installed, and one for CPUs brings a whole compiler into memory.
+        let names = NAMES.into_iter().filter(|&name| name != "opencl" || may_have_gpu());
+        for vendor in names.filter_map(|name| Vendor::named(name).ok()) {
             let mut gpus = vendor.devices(&self.search).unwrap_or_default();
             gpus.retain(|device| device.is_gpu && device.f64);
             if let Some(DeviceInfo { backend, .. }) = gpus.first() {
@@ -138,6 +140,12 @@ impl DeviceOptions {
         }
         inventory
     }
+}
+
+/// Says whether a GPU may be present. On Linux, its driver has one of these nodes.
+fn may_have_gpu() -> bool {
+    let nodes = ["dri", "dxg", "kfd", "nvidiactl", "mali0", "kgsl-3d0"];
+    !cfg!(target_os = "linux") || nodes.iter().any(|node| Path::new("/dev").join(node).exists())
 }
 
 pub(super) fn cpu(cpu: Cpu) -> Device {
