@@ -134,9 +134,6 @@ impl Case {
     fn tolerance(&self) -> f64 {
         let side = self.quadrature.points().max(self.order.max(self.test_order) + 1) as f64;
         match self.precision {
-            // Differentiating on the points, the function or the map, multiplies errors by up to 2 side². An integral
-            // averages that out, and a single point does not.
-            Precision::F32 if self.form.is_block() => (32.0 + 2.0 * side * side) * f64::from(f32::EPSILON),
             Precision::F32 => (32.0 + 4.0 * side) * f64::from(f32::EPSILON),
             // The reference rounds as well: its derivatives lose side², and its Jacobians the ratio of a cell's
             // distance from the origin to its size.

@@ -71,6 +71,21 @@ impl Cpu {
         }
     }
 
+    /// Measures the floating-point operations a second of all threads together, in about a tenth of a second.
+    pub fn peak_flops(&self, precision: Precision) -> f64 {
+        let spin = |_, ()| match precision {
+            Precision::Single => self.isa::<f32>().spin(10_000_000),
+            Precision::Double => self.isa::<f64>().spin(10_000_000),
+        };
+        let trial = |_| {
+            let start = std::time::Instant::now();
+            let operations =
+                self.workers.each((self.threads(), usize::MAX), (), |(), _, _| ((), ()), spin, |a, b| a + b);
+            operations / start.elapsed().as_secs_f64()
+        };
+        (0..5).map(trial).fold(0.0, f64::max)
+    }
+
     /// Arranges a restriction by batches and threads.
     pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
         Ok(match precision {
@@ -92,7 +107,7 @@ impl Cpu {
             Task::Form(form) => Box::new(walk::Walk::<T>::of_form(self, &form, None)?),
             Task::Matrices(form, packing) => Box::new(walk::Walk::<T>::of_form(self, &form, Some(packing))?),
             Task::Dense(dense) => Box::new(walk::Walk::<T>::of_dense(self, &dense)?),
-            Task::Map(map) => Box::new(map::MapKernel::<T>::new(self, map)),
+            Task::Map(map) => Box::new(map::MapKernel::<T>::new(self, map)?),
             Task::Sparse(matrix) => Box::new(sparse::Product::<T>::new(self, matrix)),
             Task::Clear(places) => Box::new(sparse::Clear::<T>::new(places)),
         })

@@ -4,7 +4,7 @@ use crate::arena::Arena;
 use crate::program::{Input, Pointwise};
 use crate::workers::{Pool, Workers};
 use crate::{Cpu, Number, Pages, buffers};
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::{SmallVec, smallvec};
 use sumfact_core::expr::Program;
 use sumfact_core::task::{Call, Kernel, Map, Source};
@@ -24,7 +24,7 @@ pub(crate) struct MapKernel<T: Number> {
     reads: Vec<Precision>,
     writes: usize,
     program: Pointwise<T>,
-    constants: Vec<T>,
+    constants: Pages,
     /// The parameters, a vector each, and then a register for each sum.
     fixed: Place,
     parameters: usize,
@@ -35,7 +35,7 @@ pub(crate) struct MapKernel<T: Number> {
 }
 
 impl<T: Number> MapKernel<T> {
-    pub fn new(cpu: &Cpu, Map { reads, writes, program }: Map) -> Self {
+    pub fn new(cpu: &Cpu, Map { reads, writes, program }: Map) -> Result<Self> {
         let (lanes, sums) = (cpu.isa::<T>().lanes(), program.outputs.len() - writes);
         let parameters = program.inputs - reads.len() - writes;
         let summing = Program::trace(program.inputs + sums, |inputs| {
@@ -55,8 +55,8 @@ impl<T: Number> MapKernel<T> {
         inputs.extend(outputs[writes..].iter().copied().map(Input::Varying));
         let program = Pointwise::new(cpu.isa(), &mut arena, &summing, (&inputs, &outputs), [BLOCK, 0]).0;
         let (workers, constants, scratch_len, scratch) =
-            (cpu.workers.clone(), arena.constants, arena.len * lanes, Pool::new());
-        Self { workers, lanes, reads, writes, program, constants, fixed, parameters, sums, scratch_len, scratch }
+            (cpu.workers.clone(), Pages::of(&arena.constants)?, arena.len * lanes, Pool::new());
+        Ok(Self { workers, lanes, reads, writes, program, constants, fixed, parameters, sums, scratch_len, scratch })
     }
 
     /// Runs on whole vectors, and adds the first `lanes` lanes of the sums to `sums`.
@@ -71,8 +71,10 @@ impl<T: Number> MapKernel<T> {
         let registers = (self.fixed.offset + self.parameters) * self.lanes..;
         scratch[registers.clone()][..self.sums * BLOCK * self.lanes].fill(T::default());
         let writes = [&mut *scratch].into_iter().chain(writes.iter_mut().map(|y| &mut **y));
-        self.program
-            .run(&mut Context::new(writes, [&self.constants[..]].into_iter().chain(reads.iter().copied())), vectors);
+        self.program.run(
+            &mut Context::new(writes, [cast_slice(&self.constants)].into_iter().chain(reads.iter().copied())),
+            vectors,
+        );
         for (sum, register) in sums.iter_mut().zip(scratch[registers].chunks(BLOCK * self.lanes)) {
             let used = register.chunks(self.lanes).take(vectors);
             *sum += used.map(|vector| vector[..lanes].iter().map(|&x| x.into()).sum::<f64>()).sum::<f64>();

@@ -1,12 +1,14 @@
 //! From a form to the list of actions on one batch of cells.
 
+mod fused;
+
 use crate::Number;
 use crate::arena::Arena;
 use crate::program::{Input, Pointwise};
 use std::ops::Range;
-use sumfact_core::form::{Basis, Field, Form, Layout, Metric, Shape, Shortcut, volume};
-use sumfact_core::{Matrix, Parity, line};
-use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Place, Sweep};
+use sumfact_core::form::{Basis, Form, Layout, Shape, volume};
+use sumfact_core::{Matrix, Parity};
+use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Place, Stage, Sweep};
 
 /// The buffer of the constants, which follows the scratch; the inputs follow it.
 pub(crate) const CONSTANTS: usize = 1;
@@ -20,6 +22,7 @@ pub(crate) enum Action<T: Number> {
     Zero(Place, usize),
     Sweep(Sweep<T>),
     Pointwise(Pointwise<T>, usize),
+    Stage(Stage<T>),
     Laplace(Laplace<T>),
     Dense(simd::Dense<T>),
 }
@@ -43,7 +46,7 @@ impl<T: Number> Plan<T> {
 
     /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
     pub fn of(isa: &'static Isa<T>, form: &Form, unit_input: bool) -> Self {
-        let shortcut = form.shortcut.as_ref().filter(|shortcut| shortcut.diffusion && !form.fallback);
+        let shortcut = form.shortcut.as_ref().filter(|_| !form.fallback);
         shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut)).unwrap_or_else(|| {
             let mut plan = Self::new(isa, form.parameters, form.fallback);
             plan.general(form, unit_input);
@@ -60,8 +63,10 @@ impl<T: Number> Plan<T> {
     /// Returns how often the actions prefetch.
     pub fn turns(&self) -> usize {
         let turns = self.actions.iter().map(|action| match action {
+            Action::Load(_, numbers, _) | Action::Store(numbers, _) => numbers.len(),
             Action::Sweep(sweep) => sweep.turns(),
             Action::Pointwise(program, points) => program.turns(*points),
+            Action::Stage(stage) => stage.turns(),
             Action::Laplace(laplace) => laplace.turns(),
             _ => 0,
         });
@@ -89,46 +94,6 @@ impl<T: Number> Plan<T> {
             Pointwise::new(self.isa, &mut self.arena, &form.program, (&inputs, &[]), [block, points]);
         self.actions.push(Action::Pointwise(program, points));
         self.backward(&form.output.basis, &slots, 0..form.output.basis.blocks.len());
-    }
-
-    /// Takes each block through the fused diffusion kernel, if there is one of its size.
-    fn fused(mut self, form: &Form, shortcut: &Shortcut) -> Option<Self> {
-        let Shortcut { dimension, rule, values, mass, metric, .. } = shortcut;
-        let ([Field { basis: nodal, .. }, data], shape) = (form.inputs.first_chunk()?, form.points);
-        let (derivative, steps) = (line::derivatives(&rule.points, &rule.points), 0..*dimension);
-        let (transposed, steps) =
-            (derivative.transposed(), steps.map(|axis| (axis, values.clone())).collect::<Vec<_>>());
-        let metric = match metric {
-            Metric::Points => simd::Metric::Points,
-            Metric::Cells => simd::Metric::Cells,
-            Metric::Multilinear => simd::Metric::Multilinear,
-        };
-        for block in 0..nodal.blocks.len() {
-            let mut basis = Basis::new(nodal.blocks.clone());
-            basis.slots = vec![basis.product(block, &steps)];
-            let u = self.forward(&basis, 0, false)[0].0;
-            let (along_z, plane) = (self.arena.take(volume(shape)), self.arena.take(shape[0] * shape[1]));
-            let rule = rule.points.iter().zip(&rule.weights).map(|(&x, &w)| [T::of(x), T::of(w)]).collect();
-            let places = [u, along_z, plane, Place { buffer: FIRST_INPUT + 1, offset: 0, stride: data.basis.size() }];
-            let laplace = Laplace::new(
-                self.isa,
-                *dimension,
-                rule,
-                [&derivative, &transposed].map(line_matrix),
-                (metric, *mass),
-                places,
-            )?;
-            if *dimension == 3 {
-                self.sweep(&derivative, 2, shape, [u, along_z], false);
-            }
-            self.actions.push(Action::Laplace(laplace));
-            if *dimension == 3 {
-                self.sweep(&transposed, 2, shape, [along_z, u], true);
-            }
-            [along_z, plane].into_iter().for_each(|place| self.arena.free(place));
-            self.backward(&basis, &[u], block..block + 1);
-        }
-        Some(self)
     }
 
     /// Takes an input to the points, and returns the place and the length of each slot.

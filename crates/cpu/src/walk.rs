@@ -11,10 +11,10 @@ use std::sync::Arc;
 use sumfact_core::form::{Field, Form, Layout, Prepared};
 use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing};
 use sumfact_core::{Result, error};
-use sumfact_simd::{self as simd, Context, MAX_SPECIALIZED, Place, Product};
+use sumfact_simd::{self as simd, Context, MAX_SPECIALIZED, Place, Product, STRETCHES};
 
 /// How many numbers of the output are zeroed beyond those that a batch needs.
-const ZERO_AHEAD: usize = 256;
+const ZERO_AHEAD: usize = 64;
 
 /// How the cells' numbers lie in a buffer; the cell-wise ones say how many a cell has.
 enum Access<T: Number> {
@@ -69,8 +69,10 @@ pub(crate) struct Walk<T: Number> {
     output: Access<T>,
     /// How the output is arranged if it is element matrices.
     packing: Option<Packing>,
-    /// The input whose next batch is prefetched, its numbers in a batch, and the bytes for each turn.
-    stream: Option<(usize, usize, usize)>,
+    /// The largest interleaved input, and its numbers in a batch.
+    stream: (usize, usize),
+    /// The bytes to prefetch at each turn, so that a batch's turns cover the next batch's data.
+    step: usize,
     scratch: Pool<Scratch<T>>,
     ghosts: Pool<Pages>,
 }
@@ -131,11 +133,17 @@ impl<T: Number> Walk<T> {
             ));
         }
         let streams = inputs.iter().enumerate().filter_map(|(number, access)| match access {
-            Access::Interleaved(per_cell) if turns > 0 => Some((number, per_cell * division.lanes)),
+            Access::Interleaved(per_cell) => Some((number, per_cell * division.lanes)),
             _ => None,
         });
-        let stream = streams.max_by_key(|stream| stream.1);
-        let stream = stream.map(|(number, len)| (number, len, (len * size_of::<T>()).div_ceil(turns).min(64)));
+        let stream = streams.max_by_key(|stream| stream.1).unwrap_or_default();
+        let fresh = |access: Option<&Access<T>>| match access {
+            Some(Access::Indexed(all)) => (all.len / cells + 1) * size_of::<T>() + all.per_cell * size_of::<u32>() / 2,
+            _ => 0,
+        };
+        let bytes = stream.1 * size_of::<T>() + (fresh(inputs.first()) + fresh(Some(&output))) * division.lanes;
+        let is_dense = plan.actions.iter().any(|action| matches!(action, Action::Dense(_)));
+        let step = if is_dense || turns == 0 { 0 } else { (bytes + bytes / 16).div_ceil(turns).min(64) };
         let (workers, constants) = (cpu.workers.clone(), Pages::of(&plan.arena.constants)?);
         Ok(Self {
             workers,
@@ -146,6 +154,7 @@ impl<T: Number> Walk<T> {
             output,
             packing,
             stream,
+            step,
             scratch: Pool::new(),
             ghosts: Pool::new(),
         })
@@ -177,8 +186,8 @@ impl<T: Number> Walk<T> {
             }
             context.batch = batch;
             for column in 0..columns {
-                if let Some((input, len, step)) = self.stream {
-                    context.prefetch(FIRST_INPUT + input, (batch + 1) * len, step);
+                if self.step > 0 {
+                    context.prefetch(self.stretches(&visit, local + 1, batch + 1), self.step);
                 }
                 for action in &self.plan.actions {
                     match action {
@@ -191,6 +200,7 @@ impl<T: Number> Walk<T> {
                         Action::Zero(place, len) => self.cube(&mut context, *place, *len).fill(T::default()),
                         Action::Sweep(sweep) => sweep.run(&mut context),
                         Action::Pointwise(program, points) => program.run(&mut context, *points),
+                        Action::Stage(stage) => stage.run(&mut context),
                         Action::Laplace(laplace) => laplace.run(&mut context),
                         Action::Dense(product) => product.run(&mut context),
                     }
@@ -198,6 +208,30 @@ impl<T: Number> Walk<T> {
             }
         }
         visit.output[zeroed..].fill(T::default());
+    }
+
+    /// Returns what a batch will need from memory: its indices, the unknowns that it is the first to read and to
+    /// write, and its stored data.
+    #[inline]
+    fn stretches(&self, visit: &Visit<'_, T>, local: usize, batch: usize) -> [(*const u8, usize); STRETCHES] {
+        let stretch = |numbers: &[T], start, len| (numbers.as_ptr().wrapping_add(start).cast(), len * size_of::<T>());
+        let mut stretches = [stretch(visit.output, 0, 0); STRETCHES];
+        let fresh = |chunk: &Chunk<T>, numbers: &[T], offset: usize| match chunk.reached[local - 1..] {
+            [before, after, ..] => stretch(numbers, offset + before as usize, (after - before) as usize),
+            _ => stretch(numbers, 0, 0),
+        };
+        if let Some(Access::Indexed(all)) = self.inputs.first() {
+            let chunk = &all.chunks[visit.chunk];
+            (stretches[0], stretches[1]) =
+                (chunk.pattern.stretch(local), fresh(chunk, visit.reads[0], chunk.owned.start));
+        }
+        if let Access::Indexed(all) = &self.output {
+            stretches[2] = fresh(&all.chunks[visit.chunk], visit.output, ZERO_AHEAD);
+        }
+        if let (input, len @ 1..) = self.stream {
+            stretches[3] = stretch(visit.reads[input], batch * len, len);
+        }
+        stretches
     }
 
     fn cube<'a>(&self, context: &'a mut Context<'_, T>, place: Place, len: usize) -> &'a mut [T] {
@@ -354,8 +388,8 @@ impl<T: Number> Kernel for Walk<T> {
             )
         } else if has(|action| matches!(action, Action::Dense(_))) {
             format!("{name} products with element matrices")
-        } else if has(|action| matches!(action, Action::Laplace(_))) {
-            format!("{name} even-odd sweeps around a fused diffusion kernel")
+        } else if has(|action| matches!(action, Action::Laplace(_) | Action::Stage(_))) {
+            format!("{name} even-odd kernel with the contractions and D fused")
         } else {
             format!("{name} even-odd sweeps around a pointwise program")
         };

@@ -1,7 +1,7 @@
 //! The memory that routines work on.
 //!
 //! Contract: a context borrows its buffers for its whole life, and hands out a pointer only with the check that the
-//! stated number of vectors lies inside a buffer, and for writing a writable one. Routines use raw pointers alone, so
+//! stated number of vectors lies inside an aligned buffer, and for writing a writable one. Routines use raw pointers alone, so
 //! places may overlap.
 
 use crate::lanes::{Float, Lanes};
@@ -27,10 +27,14 @@ impl Place {
     }
 }
 
+/// The most stretches of memory that are prefetched for a batch.
+pub const STRETCHES: usize = 4;
+
 /// Fetches the next batch's data a little at a time from inside the arithmetic, so that the two overlap.
 #[derive(Clone, Copy)]
 pub(crate) struct Prefetch {
     next: *const u8,
+    end: *const u8,
     step: usize,
 }
 
@@ -43,6 +47,25 @@ impl Prefetch {
             self.next = self.next.wrapping_add(self.step);
         }
     }
+
+    /// Goes on to the next stretch if this one is done, and after the last stands still.
+    #[inline(always)]
+    pub fn steer(&mut self, route: &mut Route) {
+        if self.next >= self.end {
+            std::hint::cold_path();
+            *self = match route.stretches.get(route.taken) {
+                Some(&(next, bytes)) => Self { next, end: next.wrapping_add(bytes), step: self.step },
+                None => Self { next: self.end.wrapping_sub(1), end: self.end, step: 0 },
+            };
+            route.taken += 1;
+        }
+    }
+}
+
+/// The stretches that a [`Prefetch`] goes through, each as its start and its bytes.
+pub(crate) struct Route {
+    stretches: [(*const u8, usize); STRETCHES],
+    taken: usize,
 }
 
 /// Asks for the cache line of any address, valid or not.
@@ -68,6 +91,7 @@ pub struct Context<'a, T> {
     /// The number of the batch.
     pub batch: usize,
     pub(crate) prefetch: Prefetch,
+    pub(crate) route: Route,
     borrow: PhantomData<&'a mut [T]>,
 }
 
@@ -78,13 +102,19 @@ impl<'a, T: Float> Context<'a, T> {
             writes.into_iter().map(|slice| (slice.as_mut_ptr(), slice.len())).collect();
         let writable = buffers.len();
         buffers.extend(reads.into_iter().map(|slice| (slice.as_ptr().cast_mut(), slice.len())));
-        let prefetch = Prefetch { next: buffers.first().map_or(std::ptr::null(), |first| first.0.cast()), step: 0 };
-        Self { buffers, writable, batch: 0, prefetch, borrow: PhantomData }
+        let next = buffers.first().map_or(std::ptr::null(), |first| first.0.cast());
+        let prefetch = Prefetch { next, end: next.wrapping_add(1), step: 0 };
+        let route = Route { stretches: [(next, 0); STRETCHES], taken: STRETCHES };
+        Self { buffers, writable, batch: 0, prefetch, route, borrow: PhantomData }
     }
 
-    /// Has the routines that follow fetch from number `start` of a buffer on, `step` bytes at each of their turns.
-    pub fn prefetch(&mut self, buffer: usize, start: usize, step: usize) {
-        self.prefetch = Prefetch { next: self.buffers[buffer].0.wrapping_add(start).cast(), step };
+    /// Has the routines that follow fetch these stretches, each a start and its bytes, by `step` bytes a turn.
+    /// The addresses are only hints, and need not be valid.
+    #[inline]
+    pub fn prefetch(&mut self, stretches: [(*const u8, usize); STRETCHES], step: usize) {
+        let (next, bytes) = stretches[0];
+        self.prefetch = Prefetch { next, end: next.wrapping_add(bytes), step };
+        self.route = Route { stretches, taken: 1 };
     }
 
     /// Returns the numbers of buffer 0.
@@ -102,6 +132,7 @@ impl<'a, T: Float> Context<'a, T> {
         let (start, len) = self.buffers[place.buffer];
         let first = place.stride.saturating_mul(self.batch).saturating_add(place.offset);
         assert!(first.saturating_add(count) <= len / V::WIDTH, "a kernel's operand lies outside its buffer");
+        assert!(start.cast::<V>().is_aligned(), "a kernel's buffer is not aligned for its vectors");
         start.cast::<V>().wrapping_add(first)
     }
 

@@ -1,7 +1,7 @@
 //! The table of routines for one instruction set.
 
 use crate::lanes::{Entry, Float, Lanes};
-use crate::{dense, elementwise, laplace, pattern, sweep};
+use crate::{dense, elementwise, laplace, pattern, peak, stage, sweep};
 
 /// The kernels of an instruction set that this processor has.
 pub struct Isa<T: Float> {
@@ -11,9 +11,16 @@ pub struct Isa<T: Float> {
     pub(crate) elementwise: Entry<elementwise::Job<T>, T>,
     pub(crate) patterns: pattern::Table<T>,
     pub(crate) dense: dense::Table<T>,
+    pub(crate) spin: Entry<usize, T>,
     pub(crate) any_sweep: sweep::Entry<T>,
     /// The kernels of fixed size, which the portable set goes without.
-    pub(crate) fixed: Option<(sweep::Table<T>, laplace::Table<T>)>,
+    pub(crate) fixed: Option<Fixed<T>>,
+}
+
+pub(crate) struct Fixed<T: Float> {
+    pub sweeps: sweep::Table<T>,
+    pub stages: stage::Table<T>,
+    pub laplace: laplace::Table<T>,
 }
 
 impl<T: Float> Isa<T> {
@@ -24,13 +31,16 @@ impl<T: Float> Isa<T> {
             elementwise: V::enter::<elementwise::Interpret>,
             patterns: pattern::Table::new::<V>(),
             dense: dense::table::<V>(),
+            spin: V::enter::<peak::Spin>,
             any_sweep: V::enter::<sweep::AnySize>,
             fixed: None,
         }
     }
 
     pub(crate) fn specialized<V: Lanes<Scalar = T>>(name: &'static str) -> Self {
-        Self { fixed: Some((sweep::Table::new::<V>(), laplace::table::<V>())), ..Self::general::<V>(name) }
+        let fixed =
+            Fixed { sweeps: sweep::Table::new::<V>(), stages: stage::table::<V>(), laplace: laplace::table::<V>() };
+        Self { fixed: Some(fixed), ..Self::general::<V>(name) }
     }
 
     /// Returns the numbers in a vector.

@@ -48,7 +48,7 @@ pub(crate) trait Routine {
 /// A routine for one instruction set.
 pub(crate) type Entry<Job, T> = unsafe fn(&Job, &mut Context<'_, T>);
 
-/// `WIDTH` numbers side by side, with the alignment of one.
+/// `WIDTH` numbers side by side.
 pub(crate) trait Lanes:
     'static + Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -77,14 +77,14 @@ pub(crate) trait Lanes:
     }
 }
 
-/// Defines a vector type with the alignment of its scalar. The operations work on `$native`, which is as large.
+/// Defines a vector type. The operations work on `$native`, which is as large.
 macro_rules! vector {
     (
-        $(#[$features:meta])? $name:ident: [$scalar:ty; $width:literal] as $native:ty, $align:literal,
+        $(#[$features:meta])? $name:ident: [$scalar:ty; $width:literal] as $native:ty,
         $add:expr, $sub:expr, $mul:expr, $div:expr, |$a:ident, $b:ident, $c:ident| $mul_add:expr, $neg_mul_add:expr
     ) => {
         #[derive(Clone, Copy)]
-        #[repr(C, packed($align))]
+        #[repr(transparent)]
         pub(crate) struct $name($native);
 
         vector!(@operators $name: Add add $add, Sub sub $sub, Mul mul $mul, Div div $div);
@@ -116,12 +116,14 @@ macro_rules! vector {
 
             #[inline(always)]
             fn lanes(&mut self) -> &mut [$scalar] {
-                // SAFETY: the vector is these numbers, and is aligned as they are.
+                // SAFETY: the vector is these numbers, and is aligned at least as they are.
                 unsafe { &mut *std::ptr::from_mut(self).cast::<[$scalar; $width]>() }
             }
 
             $(#[$features])?
             unsafe fn enter<R: Routine>(job: &R::Job<$scalar>, context: &mut Context<'_, $scalar>) {
+                // An aligned local makes the whole frame aligned, so that no spilled vector straddles a cache line.
+                std::hint::black_box(&mut std::mem::MaybeUninit::<Self>::uninit());
                 // SAFETY: passed on from the caller.
                 unsafe { R::run::<Self>(job, context) }
             }
@@ -150,9 +152,9 @@ pub(crate) mod portable {
         move |a, b| std::array::from_fn(|i| f(a[i], b[i]))
     }
 
-    vector!(F64: [f64; 2] as [f64; 2], 8, zip(Add::add), zip(Sub::sub), zip(Mul::mul), zip(Div::div),
+    vector!(F64: [f64; 2] as [f64; 2], zip(Add::add), zip(Sub::sub), zip(Mul::mul), zip(Div::div),
         |a, b, c| (Self(a) * Self(b) + Self(c)).0, (Self(c) - Self(a) * Self(b)).0);
-    vector!(F32: [f32; 4] as [f32; 4], 4, zip(Add::add), zip(Sub::sub), zip(Mul::mul), zip(Div::div),
+    vector!(F32: [f32; 4] as [f32; 4], zip(Add::add), zip(Sub::sub), zip(Mul::mul), zip(Div::div),
         |a, b, c| (Self(a) * Self(b) + Self(c)).0, (Self(c) - Self(a) * Self(b)).0);
 }
 
@@ -161,10 +163,10 @@ pub(crate) mod avx2 {
     use super::*;
     use std::arch::x86_64::*;
 
-    vector!(#[target_feature(enable = "avx2,fma")] F64: [f64; 4] as __m256d, 8,
+    vector!(#[target_feature(enable = "avx2,fma")] F64: [f64; 4] as __m256d,
         _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd,
         |a, b, c| _mm256_fmadd_pd(a, b, c), _mm256_fnmadd_pd(a, b, c));
-    vector!(#[target_feature(enable = "avx2,fma")] F32: [f32; 8] as __m256, 4,
+    vector!(#[target_feature(enable = "avx2,fma")] F32: [f32; 8] as __m256,
         _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_div_ps,
         |a, b, c| _mm256_fmadd_ps(a, b, c), _mm256_fnmadd_ps(a, b, c));
 }
@@ -174,10 +176,10 @@ pub(crate) mod avx512 {
     use super::*;
     use std::arch::x86_64::*;
 
-    vector!(#[target_feature(enable = "avx512f")] F64: [f64; 8] as __m512d, 8,
+    vector!(#[target_feature(enable = "avx512f")] F64: [f64; 8] as __m512d,
         _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd,
         |a, b, c| _mm512_fmadd_pd(a, b, c), _mm512_fnmadd_pd(a, b, c));
-    vector!(#[target_feature(enable = "avx512f")] F32: [f32; 16] as __m512, 4,
+    vector!(#[target_feature(enable = "avx512f")] F32: [f32; 16] as __m512,
         _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_div_ps,
         |a, b, c| _mm512_fmadd_ps(a, b, c), _mm512_fnmadd_ps(a, b, c));
 }
@@ -187,9 +189,9 @@ pub(crate) mod neon {
     use super::*;
     use std::arch::aarch64::*;
 
-    vector!(#[target_feature(enable = "neon")] F64: [f64; 2] as float64x2_t, 8,
+    vector!(#[target_feature(enable = "neon")] F64: [f64; 2] as float64x2_t,
         vaddq_f64, vsubq_f64, vmulq_f64, vdivq_f64, |a, b, c| vfmaq_f64(c, a, b), vfmsq_f64(c, a, b));
-    vector!(#[target_feature(enable = "neon")] F32: [f32; 4] as float32x4_t, 4,
+    vector!(#[target_feature(enable = "neon")] F32: [f32; 4] as float32x4_t,
         vaddq_f32, vsubq_f32, vmulq_f32, vdivq_f32, |a, b, c| vfmaq_f32(c, a, b), vfmsq_f32(c, a, b));
 }
 

@@ -4,7 +4,7 @@
 //! Contract: the routines touch only the vectors that they ask the context for.
 
 use crate::lanes::{self, Float, Lanes, Routine};
-use crate::sweep::{Split, each_size, turns};
+use crate::sweep::{Split, each_size, product, turns};
 use crate::{Context, Isa, LineMatrix, Place};
 
 /// How D is had. In each case the number for mass, if there is one, comes last.
@@ -55,7 +55,7 @@ impl<T: Float> Laplace<T> {
         (metric, mass): (Metric, bool),
         places: [Place; 4],
     ) -> Option<Self> {
-        let by_size = isa.fixed.as_ref()?.1.get(rule.len().checked_sub(2)?)?;
+        let by_size = isa.fixed.as_ref()?.laplace.get(rule.len().checked_sub(2)?)?;
         let routine = by_size.get(dimension.checked_sub(2)?)?[metric as usize];
         Some(Self { routine, dimension, derivative, rule, mass, places })
     }
@@ -138,6 +138,7 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
             for k in 0..planes {
                 let (plane, z) = (u.add(k * Q * Q), V::splat(rule[k][0]));
                 for i in 0..Q {
+                    prefetch.steer(&mut context.route);
                     forward.line::<false>(plane.add(i), gy.add(i), Q, &mut prefetch);
                 }
                 let [mut along_x, mut along_y, mut twist] = [monomial!(1), monomial!(2), monomial!(3)];
@@ -153,13 +154,9 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
                     let (along_z, turn) =
                         (monomial!(6).mul_add(y, monomial!(4)), monomial!(7).mul_add(y, monomial!(5)));
                     let (mut gx, mut reaction) = ([zero; Q], [zero; Q]);
+                    prefetch.steer(&mut context.route);
                     prefetch.advance(turns(Q, Q));
-                    forward.apply(
-                        #[inline(always)]
-                        |i| *u.add(first + i),
-                        #[inline(always)]
-                        |i, value| gx[i] = value,
-                    );
+                    product!(forward, |i| *u.add(first + i), |i, value| gx[i] = value);
                     for i in 0..Q {
                         prefetch.advance(1);
                         let (point, weight) = (first + i, line_weight * V::splat(rule[i][1]));
@@ -206,12 +203,7 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
                                 };
                         }
                     }
-                    backward.apply(
-                        #[inline(always)]
-                        |i| gx[i],
-                        #[inline(always)]
-                        |i, value| *u.add(first + i) = value,
-                    );
+                    product!(backward, |i| gx[i], |i, value| *u.add(first + i) = value);
                     if job.mass {
                         for i in 0..Q {
                             *u.add(first + i) = *u.add(first + i) + reaction[i];
@@ -219,6 +211,7 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
                     }
                 }
                 for i in 0..Q {
+                    prefetch.steer(&mut context.route);
                     backward.line::<true>(gy.add(i), plane.add(i), Q, &mut prefetch);
                 }
             }

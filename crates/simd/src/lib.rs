@@ -16,13 +16,16 @@ mod isa;
 mod lanes;
 mod laplace;
 mod pattern;
+mod peak;
+mod stage;
 mod sweep;
 
-pub use context::{Context, Place};
+pub use context::{Context, Place, STRETCHES};
 pub use dense::{Dense, Product};
 pub use elementwise::{Elementwise, Instruction, Opcode, Operand};
 pub use isa::Isa;
 pub use lanes::Float;
 pub use laplace::{Laplace, Metric};
 pub use pattern::Pattern;
+pub use stage::{Stage, Work};
 pub use sweep::{LineMatrix, MAX_SPECIALIZED, Sweep};

@@ -2,7 +2,6 @@
 //!
 //! Contract: [`Pattern::new`] checks every index once, and each call checks the slices against what it found.
 
-use crate::context::prefetch;
 use crate::lanes::{Entry, Float, Lanes, Routine};
 use crate::{Context, Isa, Place};
 use std::ops::Range;
@@ -64,6 +63,12 @@ impl<T: Float> Pattern<T> {
         }
     }
 
+    /// Returns the address and the bytes of a batch's entries, to be prefetched. The batch need not exist.
+    pub fn stretch(&self, batch: usize) -> (*const u8, usize) {
+        let len = self.per_cell * self.isa.lanes;
+        (self.entries.as_ptr().wrapping_add(batch * len).cast(), len * size_of::<u32>())
+    }
+
     /// Reads these numbers of the cells of a batch into a place.
     #[inline]
     pub fn gather(
@@ -111,9 +116,6 @@ impl<T: Float> Pattern<T> {
     }
 }
 
-/// How many entries ahead the indices are fetched.
-const AHEAD: usize = 1024;
-
 struct Move<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool>;
 
 impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Move<SCATTER, GHOSTS, SIGNS> {
@@ -122,14 +124,13 @@ impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Mov
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Job<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
         let Job { entries, count, place, owned, bases: [own, ghosts] } = *job;
-        let vectors = context.write::<V>(place, count);
+        let (vectors, mut prefetch) = (context.write::<V>(place, count), context.prefetch);
         for i in 0..count {
+            prefetch.steer(&mut context.route);
+            prefetch.advance(1);
             // SAFETY: the caller vouches for the entries and their indices, and the context for the vectors.
             unsafe {
                 let (entries, mut gathered) = (entries.add(i * V::WIDTH), V::zero());
-                if !SCATTER {
-                    prefetch(entries.wrapping_add(AHEAD));
-                }
                 for lane in 0..V::WIDTH {
                     // Volatile, or the optimiser makes a hardware gather, which is slower on most processors.
                     let entry = entries.add(lane).read_volatile();
@@ -143,9 +144,11 @@ impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Mov
                     }
                 }
                 if !SCATTER {
-                    *vectors.add(i) = gathered;
+                    // Volatile, or it is split into a store for each lane.
+                    vectors.add(i).write_volatile(gathered);
                 }
             }
         }
+        context.prefetch = prefetch;
     }
 }

@@ -18,7 +18,7 @@ const MAX_SIZE: usize = 24;
 #[derive(Clone)]
 pub struct LineMatrix<T> {
     pub(crate) rows: usize,
-    columns: usize,
+    pub(crate) columns: usize,
     odd: bool,
     entries: Vec<T>,
     /// The upper left quarters that act on the sums, and on the differences, of mirrored entries.
@@ -42,6 +42,19 @@ impl<T: Float> LineMatrix<T> {
         Self { rows, columns, odd, entries: entries.iter().map(|&entry| T::of(entry)).collect(), halves }
     }
 }
+
+/// Calls [`Split::apply`] with closures that are always inlined.
+macro_rules! product {
+    ($matrix:expr, $get:expr, $put:expr) => {
+        $matrix.apply(
+            #[inline(always)]
+            $get,
+            #[inline(always)]
+            $put,
+        )
+    };
+}
+pub(crate) use product;
 
 /// The halves of an `R` × `C` matrix, in vectors.
 pub(crate) struct Split<V, const R: usize, const C: usize, const ODD: bool>([[[V; HALF]; HALF]; 2]);
@@ -96,12 +109,9 @@ impl<V: Lanes, const R: usize, const C: usize, const ODD: bool> Split<V, R, C, O
         prefetch.advance(turns(R, C));
         // SAFETY: passed on from the caller.
         unsafe {
-            self.apply(
-                #[inline(always)]
-                |j| *from.add(j * stride),
-                #[inline(always)]
-                |i, value| *to.add(i * stride) = if ADD { *to.add(i * stride) + value } else { value },
-            );
+            product!(self, |j| *from.add(j * stride), |i, value| {
+                *to.add(i * stride) = if ADD { *to.add(i * stride) + value } else { value };
+            });
         }
     }
 }
@@ -135,7 +145,7 @@ impl<T: Float> Sweep<T> {
         add: bool,
         fallback: bool,
     ) -> Self {
-        let fixed = isa.fixed.as_ref().filter(|_| !fallback).and_then(|(table, _)| table.find(&matrix, add));
+        let fixed = isa.fixed.as_ref().filter(|_| !fallback).and_then(|fixed| fixed.sweeps.find(&matrix, add));
         let (routine, specialized) = (fixed.unwrap_or(isa.any_sweep), fixed.is_some());
         Self { routine, specialized, matrix, inner: inner.into(), outer: outer.into(), from, to, add }
     }
@@ -170,12 +180,14 @@ impl<T: Float> Sweep<T> {
             (context.read::<V>(self.from, lines * columns), context.write::<V>(self.to, lines * rows));
         if inner == 1 {
             for _ in 0..lines {
+                prefetch.steer(&mut context.route);
                 line(from, to, 1, &mut prefetch);
                 (from, to) = (from.wrapping_add(columns), to.wrapping_add(rows));
             }
         } else {
             for _ in 0..self.outer {
                 for i in 0..inner {
+                    prefetch.steer(&mut context.route);
                     line(from.wrapping_add(i), to.wrapping_add(i), inner, &mut prefetch);
                 }
                 (from, to) = (from.wrapping_add(columns * inner), to.wrapping_add(rows * inner));
@@ -237,8 +249,8 @@ impl<const R: usize, const C: usize, const ODD: bool, const ADD: bool> Routine f
 pub(crate) struct Table<T: Float> {
     even: [[Entry<T>; MAX_SPECIALIZED]; MAX_SPECIALIZED],
     odd: [[Entry<T>; 2]; MAX_SPECIALIZED],
-    /// The derivatives of the geometry of order 2 or 3.
-    slopes: [[Entry<T>; 2]; MAX_SPECIALIZED],
+    /// The derivatives of the geometry of order 2 to 4.
+    slopes: [[Entry<T>; 3]; MAX_SPECIALIZED],
 }
 
 /// Makes the array of `$entry` for each size, which it knows as the constant `$size`.
@@ -257,7 +269,7 @@ impl<T: Float> Table<T> {
         Self {
             even: each_size!(R => each_size!(C => V::enter::<Fixed<R, C, false, false>>)),
             odd: each_size!(R => [V::enter::<Fixed<R, R, true, false>>, V::enter::<Fixed<R, R, true, true>>]),
-            slopes: each_size!(R => each_size!(C => V::enter::<Fixed<R, C, true, false>>; 3 4)),
+            slopes: each_size!(R => each_size!(C => V::enter::<Fixed<R, C, true, false>>; 3 4 5)),
         }
     }
 

@@ -15,6 +15,7 @@ use sumfact_driver::Search;
 pub struct DeviceOptions {
     backend: Option<String>,
     threads: Option<usize>,
+    instruction_set: Option<String>,
     search: Search,
     cache: Option<PathBuf>,
 }
@@ -58,7 +59,7 @@ pub struct Inventory {
 }
 
 impl DeviceOptions {
-    /// Starts from the environment: `SUMFACT_BACKEND`, the kernel cache, and where vendor libraries are.
+    /// Starts from the environment: `SUMFACT_BACKEND`, `SUMFACT_SIMD`, the kernel cache, and where vendor libraries are.
     pub fn from_env() -> Self {
         let set = |name| var_os(name).filter(|value| !value.is_empty());
         let folder = |name| set(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -68,8 +69,9 @@ impl DeviceOptions {
                 .or_else(|| folder("HOME").map(|home| home.join(".cache")))
                 .map(|caches| caches.join("sumfact")),
         };
-        let backend = set("SUMFACT_BACKEND").map(|name| name.to_string_lossy().into_owned());
-        Self { backend, threads: None, search: Search::from_env(), cache }
+        let [backend, instruction_set] =
+            ["SUMFACT_BACKEND", "SUMFACT_SIMD"].map(|name| set(name).map(|value| value.to_string_lossy().into_owned()));
+        Self { backend, threads: None, instruction_set, search: Search::from_env(), cache }
     }
 
     /// Chooses `auto`, `cpu`, `cuda`, `hip` or `opencl`, each with an optional `:INDEX`.
@@ -125,7 +127,8 @@ impl DeviceOptions {
 
     fn cpu(&self, index: usize) -> Result<Device> {
         ensure!(index == 0, Unavailable, "there is no device cpu:{index}; all cores together are cpu:0");
-        Ok(cpu(self.threads.map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?))
+        let widest = self.threads.map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?;
+        self.instruction_set.iter().try_fold(widest, |cpu, name| cpu.with_instruction_set(name)).map(cpu)
     }
 
     /// Lists the devices of every backend, and why the other backends have none.

@@ -85,7 +85,10 @@ impl<'g> Jet<'g> {
             let values = factors(element, component, lines, 0);
             port.push(slots[0], component, values.clone());
             // Once the values are at about as many points, a derivative takes one more sweep instead of d.
-            let collocate = values.iter().all(|(_, b)| (b.columns()..=b.columns() + 3).contains(&b.rows()));
+            // The geometry goes without: its order is low, and every other derivative inherits its rounding.
+            let is_geometry = matches!(port.layout, Layout::Interleaved);
+            let collocate =
+                !is_geometry && values.iter().all(|(_, b)| (b.columns()..=b.columns() + 3).contains(&b.rows()));
             for (axis, Line { points, .. }) in lines.iter().enumerate() {
                 let collocated = || values.iter().cloned().chain([(axis, line::derivatives(points, points))]).collect();
                 let steps =

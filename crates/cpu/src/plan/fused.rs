@@ -1,0 +1,108 @@
+//! The plan for scalar mass and diffusion, whose contractions are fused with each other and with D.
+
+use super::{Action, FIRST_INPUT, Plan, line_matrix, numbers};
+use crate::Number;
+use sumfact_core::form::{Basis, Form, Metric, Shortcut, volume};
+use sumfact_core::{Matrix, line};
+use sumfact_simd::{self as simd, Laplace, MAX_SPECIALIZED, Place, Stage, Work};
+
+impl<T: Number> Plan<T> {
+    /// Plans each block in turn, or gives up if there is no kernel for the form or its sizes.
+    pub(super) fn fused(mut self, form: &Form, shortcut: &Shortcut) -> Option<Self> {
+        let [field, data] = form.inputs.first_chunk()?;
+        let data = Place { buffer: FIRST_INPUT + 1, offset: 0, stride: data.basis.size() };
+        let (values, points) = (&shortcut.values, shortcut.values.rows());
+        let staged = (2..MAX_SPECIALIZED).contains(&values.columns()) && points <= values.columns() + 1;
+        for block in 0..field.basis.blocks.len() {
+            if staged && !values.is_identity() {
+                let nodal = self.arena.take(volume(field.basis.blocks[block]));
+                self.actions.push(Action::Load(0, numbers(&field.basis, block), nodal));
+                let planes = self.planes(values, shortcut, nodal)?;
+                let planes = self.middle(shortcut, planes, data)?;
+                let nodal = self.planes(&values.transposed(), shortcut, planes)?;
+                self.actions.push(Action::Store(numbers(&field.basis, block), nodal));
+                self.arena.free(nodal);
+                continue;
+            }
+            let (mut basis, shape) = (Basis::new(field.basis.blocks.clone()), form.points);
+            let steps: Vec<_> = (0..shortcut.dimension).map(|axis| (axis, values.clone())).collect();
+            basis.slots = vec![basis.product(block, &steps)];
+            let (u, along_z) = (self.forward(&basis, 0, false)[0].0, self.arena.take(volume(shape)));
+            let derivative = collocated(shortcut);
+            if shortcut.dimension == 3 {
+                self.sweep(&derivative, 2, shape, [u, along_z], false);
+            }
+            self.laplace(shortcut, [u, along_z], data)?;
+            if shortcut.dimension == 3 {
+                self.sweep(&derivative.transposed(), 2, shape, [along_z, u], true);
+            }
+            self.arena.free(along_z);
+            self.backward(&basis, &[u], block..block + 1);
+        }
+        Some(self)
+    }
+
+    /// Applies `matrix` along x and y, and returns the place of the result.
+    fn planes(&mut self, matrix: &Matrix, shortcut: &Shortcut, from: Place) -> Option<Place> {
+        let count = if shortcut.dimension == 3 { shortcut.values.columns() } else { 1 };
+        let (to, between) = (self.arena.take(count * matrix.rows().pow(2)), self.arena.take(matrix.entries().len()));
+        self.stage(Work::Planes(count as u8), [matrix, matrix], [from, to, between])?;
+        [from, between].into_iter().for_each(|place| self.arena.free(place));
+        Some(to)
+    }
+
+    /// Does all that lies between the planes' way to the points and back.
+    fn middle(&mut self, shortcut: &Shortcut, planes: Place, data: Place) -> Option<Place> {
+        let Shortcut { values, rule, .. } = shortcut;
+        match (shortcut.dimension, shortcut.diffusion, shortcut.metric) {
+            (2, ..) => self.laplace(shortcut, [planes, planes], data)?,
+            (_, false, Metric::Multilinear) => return None,
+            (_, false, metric) => {
+                let (w, n, scaled) = (&rule.weights, rule.weights.len(), metric == Metric::Cells);
+                let weights = (0..n.pow(3)).map(|point| w[point % n] * w[point / n % n] * w[point / n / n]);
+                let by_point = if scaled { self.arena.constant(weights) } else { data };
+                self.stage(Work::Weigh { scaled }, [values, &values.transposed()], [planes, by_point, data])?;
+            }
+            _ => {
+                let derivative = collocated(shortcut);
+                let entry = |i, j| (0..values.rows()).map(|k| derivative[(i, k)] * values[(k, j)]).sum();
+                let slopes = Matrix::from_fn(values.rows(), values.columns(), entry);
+                let [u, along_z] = [(); 2].map(|()| self.arena.take(values.rows().pow(3)));
+                self.stage(Work::Gradient, [values, &slopes], [planes, u, along_z])?;
+                self.arena.free(planes);
+                self.laplace(shortcut, [u, along_z], data)?;
+                let planes = self.arena.take(values.rows() * values.entries().len());
+                self.stage(Work::Divergence, [&values.transposed(), &slopes.transposed()], [planes, u, along_z])?;
+                [u, along_z].into_iter().for_each(|place| self.arena.free(place));
+                return Some(planes);
+            }
+        }
+        Some(planes)
+    }
+
+    fn laplace(&mut self, shortcut: &Shortcut, [u, along_z]: [Place; 2], data: Place) -> Option<()> {
+        let Shortcut { dimension, rule, mass, diffusion: true, .. } = shortcut else { return None };
+        let metric = match shortcut.metric {
+            Metric::Points => simd::Metric::Points,
+            Metric::Cells => simd::Metric::Cells,
+            Metric::Multilinear => simd::Metric::Multilinear,
+        };
+        let (derivative, plane) = (collocated(shortcut), self.arena.take(rule.points.len().pow(2)));
+        let matrices = [&derivative, &derivative.transposed()].map(line_matrix);
+        let rule = rule.points.iter().zip(&rule.weights).map(|(&x, &w)| [T::of(x), T::of(w)]).collect();
+        let laplace = Laplace::new(self.isa, *dimension, rule, matrices, (metric, *mass), [u, along_z, plane, data])?;
+        self.actions.push(Action::Laplace(laplace));
+        self.arena.free(plane);
+        Some(())
+    }
+
+    fn stage(&mut self, work: Work, matrices: [&Matrix; 2], places: [Place; 3]) -> Option<()> {
+        Stage::new(self.isa, work, matrices.map(line_matrix), places)
+            .map(|stage| self.actions.push(Action::Stage(stage)))
+    }
+}
+
+/// Returns the derivative of the polynomials on the quadrature points themselves.
+fn collocated(shortcut: &Shortcut) -> Matrix {
+    line::derivatives(&shortcut.rule.points, &shortcut.rule.points)
+}
