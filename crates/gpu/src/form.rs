@@ -109,7 +109,7 @@ impl Kernel for Pass {
             let mut args = [written, &read].concat();
             args.extend(matches!(ready.plan.method, Method::Fallback(_)).then_some(Arg::Buffer(scratch)));
             args.extend(ready.tables.iter().map(Arg::Buffer).chain(ready.sizes.iter().map(|&size| Arg::U32(size))));
-            // SAFETY: the form is valid, each buffer has its field's length, and each block has its part of the scratch.
+            // SAFETY: the form is valid, each buffer has its field's length, and each block has its own scratch.
             unsafe { ready.kernel.launch(&self.context.queue, ready.blocks, &args) }
         };
         // SAFETY: `indices` checked the length of the output.
