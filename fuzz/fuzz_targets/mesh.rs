@@ -1,9 +1,4 @@
 //! Any bytes give an error or a sound mesh.
-//!
-//! ```text
-//! mkdir -p fuzz/corpus/mesh
-//! cargo +nightly fuzz run mesh fuzz/corpus/mesh tests/meshes -- -max_len=12000 -max_total_time=600
-//! ```
 
 #![no_main]
 
