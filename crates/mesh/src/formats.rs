@@ -15,10 +15,11 @@ mod source;
 
 use crate::Mesh;
 use cursor::{Cursor, quoted};
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use sumfact_core::budget::ensure_memory;
-use sumfact_core::{Result, bail, error};
+use sumfact_core::{Result, bail, ensure, error};
 
 impl Mesh {
     /// Reads a Gmsh or MFEM file, whatever its extension.
@@ -27,11 +28,8 @@ impl Mesh {
     /// If the file cannot be read, or as [`Mesh::parse`]. The message starts with the path.
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            let unreadable = |cause| error!(Io, "cannot read the mesh: {cause}");
-            let size = fs::metadata(path).map_err(unreadable)?.len();
-            ensure_memory(3.0 * size as f64, "reading the file", "use a coarser mesh")?;
             // The file's bytes are freed before the cells are converted.
-            let source = recognise(&fs::read(path).map_err(unreadable)?)?;
+            let source = recognise(&contents(path)?)?;
             Self::new(source.into_draft()?)
         };
         read().map_err(|error| error.context(path.display()))
@@ -49,12 +47,38 @@ impl Mesh {
     }
 }
 
-/// Hands the file to the reader that its first word calls for.
+/// Reads a file or a pipe. Its start must be that of a mesh, so an endless or huge file of another kind fails at once.
+fn contents(path: &Path) -> Result<Vec<u8>> {
+    const START: usize = 1 << 20;
+    ensure!(!path.is_dir(), Io, "this is a folder; name a Gmsh or MFEM file");
+    let unreadable = |cause| error!(Io, "cannot read the mesh: {cause}; check the path and its permissions");
+    let file = File::open(path).map_err(unreadable)?;
+    let size = usize::try_from(file.metadata().map_err(unreadable)?.len()).unwrap_or(usize::MAX);
+    let (mut bytes, mut more) = (Vec::new(), START);
+    while (&file).take(more as u64).read_to_end(&mut bytes).map_err(unreadable)? == more {
+        reader(&mut start(&bytes))?;
+        // A pipe has no size, and is read in steps that double.
+        more = size.checked_sub(bytes.len()).map_or(bytes.len(), |rest| rest + 1);
+        ensure_memory(3.0 * more as f64, "reading the file", "use a coarser mesh")?;
+        bytes.reserve_exact(more);
+    }
+    Ok(bytes)
+}
+
+fn start(bytes: &[u8]) -> Cursor<'_> {
+    Cursor::new(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}
+
 fn recognise(bytes: &[u8]) -> Result<source::Source> {
-    let mut cursor = Cursor::new(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    let mut cursor = start(bytes);
+    reader(&mut cursor)?(&mut cursor)
+}
+
+/// Returns the reader that the file's first word calls for.
+fn reader(cursor: &mut Cursor<'_>) -> Result<fn(&mut Cursor<'_>) -> Result<source::Source>> {
     match cursor.peek() {
-        b"MFEM" => mfem::read(&mut cursor),
-        [b'$', ..] => gmsh::read(&mut cursor),
+        b"MFEM" => Ok(mfem::read),
+        [b'$', ..] => Ok(gmsh::read),
         [] => bail!(Mesh, "the file is empty; expected a Gmsh or MFEM mesh"),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => bail!(Mesh, "the file is in UTF-16; save it as UTF-8"),
         [0x1f, 0x8b, ..] => bail!(Mesh, "the file is compressed; unpack it with gunzip"),

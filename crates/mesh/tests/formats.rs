@@ -318,6 +318,28 @@ fn a_broken_file_is_named_with_the_place_of_its_fault() {
     }
 }
 
+#[test]
+fn a_folder_is_refused_as_such() {
+    assert!(Mesh::read(&sample("broken")).unwrap_err().to_string().contains("is a folder"));
+}
+
+#[test]
+#[cfg_attr(not(unix), ignore = "needs /dev/zero")]
+fn an_endless_input_is_refused_by_its_start() {
+    assert!(Mesh::read(Path::new("/dev/zero")).unwrap_err().to_string().contains("neither a Gmsh mesh"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_long_file_is_read_to_its_end_from_a_pipe() {
+    use std::{io::Write, os::fd::AsRawFd};
+    let long = text("quads.mesh").replace("\nvertices", &("\n".repeat(5 << 20) + "vertices"));
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::thread::spawn(move || writer.write_all(long.as_bytes()));
+    let piped = Mesh::read(Path::new(&format!("/dev/fd/{}", reader.as_raw_fd()))).unwrap();
+    assert_eq!(piped.measure(), read("quads.mesh").measure());
+}
+
 /// Damages a file as a slip or a bad copy might.
 fn mutate(file: &mut Vec<u8>, random: &mut fastrand::Rng) {
     const WORDS: [&str; 12] =
