@@ -9,6 +9,7 @@ use sumfact_mesh::{Face, Mesh};
 
 /// The most components of a space. Setting an operator up takes time in proportion to their square.
 const MAX_COMPONENTS: usize = 256;
+const SMALLER: &str = "lower the order or use a coarser mesh";
 
 /// The unknowns of an element on every cell of a mesh, numbered in order of first touch.
 ///
@@ -68,6 +69,15 @@ impl Numbering {
     /// Returns the unknowns of each cell.
     pub fn restriction(&self) -> &Restriction {
         &self.restriction
+    }
+
+    /// Returns the unknowns of each cell, with each kept only in the first cell that has it.
+    ///
+    /// # Errors
+    /// `Memory` unless this copy and a backend's arrangement of it fit.
+    pub fn owners(&self) -> Result<Restriction> {
+        ensure_memory(9.0 * self.restriction.entries.len() as f64, "interpolating", SMALLER)?;
+        Ok(self.restriction.clone().owners())
     }
 
     /// Returns the unknowns on some faces as cells of one dimension less, in the axes of [`Mesh::face_nodes`].
@@ -155,16 +165,15 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
     };
     let len: f64 = (0..).zip(mesh.entity_counts()).map(|(rank, count)| count as f64 * inside(rank)).sum();
     let what = format!("{family} of order {order} on {} cells", mesh.cells());
-    let remedy = "lower the order or use a coarser mesh";
     let limit = Entry::MAX_LEN;
-    ensure!(len <= limit as f64, Limit, "{what} has {len:.3e} unknowns, but the limit is {limit}; {remedy}");
-    // The entries, a number for each entity, and the tables of one cell.
+    ensure!(len <= limit as f64, Limit, "{what} has {len:.3e} unknowns, but the limit is {limit}; {SMALLER}");
+    // The entries and a backend's arrangement of them, a number for each entity, and the tables of one cell.
     let (per_cell, entities) =
         (c * element.shape(0).iter().product::<usize>() as f64, mesh.entity_counts().iter().sum::<usize>());
     ensure_memory(
-        per_cell * (4.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64,
+        per_cell * (9.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64,
         format_args!("numbering {what}"),
-        remedy,
+        SMALLER,
     )?;
     Ok(len as usize)
 }
