@@ -9,7 +9,7 @@ use sumfact::{Assembly, Coefficient, Device, Error, ErrorKind, Family, KernelInf
 use sumfact::{Result, Scalar, Space, Term};
 
 const FAMILIES: &[Family] = &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv];
-const ASSEMBLIES: &[Assembly] = &[Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
+pub const ASSEMBLIES: &[Assembly] = &[Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
 
 /// Parses one of the library's `choices` by the name that it displays.
 pub fn one_of<T: Display + Copy + Send + Sync>(choices: &'static [T]) -> impl TypedValueParser<Value = T> {

@@ -1,6 +1,7 @@
 //! The `sumfact` command.
 
 mod apply;
+mod bench;
 mod check;
 mod devices;
 mod expression;
@@ -8,6 +9,7 @@ mod form;
 mod info;
 mod interrupt;
 mod kernel;
+mod memory;
 mod mesh;
 mod solve;
 mod terminal;
@@ -40,6 +42,7 @@ enum Command {
     Info(info::Info),
     Solve(solve::Solve),
     Apply(apply::Apply),
+    Bench(bench::Bench),
     /// List what can run here, and why a backend cannot
     Devices,
     Check(check::Check),
@@ -79,6 +82,7 @@ fn run(Cli { command, common }: &Cli) -> Result<()> {
         Command::Info(info) => info.run(common),
         Command::Solve(solve) => solve.run(common),
         Command::Apply(apply) => apply.run(common),
+        Command::Bench(bench) => bench.run(common),
         Command::Devices => devices::run(common),
         Command::Check(check) => check.run(common),
         Command::Kernel(kernel) => kernel.run(common),

@@ -1,8 +1,10 @@
 //! The device that holds vectors and runs operators.
 
+mod measure;
 mod select;
 mod vendors;
 
+pub use measure::Peaks;
 pub use select::{DeviceInfo, DeviceOptions, Inventory, Unavailable};
 
 use crate::backend::{Backend, Engine};

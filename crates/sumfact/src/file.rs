@@ -15,7 +15,7 @@ pub fn check_output_path(path: impl AsRef<Path>) -> Result<()> {
 }
 
 /// Has `contents` fill a temporary file, which then takes the place of `path`.
-pub(crate) fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let written = start(path).and_then(|(target, temporary)| {
         let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
         contents(&mut out)?;

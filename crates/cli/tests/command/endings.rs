@@ -87,9 +87,31 @@ fn work_that_cannot_fit_in_4_gb_is_refused() {
         ("box:100000x100000x100000", "cells"),
         ("box:2x2x2 --refine 30", "--refine"),
         ("box:52x52x52 --order 4 --assembly element", "GiB"),
+        ("box:40x40x40 --space l2 --order 23 --quad 24", "numbering l2 of order 23"),
+        ("box:60x60x60 --space l2 --order 23 --quad 24", "the limit is 2147483647"),
+        ("box:40x40x40 --order 4 --components 256", "GiB"),
     ] {
         let script =
             format!("ulimit -v 4000000 && exec \"$0\" apply {line} --diffusion 1 --u x --backend cpu --threads 2");
         Run::of(Command::new("sh").args(["-c", &script, BINARY])).refused(1, words);
     }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a limit on the address space")]
+fn memory_that_runs_out_part_way_is_an_error_and_no_abort() {
+    let line = "solve box:16x16x16 --order 2 --diffusion 1+x --dirichlet 0 --source 1 --tolerance 0.1 --backend cpu";
+    let mut refusals = 0;
+    // The limit rises until the solve fits. The lowest ones do not even let the program load.
+    let fits = (8..400).step_by(2).any(|megabytes| {
+        let script = format!("ulimit -v {megabytes}000 && \"$0\" -V || exit 99; exec \"$0\" {line} --threads 1");
+        let run = Run::of(Command::new("sh").args(["-c", &script, BINARY]));
+        assert!(
+            matches!(run.status, Some(0 | 99)) || run.status == Some(1) && run.stderr.contains("memory"),
+            "{run:#?}"
+        );
+        refusals += usize::from(run.status == Some(1));
+        run.status == Some(0)
+    });
+    assert!(fits && refusals > 0);
 }

@@ -1,5 +1,6 @@
 //! The command, run as users run it. Its device is the one that `SUMFACT_BACKEND` names, unless a test says otherwise.
 
+mod bench;
 mod devices;
 #[cfg(unix)]
 mod endings;

@@ -1,0 +1,272 @@
+//! `sumfact bench`.
+
+mod model;
+mod plot;
+mod problem;
+
+use crate::form::{ASSEMBLIES, Precision, kernel_name, one_of};
+use crate::terminal::{self, row};
+use crate::{Common, interrupt};
+use clap::{Args, ValueEnum};
+use model::Cost;
+use problem::Problem;
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::{ControlFlow, RangeInclusive};
+use std::path::PathBuf;
+use std::time::Instant;
+use sumfact::{Assembly, Device, ErrorKind, Mesh, Method, Operator, Peaks, Preconditioner};
+use sumfact::{Result, Scalar, Solver};
+use sumfact_core::{ensure, line::MAX_POINTS};
+
+const EXAMPLES: &str = "\
+Examples:
+  sumfact bench --plot bench.svg
+  sumfact bench --problems bp3,bp5 --orders 3-7 --sizes 1e6,3e7 --assembly partial --backend cuda";
+
+/// Time the CEED bake-off problems over orders and sizes, against this device's measured limits
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Bench {
+    /// The problems, with commas [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    problems: Vec<Problem>,
+    /// The orders, such as 2,4-6
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1-8", value_parser = orders)]
+    orders: Vec<RangeInclusive<usize>>,
+    /// About this many unknowns
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1e4,1e5,1e6")]
+    #[arg(value_parser = between(1.0, 2e9))]
+    sizes: Vec<f64>,
+    /// Sample each time for this long, and at least three times; the median counts
+    #[arg(long, value_name = "S", default_value_t = 0.05, value_parser = between(0.0, 60.0))]
+    seconds: f64,
+    /// The type of the numbers
+    #[arg(long, default_value = "f64")]
+    precision: Precision,
+    /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
+    #[arg(long, default_value = "auto", value_parser = one_of(ASSEMBLIES))]
+    assembly: Assembly,
+    /// Draw the rates against the order
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+}
+
+fn orders(text: &str) -> Result<RangeInclusive<usize>, String> {
+    let ((first, last), highest) = (text.split_once('-').unwrap_or((text, text)), MAX_POINTS - 2);
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) if 1 <= first && first <= last && last <= highest => Ok(first..=last),
+        _ => Err(format!("give orders from 1 to {highest}, as in 2,4-6")),
+    }
+}
+
+fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text.parse().ok().filter(|number| (least..=most).contains(number));
+        number.ok_or_else(|| format!("give a number from {least} to {most}"))
+    }
+}
+
+#[derive(Serialize)]
+struct Report {
+    backend: &'static str,
+    device: String,
+    /// The CPU backend's threads.
+    threads: Option<u64>,
+    precision: &'static str,
+    #[serde(flatten)]
+    peaks: Peaks,
+    rows: Vec<Row>,
+    /// Why each case that does not fit was left out.
+    skipped: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    problem: Problem,
+    order: usize,
+    /// The number of unknowns that was asked for.
+    size: usize,
+    cells: usize,
+    dofs: usize,
+    assembly: String,
+    kernel: &'static str,
+    form: f64,
+    setup_seconds: f64,
+    apply: Timing,
+    /// Missing if the problem is so small that CG ends at once.
+    cg: Option<Timing>,
+}
+
+#[derive(Serialize)]
+struct Timing {
+    seconds: f64,
+    dofs_per_second: f64,
+    #[serde(flatten)]
+    cost: Cost,
+    /// The limit that the model meets first: `memory` or `flops`.
+    bound: &'static str,
+    roofline_fraction: f64,
+}
+
+impl Bench {
+    pub fn run(&self, common: &Common) -> Result<()> {
+        if let Some(path) = &self.plot {
+            interrupt::deferred(|| sumfact::check_output_path(path)).map_err(|error| error.context("--plot"))?;
+        }
+        let device = common.device_options().open()?;
+        let report = match self.precision {
+            Precision::F64 => self.sweep::<f64>(&device),
+            Precision::F32 => self.sweep::<f32>(&device),
+        }?;
+        if let Some(path) = &self.plot {
+            interrupt::deferred(|| sumfact::replace_file(path, |out| plot::draw(out, &report)))?;
+        }
+        terminal::report(&report, common.json)
+    }
+
+    fn sweep<T: Scalar>(&self, device: &Device) -> Result<Report> {
+        terminal::progress("measuring the bandwidth and the flop rate");
+        let peaks = device.measure_peaks::<T>()?;
+        let problems =
+            Problem::value_variants().iter().filter(|p| self.problems.is_empty() || self.problems.contains(p));
+        let mut cases = BTreeSet::new();
+        for order in self.orders.iter().cloned().flatten() {
+            for size in self.sizes.iter().map(|&size| size as usize) {
+                cases.extend(problems.clone().map(|&problem| (problem.side(order, size), problem, order, size)));
+            }
+        }
+
+        // The cases are sorted by their mesh, so that each mesh is made once.
+        let (mut rows, mut skipped, mut mesh) = (Vec::new(), Vec::new(), None::<Mesh>);
+        for (number, &(side, problem, order, size)) in (1..).zip(&cases) {
+            let case = format!("{problem} of order {order} on {side}³ cells");
+            terminal::progress(format_args!("{number} of {}: {case}", cases.len()));
+            let kept = mesh.take().filter(|mesh| mesh.cells() == side.pow(3));
+            let made = kept.map_or_else(|| problem::deformed_cube(side), Ok);
+            match made.and_then(|made| self.time::<T>(device, mesh.insert(made), (problem, order, size), peaks)) {
+                Ok(row) => rows.push(row),
+                Err(error) if matches!(error.kind(), ErrorKind::Memory | ErrorKind::Limit) => {
+                    terminal::notice(format_args!("left out {case}: {error}"));
+                    skipped.push(format!("{case}: {error}"));
+                }
+                Err(error) => return Err(error.context(case)),
+            }
+        }
+        ensure!(!rows.is_empty(), Limit, "no case fits on {device}; lower --sizes or --orders");
+        rows.sort_by_key(|row| (row.problem, row.size, row.order));
+        let (backend, precision) = (device.info().backend, std::any::type_name::<T>());
+        let threads = device.info().limits.get("threads").copied().filter(|_| backend == "cpu");
+        Ok(Report { backend, device: device.to_string(), threads, precision, peaks, rows, skipped })
+    }
+
+    fn time<T: Scalar>(
+        &self,
+        device: &Device,
+        mesh: &Mesh,
+        case: (Problem, usize, usize),
+        peaks: Peaks,
+    ) -> Result<Row> {
+        let ((problem, order, size), start) = (case, Instant::now());
+        let space = problem.space::<T>(order).build(device, mesh)?;
+        let a = Operator::builder(&space, [problem.term()]).assembly(self.assembly).build()?;
+        device.synchronize()?;
+        let setup_seconds = start.elapsed().as_secs_f64();
+
+        let (mut u, mut y) =
+            (space.interpolate(problem.filled(|p| (p.x + 2.0 * p.y + 3.0 * p.z).sin()))?, space.zeros());
+        let mut applications = Laps::new(self.seconds);
+        loop {
+            a.apply(&u, &mut y)?;
+            device.synchronize()?;
+            if applications.mark().is_break() {
+                break;
+            }
+        }
+        let form = y.dot(&u)?;
+
+        // The monitor is called after a sum that the host waits for, so the device is synchronised.
+        let mut iterations = Laps::new(self.seconds);
+        let mut solver = Solver::builder(&a).preconditioner(Preconditioner::None).tolerance(f64::MIN_POSITIVE);
+        if problem.is_diffusion() {
+            solver = solver.dirichlet(&space.dirichlet(problem.filled(|_| 0.0.into()))?);
+        }
+        u.fill(0.0)?;
+        let method = solver.monitor(|_, _| iterations.mark()).build()?.attempt(&y, &mut u)?.method();
+        let iteration = iterations.median().filter(|_| method == Method::Cg);
+
+        let (cost, dofs) = (Cost::of_application(problem, &space, a.assembly()), space.dofs());
+        let timing = |seconds, cost: Cost| {
+            let (least, bound) = cost.least_seconds(peaks);
+            Timing { seconds, dofs_per_second: dofs as f64 / seconds, cost, bound, roofline_fraction: least / seconds }
+        };
+        Ok(Row {
+            problem,
+            order,
+            size,
+            cells: mesh.cells(),
+            dofs,
+            assembly: a.assembly().to_string(),
+            kernel: kernel_name(&a.kernel()),
+            form,
+            setup_seconds,
+            apply: timing(applications.median().expect("the laps ran to their end"), cost),
+            cg: iteration.map(|seconds| timing(seconds, cost.with_cg(&space))),
+        })
+    }
+}
+
+/// The ends of repeated steps. The first step only warms up.
+struct Laps {
+    ends: Vec<Instant>,
+    seconds: f64,
+}
+
+impl Laps {
+    fn new(seconds: f64) -> Self {
+        Self { ends: Vec::new(), seconds }
+    }
+
+    /// Ends a step, and says whether more are wanted.
+    fn mark(&mut self) -> ControlFlow<()> {
+        self.ends.push(Instant::now());
+        let enough = self.ends.len() > 3 && self.ends[0].elapsed().as_secs_f64() >= self.seconds;
+        if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn median(&self) -> Option<f64> {
+        let mut laps: Vec<_> = self.ends.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        laps.sort_unstable();
+        laps.get(laps.len() / 2).map(|lap| lap.as_secs_f64())
+    }
+}
+
+impl Report {
+    /// Says where and how the cases ran.
+    fn setting(&self) -> String {
+        let threads = self.threads.map_or(String::new(), |threads| format!(", {threads} thread(s)"));
+        format!("{}{threads}, {}", self.device, self.precision)
+    }
+
+    fn limits(&self) -> String {
+        format!("{:.1} GB/s, {:.1} Gflop/s", self.peaks.bytes_per_second / 1e9, self.peaks.flops_per_second / 1e9)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        row(f, "device", self.setting())?;
+        row(f, "measured", self.limits())?;
+        row(f, "rates", "million unknowns a second, and the fraction of the roofline that they reach")?;
+        writeln!(f, "\nproblem  order    unknowns  assembly  bound       application     CG iteration")?;
+        for Row { problem, order, dofs, assembly, apply, cg, .. } in &self.rows {
+            write!(f, "{problem:<8}{order:>6}{dofs:>12}  {assembly:<10}{:<6}", apply.bound)?;
+            for timing in [apply].into_iter().chain(cg) {
+                write!(f, "{:>11.1}{:>5.0}%", timing.dofs_per_second / 1e6, 100.0 * timing.roofline_fraction)?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}

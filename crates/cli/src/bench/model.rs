@@ -1,0 +1,53 @@
+//! The bytes and flops that a case is taken to need. `docs/command.md` states the same model for users.
+
+use super::Problem;
+use serde::Serialize;
+use sumfact::{Assembly, Family, Peaks, Scalar, Space};
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Cost {
+    bytes: usize,
+    flops: usize,
+}
+
+/// The flops to take a line from `from` numbers to `to` by an even-odd contraction.
+fn line(from: usize, to: usize) -> usize {
+    from * (to + 1)
+}
+
+impl Cost {
+    /// Counts the input, the output, the indices and the stored data once each, and the arithmetic on the cells.
+    pub fn of_application<T: Scalar>(problem: Problem, space: &Space<T>, assembly: Assembly) -> Self {
+        let (q, [a, b, c]) = (space.quadrature().points(), problem.nodes(space.order(), 1));
+        let (points, components, is_h1) = (q.pow(3), problem.components(), problem.family() == Family::H1);
+        let unknowns = components * a * b * c;
+        let both_ways = |nodes| line(nodes, q) + line(q, nodes);
+        let values = b * c * both_ways(a) + q * c * both_ways(b) + q * q * both_ways(c);
+        let sweeps = usize::from(!problem.is_collocated()) * values
+            + usize::from(problem.is_diffusion()) * 3 * q * q * both_ways(q);
+        // At a point: the numbers in D, the flops to apply it, and the further flops to have it from the vertices.
+        let (entries, applying, recomputing) = match (is_h1, problem.is_diffusion()) {
+            (true, false) => (1, components, 28),
+            (true, true) => (6, 15 * components, 64),
+            (false, _) => (6, 15, 64),
+        };
+        let (stored, flops) = match assembly {
+            Assembly::Element => (unknowns * (unknowns + 1) / 2, 2 * unknowns * unknowns),
+            Assembly::None => (24, components * sweeps + points * (applying + recomputing)),
+            _ => (entries * points, components * sweeps + points * applying),
+        };
+        let (cells, indices) = (space.mesh().cells(), if is_h1 { a * b * c } else { unknowns });
+        Self { bytes: size_of::<T>() * (2 * space.dofs() + cells * stored) + 4 * cells * indices, flops: cells * flops }
+    }
+
+    /// Adds CG's three passes over the vectors: seven reads, three writes and five multiply-adds an unknown.
+    pub fn with_cg<T: Scalar>(self, space: &Space<T>) -> Self {
+        Self { bytes: self.bytes + 10 * size_of::<T>() * space.dofs(), flops: self.flops + 10 * space.dofs() }
+    }
+
+    /// Returns the time on the roofline, and the limit that sets it.
+    pub fn least_seconds(self, peaks: Peaks) -> (f64, &'static str) {
+        let [memory, flops] = [self.bytes as f64 / peaks.bytes_per_second, self.flops as f64 / peaks.flops_per_second];
+        if memory >= flops { (memory, "memory") } else { (flops, "flops") }
+    }
+}
