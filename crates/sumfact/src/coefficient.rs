@@ -1,6 +1,6 @@
 //! Functions of position: coefficients, sources, boundary data and exact solutions.
 
-mod resample;
+mod levels;
 mod spread;
 
 pub(crate) use spread::Spread;

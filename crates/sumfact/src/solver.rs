@@ -24,7 +24,7 @@ use floating::Floating;
 use map::noise;
 use std::ops::ControlFlow;
 use sumfact_core::{Result, Scalar, ensure};
-use system::{End, Progress, System};
+use system::{End, Inverse, Progress, System};
 
 type Monitor<'a> = Box<dyn FnMut(usize, f64) -> ControlFlow<()> + Send + 'a>;
 
@@ -50,6 +50,8 @@ pub struct Solver<'a, T: Scalar = f64> {
     system: System<'a, T>,
     dirichlet: Option<Dirichlet<T>>,
     floating: Option<Floating>,
+    /// The preconditioner to turn to if GMRES stalls.
+    reserve: Option<Inverse<'a, T>>,
     method: Method,
     preconditioner: Preconditioner,
     tolerance: Option<f64>,
@@ -99,6 +101,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
         if self.work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
             self.work = (0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect();
         }
+        self.dirichlet.as_mut().map(Dirichlet::update).transpose()?;
         let mut report = Report {
             iterations: 0,
             residual: 0.0,
@@ -109,83 +112,76 @@ impl<'a, T: Scalar> Solver<'a, T> {
             outcome: Outcome::Converged,
             notices: self.notices.clone(),
         };
-        let balanced = self.floating.as_ref().map(|floating| floating.balance(b)).transpose()?;
-        if let Some((_, share)) =
-            balanced.as_ref().filter(|pair| pair.1 > report.tolerance.max(100.0 * T::PRECISION.epsilon()))
-        {
-            report.notices.push(format!(
-                "the data was out of balance by {share:.1e} of the load, so an even source makes that up"
-            ));
-        }
-        self.iterate(balanced.as_ref().map_or(b, |pair| &pair.0), u, &mut report)?;
+        let balanced = self.floating.as_ref().map(|floating| floating.admit(b, report.tolerance, &mut report.notices));
+        self.iterate(balanced.transpose()?.as_ref().unwrap_or(b), u, &mut report)?;
         Ok(report)
     }
 
     fn iterate(&mut self, b: &Vector<T>, u: &mut Vector<T>, report: &mut Report) -> Result<()> {
         let [r, e, work @ ..] = &mut self.work[..] else { unreachable!("the vectors are made before") };
-        let (system, epsilon) = (&mut self.system, T::PRECISION.epsilon());
-        system.fixed.clear(u)?;
-        let guessed = length(u)? != 0.0;
+        let (system, floating, epsilon) = (&mut self.system, self.floating.as_ref(), T::PRECISION.epsilon());
         let values = self.dirichlet.as_ref().map(Dirichlet::values);
         let scale = system.residual(b, values, r)?;
         if scale == 0.0 {
-            u.fill(0.0)?;
+            return if let Some(values) = values { u.copy_from(values) } else { u.fill(0.0) };
         }
+        system.fixed.clear(u)?;
+        let guessed = length(u)? != 0.0;
         values.map(|values| u.add_scaled(1.0, values)).transpose()?;
-        if scale == 0.0 {
-            return Ok(());
-        }
-        let floating = self.floating.as_ref();
         let settle = |system: &mut System<'a, T>, u: &mut Vector<T>, r: &mut Vector<T>| {
             floating.map(|floating| floating.centre(u)).transpose()?;
-            system.residual(b, Some(u), r)
+            system.residual(b, Some(u), r).map(|norm| norm / scale)
         };
-        let mut norm = if guessed { settle(system, u, r)? } else { scale };
-        let (mut end, mut strikes) = (None, 0);
-        loop {
-            report.residual = norm / scale;
-            if self.tolerance.is_none() && report.residual > DEFAULT_TOLERANCE && end.is_some() {
-                // A solution that has blown up must not excuse its own residual, so the floor has a ceiling.
-                let floor = (rounding_floor(system, u, e, &mut work[0])? / scale).min(30.0 * epsilon.sqrt());
-                (report.tolerance, report.rounding_floor) = (floor.max(DEFAULT_TOLERANCE), floor > DEFAULT_TOLERANCE);
+        report.residual = if guessed || !scale.is_finite() { settle(system, u, r)? } else { 1.0 };
+        // Rounding leaves a part of the residual that a singular operator cannot reduce, so it gets shorter runs.
+        let deepest = if floating.is_some() { epsilon.sqrt() } else { 4.0 * epsilon };
+        let (mut end, mut strikes) = (End::Restart, 0);
+        report.outcome = loop {
+            match end {
+                _ if !report.residual.is_finite() => break Outcome::NotFinite,
+                _ if report.residual <= report.tolerance => break Outcome::Converged,
+                End::Halted(outcome) => break outcome,
+                _ if strikes == 3 => break Outcome::Stagnation,
+                _ if report.iterations >= self.max_iterations => break Outcome::IterationLimit,
+                _ => {}
             }
-            report.outcome = match end {
-                _ if !report.residual.is_finite() => Outcome::NotFinite,
-                _ if report.residual <= report.tolerance => Outcome::Converged,
-                Some(End::Halted(outcome)) => outcome,
-                _ if strikes == 3 => Outcome::Stagnation,
-                _ if report.iterations >= self.max_iterations => Outcome::IterationLimit,
-                _ => {
-                    // Later corrections aim lower, because rounding has already eaten a margin once.
-                    let aim = report.tolerance * if end == Some(End::Reached) { 0.25 } else { 1.0 };
-                    let (target, scale) = ((aim / report.residual).max(4.0 * epsilon), report.residual);
-                    let (iterations, limit) = (&mut report.iterations, self.max_iterations);
-                    let mut progress = Progress { iterations, limit, scale, target, monitor: &mut self.monitor };
-                    r.scale(1.0 / norm)?;
-                    e.fill(0.0)?;
-                    let run = match self.method {
-                        Method::Cg => cg::run,
-                        Method::Minres => minres::run,
-                        Method::Gmres => gmres::run,
-                    };
-                    let ended = run(system, r, e, work, &mut progress)?;
-                    match ended {
-                        End::Needs(method) => (self.method, report.method) = (method, method),
-                        End::Halted(Outcome::NotFinite | Outcome::Breakdown) => {}
-                        _ => u.add_scaled(norm, e)?,
-                    }
-                    let before = std::mem::replace(&mut norm, settle(system, u, r)?);
-                    strikes += usize::from(match ended {
-                        End::Reached => norm > 0.7 * before,
-                        End::Restart => norm > 0.999 * before,
-                        _ => false,
-                    });
-                    end = Some(ended);
-                    continue;
-                }
-            };
-            return Ok(());
-        }
+            // Later corrections aim lower, because rounding has already eaten a margin once.
+            let (before, aim) = (report.residual, report.tolerance * if end == End::Reached { 0.25 } else { 1.0 });
+            let (iterations, limit, target) = (&mut report.iterations, self.max_iterations, deepest.max(aim / before));
+            let mut progress = Progress { iterations, limit, scale: before, target, monitor: &mut self.monitor };
+            r.scale(1.0 / (before * scale))?;
+            floating.map(|floating| floating.balance(r)).transpose()?;
+            e.fill(0.0)?;
+            end = match self.method {
+                Method::Cg => cg::run(system, r, e, work, &mut progress),
+                Method::Minres => minres::run(system, r, e, work, &mut progress),
+                Method::Gmres => gmres::run(system, r, e, work, &mut progress),
+            }?;
+            match end {
+                End::Needs(method) => (self.method, report.method) = (method, method),
+                End::Halted(Outcome::NotFinite | Outcome::Breakdown) => {}
+                _ => u.add_scaled(before * scale, e)?,
+            }
+            report.residual = settle(system, u, r)?;
+            let kept = report.residual / before;
+            if let Some(jacobi) = self.reserve.take_if(|_| end == End::Restart && kept > 0.5) {
+                let notice = "multigrid leaves convection out and made little headway, so Jacobi took over";
+                [&mut self.notices, &mut report.notices].into_iter().for_each(|all| all.push(notice.to_owned()));
+                (self.preconditioner, report.preconditioner) = (Preconditioner::Jacobi, Preconditioner::Jacobi);
+                system.inverse = jacobi;
+            }
+            strikes += usize::from(end == End::Reached && kept > 0.7 || end == End::Restart && kept > 0.999);
+            if self.tolerance.is_none() && report.residual > DEFAULT_TOLERANCE {
+                // A solution that has blown up must not excuse its own residual, so a high floor counts only once a
+                // whole correction has left u as it was.
+                let is_settled = end == End::Reached && before * scale * length(e)? < 1e-3 * length(u)?;
+                let floor = rounding_floor(system, u, e, &mut work[0])? / scale;
+                report.rounding_floor =
+                    floor > DEFAULT_TOLERANCE && floor < if is_settled { 0.1 } else { 30.0 * epsilon.sqrt() };
+                report.tolerance = if report.rounding_floor { floor } else { DEFAULT_TOLERANCE };
+            }
+        };
+        Ok(())
     }
 }
 

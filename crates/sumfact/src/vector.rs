@@ -104,6 +104,12 @@ impl<T: Scalar> Vector<T> {
         add.run([other], [self], [factor]).map(drop)
     }
 
+    /// Overwrites the vector with the nearest numbers to these.
+    pub(crate) fn set_doubles(&mut self, values: &[f64]) -> Result<()> {
+        self.write()?.iter_mut().zip(values).for_each(|(to, &from)| *to = T::rounded(from));
+        Ok(())
+    }
+
     /// Replaces the vector by `other` minus it.
     pub(crate) fn subtract_from(&mut self, other: &Self) -> Result<()> {
         Update::<T, 1, 1, 0, 0>::new(self.device(), |[x], [y], []| ([x - y], []))?.run([other], [self], []).map(drop)

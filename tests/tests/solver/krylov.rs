@@ -3,8 +3,8 @@
 use crate::Problem;
 use std::ops::ControlFlow;
 use sumfact::{
-    Coefficient, ErrorKind, Family, LinearMap, Method, Operator, Outcome, Preconditioner, Result, Solver, Space, Term,
-    Vector,
+    Coefficient, ErrorKind, Family, LinearMap, Mesh, Method, Operator, Outcome, Preconditioner, Result, Solver, Space,
+    Term, Vector,
 };
 use sumfact_tests::{cube, device, f, image, space};
 
@@ -173,5 +173,16 @@ fn misuse_is_an_error() -> Result<()> {
         Solver::builder(&a).build()?.solve(&space.zeros(), &mut other.zeros()).unwrap_err(),
     ];
     assert!(errors.iter().all(|error| error.kind() == ErrorKind::Argument), "{errors:?}");
+    Ok(())
+}
+
+#[test]
+fn a_high_rounding_floor_counts_once_the_solution_has_settled() -> Result<()> {
+    // The middle conducts so well that its temperature is even, and rounding it leaves a large residual.
+    let space = space(&Mesh::unit_box([400])?, Family::H1, 2)?;
+    let problem = Problem::new(&space, [Term::diffusion(f("1 + 1e6*(abs(x - 0.5) < 0.25)"))], "2")?.dirichlet(0.0);
+    let (report, u) = problem.solve(Preconditioner::Multigrid)?;
+    assert!(report.tolerance_is_rounding_floor() && report.tolerance() > 1e-6, "{report}");
+    assert!(space.l2_error(&u, f("min(x - x^2, 3/16)"))? < 1e-6, "{report}");
     Ok(())
 }

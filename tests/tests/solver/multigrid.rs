@@ -119,3 +119,15 @@ fn solutions_are_bit_identical_on_any_number_of_threads() -> Result<()> {
     assert!(solve(1)? == solve(3)?);
     Ok(())
 }
+
+#[test]
+fn auto_turns_to_jacobi_where_convection_dominates() -> Result<()> {
+    let space = space(&Mesh::unit_box([18, 18])?, Family::H1, 4)?;
+    let problem = Problem::new(&space, [Term::diffusion(1e-3), Term::convection([1.0, 0.5])], "1")?.dirichlet(0.0);
+    let (report, _) = problem.solve(Preconditioner::Auto)?;
+    assert!(
+        report.preconditioner() == Preconditioner::Jacobi && report.notices()[0].contains("convection"),
+        "{report}"
+    );
+    Ok(())
+}

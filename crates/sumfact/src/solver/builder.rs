@@ -5,9 +5,10 @@ use super::map::Boxed;
 use super::multigrid::{self, Problem};
 use super::system::{Fixed, Inverse, System};
 use super::{LinearMap, Method, Monitor, Solver};
+use crate::term::Kind;
 use crate::update::Update;
 use crate::view::AnyVector;
-use crate::{Dirichlet, Operator};
+use crate::{Dirichlet, Operator, Vector};
 use std::fmt;
 use std::ops::ControlFlow;
 use sumfact_core::{ErrorKind, Result, Scalar, bail, ensure};
@@ -127,6 +128,11 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         }
         let mut notices = Vec::new();
         let (preconditioner, inverse) = self.inverse(&mut notices)?;
+        let guessed = self.preconditioner == Preconditioner::Auto && preconditioner == Preconditioner::Multigrid;
+        let convects = |form: &&Operator<T>| {
+            form.origin.iter().flat_map(|origin| &origin.0.terms).any(|term| term.kind == Kind::Convection)
+        };
+        let reserve = self.form().filter(|form| guessed && convects(form)).map(jacobi).transpose()?;
         let symmetric = self.a.is_symmetric() && !matches!(&inverse, Inverse::Map(map) if !map.is_symmetric());
         let Self { a, dirichlet, tolerance, max_iterations, monitor, .. } = self;
         let dofs = dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.dofs);
@@ -145,6 +151,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             system,
             dirichlet,
             floating,
+            reserve,
             method,
             preconditioner,
             tolerance,
@@ -155,9 +162,14 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         })
     }
 
+    /// Returns the bilinear form that preconditioners are built from.
+    fn form(&self) -> Option<&Operator<T>> {
+        self.approximation.or(self.a.operator()).filter(|operator| operator.origin.is_some())
+    }
+
     fn inverse(&mut self, notices: &mut Vec<String>) -> Result<(Preconditioner, Inverse<'a, T>)> {
-        let form = self.approximation.or(self.a.operator()).filter(|operator| operator.origin.is_some());
-        let form = match (self.preconditioner, form, self.custom.take()) {
+        let custom = self.custom.take();
+        let form = match (self.preconditioner, self.form(), custom) {
             (Preconditioner::Custom, _, Some(map)) => return Ok((Preconditioner::Custom, Inverse::Map(map))),
             (Preconditioner::Custom, ..) => bail!(Argument, "there is no custom preconditioner; give one"),
             (Preconditioner::None, ..) | (Preconditioner::Auto, None, _) => {
@@ -183,12 +195,19 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             ),
             None => {}
         }
-        // The magnitudes make it positive definite, as CG and MINRES need, whatever the operator.
-        let mut diagonal = form.diagonal()?;
-        let invert = Update::<T, 0, 1, 0, 0>::new(form.device(), |[], [d], []| ([1.0 / d.select(d.abs(), 1.0)], []))?;
-        invert.run([], [&mut diagonal], [])?;
-        Ok((Preconditioner::Jacobi, Inverse::Diagonal(diagonal)))
+        Ok((Preconditioner::Jacobi, jacobi(form)?))
     }
+}
+
+fn jacobi<'a, T: Scalar>(form: &Operator<T>) -> Result<Inverse<'a, T>> {
+    let mut diagonal = form.diagonal()?;
+    invert(&mut diagonal).map(|()| Inverse::Diagonal(diagonal))
+}
+
+/// Inverts the magnitudes of the diagonal, which is positive definite, as CG and MINRES need, whatever the operator.
+pub(super) fn invert<T: Scalar>(diagonal: &mut Vector<T>) -> Result<()> {
+    let invert = Update::<T, 0, 1, 0, 0>::new(diagonal.device(), |[], [d], []| ([1.0 / d.select(d.abs(), 1.0)], []))?;
+    invert.run([], [diagonal], []).map(drop)
 }
 
 impl<T: Scalar> fmt::Debug for SolverBuilder<'_, T> {

@@ -87,7 +87,7 @@ impl Parts {
         };
         noise(&mut x)?;
         let usual = size(&x)?;
-        x.write()?.iter_mut().zip(mode).for_each(|(to, &from)| *to = T::rounded(from));
+        x.set_doubles(mode)?;
         Ok(size(&x)?.iter().zip(usual).map(|(&size, usual)| size <= 100.0 * T::PRECISION.epsilon() * usual).collect())
     }
 }
@@ -147,37 +147,41 @@ impl Floating {
     pub fn centre<T: Scalar>(&self, u: &mut Vector<T>) -> Result<()> {
         let mut values = u.storage.doubles()?;
         self.remove_modes(&mut values);
-        u.write()?.iter_mut().zip(values).for_each(|(to, from)| *to = T::rounded(from));
-        Ok(())
+        u.set_doubles(&values)
     }
 
-    /// Returns `b` less the evenly spread source that balances it, and the share of the load that this is.
-    pub fn balance<T: Scalar>(&self, b: &Vector<T>) -> Result<(Vector<T>, f64)> {
-        let (given, mut share) = (b.storage.doubles()?, 0.0_f64);
-        let (mut values, sizes) = (given.clone(), self.parts.sums(|dof| given[dof].abs()));
+    /// Takes from `b` the evenly spread source that balances it, and returns the share of the load that this is.
+    pub fn balance<T: Scalar>(&self, b: &mut Vector<T>) -> Result<f64> {
+        let (mut values, mut share) = (b.storage.doubles()?, 0.0_f64);
+        let sizes = self.parts.sums(|dof| values[dof].abs());
         for mode in self.modes.iter().filter(|_| self.two_sided) {
-            let (net, spread) = (
-                self.parts.sums(|dof| mode[dof] * values[dof]),
-                self.parts.sums(|dof| (self.weights[dof] * mode[dof]).abs()),
-            );
+            let (net, source) =
+                (self.parts.sums(|dof| mode[dof] * values[dof]), |dof: usize| self.weights[dof] * mode[dof]);
+            let spread = self.parts.sums(|dof| source(dof).abs());
             share = (0..self.parts.count)
                 .fold(share, |most, part| most.max((net[part] * spread[part] / sizes[part]).abs()));
-            values
-                .iter_mut()
-                .enumerate()
-                .for_each(|(dof, b)| *b -= net[self.parts.of(dof)] * self.weights[dof] * mode[dof]);
+            values.iter_mut().enumerate().for_each(|(dof, b)| *b -= net[self.parts.of(dof)] * source(dof));
         }
+        b.set_doubles(&values).map(|()| share)
+    }
+
+    /// Returns a balanced copy of `b`, with a notice if it differs by more than `tolerance`.
+    pub fn admit<T: Scalar>(&self, b: &Vector<T>, tolerance: f64, notices: &mut Vec<String>) -> Result<Vector<T>> {
+        let mut balanced = b.try_clone()?;
+        let share = self.balance(&mut balanced)?;
         ensure!(
             share <= TOLERATED || !share.is_finite(),
             Solver,
-            "the data is incompatible, so there is no solution: nothing holds a constant or a rigid motion of the mesh or \
-             of a part of it, and the source and the Neumann data are out of balance there by {:.0}% of the load; make \
-             them add up to zero, or add a Dirichlet condition, a Robin term or a mass term",
+            "the data is incompatible, so there is no solution: nothing holds a constant or a rigid motion of the mesh \
+             or of a part of it, and the source and the Neumann data are out of balance there by {:.0}% of the load; \
+             make them add up to zero, or add a Dirichlet condition, a Robin term or a mass term",
             100.0 * share
         );
-        let mut balanced = b.zeros_like();
-        balanced.write()?.iter_mut().zip(values).for_each(|(to, from)| *to = T::rounded(from));
-        Ok((balanced, share))
+        if share > tolerance.max(100.0 * T::PRECISION.epsilon()) {
+            notices
+                .push(format!("the data is out of balance by {share:.1e} of the load; an even source makes that up"));
+        }
+        Ok(balanced)
     }
 }
 

@@ -53,7 +53,7 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<Boxed<'static, T>
 
 fn smoothing<T: Scalar>(device: &Device, grid: &Grid) -> Result<Level<T>> {
     let mut diagonal = Vector::zeros(device, grid.diagonal.len());
-    diagonal.write()?.iter_mut().zip(&grid.diagonal).for_each(|(to, &from)| *to = T::rounded(from));
+    diagonal.set_doubles(&grid.diagonal)?;
     Level::new(Operator::from_sparse(device, grid.matrix.clone(), None)?, diagonal, DEGREE)
 }
 
@@ -111,8 +111,7 @@ impl<T: Scalar> LinearMap<T> for Direct {
     fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
         self.numbers.iter_mut().zip(b.read()?).for_each(|(to, &from)| *to = from.into());
         self.factor.solve(&mut self.numbers);
-        x.write()?.iter_mut().zip(&self.numbers).for_each(|(to, &from)| *to = T::rounded(from));
-        Ok(())
+        x.set_doubles(&self.numbers)
     }
 
     fn is_symmetric(&self) -> bool {

@@ -38,30 +38,25 @@ impl<'p, T: Scalar> Problem<'p, T> {
     }
 
     /// Makes the space of an order, with order + 1 Gauss points. The finest order keeps its own rule where that is
-    /// no dearer, or where another might miss a feature of a coefficient.
+    /// no dearer, and all keep it where other points might miss a part of a coefficient.
     pub fn space<S: Scalar, B: Scalar>(&self, order: usize, beside: &Space<B>) -> Result<Space<S>> {
-        let (own, is_finest) = (self.finest.quadrature(), order == self.finest.order());
-        let keep =
-            is_finest && (own.points() <= order + 1 || !self.terms.iter().all(|term| term.coefficient.is_constant()));
+        let own = self.finest.quadrature();
+        let keep = order == self.finest.order() && own.points() <= order + 1
+            || self.terms.iter().any(|term| term.coefficient.may_jump());
         let quadrature = if keep { own } else { Quadrature::Gauss(order + 1) };
         let copies = if self.finest.family() == Family::H1 { self.finest.components() } else { 1 };
         Space::builder(self.family, order).components(copies).quadrature(quadrature).build_beside(beside)
     }
 
     pub fn operator<S: Scalar>(&self, space: &Space<S>) -> Result<Operator<S>> {
-        let dimension = space.mesh().dimension() as u32;
-        let resampled = self.terms.iter().map(|&Term { kind, ref coefficient }| {
-            let rules = [self.finest.quadrature(), space.quadrature()];
-            let [from, to] = rules.map(|rule| rule.points().pow(dimension - u32::from(kind == Kind::Robin)));
-            Ok(Term { kind, coefficient: coefficient.resampled::<S>(from, to)? })
-        });
+        let terms = self.terms.iter().map(|term| Ok(Term { coefficient: term.coefficient.rounded::<S>()?, ..*term }));
         // Order 1 is assembled next, and small cells would get element matrices, which `f32` rounds too coarsely.
         let assembly = match space.order() {
             1 => Assembly::None,
             _ if space.element().size() <= 12 => Assembly::Partial,
             _ => Assembly::Auto,
         };
-        let mut builder = Operator::builder(space, resampled.collect::<Result<Vec<_>>>()?).assembly(assembly);
+        let mut builder = Operator::builder(space, terms.collect::<Result<Vec<_>>>()?).assembly(assembly);
         builder.adjust =
             Some(if (self.finest.family(), self.family) == (Family::Hdiv, Family::H1) { rotated } else { definite });
         builder.build()
