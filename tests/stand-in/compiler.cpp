@@ -57,6 +57,8 @@ int compile(Program *program) {
     const auto gcc = [&](const string &arguments) {
         return !system(("cd " + in + " && g++ -std=c++17 -w -pipe " + arguments + " 2> log").c_str());
     };
+    if (const char *kept = getenv("STAND_IN_SOURCES"))
+        std::ofstream(kept + string(strrchr(folder, '/'))) << program->source;
     std::ofstream(in + "source.cpp") << HEADER << "#line 1 \"sumfact.cu\"\n" << program->source;
     bool built = gcc("-nostdinc -E source.cpp -o plain.ii");
     std::ofstream(in + "kernels.ii") << describe_kernels(read(in + "plain.ii"));

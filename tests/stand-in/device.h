@@ -12,6 +12,7 @@
 //   STAND_IN_FAULT=KIND[:N]   fail every call of a kind, after N successes: `start`, `memory`, `compile`, `launch`, or
 //                             `kernel`, which is reported by the next wait and leaves the device broken
 //   STAND_IN_THREADS=N        the most threads that any kernel's registers allow in a block
+//   STAND_IN_SOURCES=FOLDER   keep each source that is compiled, as a file in this folder
 //   STAND_IN_CUDA=12040       the driver's version
 //   STAND_IN_SM=80            the compute capability; NVRTC knows 60, 70, 80 and 90
 //   STAND_IN_GFX=gfx90a       the AMD architecture; hipRTC knows gfx90a and gfx942, and aborts on others

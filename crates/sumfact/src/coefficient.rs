@@ -5,15 +5,17 @@ mod spread;
 
 pub(crate) use spread::Spread;
 
-use crate::Vector;
+use crate::custom::Formula;
 use crate::storage::Storage;
+use crate::{Field, Parameter, Point, Tensor, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, parse, reaches};
 use sumfact_core::{Error, Result, Scalar, ensure};
 
 /// A scalar, vector or matrix function of position, which may differ from region to region.
 ///
-/// As the coefficient of a term, a vector stands for a diagonal matrix.
+/// As the coefficient of a term, a vector stands for a diagonal matrix. A traced one can also read parameters and
+/// fields through its [`Point`].
 ///
 /// ```
 /// use sumfact::Coefficient;
@@ -30,18 +32,6 @@ pub struct Coefficient {
     pieces: Vec<(Vec<String>, Value)>,
 }
 
-/// The place at which a traced [`Coefficient`] is evaluated. Coordinates beyond the mesh's are zero.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Point<'g> {
-    /// The first coordinate.
-    pub x: Expr<'g>,
-    /// The second coordinate.
-    pub y: Expr<'g>,
-    /// The third coordinate.
-    pub z: Expr<'g>,
-}
-
 /// A function on one piece, with its entries row by row.
 #[derive(Clone)]
 struct Value {
@@ -52,12 +42,22 @@ struct Value {
     free: Vec<usize>,
 }
 
+impl Value {
+    /// Returns the rows and columns, with a vector as one column. An absurd shape comes out as one that it is not.
+    fn shape(&self) -> [usize; 2] {
+        match [self.rows, self.columns] {
+            [rows, columns] if !(1..1 << 21).contains(&rows.saturating_mul(columns)) => [1, 1],
+            [1, columns] => [columns, 1],
+            shape => shape,
+        }
+    }
+}
+
 type Sampler = dyn Fn([f64; 3], &mut [f64]) + Send + Sync;
 
 #[derive(Clone)]
 enum Rule {
-    /// A program of x, y and z.
-    Formula(Program),
+    Formula(Arc<Formula>),
     /// A closure that the host calls at every point.
     Sampled(Arc<Sampler>),
     /// Numbers for every point, by cell, then entry, then point.
@@ -67,6 +67,25 @@ enum Rule {
 impl Coefficient {
     fn new(rows: usize, columns: usize, rule: Rule, free: Vec<usize>) -> Self {
         Self { pieces: vec![(Vec::new(), Value { rows, columns, rule, free })] }
+    }
+
+    pub(crate) fn from_formula(rows: usize, columns: usize, formula: Formula) -> Self {
+        Self::new(rows, columns, Rule::Formula(formula.into()), Vec::new())
+    }
+
+    /// Returns the rows and columns of the first piece, with a vector as one column.
+    pub(crate) fn shape(&self) -> [usize; 2] {
+        self.pieces.first().map_or([1, 1], |piece| piece.1.shape())
+    }
+
+    /// Says whether one coefficient is a clone of the other.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        let identity = |(groups, value): &(Vec<String>, Value)| match &value.rule {
+            Rule::Formula(formula) => (groups.clone(), Arc::as_ptr(formula).addr()),
+            Rule::Sampled(sampler) => (groups.clone(), Arc::as_ptr(sampler).addr()),
+            Rule::Stored(storage) => (groups.clone(), Arc::as_ptr(storage).addr()),
+        };
+        self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
     }
 
     /// Traces a scalar formula, which is then evaluated on the device.
@@ -83,8 +102,16 @@ impl Coefficient {
     pub fn matrix<const R: usize, const C: usize>(
         formula: impl for<'g> FnOnce(Point<'g>) -> [[Expr<'g>; C]; R],
     ) -> Self {
-        let program = Program::trace(3, |x| formula(Point { x: x[0], y: x[1], z: x[2] }).concat());
-        Self::new(R, C, Rule::Formula(program), Vec::new())
+        Self::from_formula(R, C, Formula::trace(|p| (formula(p).concat(), ())).0)
+    }
+
+    /// Traces a vector or matrix formula whose shape comes from the fields in it.
+    pub fn tensor(formula: impl for<'g> FnOnce(Point<'g>) -> Tensor<'g>) -> Self {
+        let (formula, [rows, columns]) = Formula::trace(|p| {
+            let tensor = formula(p);
+            (tensor.entries(), [tensor.rows(), tensor.columns()])
+        });
+        Self::from_formula(rows, columns, formula)
     }
 
     /// Takes a plain closure, which the host calls at every point. It returns a matrix row by row: `[[c]]` is a
@@ -121,7 +148,8 @@ impl Coefficient {
         let open: Vec<_> = (0..entries.len()).filter(|&i| entries[i].same(free)).collect();
         open.iter().for_each(|&i| entries[i] = 0.0.into());
         ensure!(!reaches(&entries, &[free])[0], Expression, "`free` is no number; use it alone, as in `0, free`");
-        Ok(Self::new(rows.len(), rows[0].len(), Rule::Formula(Program::new(&x, &entries)), open))
+        let formula = Formula { program: Program::new(&x, &entries), inputs: Vec::new(), fault: None };
+        Ok(Self::new(rows.len(), rows[0].len(), Rule::Formula(formula.into()), open))
     }
 
     /// Starts a function that is given group by group, and is zero wherever it is not given.
@@ -170,6 +198,18 @@ impl<const N: usize> From<[Option<f64>; N]> for Coefficient {
         let mut data = Self::from(vector.map(Option::unwrap_or_default));
         data.pieces[0].1.free = (0..N).filter(|&i| vector[i].is_none()).collect();
         data
+    }
+}
+
+impl From<&Parameter> for Coefficient {
+    fn from(parameter: &Parameter) -> Self {
+        Self::scalar(|p| p.parameter(parameter))
+    }
+}
+
+impl<T: Scalar> From<&Field<T>> for Coefficient {
+    fn from(field: &Field<T>) -> Self {
+        Self::tensor(|p| p.field(field).vector())
     }
 }
 

@@ -15,7 +15,10 @@
 
 mod backend;
 mod coefficient;
+mod custom;
 mod device;
+mod file;
+mod market;
 mod mesh;
 mod operator;
 mod pass;
@@ -28,12 +31,17 @@ mod vector;
 mod view;
 mod vtu;
 
-pub use coefficient::{Coefficient, Point};
-pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Unavailable};
+pub use coefficient::Coefficient;
+pub use custom::{Field, Flux, Nonlinear, Point, Sample, Tensor};
+pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Unavailable};
+pub use file::check_output_path;
+#[doc(hidden)]
+pub use file::replace as replace_file;
 pub use mesh::{Group, Mesh, MeshBuilder};
-pub use operator::{Assembly, KernelInfo, Operator, OperatorBuilder};
-pub use solver::{LinearMap, Method, Outcome, Preconditioner, Report, Solver, SolverBuilder};
-pub use space::{Dirichlet, Quadrature, Space, SpaceBuilder};
+pub use operator::{Assembly, KernelInfo, Operator, OperatorBuilder, SparseMatrix};
+pub use pass::Parameter;
+pub use solver::{LinearMap, Method, Newton, NewtonReport, Outcome, Preconditioner, Report, Solver, SolverBuilder};
+pub use space::{Dirichlet, Quadrature, Space, SpaceBuilder, Tracked};
 pub use sumfact_core::element::Family;
 pub use sumfact_core::expr::Expr;
 pub use sumfact_core::task::Accum;

@@ -22,7 +22,8 @@ use sumfact_core::{Result, Scalar, ensure, error};
 /// A linear map A between vectors on one device: a bilinear form, a building block or a discrete derivative.
 ///
 /// Applying it takes O(P^(d+1)) work a cell, gives the same bits every time, and may be done from several threads at
-/// once. It fails if a vector is of another device, space or length.
+/// once. It fails if a vector is of another device, space or length. After a [`Parameter`](crate::Parameter) or a
+/// [`Field`](crate::Field) in it has changed, the next application first updates what is stored, in place.
 pub struct Operator<T: Scalar = f64> {
     device: Device,
     /// The length and space of the input, then of the output.
@@ -153,11 +154,18 @@ impl<T: Scalar> Operator<T> {
     /// # Errors
     /// [`ErrorKind::NotSquare`](crate::ErrorKind::NotSquare) unless this is a bilinear form on one space.
     pub fn diagonal(&self) -> Result<Vector<T>> {
+        let mut diagonal = self.end(0).zeros();
+        for job in self.diagonal_jobs()? {
+            job.run(None, diagonal.storage.target(Accum::Add)?, Accum::Add)?;
+        }
+        Ok(diagonal)
+    }
+
+    /// Prepares the passes that add up to the diagonal.
+    pub(crate) fn diagonal_jobs(&self) -> Result<Vec<Job>> {
         let square = self.origin.as_ref().filter(|_| self.ends[0] == self.ends[1]);
         let (builder, sites) = square.ok_or_else(|| error!(NotSquare, "only a form on one space has a diagonal"))?;
-        let mut diagonal = builder.trial.zeros();
-        sites.iter().try_for_each(|site| site.add_diagonal(&builder.trial, &mut diagonal))?;
-        Ok(diagonal)
+        sites.iter().map(|site| site.diagonal(&builder.trial)).collect()
     }
 
     /// Writes each cell's matrix, row by row, or adds it to what is there. A row is a test function and a column a

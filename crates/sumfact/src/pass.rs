@@ -5,11 +5,14 @@ mod domain;
 mod field;
 mod geometry;
 mod job;
+mod live;
 
 pub(crate) use domain::{Domain, Mapping};
 pub(crate) use field::{Jet, Port};
-pub(crate) use geometry::Geometry;
+pub(crate) use geometry::{Geometry, adjugate};
 pub(crate) use job::{Draft, Job};
+pub use live::Parameter;
+pub(crate) use live::{Bound, Given};
 
 use crate::Vector;
 use crate::backend::Backend;
@@ -31,8 +34,13 @@ pub(crate) struct Pass<'g> {
     /// The quadrature weight on the reference cell.
     pub weight: Expr<'g>,
     /// The buffers that can be read. Where two have the same expression, the earlier supplies it.
-    bound: Vec<(Port<'g>, Arc<Storage>)>,
+    bound: Vec<(Port<'g>, Bound)>,
     rulers: Vec<(Ruler, Expr<'g>)>,
+    parameters: Vec<(Parameter, Expr<'g>)>,
+    /// The value and derivative of each field that is bound.
+    fields: Vec<(Arc<Given>, Vec<Expr<'g>>)>,
+    /// The value and derivative of the function that a nonlinear term acts on.
+    pub unknown: Vec<Expr<'g>>,
 }
 
 impl<'g> Pass<'g> {
@@ -53,7 +61,9 @@ impl<'g> Pass<'g> {
         let weight = ruled(|line| &line.weights).into_iter().fold(Expr::from(1.0), |product, w| product * w);
         let reference = ruled(|line| &line.points);
         let (geometry, bound) = domain.geometry(graph, &lines, &reference);
-        Self { graph, domain, lines, geometry, weight, bound, rulers }
+        let bound = bound.into_iter().map(|(port, storage)| (port, Bound::Fixed(storage))).collect();
+        let (parameters, fields, unknown) = Default::default();
+        Self { graph, domain, lines, geometry, weight, bound, rulers, parameters, fields, unknown }
     }
 
     pub fn points(&self) -> Shape {
@@ -73,8 +83,37 @@ impl<'g> Pass<'g> {
     /// Makes a buffer readable, and returns the expressions of its slots.
     pub fn bind(&mut self, port: Port<'g>, storage: impl Into<Arc<Storage>>) -> Vec<Expr<'g>> {
         let slots = port.exprs();
-        self.bound.insert(0, (port, storage.into()));
+        self.bound.insert(0, (port, Bound::Fixed(storage.into())));
         slots
+    }
+
+    /// Returns the expression of a parameter.
+    pub fn parameter(&mut self, parameter: &Parameter) -> Expr<'g> {
+        let known = self.parameters.iter().find(|known| known.0.is(parameter)).map(|known| known.1);
+        let expr = known.unwrap_or_else(|| self.graph.variable());
+        self.parameters.extend(known.is_none().then(|| (parameter.clone(), expr)));
+        expr
+    }
+
+    /// Returns what `read` makes of a field's `values` and the port for them. It is called once for each field.
+    pub fn field(
+        &mut self,
+        values: &Arc<Given>,
+        read: impl FnOnce(&Self) -> Result<(Vec<Expr<'g>>, Port<'g>)>,
+    ) -> Result<Vec<Expr<'g>>> {
+        if let Some((_, known)) = self.fields.iter().find(|known| Arc::ptr_eq(&known.0, values)) {
+            return Ok(known.clone());
+        }
+        let (exprs, port) = read(self)?;
+        self.bound.push((port, Bound::Given(values.clone())));
+        self.fields.push((values.clone(), exprs.clone()));
+        Ok(exprs)
+    }
+
+    /// Says whether any of `exprs` depends on a parameter or a field.
+    pub fn is_live(&self, exprs: &[Expr<'g>]) -> bool {
+        let ports = self.bound.iter().filter(|(_, bound)| bound.changes().is_some()).flat_map(|(port, _)| port.exprs());
+        reaches(exprs, &ports.chain(self.parameters.iter().map(|known| known.1)).collect::<Vec<_>>()).contains(&true)
     }
 
     /// Returns each column's entry in the row that `row_of` gives for a cell, or zero. Equal columns are stored once.
@@ -98,24 +137,25 @@ impl<'g> Pass<'g> {
 
     /// Says whether any of `exprs` can differ between the points of a cell.
     pub fn varies(&self, exprs: &[Expr<'g>]) -> bool {
-        let by_point = self.bound.iter().filter(|(port, _)| port.blocks.iter().any(|&shape| volume(shape) > 1));
+        let by_point = self.bound.iter().filter(|(port, _)| port.is_by_point());
         let leaves: Vec<_> =
             by_point.flat_map(|(port, _)| port.exprs()).chain(self.rulers.iter().map(|r| r.1)).collect();
         reaches(exprs, &leaves).contains(&true)
     }
 
-    /// Computes `values` now, once a cell if they allow it, and from here on reads them as `names`.
+    /// Stores `values`, once a cell if they allow it, and from here on reads them as `names`. They are computed again
+    /// after a change of a parameter or a field in them.
     pub fn store(&mut self, values: &[Expr<'g>], names: &[Expr<'g>]) -> Result<()> {
         if values.is_empty() {
             return Ok(());
         }
         let shape = if self.varies(values) { self.points() } else { [1; 3] };
         let remedy = "use assembly `none`, f32 or a smaller problem";
-        let mut storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
+        let storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
         let mut draft = self.draft(None, &Port::plain(Layout::Interleaved, shape, values));
         draft.form.points = shape;
-        draft.prepare()?.run(None, storage.target(Accum::Replace)?, Accum::Replace)?;
-        self.bind(Port::plain(Layout::Interleaved, shape, names), storage);
+        self.bound
+            .insert(0, (Port::plain(Layout::Interleaved, shape, names), Bound::computed(draft.prepare()?, storage)?));
         Ok(())
     }
 
@@ -179,7 +219,8 @@ impl<'g> Pass<'g> {
     pub fn draft(&self, field: Option<&Port<'g>>, output: &Port<'g>) -> Draft {
         let (output, results) = output.field(|expr| expr.constant() != Some(0.0));
         let ports = || field.into_iter().chain(self.bound.iter().map(|bound| &bound.0));
-        let offered: Vec<_> = ports().flat_map(Port::exprs).chain(self.rulers.iter().map(|ruler| ruler.1)).collect();
+        let scalars = self.rulers.iter().map(|ruler| ruler.1).chain(self.parameters.iter().map(|known| known.1));
+        let offered: Vec<_> = ports().flat_map(Port::exprs).chain(scalars).collect();
         let needed = offered.iter().zip(reaches(&results, &offered)).filter(|pair| pair.1);
         let mut missing: Vec<_> = needed.map(|pair| *pair.0).collect();
         let mut take = |expr: Expr<'g>| {
@@ -198,11 +239,24 @@ impl<'g> Pass<'g> {
             }
         }
         let (rulers, mut ruled): (_, Vec<_>) = self.rulers.iter().filter(|ruler| take(ruler.1)).cloned().unzip();
+        let (parameters, mut scalars): (Vec<_>, Vec<_>) =
+            self.parameters.iter().filter(|known| take(known.1)).cloned().unzip();
         arguments.append(&mut ruled);
+        arguments.append(&mut scalars);
         let (cells, points, program) = (self.domain.cells, self.points(), Program::new(&arguments, &results));
         // Most forms run once, which does not repay compiling a kernel for their sizes.
-        let fallback = self.domain.device.engine().queue().is_some();
-        let form = Form { cells, points, inputs, rulers, parameters: 0, program, output, fallback, shortcut: None };
-        Draft { form, bound, device: self.domain.device.clone(), precision: self.domain.precision }
+        let fallback = self.domain.device.engine().queue().is_some() && !self.is_live(&results);
+        let form = Form {
+            cells,
+            points,
+            inputs,
+            rulers,
+            parameters: parameters.len(),
+            program,
+            output,
+            fallback,
+            shortcut: None,
+        };
+        Draft { form, bound, parameters, device: self.domain.device.clone(), precision: self.domain.precision }
     }
 }

@@ -10,11 +10,13 @@ mod gmres;
 mod map;
 mod minres;
 mod multigrid;
+mod newton;
 mod report;
 mod system;
 
 pub use builder::{Preconditioner, SolverBuilder};
 pub use map::LinearMap;
+pub use newton::{Newton, NewtonReport};
 pub use report::{Method, Outcome, Report};
 
 use crate::update::Update;

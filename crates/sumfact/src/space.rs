@@ -3,9 +3,11 @@
 mod boundary;
 mod functions;
 mod points;
+mod tracked;
 
 pub use boundary::Dirichlet;
 pub(crate) use boundary::Held;
+pub use tracked::Tracked;
 
 use crate::backend::Backend;
 use crate::pass::{Domain, Jet, Pass};

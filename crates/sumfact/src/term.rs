@@ -1,8 +1,10 @@
 //! The terms of a bilinear form, each as its formula.
 
 use crate::coefficient::Spread;
+use crate::custom::Physics;
 use crate::pass::{Jet, Pass};
 use crate::{Coefficient, Family};
+use std::sync::Arc;
 use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, dot};
 use sumfact_core::{Result, ensure};
@@ -15,6 +17,18 @@ use sumfact_core::{Result, ensure};
 pub struct Term {
     pub(crate) kind: Kind,
     pub(crate) coefficient: Coefficient,
+    pub(crate) written: Written,
+}
+
+/// How a term is given.
+#[derive(Clone, Debug)]
+pub(crate) enum Written {
+    /// By its kind and coefficient.
+    Named,
+    /// By the coefficient of a [`Kind::Custom`]. Its kind only tells a solver which term it resembles.
+    Matrix,
+    /// By a formula alone, until it is [lowered](Term::lowered) to the other two.
+    Flux(Arc<Physics>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,42 +40,48 @@ pub(crate) enum Kind {
     DivDiv,
     Elasticity,
     Robin,
+    /// Any matrix from the value and derivative of u to those of v.
+    Custom,
 }
 
 impl Term {
+    fn named(kind: Kind, coefficient: Coefficient) -> Self {
+        Self { kind, coefficient, written: Written::Named }
+    }
+
     /// ∫ c u v for `h1` and `l2`, or ∫ (K u)·v for `hcurl` and `hdiv` in any pairing.
     pub fn mass(c: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::Mass, coefficient: c.into() }
+        Self::named(Kind::Mass, c.into())
     }
 
     /// ∫ (K ∇u)·∇v, for `h1`, or cell by cell for `l2`.
     pub fn diffusion(k: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::Diffusion, coefficient: k.into() }
+        Self::named(Kind::Diffusion, k.into())
     }
 
     /// ∫ (b·∇u) v, for `h1`, or cell by cell for `l2`.
     pub fn convection(b: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::Convection, coefficient: b.into() }
+        Self::named(Kind::Convection, b.into())
     }
 
     /// ∫ (K curl u)·curl v, for `hcurl`. In 2D the curl and K are scalars.
     pub fn curl_curl(k: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::CurlCurl, coefficient: k.into() }
+        Self::named(Kind::CurlCurl, k.into())
     }
 
     /// ∫ c div u div v, for `hdiv`.
     pub fn div_div(c: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::DivDiv, coefficient: c.into() }
+        Self::named(Kind::DivDiv, c.into())
     }
 
     /// ∫ λ div u div v + 2μ ε(u):ε(v), for `h1` with a component for each dimension. `lame` is the vector (λ, μ).
     pub fn elasticity(lame: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::Elasticity, coefficient: lame.into() }
+        Self::named(Kind::Elasticity, lame.into())
     }
 
     /// ∫ c u v over boundary faces, for `h1`. A piecewise c is by boundary; a plain one covers the whole boundary.
     pub fn robin(c: impl Into<Coefficient>) -> Self {
-        Self { kind: Kind::Robin, coefficient: c.into() }
+        Self::named(Kind::Robin, c.into())
     }
 }
 
@@ -80,6 +100,7 @@ impl Kind {
             Self::DivDiv => "the div-div coefficient",
             Self::Elasticity => "the elasticity coefficient (lambda, mu)",
             Self::Robin => "the Robin coefficient",
+            Self::Custom => "a custom term",
         }
     }
 
@@ -96,6 +117,7 @@ impl Kind {
             Self::CurlCurl => (both(Family::Hcurl), "curl-curl needs hcurl"),
             Self::DivDiv => (both(Family::Hdiv), "div-div needs hdiv"),
             Self::Robin => (both(Family::H1), "a Robin term needs h1"),
+            Self::Custom => (false, "a general matrix needs a custom term"),
             Self::Elasticity => (
                 both(Family::H1) && trial.components == d && space_dimension == d,
                 "elasticity needs h1 with a component for each dimension, and no curve or surface",
@@ -118,6 +140,7 @@ impl Kind {
             Self::CurlCurl if n == 3 => coefficient.matrix(pass, n),
             Self::Convection => coefficient.vector(pass, n),
             Self::Elasticity => coefficient.vector(pass, 2),
+            Self::Custom => coefficient.tensor(pass),
             Self::Mass | Self::CurlCurl | Self::DivDiv | Self::Robin => coefficient.vector(pass, 1),
         }
     }
@@ -146,6 +169,10 @@ impl Kind {
             Self::Mass | Self::Robin => weighted(k, &u, &v),
             Self::Diffusion | Self::CurlCurl | Self::DivDiv => weighted(k, &du, &dv),
             Self::Convection => du.chunks(n).zip(v).map(|(gradient, v)| dot(k, gradient) * v).sum(),
+            Self::Custom => {
+                let (u, v) = ([u, du].concat(), [v, dv].concat());
+                k.chunks(u.len()).zip(v).map(|(row, v)| dot(row, &u) * v).sum()
+            }
             Self::Elasticity => {
                 let trace = |gradient: &[Expr<'g>]| gradient.iter().step_by(n + 1).copied().sum::<Expr<'g>>();
                 let strain: Vec<_> = (0..n * n).map(|i| du[i] + du[i % n * n + i / n]).collect();

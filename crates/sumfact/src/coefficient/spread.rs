@@ -1,6 +1,7 @@
 //! A coefficient laid over particular cells, and its entries as expressions in a pass.
 
 use super::{Coefficient, Rule, Value};
+use crate::custom::{Formula, Input};
 use crate::pass::{Pass, Port};
 use sumfact_core::expr::Expr;
 use sumfact_core::form::{Layout, volume};
@@ -15,6 +16,19 @@ pub(crate) struct Spread {
     values: Vec<Value>,
     /// The value of each cell, where they do not all take the first.
     choices: Option<Vec<Option<u32>>>,
+    /// The faces, where those are the cells of the pass.
+    faces: Option<Vec<Face>>,
+    /// For each value, the coefficients that its formula reads.
+    inner: Vec<Vec<Spread>>,
+}
+
+/// What a coefficient is laid over.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Cells,
+    Faces(&'a [Face]),
+    /// The cell of each face with Dirichlet data.
+    BehindFaces,
 }
 
 impl Coefficient {
@@ -50,6 +64,7 @@ impl Coefficient {
 
     fn spread(
         &self,
+        (mesh, place): (&Mesh, Place<'_>),
         what: &'static str,
         choices: impl FnOnce() -> Result<Vec<Option<u32>>>,
         uniform: bool,
@@ -57,7 +72,11 @@ impl Coefficient {
         let values: Vec<_> = self.pieces.iter().map(|piece| piece.1.clone()).collect();
         let closed = values.iter().all(|value| value.free.is_empty());
         ensure!(closed, Argument, "{what} has a `free` entry, which only Dirichlet data may have; give a number");
-        Ok(Spread { what, values, choices: if uniform { None } else { Some(choices()?) } })
+        Spread::new(mesh, place, what, values, if uniform { None } else { Some(choices()?) })
+    }
+
+    fn is_uniform(&self) -> bool {
+        matches!(&self.pieces[..], [(labels, _)] if labels.is_empty())
     }
 
     /// Lays the coefficient over the cells of a mesh.
@@ -68,14 +87,15 @@ impl Coefficient {
             assigned.into_iter().for_each(|(cell, piece)| choices[cell as usize] = Some(piece));
             Ok(choices)
         };
-        self.spread(what, choices, matches!(&self.pieces[..], [(labels, _)] if labels.is_empty()))
+        self.spread((mesh, Place::Cells), what, choices, self.is_uniform())
     }
 
     /// Returns the faces that boundary data covers, and lays it over them.
     pub(crate) fn on_faces(&self, mesh: &Mesh, what: &'static str) -> Result<(Vec<Face>, Spread)> {
         let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;
         let choices = || Ok(assigned.iter().map(|pair| Some(pair.1)).collect());
-        Ok((assigned.iter().map(|pair| pair.0).collect(), self.spread(what, choices, self.pieces.len() == 1)?))
+        let faces: Vec<_> = assigned.iter().map(|pair| pair.0).collect();
+        self.spread((mesh, Place::Faces(&faces)), what, choices, self.pieces.len() == 1).map(|spread| (faces, spread))
     }
 
     /// Returns each piece of Dirichlet data, named ones first, with its faces and its open components.
@@ -85,9 +105,9 @@ impl Coefficient {
         pieces.sort_by_key(|(_, (labels, _))| labels.is_empty());
         let split = pieces.into_iter().map(|(piece, (_, value))| {
             let faces = assigned.iter().filter(|pair| pair.1 == piece).map(|pair| pair.0).collect();
-            (faces, Spread { what, values: vec![value.clone()], choices: None }, &value.free[..])
+            Ok((faces, Spread::new(mesh, Place::BehindFaces, what, vec![value.clone()], None)?, &value.free[..]))
         });
-        Ok(split.collect())
+        split.collect()
     }
 }
 
@@ -105,6 +125,50 @@ fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Gr
 }
 
 impl Spread {
+    /// Checks what the formulas among `values` read, and lays that over the same place.
+    fn new(
+        mesh: &Mesh,
+        place: Place<'_>,
+        what: &'static str,
+        values: Vec<Value>,
+        choices: Option<Vec<Option<u32>>>,
+    ) -> Result<Self> {
+        let mut inner = vec![Vec::new(); values.len()];
+        for (value, inner) in values.iter().zip(&mut inner) {
+            let Rule::Formula(formula) = &value.rule else { continue };
+            formula.fault.clone().map_or(Ok(()), |fault| Err(fault.context(what)))?;
+            for input in &formula.inputs {
+                match (input, place) {
+                    (Input::Field(field), Place::BehindFaces) => {
+                        bail!(Argument, "{what} cannot read {field}; use a formula of position and parameters")
+                    }
+                    (Input::Field(field), _) => {
+                        let beside = std::ptr::eq(&*field.mesh.inner, mesh);
+                        ensure!(beside, Argument, "{what} reads {field} of another mesh; make it on this one");
+                    }
+                    (Input::Coefficient(other), Place::Cells) => inner.push(other.on_cells(mesh, what)?),
+                    (Input::Coefficient(other), _) => {
+                        let uniform = other.is_uniform();
+                        ensure!(uniform, Argument, "{what} reads a piecewise coefficient; put the pieces outermost");
+                        inner.push(other.spread((mesh, place), what, || Ok(Vec::new()), uniform)?);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let faces = if let Place::Faces(faces) = place { Some(faces.to_vec()) } else { None };
+        Ok(Self { what, values, choices, faces, inner })
+    }
+
+    /// Returns the entries, row by row, in the shape of the first value.
+    pub fn tensor<'g>(&self, pass: &mut Pass<'g>) -> Result<Vec<Expr<'g>>> {
+        let shape = self.values.first().map_or([1, 1], Value::shape);
+        let len = shape[0] * shape[1];
+        self.merge(pass, len, "of one shape in all regions", |value, entries| {
+            (value.shape() == shape && entries.len() == len).then(|| entries.to_vec())
+        })
+    }
+
     /// Returns `len` entries. A scalar zero does for any length.
     pub fn vector<'g>(&self, pass: &mut Pass<'g>, len: usize) -> Result<Vec<Expr<'g>>> {
         let wanted = if len == 1 { "a scalar".to_owned() } else { format!("{len} entries separated by commas") };
@@ -172,7 +236,7 @@ impl Spread {
         let (value, domain, points) = (&self.values[piece], pass.domain, volume(pass.points()));
         let count = value.rows.saturating_mul(value.columns);
         match &value.rule {
-            Rule::Formula(program) => Ok(program.call(&pass.geometry.position)),
+            Rule::Formula(formula) => self.call(pass, formula, &self.inner[piece]),
             Rule::Sampled(sampler) => {
                 let (positions, mut entries) = (pass.on_host(&pass.geometry.position)?, vec![0.0; count]);
                 let storage = domain.store(count * points, |cell, numbers| {
@@ -208,6 +272,25 @@ impl Spread {
         }
     }
 
+    /// Binds the inputs of a formula, and returns its outputs.
+    fn call<'g>(&self, pass: &mut Pass<'g>, formula: &Formula, inner: &[Self]) -> Result<Vec<Expr<'g>>> {
+        let (mut arguments, mut inner, what) = (pass.geometry.position.to_vec(), inner.iter(), self.what);
+        for input in &formula.inputs {
+            arguments.extend(match input {
+                Input::Parameter(parameter) => vec![pass.parameter(parameter)],
+                Input::Unknown(_) => pass.unknown.clone(),
+                Input::Coefficient(_) => inner.next().expect("each was laid out by `new`").tensor(pass)?,
+                Input::Field(field) => {
+                    let mut derivative = arguments.len() + field.outline().components..arguments.len() + input.len();
+                    let exists = self.faces.is_none() || !derivative.any(|number| formula.program.reads(number));
+                    ensure!(exists, Argument, "{what} reads a derivative of {field} on the boundary; read its value");
+                    field.quantities(pass, self.faces.as_deref())?
+                }
+            });
+        }
+        Ok(formula.program.call(&arguments))
+    }
+
     /// If a `result` of `entries` is not finite, looks for the place to blame.
     pub fn explain<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>], result: f64) -> Result<()> {
         if result.is_finite() { Ok(()) } else { self.ensure_finite(pass, entries) }
@@ -216,7 +299,7 @@ impl Spread {
     /// Checks that `entries` are finite at every point of the pass, and otherwise says where they are not.
     pub fn ensure_finite<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>]) -> Result<()> {
         // A dry run has no numbers to look at.
-        if !pass.varies(entries) || pass.domain.device.is_dry_run() {
+        if !(pass.varies(entries) || pass.is_live(entries)) || pass.domain.device.is_dry_run() {
             return Ok(());
         }
         #[allow(clippy::eq_op, reason = "the difference is zero only for finite numbers")]

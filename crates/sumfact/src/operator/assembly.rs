@@ -4,13 +4,12 @@ use super::Part;
 use super::bilinear::{Integrand, Site};
 use crate::Family;
 use crate::backend::Backend;
-use crate::pass::{Job, Mapping};
-use crate::storage::Storage;
+use crate::pass::{Bound, Job, Mapping};
 use crate::term::{Kind, as_scalar};
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, dot, frontier, gradient};
 use sumfact_core::form::{Layout, Metric, Shortcut};
-use sumfact_core::task::{Accum, Dense, Packing, Task};
+use sumfact_core::task::{Dense, Packing, Task};
 use sumfact_core::{Result, line};
 
 /// What an operator stores. All choices give the same result to rounding.
@@ -157,14 +156,13 @@ impl<'g> Integrand<'g> {
         let (domain, symmetric) = (self.pass.domain, self.symmetric);
         let packing = if symmetric { Packing::Upper } else { Packing::Full };
         let per_cell = packing.len(self.test.element.size(), self.trial.element.size());
-        let mut matrices = domain.allocate(per_cell, "element assembly", "use partial assembly or a lower order")?;
+        let matrices = domain.allocate(per_cell, "element assembly", "use partial assembly or a lower order")?;
         let [Layout::Indexed(trial), Layout::Indexed(test)] =
             [&self.trial, &self.test].map(|jet| jet.port.layout.clone())
         else {
             unreachable!("a bilinear form reads and writes through restrictions")
         };
-        self.matrices(Layout::Interleaved, packing)?.run(None, matrices.target(Accum::Replace)?, Accum::Replace)?;
-        let matrices: Arc<Storage> = matrices.into();
+        let matrices = Bound::computed(self.matrices(Layout::Interleaved, packing)?, matrices)?;
         let job = |input: &_, output: &_, transposed| {
             let dense = Dense { input: Arc::clone(input), output: Arc::clone(output), packing, transposed };
             Job::new(&domain.device, domain.precision, Task::Dense(dense), vec![matrices.clone()])

@@ -4,7 +4,7 @@
 use crate::coefficient::Spread;
 use crate::pass::{Domain, Jet, Job, Pass};
 use crate::term::Kind;
-use crate::{Family, Space, Vector};
+use crate::{Family, Space};
 use std::sync::Arc;
 use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph};
@@ -49,7 +49,8 @@ impl Site {
         for (kind, spread) in &self.terms {
             let mut entries = kind.entries(&mut pass, spread, trial.element)?;
             self.adjust.inspect(|adjust| adjust(*kind, &mut entries));
-            if check {
+            // Parameters and fields may have no meaningful values yet.
+            if check && !pass.is_live(&entries) {
                 spread.ensure_finite(&pass, &entries)?;
             }
             match coefficients.iter_mut().find(|known| known.0 == *kind) {
@@ -63,7 +64,8 @@ impl Site {
         Ok(Integrand { pass, trial, test, coefficients, density, symmetric })
     }
 
-    pub(super) fn add_diagonal<T: Scalar>(&self, space: &Space<T>, diagonal: &mut Vector<T>) -> Result<()> {
+    /// Prepares the pass that sums the diagonal.
+    pub(super) fn diagonal<T: Scalar>(&self, space: &Space<T>) -> Result<Job> {
         let graph = Graph::default();
         let Integrand { pass, trial, test, density, .. } = self.integrand(&graph, false)?;
         let layout = match space.family() {
@@ -71,7 +73,7 @@ impl Site {
             _ => trial.port.layout.clone(),
         };
         let output = trial.diagonal(&test, density * pass.weight, layout, &pass.lines);
-        pass.run(None, &output, &mut diagonal.storage, Accum::Add)
+        pass.draft(None, &output).prepare()
     }
 
     /// Returns the number of entries in all element matrices.

@@ -3,7 +3,7 @@
 use super::bilinear::{Adjust, Site};
 use super::{Assembly, Operator};
 use crate::pass::Domain;
-use crate::term::Kind;
+use crate::term::{Kind, Written};
 use crate::{Space, Term};
 use std::sync::Arc;
 use sumfact_core::form::Layout;
@@ -55,8 +55,12 @@ impl<T: Scalar> OperatorBuilder<T> {
     ///
     /// # Errors
     /// If there is no term, a term does not suit the spaces, a coefficient has the wrong shape, names a region that
-    /// the mesh lacks or is not finite somewhere, or the data does not fit in memory.
-    pub fn build(self) -> Result<Operator<T>> {
+    /// the mesh lacks or is not finite somewhere, a custom term is not linear or has a wrong shape, or the data does
+    /// not fit in memory.
+    pub fn build(mut self) -> Result<Operator<T>> {
+        self.trial.ensure_beside(&self.test)?;
+        let lowered = self.terms.iter().map(|term| term.lowered([&self.trial, &self.test]));
+        self.terms = lowered.collect::<Result<Vec<_>>>()?.concat();
         let sites = self.sites()?;
         let built: Vec<_> = sites.iter().map(|site| site.part(self.assembly, self.fallback)).collect::<Result<_>>()?;
         let (assembly, parts) = (built[0].0, built.into_iter().map(|pair| pair.1).collect());
@@ -67,10 +71,10 @@ impl<T: Scalar> OperatorBuilder<T> {
     /// Groups the terms by where they are integrated, the cells first.
     fn sites(&self) -> Result<Vec<Site>> {
         let (spaces, mesh) = ([&self.trial, &self.test], &*self.trial.mesh().inner);
-        self.trial.ensure_beside(&self.test)?;
         ensure!(!self.terms.is_empty(), Argument, "an operator needs a term; add one such as mass or diffusion");
         let [trial, test] = spaces.map(Space::element);
-        self.terms.iter().try_for_each(|term| term.kind.admit(trial, test, mesh.space_dimension()))?;
+        let mut named = self.terms.iter().filter(|term| matches!(term.written, Written::Named));
+        named.try_for_each(|term| term.kind.admit(trial, test, mesh.space_dimension()))?;
         let line = std::cmp::max_by_key(self.test.quadrature(), self.trial.quadrature(), |rule| rule.points()).line();
         let site = |domain: Arc<Domain>, fields, terms, faces| Site {
             domain,
@@ -83,7 +87,7 @@ impl<T: Scalar> OperatorBuilder<T> {
 
         let (on_faces, on_cells): (Vec<_>, Vec<_>) = self.terms.iter().partition(|term| term.kind == Kind::Robin);
         let mut sites = Vec::new();
-        for Term { kind, coefficient } in on_faces {
+        for Term { kind, coefficient, .. } in on_faces {
             let (faces, spread) = coefficient.on_faces(mesh, kind.what())?;
             if !faces.is_empty() {
                 let (trial, test) = (self.trial.numbering.trace(&faces)?, self.test.numbering.trace(&faces)?);
@@ -93,7 +97,10 @@ impl<T: Scalar> OperatorBuilder<T> {
             }
         }
         if !on_cells.is_empty() || sites.is_empty() {
-            let terms = on_cells.iter().map(|term| Ok((term.kind, term.coefficient.on_cells(mesh, term.kind.what())?)));
+            let terms = on_cells.iter().map(|term| {
+                let kind = if matches!(term.written, Written::Named) { term.kind } else { Kind::Custom };
+                Ok((kind, term.coefficient.on_cells(mesh, kind.what())?))
+            });
             let fields = spaces.map(|space| (space.element(), Layout::Indexed(space.restriction.clone())));
             sites.insert(0, site(self.trial.domain.clone(), fields, terms.collect::<Result<_>>()?, None));
         }

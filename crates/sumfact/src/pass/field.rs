@@ -42,6 +42,11 @@ impl<'g> Port<'g> {
         self.slots.iter().map(|slot| slot.0).collect()
     }
 
+    /// Says whether the slots have a number for each point, rather than one for the cell.
+    pub(super) fn is_by_point(&self) -> bool {
+        self.blocks.iter().any(|&shape| shape != [1; 3]) || self.slots.iter().any(|slot| !slot.2.is_empty())
+    }
+
     /// Returns the output that tests `integrand`, which is linear in the slots, against every basis function.
     pub fn testing(&self, integrand: Expr<'g>) -> Self {
         let mut output = self.clone();
@@ -110,6 +115,11 @@ impl<'g> Jet<'g> {
     /// Returns the value and then the derivative.
     pub fn quantities(&self) -> Vec<Expr<'g>> {
         [&self.value[..], &self.derivative].concat()
+    }
+
+    /// Returns the value and then the derivative, in space.
+    pub fn physical(&self, geometry: &Geometry<'g>) -> Vec<Expr<'g>> {
+        [self.physical_value(geometry), self.physical_derivative(geometry)].concat()
     }
 
     /// Returns the value in space.

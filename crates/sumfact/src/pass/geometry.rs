@@ -51,7 +51,7 @@ fn combine<'g>(vectors: &[Vec<Expr<'g>>], factors: &[Expr<'g>], scale: Expr<'g>,
 }
 
 /// Returns the rows of the adjugate, and the determinant, of a square matrix given by columns.
-fn adjugate<'g>(columns: &[Vec<Expr<'g>>]) -> (Vec<Vec<Expr<'g>>>, Expr<'g>) {
+pub(crate) fn adjugate<'g>(columns: &[Vec<Expr<'g>>]) -> (Vec<Vec<Expr<'g>>>, Expr<'g>) {
     let cross =
         |a: &[Expr<'g>], b: &[Expr<'g>]| [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]).to_vec();
     let rows = match columns {

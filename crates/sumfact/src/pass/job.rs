@@ -1,10 +1,9 @@
-//! A form or other task together with the buffers that it always reads.
+//! A form or other task together with the buffers and parameters that it always reads.
 
+use super::{Bound, Parameter};
 use crate::Device;
 use crate::backend::Backend;
-use crate::storage::Storage;
 use smallvec::SmallVec;
-use std::sync::Arc;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Accum, Call, Kernel, Source, Target, Task};
 use sumfact_core::{Precision, Result};
@@ -12,7 +11,8 @@ use sumfact_core::{Precision, Result};
 /// A form that can still be adjusted.
 pub(crate) struct Draft {
     pub form: Form,
-    pub(super) bound: Vec<Arc<Storage>>,
+    pub(super) bound: Vec<Bound>,
+    pub(super) parameters: Vec<Parameter>,
     pub(super) device: Device,
     pub(super) precision: Precision,
 }
@@ -23,25 +23,34 @@ impl Draft {
     }
 
     pub fn prepare_as(self, task: impl FnOnce(Form) -> Task) -> Result<Job> {
-        Job::new(&self.device, self.precision, task(self.form), self.bound)
+        Ok(Job { parameters: self.parameters, ..Job::new(&self.device, self.precision, task(self.form), self.bound)? })
     }
 }
 
 /// A kernel that is ready to run.
 pub(crate) struct Job {
     pub kernel: Box<dyn Kernel>,
-    bound: Vec<Arc<Storage>>,
+    bound: Vec<Bound>,
+    parameters: Vec<Parameter>,
 }
 
 impl Job {
     /// Prepares a task that reads what each call supplies, if anything, and then `bound`.
-    pub fn new(device: &Device, precision: Precision, task: Task, bound: Vec<Arc<Storage>>) -> Result<Self> {
-        Ok(Self { kernel: device.engine().prepare(task, precision)?, bound })
+    pub fn new(device: &Device, precision: Precision, task: Task, bound: Vec<Bound>) -> Result<Self> {
+        Ok(Self { kernel: device.engine().prepare(task, precision)?, bound, parameters: Vec::new() })
+    }
+
+    /// Counts the changes of the parameters and fields that the job depends on, if there are any.
+    pub fn changes(&self) -> Option<u64> {
+        let parameters = self.parameters.iter().map(Parameter::changes);
+        parameters.chain(self.bound.iter().filter_map(Bound::changes)).reduce(u64::wrapping_add)
     }
 
     pub fn run(&self, supplied: Option<Source<'_>>, output: Target<'_>, accum: Accum) -> Result<()> {
-        let reads = supplied.map(Ok).into_iter().chain(self.bound.iter().map(|storage| storage.source()));
+        let held: SmallVec<[_; 8]> = self.bound.iter().map(Bound::current).collect::<Result<_>>()?;
+        let reads = supplied.map(Ok).into_iter().chain(held.iter().map(|storage| storage.source()));
         let reads: SmallVec<[_; 8]> = reads.collect::<Result<_>>()?;
-        self.kernel.run(Call { reads: &reads, writes: &mut [output], parameters: &[], accum, sums: &mut [] })
+        let parameters: SmallVec<[_; 8]> = self.parameters.iter().map(Parameter::get).collect();
+        self.kernel.run(Call { reads: &reads, writes: &mut [output], parameters: &parameters, accum, sums: &mut [] })
     }
 }

@@ -1,19 +1,20 @@
 //! Dirichlet and Neumann data.
 
-use super::Space;
-use crate::pass::{Jet, Pass};
+use super::{Space, Tracked};
+use crate::pass::{Jet, Job, Pass};
 use crate::{Coefficient, Family, Vector};
-use std::sync::Arc;
 use sumfact_core::expr::Graph;
 use sumfact_core::{Entry, Result, Scalar, ensure};
 use sumfact_mesh::Face;
 
 /// The unknowns that a Dirichlet condition fixes, with their values.
+///
+/// Where those read a [`Parameter`](crate::Parameter), a solver takes its value at the start of each solve.
 #[derive(Clone, Debug)]
 pub struct Dirichlet<T: Scalar = f64> {
     pub(crate) dofs: Vec<u32>,
     pub(crate) held: Vec<Held>,
-    values: Arc<Vector<T>>,
+    values: Tracked<T>,
 }
 
 /// Faces on which all components but the `free` ones are fixed, in a space of any order.
@@ -29,9 +30,20 @@ impl<T: Scalar> Dirichlet<T> {
         self.dofs.iter().map(|&dof| dof as usize)
     }
 
-    /// Returns the function that has the given values at those unknowns, and zero at the others.
+    /// Returns the function that has the given values at those unknowns, and zero at the others, as of the last
+    /// [`update`](Self::update).
     pub fn values(&self) -> &Vector<T> {
-        &self.values
+        &self.values.values
+    }
+
+    /// Brings the values up to date with their parameters, as [`Tracked::current`] does, and returns them.
+    pub fn update(&mut self) -> Result<&Vector<T>> {
+        self.values.current()
+    }
+
+    /// Returns the condition that holds the same unknowns at zero.
+    pub(crate) fn homogeneous(&self) -> Self {
+        Self { values: Tracked::new((self.values().zeros_like(), Vec::new())), ..self.clone() }
     }
 }
 
@@ -44,6 +56,7 @@ impl<T: Scalar> Space<T> {
         let (g, mesh, family) = (g.into(), &*self.mesh.inner, self.family());
         ensure!(family != Family::L2, Argument, "l2 has no unknowns on the boundary for Dirichlet data; use h1");
         let (mut fixed, mut held, mut values) = (vec![false; self.dofs()], Vec::new(), self.zeros());
+        let mut jobs = Vec::new();
         for (faces, piece, free) in g.by_piece(mesh, "the Dirichlet data")? {
             let separable = free.is_empty() || family == Family::H1;
             ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
@@ -56,23 +69,33 @@ impl<T: Scalar> Space<T> {
                     *entry = Entry::ABSENT;
                 }
             }
-            self.add_interpolant(&self.domain.behind(mesh, &faces)?, &self.layout(&unclaimed)?, &piece, &mut values)?;
+            let (cells, to) = (self.domain.behind(mesh, &faces)?, self.layout(&unclaimed)?);
+            jobs.extend(self.add_interpolant(&cells, &to, &piece, &mut values)?);
             held.push(Held { faces, free: free.to_vec() });
         }
         Ok(Dirichlet {
             dofs: (0..).zip(fixed).filter(|pair| pair.1).map(|pair| pair.0).collect(),
             held,
-            values: values.into(),
+            values: Tracked::new((values, jobs)),
         })
     }
 
     /// Returns the load ∫ g·v over the boundary for every basis function v: a flux or a traction for `h1`. For
     /// `hcurl` only the tangential part of g counts. For `hdiv` g is a scalar, and the load is ∫ g v·n, with n outward.
     pub fn neumann(&self, g: impl Into<Coefficient>) -> Result<Vector<T>> {
-        let (faces, g) = g.into().on_faces(&self.mesh.inner, "the Neumann data")?;
+        self.face_load(&g.into()).map(|pair| pair.0)
+    }
+
+    /// Returns the [boundary load](Self::neumann), to be kept up to date with the parameters and fields in it.
+    pub fn tracked_neumann(&self, g: impl Into<Coefficient>) -> Result<Tracked<T>> {
+        self.face_load(&g.into()).map(Tracked::new)
+    }
+
+    fn face_load(&self, g: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
+        let (faces, g) = g.on_faces(&self.mesh.inner, "the Neumann data")?;
         let (element, restriction) = self.numbering.trace(&faces)?;
         if faces.is_empty() {
-            return Ok(self.zeros());
+            return Ok((self.zeros(), Vec::new()));
         }
         let (domain, graph) = (self.domain.of_faces(&self.mesh.inner, &faces)?, Graph::default());
         let pass = Pass::new(&graph, &domain, &self.quadrature.line());

@@ -1,8 +1,8 @@
 //! From functions of position to vectors, and back to norms.
 
-use super::Space;
+use super::{Space, Tracked};
 use crate::coefficient::Spread;
-use crate::pass::{Domain, Pass, Port};
+use crate::pass::{Domain, Job, Pass, Port};
 use crate::view::AnyVector;
 use crate::{Coefficient, Family, Vector};
 use sumfact_core::element::Nodes;
@@ -16,21 +16,30 @@ use sumfact_core::{Result, Scalar};
 impl<T: Scalar> Space<T> {
     /// Returns the interpolant: the values at the nodes, or for `hcurl` and `hdiv` the tangential or normal parts.
     pub fn interpolate(&self, function: impl Into<Coefficient>) -> Result<Vector<T>> {
-        let function = function.into().on_cells(&self.mesh.inner, "the function")?;
-        let (owners, mut u) = (self.layout(&self.numbering.restriction().clone().owners())?, self.zeros());
-        self.add_interpolant(&self.domain, &owners, &function, &mut u)?;
-        Ok(u)
+        self.interpolant(&function.into()).map(|pair| pair.0)
+    }
+
+    /// Returns the [interpolant](Self::interpolate), to be kept up to date with the parameters and fields in it.
+    pub fn tracked_interpolant(&self, function: impl Into<Coefficient>) -> Result<Tracked<T>> {
+        self.interpolant(&function.into()).map(Tracked::new)
+    }
+
+    fn interpolant(&self, function: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
+        let function = function.on_cells(&self.mesh.inner, "the function")?;
+        let (owners, mut u) = (self.layout(&self.numbering.owners()?)?, self.zeros());
+        self.add_interpolant(&self.domain, &owners, &function, &mut u).map(|jobs| (u, jobs))
     }
 
     /// Adds the unknowns of `function` on some cells to `u`, through a restriction that has each at most once.
+    /// Returns the passes that did so.
     pub(super) fn add_interpolant(
         &self,
         cells: &Domain,
         to: &Layout,
         function: &Spread,
         u: &mut Vector<T>,
-    ) -> Result<()> {
-        let element = self.element();
+    ) -> Result<Vec<Job>> {
+        let (element, mut jobs) = (self.element(), Vec::new());
         let together = if matches!(element.family, Family::H1 | Family::L2) { element.components } else { 1 };
         for first in (0..element.components).step_by(together) {
             let lines = (0..element.dimension).map(|axis| match element.nodes(first, axis) {
@@ -43,15 +52,26 @@ impl<T: Scalar> Space<T> {
             for component in first..first + together {
                 output.push(pass.geometry.pull_back(element.family, &value, component), component, Vec::new());
             }
-            pass.run(None, &output, &mut u.storage, Accum::Add)?;
+            let job = pass.draft(None, &output).prepare()?;
+            job.run(None, u.storage.target(Accum::Add)?, Accum::Add)?;
             function.explain(&pass, &value, u.sum()?)?;
+            jobs.push(job);
         }
-        Ok(())
+        Ok(jobs)
     }
 
     /// Returns the load ∫ f·v for every basis function v.
     pub fn source(&self, f: impl Into<Coefficient>) -> Result<Vector<T>> {
-        let (f, graph) = (f.into().on_cells(&self.mesh.inner, "the source")?, Graph::default());
+        self.cell_load(&f.into()).map(|pair| pair.0)
+    }
+
+    /// Returns the [load](Self::source), to be kept up to date with the parameters and fields in it.
+    pub fn tracked_source(&self, f: impl Into<Coefficient>) -> Result<Tracked<T>> {
+        self.cell_load(&f.into()).map(Tracked::new)
+    }
+
+    fn cell_load(&self, f: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
+        let (f, graph) = (f.on_cells(&self.mesh.inner, "the source")?, Graph::default());
         let pass = Pass::new(&graph, &self.domain, &self.quadrature.line());
         let test = self.jet(&pass);
         let v = test.physical_value(&pass.geometry);
@@ -65,10 +85,11 @@ impl<T: Scalar> Space<T> {
         f: &Spread,
         test: &Port<'g>,
         v: &[Expr<'g>],
-    ) -> Result<Vector<T>> {
+    ) -> Result<(Vector<T>, Vec<Job>)> {
         let (value, mut b) = (f.vector(&mut pass, v.len())?, self.zeros());
-        pass.run(None, &test.testing(dot(&value, v) * pass.volume_element()), &mut b.storage, Accum::Replace)?;
-        f.explain(&pass, &value, b.sum()?).map(|()| b)
+        let job = pass.draft(None, &test.testing(dot(&value, v) * pass.volume_element())).prepare()?;
+        job.run(None, b.storage.target(Accum::Replace)?, Accum::Replace)?;
+        f.explain(&pass, &value, b.sum()?).map(|()| (b, vec![job]))
     }
 
     /// Returns the L2 norm of `u` − `exact`, by a Gauss rule a little finer than the default for operators.

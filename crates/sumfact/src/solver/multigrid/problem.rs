@@ -33,7 +33,7 @@ impl<'p, T: Scalar> Problem<'p, T> {
             _ => return None,
         };
         let masses = self.terms.iter().filter(|term| term.kind == Kind::Mass);
-        let terms: Vec<_> = masses.map(|term| Term { kind, coefficient: term.coefficient.clone() }).collect();
+        let terms: Vec<_> = masses.map(|term| Term { kind, ..term.clone() }).collect();
         (!terms.is_empty()).then_some(Self { family, terms, ..*self })
     }
 
@@ -49,7 +49,8 @@ impl<'p, T: Scalar> Problem<'p, T> {
     }
 
     pub fn operator<S: Scalar>(&self, space: &Space<S>) -> Result<Operator<S>> {
-        let terms = self.terms.iter().map(|term| Ok(Term { coefficient: term.coefficient.rounded::<S>()?, ..*term }));
+        let terms =
+            self.terms.iter().map(|term| Ok(Term { coefficient: term.coefficient.rounded::<S>()?, ..term.clone() }));
         // Order 1 is assembled next, and small cells would get element matrices, which `f32` rounds too coarsely.
         let assembly = match space.order() {
             1 => Assembly::None,

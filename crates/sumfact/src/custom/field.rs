@@ -1,0 +1,128 @@
+//! Finite element functions that formulas read.
+
+use super::Outline;
+use crate::backend::Backend;
+use crate::pass::{Given, Jet, Pass};
+use crate::storage::Storage;
+use crate::update::Update;
+use crate::view::{AnyVector, Extent};
+use crate::{Family, Mesh, Space, Vector};
+use std::sync::Arc;
+use sumfact_core::expr::Expr;
+use sumfact_core::form::{Layout, Prepared};
+use sumfact_core::task::Accum;
+use sumfact_core::{Result, Scalar, ensure};
+use sumfact_mesh::Face;
+use sumfact_space::Numbering;
+
+/// A function of a space, such as a temperature, that formulas read through [`Point::field`](crate::Point::field).
+///
+/// Whatever was built from it takes the new values when it is next used, with no compilation, allocation or transfer.
+/// It takes the memory of two vectors, which its clones share.
+#[derive(Clone)]
+pub struct Field<T: Scalar = f64> {
+    space: Space<T>,
+    pub(super) function: Arc<Function>,
+}
+
+/// A field of either precision.
+pub(crate) struct Function {
+    pub name: String,
+    pub mesh: Mesh,
+    numbering: Arc<Numbering>,
+    restriction: Prepared,
+    values: Arc<Given>,
+}
+
+impl<T: Scalar> Field<T> {
+    /// Makes the zero function of `space`. Error messages call it `name`.
+    pub fn new(name: &str, space: &Space<T>) -> Result<Self> {
+        let [mut current, mut spare] = [(); 2].map(|()| space.zeros().storage);
+        current.target(Accum::Add)?;
+        spare.target(Accum::Add)?;
+        let function = Function {
+            name: name.to_owned(),
+            mesh: space.mesh().clone(),
+            numbering: space.numbering.clone(),
+            restriction: space.restriction.clone(),
+            values: Given::new(current, Some(spare)).into(),
+        };
+        Ok(Self { space: space.clone(), function: function.into() })
+    }
+
+    /// Copies `u` into the field, on the device.
+    ///
+    /// # Errors
+    /// If `u` is of another space or device.
+    pub fn set(&self, u: &Vector<T>) -> Result<()> {
+        self.space.extent().admit(u.extent(), "the vector").map_err(|error| error.context(&self.function))?;
+        self.function.values.replace(|spare| {
+            let mut next = self.space.zeros();
+            next.storage = spare.unwrap_or(next.storage);
+            next.copy_from(u).map(|()| next.storage)
+        })
+    }
+}
+
+impl<T: Scalar> std::fmt::Debug for Field<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Field({}, {:?})", self.function.name, self.space)
+    }
+}
+
+impl std::fmt::Display for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "field `{}`", self.name)
+    }
+}
+
+impl AnyVector for Storage {
+    fn storage(&self) -> &Storage {
+        self
+    }
+
+    fn extent(&self) -> Extent<'_> {
+        Extent { device: &self.device, len: self.len, space: None }
+    }
+}
+
+impl Function {
+    pub fn outline(&self) -> Outline {
+        Outline::new(self.numbering.element(), &self.mesh)
+    }
+
+    /// Returns the value and the derivative in space, at the points of a pass over the cells or over `faces`.
+    /// On faces there is only the value.
+    pub fn quantities<'g>(&self, pass: &mut Pass<'g>, faces: Option<&[Face]>) -> Result<Vec<Expr<'g>>> {
+        let (domain, values) = (pass.domain, self.values.current());
+        let fits = values.device == domain.device && values.precision == domain.precision;
+        ensure!(fits, Argument, "{self} is of another device or precision; make it from a space like this one");
+        pass.field(&self.values, |pass| {
+            let (element, restriction) = match faces {
+                None => (self.numbering.element(), self.restriction.clone()),
+                Some(faces) => {
+                    let family = self.outline().family;
+                    ensure!(family == Family::H1, Argument, "{self} is {family}, but a boundary needs h1; use that");
+                    let (element, trace) = self.numbering.trace(faces)?;
+                    (element, domain.device.engine().restriction(&trace, domain.precision)?)
+                }
+            };
+            let jet = Jet::new(pass.graph, Layout::Indexed(restriction), element, &pass.lines);
+            Ok((jet.physical(&pass.geometry), jet.port))
+        })
+    }
+
+    /// Returns a copy in the precision of `T`, which later changes do not reach.
+    pub fn frozen<T: Scalar>(&self) -> Result<Self> {
+        let from = self.values.current();
+        let (device, mut copy) = (&from.device, Vector::<T>::zeros(&from.device, from.len));
+        Update::<T, 1, 1, 0, 0>::mixed(device, [from.precision], |x, _, []| (x, []))?.run([&*from], [&mut copy], [])?;
+        let restriction = if from.precision == T::PRECISION {
+            self.restriction.clone()
+        } else {
+            device.engine().restriction(self.numbering.restriction(), T::PRECISION)?
+        };
+        let (name, mesh, numbering) = (self.name.clone(), self.mesh.clone(), self.numbering.clone());
+        Ok(Self { name, mesh, numbering, restriction, values: Given::new(copy.storage, None).into() })
+    }
+}

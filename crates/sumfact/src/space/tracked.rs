@@ -1,0 +1,63 @@
+//! Loads and interpolants that follow their parameters and fields.
+
+use crate::Vector;
+use crate::pass::Job;
+use std::sync::Arc;
+use sumfact_core::task::Accum;
+use sumfact_core::{Result, Scalar, ensure};
+
+/// A load or an interpolant whose function reads a [`Parameter`](crate::Parameter) or a [`Field`](crate::Field).
+///
+/// It keeps its kernels, so computing it again compiles nothing, and moves one scalar to the host.
+#[derive(Clone)]
+pub struct Tracked<T: Scalar = f64> {
+    pub(super) values: Arc<Vector<T>>,
+    /// The passes that add up to the values, unless those are fixed.
+    jobs: Arc<[Job]>,
+    /// The changes of the inputs that the values have seen.
+    seen: Option<u64>,
+}
+
+fn changes(jobs: &[Job]) -> Option<u64> {
+    jobs.iter().filter_map(Job::changes).reduce(u64::wrapping_add)
+}
+
+impl<T: Scalar> Tracked<T> {
+    /// Takes the values that `jobs` have just added up to.
+    pub(super) fn new((values, jobs): (Vector<T>, Vec<Job>)) -> Self {
+        let seen = changes(&jobs);
+        Self { values: values.into(), jobs: seen.map_or_else(Vec::new, |_| jobs).into(), seen }
+    }
+
+    /// Returns the vector, after computing it again in place if a parameter or a field has changed.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Expression`](crate::ErrorKind::Expression) if it is no longer finite.
+    pub fn current(&mut self) -> Result<&Vector<T>> {
+        let changes = changes(&self.jobs);
+        if changes != self.seen {
+            if Arc::get_mut(&mut self.values).is_none() {
+                self.values = self.values.zeros_like().into();
+            }
+            let values = Arc::get_mut(&mut self.values).expect("no clone shares the values now");
+            for (number, job) in self.jobs.iter().enumerate() {
+                let accum = if number == 0 { Accum::Replace } else { Accum::Add };
+                job.run(None, values.storage.target(accum)?, accum)?;
+            }
+            ensure!(
+                values.sum()?.is_finite(),
+                Expression,
+                "a source, boundary data or an interpolated function has become NaN or infinite; check the \
+                 parameters and fields that it reads"
+            );
+            self.seen = changes;
+        }
+        Ok(&self.values)
+    }
+}
+
+impl<T: Scalar> std::fmt::Debug for Tracked<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Tracked({:?})", self.values)
+    }
+}
