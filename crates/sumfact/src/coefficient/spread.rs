@@ -22,6 +22,9 @@ pub(crate) struct Spread {
     inner: Vec<Vec<Spread>>,
 }
 
+/// A piece of Dirichlet data: its faces, its value and its open components.
+type Piece<'a> = (Vec<Face>, Spread, &'a [usize]);
+
 /// What a coefficient is laid over.
 #[derive(Clone, Copy)]
 enum Place<'a> {
@@ -98,8 +101,8 @@ impl Coefficient {
         self.spread((mesh, Place::Faces(&faces)), what, choices, self.pieces.len() == 1).map(|spread| (faces, spread))
     }
 
-    /// Returns each piece of Dirichlet data, named ones first, with its faces and its open components.
-    pub(crate) fn by_piece(&self, mesh: &Mesh, what: &'static str) -> Result<Vec<(Vec<Face>, Spread, &[usize])>> {
+    /// Returns each piece of Dirichlet data, named ones first.
+    pub(crate) fn by_piece(&self, mesh: &Mesh, what: &'static str) -> Result<Vec<Piece<'_>>> {
         let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;
         let mut pieces: Vec<_> = (0..).zip(&self.pieces).collect();
         pieces.sort_by_key(|(_, (labels, _))| labels.is_empty());

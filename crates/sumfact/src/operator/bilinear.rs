@@ -1,6 +1,7 @@
 //! A bilinear form as one scalar integrand. Its derivatives with respect to the test and trial slots give the
 //! operator, its transpose, D and the diagonal.
 
+use crate::backend::Backend;
 use crate::coefficient::Spread;
 use crate::pass::{Domain, Jet, Job, Pass};
 use crate::term::Kind;
@@ -73,7 +74,10 @@ impl Site {
             _ => trial.port.layout.clone(),
         };
         let output = trial.diagonal(&test, density * pass.weight, layout, &pass.lines);
-        pass.draft(None, &output).prepare()
+        let mut draft = pass.draft(None, &output);
+        // Even where it follows a state, the diagonal runs once for many applications.
+        draft.form.fallback = self.domain.device.engine().queue().is_some();
+        draft.prepare()
     }
 
     /// Returns the number of entries in all element matrices.
