@@ -35,7 +35,7 @@ pub struct Apply {
     repeat: u32,
     /// Assemble A and write it in the Matrix Market format
     #[arg(long, value_name = "FILE.mtx")]
-    matrix: Option<PathBuf>,
+    export_matrix: Option<PathBuf>,
     #[command(flatten)]
     form: FormArgs,
     #[command(flatten)]
@@ -73,10 +73,10 @@ impl Apply {
         let form = self.form.parse()?;
         let u = form.scope.function("--u", &self.u)?.expect("the flag is required");
         let v = form.scope.function("--v", &self.v)?;
-        self.matrix
+        self.export_matrix
             .iter()
             .try_for_each(|path| self.mesh.check_output(path))
-            .map_err(|error| error.context("--matrix"))?;
+            .map_err(|error| error.context("--export-matrix"))?;
         let (device, mesh) = (common.device_options().open()?, self.mesh.load()?);
         let start = Instant::now();
         let Discrete { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;
@@ -112,9 +112,9 @@ impl Apply {
             seconds,
             setup_seconds,
         };
-        if let Some(path) = &self.matrix {
+        if let Some(path) = &self.export_matrix {
             terminal::progress(format_args!("assembling the matrix for {}", path.display()));
-            let matrix = operator.to_sparse().map_err(|error| error.context("--matrix"))?;
+            let matrix = operator.to_sparse().map_err(|error| error.context("--export-matrix"))?;
             interrupt::deferred(|| matrix.write_matrix_market(path))?;
         }
         Ok(report)

@@ -119,7 +119,7 @@ fn the_exported_matrix_has_a_row_for_each_test_function() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.mtx");
     let mut apply =
-        sumfact("apply box:1 --order 1 --test-space l2 --test-order 0 --convection 3 --u x --json --matrix");
+        sumfact("apply box:1 --order 1 --test-space l2 --test-order 0 --convection 3 --u x --json --export-matrix");
     Run::of(apply.arg(&path)).json(0);
     let text = std::fs::read_to_string(path).unwrap();
     let numbers = text.strip_prefix("%%MatrixMarket matrix coordinate real general\n").unwrap().split_whitespace();

@@ -201,7 +201,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
 
 fn jacobi<'a, T: Scalar>(form: &Operator<T>) -> Result<Inverse<'a, T>> {
     let mut diagonal = form.diagonal()?;
-    invert(&mut diagonal).map(|()| Inverse::Diagonal(diagonal))
+    invert(&mut diagonal).map(|()| Inverse::Diagonal(diagonal.into()))
 }
 
 /// Inverts the magnitudes of the diagonal, which is positive definite, as CG and MINRES need, whatever the operator.

@@ -43,7 +43,7 @@ pub(super) fn run<T: Scalar>(
         }
         let alpha = rho / curvature;
         let [squared, scaled] = match &system.inverse {
-            Inverse::Diagonal(d) => descend_scaled.run([q, d], [r], [alpha])?,
+            Inverse::Diagonal(d) => descend_scaled.run([q, &**d], [r], [alpha])?,
             _ => [descend.run([q], [r], [alpha])?[0]; 2],
         };
         if let Some(end) = progress.step(squared.sqrt()) {
@@ -52,7 +52,7 @@ pub(super) fn run<T: Scalar>(
         let before = std::mem::replace(&mut rho, scaled);
         match &system.inverse {
             Inverse::Identity => turn.run([r], [x, p], [alpha, rho / before])?,
-            Inverse::Diagonal(d) => turn_scaled.run([r, d], [x, p], [alpha, rho / before])?,
+            Inverse::Diagonal(d) => turn_scaled.run([r, &**d], [x, p], [alpha, rho / before])?,
             Inverse::Map(_) => {
                 // This β keeps neighbouring directions conjugate even if the preconditioner rounds coarsely.
                 system.precondition(r, z)?;

@@ -11,7 +11,7 @@ use sumfact_core::{Result, Scalar};
 pub(super) enum Inverse<'a, T: Scalar> {
     Identity,
     /// The entries of a diagonal matrix, which CG applies within its other passes.
-    Diagonal(Vector<T>),
+    Diagonal(Box<Vector<T>>),
     Map(Boxed<'a, T>),
 }
 
