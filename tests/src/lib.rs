@@ -80,3 +80,8 @@ pub fn assert_same(found: &[f64], expected: &[f64], what: impl Display) {
         assert!((found - expected).abs() <= allowed, "{what}: entry {i} is {found}, not {expected}");
     }
 }
+
+/// The README's program is a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

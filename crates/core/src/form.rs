@@ -30,6 +30,9 @@ pub enum Layout {
     Contiguous,
     /// Number `i` of cell `c` is at `(c/W·n + i)·W + c%W`, for the backend's lane count W. The last batch is padded.
     Interleaved,
+    /// The backend's own arrangement of equal blocks, for what one form writes and another reads. It is as long as
+    /// the interleaved one.
+    Stored,
 }
 
 /// One contraction: `matrix` acts along `axis` of cube `source`, whose extent there goes from its columns to its rows.
@@ -141,7 +144,7 @@ pub struct Form {
 
 /// Says that a form is mass, diffusion or their sum, on each block of a scalar element, with a symmetric D.
 ///
-/// Input 0 and the output have the same equal blocks. Input 1 is interleaved, and its blocks are as [`Metric`] says.
+/// Input 0 and the output have the same equal blocks. Input 1 is stored, and its blocks are as [`Metric`] says.
 #[derive(Clone, Debug)]
 pub struct Shortcut {
     /// The dimension of the cells and of space: 2 or 3.

@@ -29,12 +29,16 @@ impl Division {
         Self { cells, lanes, batches_per_chunk: cells.div_ceil(lanes).div_ceil(chunks).max(1) }
     }
 
+    pub fn all_batches(self) -> usize {
+        self.cells.div_ceil(self.lanes)
+    }
+
     pub fn chunks(self) -> usize {
-        self.cells.div_ceil(self.lanes).div_ceil(self.batches_per_chunk)
+        self.all_batches().div_ceil(self.batches_per_chunk)
     }
 
     pub fn batches(self, chunk: usize) -> Range<usize> {
-        chunk * self.batches_per_chunk..((chunk + 1) * self.batches_per_chunk).min(self.cells.div_ceil(self.lanes))
+        chunk * self.batches_per_chunk..((chunk + 1) * self.batches_per_chunk).min(self.all_batches())
     }
 }
 
@@ -54,8 +58,6 @@ pub(crate) struct Chunk<T: Number> {
     pub pattern: Pattern<T>,
     /// The place in the global vector of each ghost after the [`ABSENT`] ones.
     pub ghosts: Vec<u32>,
-    /// How much of the owned range is in use up to each batch.
-    pub reached: Vec<u32>,
 }
 
 impl<T: Number> Chunks<T> {
@@ -93,19 +95,15 @@ impl<T: Number> Chunks<T> {
 impl<T: Number> Chunk<T> {
     fn new(cpu: &Cpu, restriction: &Restriction, batches: Range<usize>, owned: Range<usize>) -> Self {
         let (isa, per_cell) = (cpu.isa::<T>(), restriction.per_cell);
-        let (lanes, mut reach) = (isa.lanes(), 0);
-        let (mut entries, mut ghosts, mut reached) =
-            (Vec::with_capacity(batches.len() * lanes * per_cell), Vec::new(), Vec::new());
+        let lanes = isa.lanes();
+        let (mut entries, mut ghosts) = (Vec::with_capacity(batches.len() * lanes * per_cell), Vec::new());
         for batch in batches {
             let cells = &restriction.entries[batch * lanes * per_cell..];
             for number in 0..per_cell {
                 for lane in 0..lanes {
                     let entry = cells.get(lane * per_cell + number).copied().unwrap_or(Entry::ABSENT);
                     let local = match entry.index() {
-                        Some(index) if index >= owned.start => {
-                            reach = reach.max(index + 1 - owned.start);
-                            index - owned.start
-                        }
+                        Some(index) if index >= owned.start => index - owned.start,
                         Some(index) => {
                             ghosts.push(index as u32);
                             owned.len() + ABSENT + ghosts.len() - 1
@@ -115,8 +113,7 @@ impl<T: Number> Chunk<T> {
                     entries.push(local as u32 | u32::from(entry.negated()) << 31);
                 }
             }
-            reached.push(reach as u32);
         }
-        Self { pattern: Pattern::new(isa, entries, per_cell, owned.len()), owned, ghosts, reached }
+        Self { pattern: Pattern::new(isa, entries, per_cell, owned.len()), owned, ghosts }
     }
 }

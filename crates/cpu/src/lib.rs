@@ -4,6 +4,7 @@
 //! program, transposed sweeps, scatter. Nothing cell-wise reaches memory. Threads take runs of batches, and every
 //! sum is formed in the order that one thread would use, so results do not depend on their number.
 
+mod access;
 mod arena;
 mod buffers;
 mod chunks;
@@ -23,6 +24,9 @@ use sumfact_core::task::{Kernel, Task};
 use sumfact_core::{Precision, Real, Restriction, Result, error};
 use sumfact_simd::{Float, Isa};
 use workers::Workers;
+
+/// A list that needs no allocation while it is short.
+type List<V> = smallvec::SmallVec<[V; 8]>;
 
 /// A type that kernels compute in.
 trait Number: Real + Float {}

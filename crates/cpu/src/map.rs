@@ -3,9 +3,9 @@
 use crate::arena::Arena;
 use crate::program::{Input, Pointwise};
 use crate::workers::{Pool, Workers};
-use crate::{Cpu, Number, Pages, buffers};
+use crate::{Cpu, List, Number, Pages, buffers};
 use bytemuck::{cast_slice, cast_slice_mut};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 use sumfact_core::expr::Program;
 use sumfact_core::task::{Call, Kernel, Map, Source};
 use sumfact_core::{Precision, Result};
@@ -15,8 +15,6 @@ use sumfact_simd::{Context, Operand, Place};
 const PIECE: usize = 8192;
 /// The vectors that each instruction takes at a time: few, so that all streams from memory advance together.
 const BLOCK: usize = 32;
-
-type List<V> = SmallVec<[V; 8]>;
 
 pub(crate) struct MapKernel<T: Number> {
     workers: Workers,

@@ -3,6 +3,7 @@
 mod fused;
 
 use crate::Number;
+use crate::access::parts;
 use crate::arena::Arena;
 use crate::program::{Input, Pointwise};
 use std::ops::Range;
@@ -63,7 +64,6 @@ impl<T: Number> Plan<T> {
     /// Returns how often the actions prefetch.
     pub fn turns(&self) -> usize {
         let turns = self.actions.iter().map(|action| match action {
-            Action::Load(_, numbers, _) | Action::Store(numbers, _) => numbers.len(),
             Action::Sweep(sweep) => sweep.turns(),
             Action::Pointwise(program, points) => program.turns(*points),
             Action::Stage(stage) => stage.turns(),
@@ -74,9 +74,9 @@ impl<T: Number> Plan<T> {
     }
 
     fn general(&mut self, form: &Form, unit_input: bool) {
-        let (points, mut inputs) = (volume(form.points), Vec::new());
+        let (points, lanes, mut inputs) = (volume(form.points), self.arena.lanes, Vec::new());
         for (number, field) in form.inputs.iter().enumerate() {
-            let in_place = matches!(field.layout, Layout::Interleaved) && !(unit_input && number == 0);
+            let in_place = |block| self::place(form, number, block, lanes).filter(|_| !(unit_input && number == 0));
             let slots = self.forward(&field.basis, number, in_place).into_iter();
             inputs.extend(
                 slots.map(|(place, len)| if len == points { Input::per_point(place) } else { Input::Uniform(place) }),
@@ -97,15 +97,17 @@ impl<T: Number> Plan<T> {
     }
 
     /// Takes an input to the points, and returns the place and the length of each slot.
-    fn forward(&mut self, basis: &Basis, input: usize, in_place: bool) -> Vec<(Place, usize)> {
+    fn forward(
+        &mut self,
+        basis: &Basis,
+        input: usize,
+        in_place: impl Fn(usize) -> Option<Place>,
+    ) -> Vec<(Place, usize)> {
         let (shapes, blocks) = (basis.shapes(), basis.blocks.len());
         let mut places: Vec<Option<Place>> = vec![None; shapes.len()];
         let mut load = |plan: &mut Self, cube: usize, made: Option<Place>| {
             *places[cube].get_or_insert_with(|| {
-                made.unwrap_or_else(|| {
-                    if in_place {
-                        return Place { buffer: FIRST_INPUT + input, offset: basis.offset(cube), stride: basis.size() };
-                    }
+                made.or_else(|| in_place(cube)).unwrap_or_else(|| {
                     let place = plan.arena.take(volume(shapes[cube]));
                     plan.actions.push(Action::Load(input, numbers(basis, cube), place));
                     place
@@ -154,6 +156,14 @@ impl<T: Number> Plan<T> {
         let fallback = self.fallback || matrix.parity().is_none();
         self.actions.push(Action::Sweep(Sweep::new(self.isa, line_matrix(matrix), extents, places, add, fallback)));
     }
+}
+
+/// Returns where a block of an input is, if kernels can read it where it lies.
+fn place(form: &Form, input: usize, block: usize, lanes: usize) -> Option<Place> {
+    let (field, buffer) = (&form.inputs[input], FIRST_INPUT + input);
+    let (offset, stride) = (field.basis.offset(block), field.basis.size() / parts(field));
+    let offset = offset / stride * stride * form.cells.div_ceil(lanes) + offset % stride;
+    matches!(field.layout, Layout::Interleaved | Layout::Stored).then_some(Place { buffer, offset, stride })
 }
 
 fn numbers(basis: &Basis, block: usize) -> Range<usize> {

@@ -90,12 +90,19 @@ DEVICE real along(const real *column, int height, int matrix, int z) {
 #define STORE(cube, indexed, size, offset) STORE_EACH(VOLUME(cube), indexed, size, offset, memory[nth(cube, i)])
 #define STORE_ZEROS(count, indexed, size, offset) STORE_EACH(count, indexed, size, offset, 0)
 
+// Intel's runtime for CPUs, which alone has this extension, miscompiles sums that stay in registers across barriers.
+#ifdef cl_intel_vec_len_hint
+#define CARRIED volatile
+#else
+#define CARRIED
+#endif
+
 // COLUMNS and SUMS list the cubes whose columns are read from, and summed in, registers.
 #define READ_COLUMN(cube)                                              \
     real column##cube[LONGEST];                                        \
     UP(cube) column##cube[k] = COVERS(cube) ? own[place(cube, x, y, k)] : 0;
-#define START_SUM(cube)      \
-    real sum##cube[LONGEST]; \
+#define START_SUM(cube)              \
+    CARRIED real sum##cube[LONGEST]; \
     UP(cube) sum##cube[k] = 0;
 #define WRITE_SUM(cube) \
     if (COVERS(cube)) UP(cube) own[place(cube, x, y, k)] = sum##cube[k];

@@ -5,6 +5,7 @@
 //! places may overlap.
 
 use crate::lanes::{Float, Lanes};
+use crate::prefetch::{Prefetch, Route};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
@@ -27,63 +28,6 @@ impl Place {
     }
 }
 
-/// The most stretches of memory that are prefetched for a batch.
-pub const STRETCHES: usize = 4;
-
-/// Fetches the next batch's data a little at a time from inside the arithmetic, so that the two overlap.
-#[derive(Clone, Copy)]
-pub(crate) struct Prefetch {
-    next: *const u8,
-    end: *const u8,
-    step: usize,
-}
-
-impl Prefetch {
-    /// Takes `count` turns.
-    #[inline(always)]
-    pub fn advance(&mut self, count: usize) {
-        for _ in 0..count {
-            prefetch(self.next);
-            self.next = self.next.wrapping_add(self.step);
-        }
-    }
-
-    /// Goes on to the next stretch if this one is done, and after the last stands still.
-    #[inline(always)]
-    pub fn steer(&mut self, route: &mut Route) {
-        if self.next >= self.end {
-            std::hint::cold_path();
-            *self = match route.stretches.get(route.taken) {
-                Some(&(next, bytes)) => Self { next, end: next.wrapping_add(bytes), step: self.step },
-                None => Self { next: self.end.wrapping_sub(1), end: self.end, step: 0 },
-            };
-            route.taken += 1;
-        }
-    }
-}
-
-/// The stretches that a [`Prefetch`] goes through, each as its start and its bytes.
-pub(crate) struct Route {
-    stretches: [(*const u8, usize); STRETCHES],
-    taken: usize,
-}
-
-/// Asks for the cache line of any address, valid or not.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch never faults, and changes no register or memory.
-    unsafe {
-        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    let _ = address;
-}
-
 /// The buffers of one thread, and the batch that it is at.
 pub struct Context<'a, T> {
     buffers: SmallVec<[(*mut T, usize); 12]>,
@@ -91,8 +35,7 @@ pub struct Context<'a, T> {
     /// The number of the batch.
     pub batch: usize,
     pub(crate) prefetch: Prefetch,
-    pub(crate) route: Route,
-    borrow: PhantomData<&'a mut [T]>,
+    borrow: PhantomData<&'a mut &'a [T]>,
 }
 
 impl<'a, T: Float> Context<'a, T> {
@@ -102,19 +45,14 @@ impl<'a, T: Float> Context<'a, T> {
             writes.into_iter().map(|slice| (slice.as_mut_ptr(), slice.len())).collect();
         let writable = buffers.len();
         buffers.extend(reads.into_iter().map(|slice| (slice.as_ptr().cast_mut(), slice.len())));
-        let next = buffers.first().map_or(std::ptr::null(), |first| first.0.cast());
-        let prefetch = Prefetch { next, end: next.wrapping_add(1), step: 0 };
-        let route = Route { stretches: [(next, 0); STRETCHES], taken: STRETCHES };
-        Self { buffers, writable, batch: 0, prefetch, route, borrow: PhantomData }
+        let prefetch = Prefetch::idle(buffers.first().map_or(std::ptr::null(), |first| first.0.cast()));
+        Self { buffers, writable, batch: 0, prefetch, borrow: PhantomData }
     }
 
-    /// Has the routines that follow fetch these stretches, each a start and its bytes, by `step` bytes a turn.
-    /// The addresses are only hints, and need not be valid.
+    /// Has the routines that follow prefetch along a route from number `start` of a buffer, which may be past its end.
     #[inline]
-    pub fn prefetch(&mut self, stretches: [(*const u8, usize); STRETCHES], step: usize) {
-        let (next, bytes) = stretches[0];
-        self.prefetch = Prefetch { next, end: next.wrapping_add(bytes), step };
-        self.route = Route { stretches, taken: 1 };
+    pub fn prefetch(&mut self, route: &'a Route, buffer: usize, start: usize) {
+        self.prefetch = Prefetch::along(route, self.buffers[buffer].0.wrapping_add(start).cast());
     }
 
     /// Returns the numbers of buffer 0.

@@ -2,8 +2,8 @@
 //!
 //! Contract: the routines touch only the vectors that they ask the context for.
 
-use crate::context::prefetch;
 use crate::lanes::{self, Float, Lanes, Routine};
+use crate::prefetch::prefetch;
 use crate::sweep::each_size;
 use crate::{Context, Isa, Place};
 

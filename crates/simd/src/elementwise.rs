@@ -108,7 +108,6 @@ impl Routine for Interpret {
                         // SAFETY: every pointer was checked for `count` vectors.
                         unsafe {
                             for pair in 0..count / 2 {
-                                prefetch.steer(&mut context.route);
                                 prefetch.advance(1);
                                 for i in [2 * pair, 2 * pair + 1] {
                                     $(let $name = *$name.add(i);)*

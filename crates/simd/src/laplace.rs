@@ -32,6 +32,8 @@ pub struct Laplace<T: Float> {
     mass: bool,
     /// The values, their z derivative, a plane of scratch, and the metric.
     places: [Place; 4],
+    /// How far apart the metric's entries are.
+    spacing: usize,
 }
 
 type Entry<T> = lanes::Entry<Laplace<T>, T>;
@@ -46,18 +48,19 @@ pub(crate) fn table<V: Lanes>() -> Table<V::Scalar> {
 
 impl<T: Float> Laplace<T> {
     /// Prepares the pass, if there is a kernel of its size. `derivative` is the matrix on the points of `rule` and
-    /// its transpose; `places` are those of the values, their z derivative, a plane of scratch, and the metric.
+    /// its transpose; `places` are those of the values, their z derivative, a plane of scratch, and the metric,
+    /// whose entries are `spacing` apart.
     pub fn new(
         isa: &Isa<T>,
         dimension: usize,
         rule: Vec<[T; 2]>,
         derivative: [LineMatrix<T>; 2],
-        (metric, mass): (Metric, bool),
+        (metric, spacing, mass): (Metric, usize, bool),
         places: [Place; 4],
     ) -> Option<Self> {
         let by_size = isa.fixed.as_ref()?.laplace.get(rule.len().checked_sub(2)?)?;
         let routine = by_size.get(dimension.checked_sub(2)?)?[metric as usize];
-        Some(Self { routine, dimension, derivative, rule, mass, places })
+        Some(Self { routine, dimension, derivative, rule, mass, places, spacing })
     }
 
     /// Returns how often a run prefetches.
@@ -117,10 +120,11 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
     unsafe fn run<V: Lanes>(job: &Laplace<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
         let (planes, points) = (if D == 3 { Q } else { 1 }, Q.pow(D as u32));
         let entries = if METRIC == MULTILINEAR { ((1 << D) - 1) * D + 1 } else { D * (D + 1) / 2 };
-        let spacing = if METRIC == POINTS { points } else { 1 };
+        let (spacing, each) = if METRIC == POINTS { (job.spacing, points) } else { (1, 1) };
         let (u, gy) = (context.write::<V>(job.places[0], points), context.write::<V>(job.places[2], Q * Q));
         let gz = if D == 3 { context.write::<V>(job.places[1], points) } else { u };
-        let data = context.read::<V>(job.places[3], (entries + usize::from(job.mass)) * spacing);
+        let last = spacing.saturating_mul(entries + usize::from(job.mass) - 1);
+        let data = context.read::<V>(job.places[3], last.saturating_add(each));
         let forward = Split::<V, Q, Q, true>::new(&job.derivative[0]);
         let backward = Split::<V, Q, Q, true>::new(&job.derivative[1]);
         let (rule, zero, mut prefetch) = (&job.rule[..Q], V::zero(), context.prefetch);
@@ -138,8 +142,8 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
             for k in 0..planes {
                 let (plane, z) = (u.add(k * Q * Q), V::splat(rule[k][0]));
                 for i in 0..Q {
-                    prefetch.steer(&mut context.route);
-                    forward.line::<false>(plane.add(i), gy.add(i), Q, &mut prefetch);
+                    prefetch.advance(turns(Q, Q));
+                    forward.line::<false>(plane.add(i), gy.add(i), Q);
                 }
                 let [mut along_x, mut along_y, mut twist] = [monomial!(1), monomial!(2), monomial!(3)];
                 if D == 3 {
@@ -154,11 +158,9 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
                     let (along_z, turn) =
                         (monomial!(6).mul_add(y, monomial!(4)), monomial!(7).mul_add(y, monomial!(5)));
                     let (mut gx, mut reaction) = ([zero; Q], [zero; Q]);
-                    prefetch.steer(&mut context.route);
-                    prefetch.advance(turns(Q, Q));
+                    prefetch.advance(turns(Q, Q) + Q);
                     product!(forward, |i| *u.add(first + i), |i, value| gx[i] = value);
                     for i in 0..Q {
-                        prefetch.advance(1);
                         let (point, weight) = (first + i, line_weight * V::splat(rule[i][1]));
                         let g = Triple([gx[i], *gy.add(j * Q + i), *gz.add(point)]);
                         let flux = if METRIC == MULTILINEAR {
@@ -211,8 +213,8 @@ impl<const Q: usize, const D: usize, const METRIC: u8> Routine for Planes<Q, D, 
                     }
                 }
                 for i in 0..Q {
-                    prefetch.steer(&mut context.route);
-                    backward.line::<true>(gy.add(i), plane.add(i), Q, &mut prefetch);
+                    prefetch.advance(turns(Q, Q));
+                    backward.line::<true>(gy.add(i), plane.add(i), Q);
                 }
             }
         }

@@ -17,15 +17,17 @@ mod lanes;
 mod laplace;
 mod pattern;
 mod peak;
+mod prefetch;
 mod stage;
 mod sweep;
 
-pub use context::{Context, Place, STRETCHES};
+pub use context::{Context, Place};
 pub use dense::{Dense, Product};
 pub use elementwise::{Elementwise, Instruction, Opcode, Operand};
 pub use isa::Isa;
 pub use lanes::Float;
 pub use laplace::{Laplace, Metric};
 pub use pattern::Pattern;
+pub use prefetch::Route;
 pub use stage::{Stage, Work};
 pub use sweep::{LineMatrix, MAX_SPECIALIZED, Sweep};

@@ -3,10 +3,13 @@
 //! Contract: [`Pattern::new`] checks every index once, and each call checks the slices against what it found.
 
 use crate::lanes::{Entry, Float, Lanes, Routine};
+use crate::prefetch::{LINE, prefetch};
 use crate::{Context, Isa, Place};
 use std::ops::Range;
 
 const INDEX: u32 = u32::MAX >> 1;
+/// The fewest entries that prefetching runs ahead, where batches are small.
+const MIN_LEAD: usize = 256;
 
 /// The indices of a run of batches. An index below `owned` is in the run's own part of the global vector, and any
 /// other is, less `owned`, in a list of ghosts. The top bit negates.
@@ -17,25 +20,33 @@ pub struct Pattern<T: Float> {
     owned: usize,
     ghosts: usize,
     signed: bool,
-    /// Whether each batch has ghosts.
-    has_ghosts: Vec<bool>,
+    /// For each batch, whether it has ghosts, and how many of the owned numbers are in use once it is done.
+    batches: Vec<(bool, u32)>,
+    /// The owned numbers that a batch is the first to touch, on average, and the bytes of them for each entry.
+    fresh: [usize; 2],
 }
 
 /// Pointers to the entries, the owned numbers and the ghosts, all of which outlive the call.
+#[derive(Clone, Copy)]
 pub(crate) struct Job<T> {
     entries: *const u32,
     count: usize,
     place: Place,
     owned: usize,
     bases: [*mut T; 2],
+    /// Where to prefetch unknowns, and the bytes to go on for each entry.
+    ahead: (*const T, usize),
+    /// How far ahead to prefetch entries.
+    lead: usize,
 }
 
 /// Gather and scatter, by whether there are ghosts and signs.
-pub(crate) struct Table<T>([[[Entry<Job<T>, T>; 2]; 2]; 2]);
+pub(crate) struct Table<T>([[Pair<T>; 2]; 2]);
+type Pair<T> = [Entry<Job<T>, T>; 2];
 
 impl<T: Float> Table<T> {
     pub fn new<V: Lanes<Scalar = T>>() -> Self {
-        fn pair<V: Lanes, const GHOSTS: bool, const SIGNS: bool>() -> [Entry<Job<V::Scalar>, V::Scalar>; 2] {
+        fn pair<V: Lanes, const GHOSTS: bool, const SIGNS: bool>() -> Pair<V::Scalar> {
             [V::enter::<Move<false, GHOSTS, SIGNS>>, V::enter::<Move<true, GHOSTS, SIGNS>>]
         }
         Self([
@@ -48,25 +59,25 @@ impl<T: Float> Table<T> {
 impl<T: Float> Pattern<T> {
     /// Takes the entries by batch, then place in the cell, then lane.
     pub fn new(isa: &'static Isa<T>, entries: Vec<u32>, per_cell: usize, owned: usize) -> Self {
-        let end = |batch: &[u32]| batch.iter().map(|entry| entry & INDEX).max().map_or(0, |index| index as usize + 1);
-        let ends: Vec<_> = entries.chunks(per_cell * isa.lanes).map(end).collect();
-        let ghosts = ends.iter().max().map_or(0, |end| end.saturating_sub(owned));
+        let (mut end, mut reached) = (0, 0);
+        let describe = |batch: &[u32]| {
+            let ends = || batch.iter().map(|entry| (entry & INDEX) + 1);
+            let last = ends().max().unwrap_or(0);
+            end = last.max(end);
+            reached = ends().map(|end| if end as usize <= owned { end } else { 0 }).fold(reached, u32::max);
+            (last as usize > owned, reached)
+        };
+        let batches: Vec<_> = entries.chunks(per_cell * isa.lanes).map(describe).collect();
         let signed = entries.iter().fold(0, |bits, entry| bits | entry) > INDEX;
-        Self {
-            isa,
-            entries,
-            per_cell,
-            owned,
-            ghosts,
-            signed,
-            has_ghosts: ends.iter().map(|&end| end > owned).collect(),
-        }
+        let fresh = owned.div_ceil(batches.len().max(1)).min(per_cell * isa.lanes);
+        let fresh = [fresh, (fresh * size_of::<T>() * 9 / 8).div_ceil(per_cell)];
+        Self { isa, entries, per_cell, owned, ghosts: (end as usize).saturating_sub(owned), signed, batches, fresh }
     }
 
-    /// Returns the address and the bytes of a batch's entries, to be prefetched. The batch need not exist.
-    pub fn stretch(&self, batch: usize) -> (*const u8, usize) {
-        let len = self.per_cell * self.isa.lanes;
-        (self.entries.as_ptr().wrapping_add(batch * len).cast(), len * size_of::<u32>())
+    /// Returns how many of the owned numbers are in use once a batch is done.
+    #[inline]
+    pub fn reached(&self, batch: usize) -> usize {
+        self.batches[batch].1 as usize
     }
 
     /// Reads these numbers of the cells of a batch into a place.
@@ -106,11 +117,15 @@ impl<T: Float> Pattern<T> {
         context: &mut Context<'_, T>,
     ) {
         assert!(own.len() >= self.owned && ghosts.len() >= self.ghosts, "a vector is shorter than its indices");
-        let (lanes, routines) = (self.isa.lanes, &self.isa.patterns.0[usize::from(self.has_ghosts[batch])]);
+        let (lanes, routines) = (self.isa.lanes, &self.isa.patterns.0[usize::from(self.batches[batch].0)]);
         let of_batch = &self.entries[batch * self.per_cell * lanes..][..self.per_cell * lanes];
         let entries = of_batch[numbers.start * lanes..][..numbers.len().saturating_mul(lanes)].as_ptr();
         let bases = [own.cast(), ghosts.cast::<T>().wrapping_sub(self.owned)];
-        let job = Job { entries, count: numbers.len(), place, owned: self.owned, bases };
+        // The output is zeroed just before a batch, so it is fetched one batch further ahead than the input.
+        let ahead = bases[0].wrapping_add(self.reached(batch) + MIN_LEAD / 2 + direction * self.fresh[0]).cast_const();
+        let ahead = (ahead.wrapping_byte_add(numbers.start * self.fresh[1]), self.fresh[1]);
+        let lead = (self.per_cell * lanes).max(MIN_LEAD);
+        let job = Job { entries, count: numbers.len(), place, owned: self.owned, bases, ahead, lead };
         // SAFETY: the routine is from the `Isa`, all indices are inside the slices, and only scatter writes to them.
         unsafe { routines[usize::from(self.signed)][direction](&job, context) }
     }
@@ -123,32 +138,53 @@ impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Mov
 
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Job<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let Job { entries, count, place, owned, bases: [own, ghosts] } = *job;
-        let (vectors, mut prefetch) = (context.write::<V>(place, count), context.prefetch);
-        for i in 0..count {
-            prefetch.steer(&mut context.route);
-            prefetch.advance(1);
-            // SAFETY: the caller vouches for the entries and their indices, and the context for the vectors.
-            unsafe {
-                let (entries, mut gathered) = (entries.add(i * V::WIDTH), V::zero());
-                for lane in 0..V::WIDTH {
-                    // Volatile, or the optimiser makes a hardware gather, which is slower on most processors.
-                    let entry = entries.add(lane).read_volatile();
-                    let (index, sign) = if SIGNS { ((entry & INDEX) as usize, entry) } else { (entry as usize, 0) };
-                    let number =
-                        std::hint::select_unpredictable(GHOSTS && index >= owned, ghosts, own).wrapping_add(index);
-                    if SCATTER {
-                        *number = *number + (*vectors.add(i).cast::<V::Scalar>().add(lane)).signed_by(sign);
-                    } else {
-                        gathered.lanes()[lane] = (*number).signed_by(sign);
-                    }
-                }
-                if !SCATTER {
-                    // Volatile, or it is split into a store for each lane.
-                    vectors.add(i).write_volatile(gathered);
-                }
+        let job @ Job { entries, count, place, ahead: (ahead, step), lead, .. } = *job;
+        let vectors = context.write::<V>(place, count);
+        let per_line = (LINE / size_of::<u32>() / V::WIDTH).min(4);
+        for first in (0..count / per_line).map(|line| line * per_line) {
+            prefetch(ahead.wrapping_byte_add(first * step));
+            prefetch(ahead.wrapping_byte_add(first * step + per_line * step / 2));
+            if !SCATTER {
+                prefetch(entries.wrapping_add(lead + first * V::WIDTH));
+            }
+            for k in 0..per_line {
+                // SAFETY: passed on from the caller, with the context's word for the vectors.
+                unsafe { Self::one(job, vectors, first + k) };
             }
         }
-        context.prefetch = prefetch;
+        for i in count - count % per_line..count {
+            // SAFETY: as above.
+            unsafe { Self::one(job, vectors, i) };
+        }
+    }
+}
+
+impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Move<SCATTER, GHOSTS, SIGNS> {
+    /// Moves vector `i`.
+    ///
+    /// # Safety
+    /// That vector and its entries exist, and their indices lie inside the job's slices.
+    #[inline(always)]
+    unsafe fn one<V: Lanes>(job: Job<V::Scalar>, vectors: *mut V, i: usize) {
+        let Job { entries, owned, bases: [own, ghosts], .. } = job;
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let (entries, mut gathered) = (entries.add(i * V::WIDTH), V::zero());
+            for lane in 0..V::WIDTH {
+                // Volatile, or the optimiser makes a hardware gather, which is slower on most processors.
+                let entry = entries.add(lane).read_volatile();
+                let (index, sign) = if SIGNS { ((entry & INDEX) as usize, entry) } else { (entry as usize, 0) };
+                let number = std::hint::select_unpredictable(GHOSTS && index >= owned, ghosts, own).wrapping_add(index);
+                if SCATTER {
+                    *number = *number + (*vectors.add(i).cast::<V::Scalar>().add(lane)).signed_by(sign);
+                } else {
+                    gathered.lanes()[lane] = (*number).signed_by(sign);
+                }
+            }
+            if !SCATTER {
+                // Volatile, or it is split into a store for each lane.
+                vectors.add(i).write_volatile(gathered);
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! Contract: the routines touch only the vectors that they ask the context for.
 
 use crate::lanes::{self, Float, Lanes, Routine};
-use crate::sweep::{Split, each_size, product, turns};
+use crate::sweep::{Split, each_size, product};
 use crate::{Context, Isa, LineMatrix, Place};
 
 /// What a stage does, with its matrices A and B and its places p, q and r. N counts the nodes and Q the points.
@@ -81,6 +81,11 @@ impl<T: Float> Stage<T> {
     }
 }
 
+/// Returns how often a line prefetches: half as often as in a plain sweep, since mass has little to fetch.
+const fn turns(rows: usize, columns: usize) -> usize {
+    (rows + columns + 4) / 8
+}
+
 struct Planes<const R: usize, const C: usize>;
 
 impl<const R: usize, const C: usize> Routine for Planes<R, C> {
@@ -96,12 +101,12 @@ impl<const R: usize, const C: usize> Routine for Planes<R, C> {
             // SAFETY: these are the lines of plane k, and of the one in between.
             unsafe {
                 for j in 0..C {
-                    prefetch.steer(&mut context.route);
-                    matrix.line::<false>(from.add((k * C + j) * C), between.add(j * R), 1, &mut prefetch);
+                    prefetch.advance(turns(R, C));
+                    matrix.line::<false>(from.add((k * C + j) * C), between.add(j * R), 1);
                 }
                 for i in 0..R {
-                    prefetch.steer(&mut context.route);
-                    matrix.line::<false>(between.add(i), to.add(k * R * R + i), R, &mut prefetch);
+                    prefetch.advance(turns(R, C));
+                    matrix.line::<false>(between.add(i), to.add(k * R * R + i), R);
                 }
             }
         }
@@ -133,7 +138,6 @@ impl<const N: usize, const Q: usize, const WORK: u8> Routine for Columns<N, Q, W
         let (values_back, slopes_back) =
             (Split::<V, N, Q, false>::new(if WORK == WEIGH { b } else { a }), Split::<V, N, Q, true>::new(b));
         for column in 0..plane {
-            prefetch.steer(&mut context.route);
             prefetch.advance(2 * turns(N, Q));
             // SAFETY: a column has N entries in the first cube and Q in the others. Weighing writes only the first.
             unsafe {

@@ -2,8 +2,8 @@
 //!
 //! Contract: the routines touch only the vectors that they ask the context for.
 
-use crate::context::Prefetch;
 use crate::lanes::{self, Float, Lanes, Routine};
+use crate::prefetch::Prefetch;
 use crate::{Context, Isa, Place};
 
 /// The most rows or columns for which a kernel of fixed size exists.
@@ -105,8 +105,7 @@ impl<V: Lanes, const R: usize, const C: usize, const ODD: bool> Split<V, R, C, O
     /// # Safety
     /// `C` entries can be read and `R` written.
     #[inline(always)]
-    pub unsafe fn line<const ADD: bool>(&self, from: *const V, to: *mut V, stride: usize, prefetch: &mut Prefetch) {
-        prefetch.advance(turns(R, C));
+    pub unsafe fn line<const ADD: bool>(&self, from: *const V, to: *mut V, stride: usize) {
         // SAFETY: passed on from the caller.
         unsafe {
             product!(self, |j| *from.add(j * stride), |i, value| {
@@ -180,14 +179,12 @@ impl<T: Float> Sweep<T> {
             (context.read::<V>(self.from, lines * columns), context.write::<V>(self.to, lines * rows));
         if inner == 1 {
             for _ in 0..lines {
-                prefetch.steer(&mut context.route);
                 line(from, to, 1, &mut prefetch);
                 (from, to) = (from.wrapping_add(columns), to.wrapping_add(rows));
             }
         } else {
             for _ in 0..self.outer {
                 for i in 0..inner {
-                    prefetch.steer(&mut context.route);
                     line(from.wrapping_add(i), to.wrapping_add(i), inner, &mut prefetch);
                 }
                 (from, to) = (from.wrapping_add(columns * inner), to.wrapping_add(rows * inner));
@@ -239,8 +236,11 @@ impl<const R: usize, const C: usize, const ODD: bool, const ADD: bool> Routine f
             context,
             [R, C],
             #[inline(always)]
-            // SAFETY: these are the entries of one line.
-            |from, to, stride, prefetch| unsafe { matrix.line::<ADD>(from, to, stride, prefetch) },
+            |from, to, stride, prefetch| {
+                prefetch.advance(turns(R, C));
+                // SAFETY: these are the entries of one line.
+                unsafe { matrix.line::<ADD>(from, to, stride) }
+            },
         );
     }
 }

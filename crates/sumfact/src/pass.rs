@@ -152,10 +152,9 @@ impl<'g> Pass<'g> {
         let shape = if self.varies(values) { self.points() } else { [1; 3] };
         let remedy = "use assembly `none`, f32 or a smaller problem";
         let storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
-        let mut draft = self.draft(None, &Port::plain(Layout::Interleaved, shape, values));
+        let mut draft = self.draft(None, &Port::plain(Layout::Stored, shape, values));
         draft.form.points = shape;
-        self.bound
-            .insert(0, (Port::plain(Layout::Interleaved, shape, names), Bound::computed(draft.prepare()?, storage)?));
+        self.bound.insert(0, (Port::plain(Layout::Stored, shape, names), Bound::computed(draft.prepare()?, storage)?));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! The plan for scalar mass and diffusion, whose contractions are fused with each other and with D.
 
-use super::{Action, FIRST_INPUT, Plan, line_matrix, numbers};
+use super::{Action, Plan, line_matrix, numbers, place};
 use crate::Number;
 use sumfact_core::form::{Basis, Form, Metric, Shortcut, volume};
 use sumfact_core::{Matrix, line};
@@ -9,8 +9,9 @@ use sumfact_simd::{self as simd, Laplace, MAX_SPECIALIZED, Place, Stage, Work};
 impl<T: Number> Plan<T> {
     /// Plans each block in turn, or gives up if there is no kernel for the form or its sizes.
     pub(super) fn fused(mut self, form: &Form, shortcut: &Shortcut) -> Option<Self> {
-        let [field, data] = form.inputs.first_chunk()?;
-        let data = Place { buffer: FIRST_INPUT + 1, offset: 0, stride: data.basis.size() };
+        let (field, data) = (form.inputs.first()?, form.inputs.get(1)?);
+        let entry = |block: usize| place(form, 1, block.min(data.basis.blocks.len() - 1), self.arena.lanes);
+        let data = (entry(0)?, entry(1)?.offset);
         let (values, points) = (&shortcut.values, shortcut.values.rows());
         let staged = (2..MAX_SPECIALIZED).contains(&values.columns()) && points <= values.columns() + 1;
         for block in 0..field.basis.blocks.len() {
@@ -27,7 +28,7 @@ impl<T: Number> Plan<T> {
             let (mut basis, shape) = (Basis::new(field.basis.blocks.clone()), form.points);
             let steps: Vec<_> = (0..shortcut.dimension).map(|axis| (axis, values.clone())).collect();
             basis.slots = vec![basis.product(block, &steps)];
-            let (u, along_z) = (self.forward(&basis, 0, false)[0].0, self.arena.take(volume(shape)));
+            let (u, along_z) = (self.forward(&basis, 0, |_| None)[0].0, self.arena.take(volume(shape)));
             let derivative = collocated(shortcut);
             if shortcut.dimension == 3 {
                 self.sweep(&derivative, 2, shape, [u, along_z], false);
@@ -52,7 +53,7 @@ impl<T: Number> Plan<T> {
     }
 
     /// Does all that lies between the planes' way to the points and back.
-    fn middle(&mut self, shortcut: &Shortcut, planes: Place, data: Place) -> Option<Place> {
+    fn middle(&mut self, shortcut: &Shortcut, planes: Place, data: (Place, usize)) -> Option<Place> {
         let Shortcut { values, rule, .. } = shortcut;
         match (shortcut.dimension, shortcut.diffusion, shortcut.metric) {
             (2, ..) => self.laplace(shortcut, [planes, planes], data)?,
@@ -60,8 +61,8 @@ impl<T: Number> Plan<T> {
             (_, false, metric) => {
                 let (w, n, scaled) = (&rule.weights, rule.weights.len(), metric == Metric::Cells);
                 let weights = (0..n.pow(3)).map(|point| w[point % n] * w[point / n % n] * w[point / n / n]);
-                let by_point = if scaled { self.arena.constant(weights) } else { data };
-                self.stage(Work::Weigh { scaled }, [values, &values.transposed()], [planes, by_point, data])?;
+                let by_point = if scaled { self.arena.constant(weights) } else { data.0 };
+                self.stage(Work::Weigh { scaled }, [values, &values.transposed()], [planes, by_point, data.0])?;
             }
             _ => {
                 let derivative = collocated(shortcut);
@@ -80,7 +81,12 @@ impl<T: Number> Plan<T> {
         Some(planes)
     }
 
-    fn laplace(&mut self, shortcut: &Shortcut, [u, along_z]: [Place; 2], data: Place) -> Option<()> {
+    fn laplace(
+        &mut self,
+        shortcut: &Shortcut,
+        [u, along_z]: [Place; 2],
+        (data, spacing): (Place, usize),
+    ) -> Option<()> {
         let Shortcut { dimension, rule, mass, diffusion: true, .. } = shortcut else { return None };
         let metric = match shortcut.metric {
             Metric::Points => simd::Metric::Points,
@@ -90,7 +96,8 @@ impl<T: Number> Plan<T> {
         let (derivative, plane) = (collocated(shortcut), self.arena.take(rule.points.len().pow(2)));
         let matrices = [&derivative, &derivative.transposed()].map(line_matrix);
         let rule = rule.points.iter().zip(&rule.weights).map(|(&x, &w)| [T::of(x), T::of(w)]).collect();
-        let laplace = Laplace::new(self.isa, *dimension, rule, matrices, (metric, *mass), [u, along_z, plane, data])?;
+        let laplace =
+            Laplace::new(self.isa, *dimension, rule, matrices, (metric, spacing, *mass), [u, along_z, plane, data])?;
         self.actions.push(Action::Laplace(laplace));
         self.arena.free(plane);
         Some(())

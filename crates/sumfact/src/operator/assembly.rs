@@ -54,14 +54,16 @@ impl Site {
 }
 
 impl<'g> Integrand<'g> {
-    /// The rule behind [`Assembly::Auto`].
+    /// The rule behind [`Assembly::Auto`]. It cannot depend on the number of threads, since results must not.
     fn fastest(&self) -> Assembly {
         let on_cpu = self.pass.domain.device.engine().queue().is_none();
-        if !self.pass.varies(&[self.density]) {
+        let is_small = self.trial.element.size() * self.test.element.size() <= 144;
+        let is_scalar_mass = self.has_shortcut() && self.coefficient(Kind::Diffusion).is_none();
+        if is_scalar_mass || !self.pass.varies(&[self.density]) {
             Assembly::Partial
-        } else if on_cpu && self.trial.element.size() * self.test.element.size() <= 144 {
+        } else if on_cpu && is_small {
             Assembly::Element
-        } else if self.multilinear_data().is_some() {
+        } else if !on_cpu && self.multilinear_data().is_some() {
             Assembly::None
         } else {
             Assembly::Partial
@@ -149,6 +151,19 @@ impl<'g> Integrand<'g> {
         };
         let flux: Vec<_> = d.iter().map(|row| dot(&row.iter().map(named).collect::<Vec<_>>(), &u)).collect();
         Ok((dot(&flux, &v) * outside, metric))
+    }
+
+    /// Prepares the job that writes the element matrices.
+    pub fn matrices(mut self, layout: Layout, packing: Packing) -> Result<Job> {
+        // Every column needs D again, so it is stored, unless the columns are few and a fused kernel recomputes it.
+        let is_fused = self.coefficient(Kind::Diffusion).is_some() && self.multilinear_data().is_some();
+        let (integrand, metric) =
+            if is_fused && self.trial.element.size() <= 8 { self.recomputed()? } else { self.stored()? };
+        let mut output = self.test.port.testing(integrand);
+        output.layout = layout;
+        let mut draft = self.pass.draft(Some(&self.trial.port), &output);
+        draft.form.shortcut = metric.map(|metric| self.shortcut(metric));
+        draft.prepare_as(|form| Task::Matrices(form, packing))
     }
 
     /// Stores the element matrices.

@@ -11,7 +11,7 @@ use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph};
 use sumfact_core::form::Layout;
 use sumfact_core::line::Line;
-use sumfact_core::task::{Accum, Packing, Target, Task};
+use sumfact_core::task::{Accum, Packing, Target};
 use sumfact_core::{Restriction, Result, Scalar};
 
 /// Changes the entries of a term's coefficient, as multigrid does to keep its levels definite.
@@ -89,16 +89,5 @@ impl Site {
     pub fn matrices(&self, target: Target<'_>, accum: Accum) -> Result<()> {
         let graph = Graph::default();
         self.integrand(&graph, false)?.matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
-    }
-}
-
-impl Integrand<'_> {
-    /// Prepares the job that writes the element matrices.
-    pub fn matrices(mut self, layout: Layout, packing: Packing) -> Result<Job> {
-        // Every column needs D again, so it is worth storing unless the columns are few.
-        let integrand = if self.trial.element.size() > 8 { self.stored()?.0 } else { self.density * self.pass.weight };
-        let mut output = self.test.port.testing(integrand);
-        output.layout = layout;
-        self.pass.draft(Some(&self.trial.port), &output).prepare_as(|form| Task::Matrices(form, packing))
     }
 }

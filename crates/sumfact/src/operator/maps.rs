@@ -96,7 +96,7 @@ impl<T: Scalar> Operator<T> {
                 (0..wanted).map(|c| pass.geometry.pull_back(element.family, value, c)).collect()
             }
         };
-        let mut output = Port::of(to.layout(&to.numbering.restriction().clone().owners())?, element);
+        let mut output = Port::of(to.layout(&to.numbering.owners()?)?, element);
         for component in 0..wanted {
             let to_nodes = |axis| line::values(&common.points, &element.nodes(component, axis).points()).transposed();
             output.push(

@@ -1,0 +1,145 @@
+//! How the numbers of cells get from a buffer into SIMD lanes, and back.
+
+use crate::Number;
+use crate::chunks::{Chunk, Chunks, Division};
+use std::ops::Range;
+use std::sync::Arc;
+use sumfact_core::form::{Field, Layout, Prepared, volume};
+use sumfact_core::task::{Accum, Packing};
+use sumfact_core::{Result, error};
+use sumfact_simd::{Context, Place};
+
+/// How the cells' numbers lie in a buffer.
+pub(crate) enum Access<T: Number> {
+    Indexed(Arc<Chunks<T>>),
+    /// Cell after cell, with this many each.
+    Contiguous(usize),
+    /// In this many parts, one after the other, each interleaved with this many numbers for a cell.
+    Interleaved(usize, usize),
+    /// There is no buffer: each unit vector of this length in turn.
+    Unit(usize),
+}
+
+/// Returns the number of parts of a field. Stored data has one for each block of points, so that it is read as
+/// several streams.
+pub(crate) fn parts(field: &Field) -> usize {
+    match (&field.layout, &field.basis.blocks[..]) {
+        (Layout::Stored, blocks @ [first, ..]) if volume(*first) > 1 => blocks.len(),
+        _ => 1,
+    }
+}
+
+pub(crate) fn chunks<T: Number>(prepared: &Prepared) -> Result<Arc<Chunks<T>>> {
+    let chunks = prepared.clone().downcast();
+    chunks.map_err(|_| error!(Argument, "a space is of another device or precision; use one for all"))
+}
+
+/// What is being moved: some numbers of the cells of a batch, to or from a place in scratch.
+pub(crate) struct Move {
+    pub division: Division,
+    pub chunk: usize,
+    /// The batch, counted within the chunk.
+    pub local: usize,
+    /// The column of the element matrices, if those are being computed.
+    pub column: usize,
+    pub numbers: Range<usize>,
+    pub place: Place,
+}
+
+impl Move {
+    pub fn cube<'a, T: Number>(&self, context: &'a mut Context<'_, T>) -> &'a mut [T] {
+        &mut context.scratch()[self.place.offset * self.division.lanes..][..self.numbers.len() * self.division.lanes]
+    }
+}
+
+/// A chunk's share of the output.
+pub(crate) struct Sink<'a, 'b, T> {
+    pub parts: &'a mut [&'b mut [T]],
+    pub ghosts: &'a mut [T],
+    pub accum: Accum,
+    /// The arrangement and the number of columns, if the output is element matrices.
+    pub matrices: Option<(Packing, usize)>,
+}
+
+impl<T: Number> Access<T> {
+    pub fn new(field: &Field, per_cell: usize) -> Result<Self> {
+        Ok(match &field.layout {
+            Layout::Indexed(prepared) => Self::Indexed(chunks(prepared)?),
+            Layout::Contiguous => Self::Contiguous(per_cell),
+            Layout::Interleaved | Layout::Stored => Self::Interleaved(parts(field), per_cell / parts(field)),
+        })
+    }
+
+    pub fn indexed(&self) -> Option<&Chunks<T>> {
+        if let Self::Indexed(all) = self { Some(all) } else { None }
+    }
+
+    /// Returns where a chunk's share of each part starts; one chunk beyond the last gives the length of a part.
+    pub fn start(&self, division: Division, chunk: usize) -> usize {
+        let batch = division.batches(chunk).start.min(division.all_batches());
+        match self {
+            Self::Indexed(all) => all.chunks.get(chunk).map_or(all.len, |chunk| chunk.owned.start),
+            Self::Contiguous(per_cell) => (batch * division.lanes).min(division.cells) * per_cell,
+            Self::Interleaved(_, per_cell) => batch * division.lanes * per_cell,
+            Self::Unit(_) => 0,
+        }
+    }
+
+    /// Returns the length of the buffer.
+    pub fn len(&self, division: Division) -> usize {
+        self.start(division, division.chunks()) * if let Self::Interleaved(parts, _) = self { *parts } else { 1 }
+    }
+
+    /// Reads from the buffer `x`, whose `ghosts` for this chunk have been looked up.
+    #[inline]
+    pub fn load(&self, x: &[T], ghosts: &[T], to: Move, context: &mut Context<'_, T>) {
+        let (Division { cells, lanes, .. }, batch) = (to.division, context.batch);
+        match self {
+            Self::Indexed(all) => {
+                let Chunk { pattern, owned, .. } = &all.chunks[to.chunk];
+                pattern.gather(to.local, to.numbers, [&x[owned.clone()], ghosts], to.place, context);
+            }
+            Self::Unit(_) => {
+                let vectors = to.cube(context).chunks_exact_mut(lanes).zip(to.numbers.clone());
+                vectors.for_each(|(vector, number)| vector.fill(T::of(f64::from(number == to.column))));
+            }
+            Self::Contiguous(per_cell) => {
+                let cube = to.cube(context);
+                for lane in 0..lanes {
+                    let cell = &x[(batch * lanes + lane).min(cells - 1) * per_cell..][to.numbers.clone()];
+                    cube[lane..].iter_mut().step_by(lanes).zip(cell).for_each(|(to, from)| *to = *from);
+                }
+            }
+            Self::Interleaved(..) => unreachable!("interleaved numbers are read where they lie"),
+        }
+    }
+
+    #[inline]
+    pub fn store(&self, sink: &mut Sink<'_, '_, T>, from: Move, context: &mut Context<'_, T>) {
+        let (lanes, Range { start, end }) = (from.division.lanes, from.numbers.clone());
+        let (per_cell, lane_step, number_step) = match *self {
+            Self::Indexed(ref all) => {
+                let to = [&mut *sink.parts[0], sink.ghosts];
+                return all.chunks[from.chunk].pattern.scatter(from.local, start..end, from.place, to, context);
+            }
+            Self::Interleaved(_, per_cell) => (per_cell, 1, lanes),
+            Self::Contiguous(per_cell) | Self::Unit(per_cell) => (per_cell, per_cell, 1),
+        };
+        let (part, first, step, count) = match (sink.matrices, from.column) {
+            (Some((Packing::Full, columns)), j) => (0, start * columns + j, columns, end - start),
+            (Some((Packing::Upper, _)), j) => (0, j * (j + 1) / 2 + start, 1, end.min(j + 1).saturating_sub(start)),
+            (None, _) => (start / per_cell, start % per_cell, 1, end - start),
+        };
+        let (cube, output) =
+            (&from.cube(context)[..count * lanes], &mut sink.parts[part][from.local * lanes * per_cell..]);
+        if count > 0 && (lane_step, number_step, step, sink.accum) == (1, lanes, 1, Accum::Replace) {
+            return output[first * lanes..][..cube.len()].copy_from_slice(cube);
+        }
+        for lane in 0..lanes.min(output.len() / per_cell) {
+            for (k, &value) in cube.iter().skip(lane).step_by(lanes).enumerate() {
+                let to = &mut output[lane * lane_step + (first + k * step) * number_step];
+                *to = if sink.accum == Accum::Add { *to + value } else { value };
+            }
+        }
+    }
+}
