@@ -19,7 +19,6 @@ pub use map::LinearMap;
 pub use newton::{Newton, NewtonReport};
 pub use report::{Method, Outcome, Report};
 
-use crate::update::Update;
 use crate::view::AnyVector;
 use crate::{Dirichlet, Vector};
 use floating::Floating;
@@ -57,6 +56,8 @@ pub struct Solver<'a, T: Scalar = f64> {
     method: Method,
     preconditioner: Preconditioner,
     tolerance: Option<f64>,
+    /// The inverse of the diagonal, if there is one and it is not the preconditioner itself.
+    scales: Option<Vector<T>>,
     max_iterations: usize,
     monitor: Option<Monitor<'a>>,
     notices: Vec<String>,
@@ -128,7 +129,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
             return if let Some(values) = values { u.copy_from(values) } else { u.fill(0.0) };
         }
         system.fixed.clear(u)?;
-        let guessed = length(u)? != 0.0;
+        let guessed = u.norm()? != 0.0;
         values.map(|values| u.add_scaled(1.0, values)).transpose()?;
         let settle = |system: &mut System<'a, T>, u: &mut Vector<T>, r: &mut Vector<T>| {
             floating.map(|floating| floating.centre(u)).transpose()?;
@@ -139,9 +140,11 @@ impl<'a, T: Scalar> Solver<'a, T> {
         let deepest = if floating.is_some() { epsilon.sqrt() } else { 4.0 * epsilon };
         let (mut end, mut strikes) = (End::Restart, 0);
         report.outcome = loop {
+            let is_small = report.residual <= report.tolerance;
+            let scales = if let Inverse::Diagonal(own) = &system.inverse { Some(&**own) } else { self.scales.as_ref() };
             match end {
                 _ if !report.residual.is_finite() => break Outcome::NotFinite,
-                _ if report.residual <= report.tolerance => break Outcome::Converged,
+                _ if is_small && is_even(scales, [r, u], e, report.tolerance)? => break Outcome::Converged,
                 End::Halted(outcome) => break outcome,
                 _ if strikes == 3 => break Outcome::Stagnation,
                 _ if report.iterations >= self.max_iterations => break Outcome::IterationLimit,
@@ -149,7 +152,8 @@ impl<'a, T: Scalar> Solver<'a, T> {
             }
             // Later corrections aim lower, because rounding has already eaten a margin once.
             let (before, aim) = (report.residual, report.tolerance * if end == End::Reached { 0.25 } else { 1.0 });
-            let (iterations, limit, target) = (&mut report.iterations, self.max_iterations, deepest.max(aim / before));
+            let target = if is_small { deepest } else { deepest.max(aim / before) };
+            let (iterations, limit) = (&mut report.iterations, self.max_iterations);
             let mut progress = Progress { iterations, limit, scale: before, target, monitor: &mut self.monitor };
             r.scale(1.0 / (before * scale))?;
             floating.map(|floating| floating.balance(r)).transpose()?;
@@ -176,7 +180,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
             if self.tolerance.is_none() && report.residual > DEFAULT_TOLERANCE {
                 // A solution that has blown up must not excuse its own residual, so a high floor counts only once a
                 // whole correction has left u as it was.
-                let is_settled = end == End::Reached && before * scale * length(e)? < 1e-3 * length(u)?;
+                let is_settled = end == End::Reached && before * scale * e.norm()? < 1e-3 * u.norm()?;
                 let floor = rounding_floor(system, u, e, &mut work[0])? / scale;
                 report.rounding_floor =
                     floor > DEFAULT_TOLERANCE && floor < if is_settled { 0.1 } else { 30.0 * epsilon.sqrt() };
@@ -187,14 +191,18 @@ impl<'a, T: Scalar> Solver<'a, T> {
     }
 }
 
-/// Returns the Euclidean norm, also of a vector whose squares would overflow or vanish.
-fn length<T: Scalar>(x: &Vector<T>) -> Result<f64> {
-    let sums = Update::<T, 1, 0, 1, 2>::new(x.device(), |[x], [], [a]| ([], [x.abs(), (a * x) * (a * x)]))?;
-    let [total, squares] = sums.run([x], [], [1.0])?;
-    if (1e-20..1e20).contains(&squares) || !total.is_normal() {
-        return Ok(squares.sqrt());
-    }
-    Ok(total * sums.run([x], [], [1.0 / total])?[1].sqrt())
+/// Says whether a Jacobi step from the residual `r` would hardly change `u`. A small norm of `r` does not show that
+/// where the equations differ greatly in scale, since the large ones then hide the others.
+fn is_even<T: Scalar>(
+    scales: Option<&Vector<T>>,
+    [r, u]: [&Vector<T>; 2],
+    step: &mut Vector<T>,
+    tolerance: f64,
+) -> Result<bool> {
+    let Some(scales) = scales else { return Ok(true) };
+    step.copy_from(r)?;
+    step.multiply(scales)?;
+    Ok(step.norm()? <= 100.0 * tolerance.max(T::PRECISION.epsilon()) * u.norm()?)
 }
 
 /// Returns the norm of the residual that an error of a few units in the last place of each entry of `u` causes.
@@ -207,7 +215,7 @@ fn rounding_floor<T: Scalar>(
     noise(error)?;
     error.multiply(u)?;
     system.apply(error, image)?;
-    Ok(4.0 * T::PRECISION.epsilon() * length(image)?)
+    Ok(4.0 * T::PRECISION.epsilon() * image.norm()?)
 }
 
 impl<T: Scalar> std::fmt::Debug for Solver<'_, T> {

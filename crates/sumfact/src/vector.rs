@@ -126,9 +126,14 @@ impl<T: Scalar> Vector<T> {
         Ok(dot.run([self, other], [], [])?[0])
     }
 
-    /// Returns the Euclidean norm.
+    /// Returns the Euclidean norm, also where the squares would overflow or vanish.
     pub fn norm(&self) -> Result<f64> {
-        self.dot(self).map(f64::sqrt)
+        let sums = Update::<T, 1, 0, 1, 2>::new(self.device(), |[x], [], [a]| ([], [x.abs(), (a * x) * (a * x)]))?;
+        let [total, squares] = sums.run([self], [], [1.0])?;
+        if (1e-20..1e20).contains(&squares) || !total.is_normal() {
+            return Ok(squares.sqrt());
+        }
+        Ok(total * sums.run([self], [], [1.0 / total])?[1].sqrt())
     }
 
     /// Returns the sum of the entries.

@@ -34,7 +34,9 @@ fn the_listed_sizes_get_a_specialized_kernel_unless_the_fallback_is_forced() -> 
         |case: &Case| case.assembly != Assembly::Element && (device().info().f64 || case.precision == Precision::F32);
     for case in cases(false).into_iter().filter(listed).filter(runs) {
         let kernel = case.kernel_on(device())?;
-        assert_eq!(kernel.specialized, case.kernel == Kernel::Chosen, "{case}: {}", kernel.reason);
+        // A processor without a vector unit has only the fallback.
+        let has_sizes = !device().info().name.ends_with("portable");
+        assert_eq!(kernel.specialized, has_sizes && case.kernel == Kernel::Chosen, "{case}: {}", kernel.reason);
     }
     Ok(())
 }

@@ -212,3 +212,11 @@ fn sizes_out_of_range_are_refused() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn data_is_refused_at_points_where_it_has_no_value() -> Result<()> {
+    let space = Space::<f64>::builder(H1, 2).quadrature(Gauss(3)).build(device(), &Mesh::unit_box([3])?)?;
+    refused(space.interpolate(Coefficient::from_points(space.coordinates()?, 1, 1)), Argument, &["quadrature points"]);
+    refused(Operator::new(&space, [Term::diffusion(1.0), Term::robin(f("1/x"))]), Expression, &["at (0.0"]);
+    Ok(())
+}

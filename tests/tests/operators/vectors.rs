@@ -81,3 +81,13 @@ fn slices_at_any_offset_serve_as_vectors() -> Result<()> {
     assert_eq!(slice, matrices.read()?);
     Ok(())
 }
+
+#[test]
+fn norms_survive_squares_beyond_the_range_of_f32() -> Result<()> {
+    let space = Space::<f32>::h1(device(), &Mesh::unit_box([1, 1])?, 1)?;
+    for size in [1e-24, 1e24] {
+        let u = space.interpolate(size)?;
+        assert!((u.norm()? / size - 2.0).abs() < 1e-5 && (space.l2_norm(&u)? / size - 1.0).abs() < 1e-5, "{size:e}");
+    }
+    Ok(())
+}

@@ -186,3 +186,19 @@ fn a_high_rounding_floor_counts_once_the_solution_has_settled() -> Result<()> {
     assert!(space.l2_error(&u, f("min(x - x^2, 3/16)"))? < 1e-6, "{report}");
     Ok(())
 }
+
+#[test]
+fn large_equations_do_not_hide_the_others() -> Result<()> {
+    let space = Space::<f64>::h1(device(), &Mesh::unit_box([8, 8])?, 2)?;
+    // The Robin term holds u = 1 at x = 0 to twelve digits, so u = 1 − x.
+    let on = |boundary, value: f64| Coefficient::piecewise().on(boundary, value);
+    let a = Operator::new(&space, [Term::diffusion(1.0), Term::robin(on("xmin", 1e12))])?;
+    let (b, wall) = (space.neumann(on("xmin", 1e12))?, space.dirichlet(on("xmax", 0.0))?);
+    for preconditioner in [Preconditioner::Jacobi, Preconditioner::Multigrid] {
+        let mut u = space.zeros();
+        Solver::builder(&a).dirichlet(&wall).preconditioner(preconditioner).build()?.solve(&b, &mut u)?;
+        let error = space.l2_error(&u, f("1 - x"))?;
+        assert!(error < 1e-7, "{preconditioner}: {error}");
+    }
+    Ok(())
+}

@@ -294,6 +294,14 @@ impl Spread {
         Ok(formula.program.call(&arguments))
     }
 
+    /// Checks that values which were given at the points of `quadrature` are not wanted at others.
+    pub fn ensure_known_at(&self, pass: &Pass<'_>, quadrature: &sumfact_core::line::Line) -> Result<()> {
+        let is_stored = self.values.iter().any(|value| matches!(value.rule, Rule::Stored(_)));
+        let fits = !is_stored || pass.lines.iter().all(|line| line == quadrature);
+        ensure!(fits, Argument, "{} is given only at the quadrature points; give it as a formula here", self.what);
+        self.inner.iter().flatten().try_for_each(|inner| inner.ensure_known_at(pass, quadrature))
+    }
+
     /// If a `result` of `entries` is not finite, looks for the place to blame.
     pub fn explain<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>], result: f64) -> Result<()> {
         if result.is_finite() { Ok(()) } else { self.ensure_finite(pass, entries) }
@@ -302,7 +310,8 @@ impl Spread {
     /// Checks that `entries` are finite at every point of the pass, and otherwise says where they are not.
     pub fn ensure_finite<'g>(&self, pass: &Pass<'g>, entries: &[Expr<'g>]) -> Result<()> {
         // A dry run has no numbers to look at.
-        if !(pass.varies(entries) || pass.is_live(entries)) || pass.domain.device.is_dry_run() {
+        let at_a_point = pass.domain.dimension == 0 && entries.iter().any(|entry| entry.constant().is_none());
+        if !(pass.varies(entries) || pass.is_live(entries) || at_a_point) || pass.domain.device.is_dry_run() {
             return Ok(());
         }
         #[allow(clippy::eq_op, reason = "the difference is zero only for finite numbers")]

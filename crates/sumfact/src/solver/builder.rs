@@ -133,6 +133,9 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             form.origin.iter().flat_map(|origin| &origin.0.terms).any(|term| term.kind == Kind::Convection)
         };
         let reserve = self.form().filter(|form| guessed && convects(form)).map(jacobi).transpose()?;
+        let scales = self.form().filter(|_| !matches!(inverse, Inverse::Diagonal(_))).map(Operator::diagonal);
+        let mut scales = scales.transpose()?;
+        scales.as_mut().map(invert).transpose()?;
         let symmetric = self.a.is_symmetric() && !matches!(&inverse, Inverse::Map(map) if !map.is_symmetric());
         let Self { a, dirichlet, tolerance, max_iterations, monitor, .. } = self;
         let dofs = dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.dofs);
@@ -152,6 +155,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             dirichlet,
             floating,
             reserve,
+            scales,
             method,
             preconditioner,
             tolerance,

@@ -1,7 +1,7 @@
 //! Newton's method, with Krylov solves and a line search.
 
 use super::system::{Fixed, Inverse};
-use super::{Outcome, Preconditioner, Solver, length};
+use super::{Outcome, Preconditioner, Solver};
 use crate::pass::Job;
 use crate::view::AnyVector;
 use crate::{Accum, Dirichlet, Nonlinear, Vector};
@@ -133,12 +133,12 @@ impl<'a, T: Scalar> Newton<'a, T> {
             gap.copy_from(u)?;
             self.impose(gap)?;
             gap.add_scaled(-1.0, u)?;
-            let (is_held, jacobian) = (length(gap)? == 0.0, self.problem.jacobian(u)?);
+            let (is_held, jacobian) = (gap.norm()? == 0.0, self.problem.jacobian(u)?);
             if !is_held {
                 jacobian.apply(&*gap, &mut *step)?;
                 r.add_scaled(-1.0, step)?;
                 self.clear(r)?;
-                norm = length(r)?;
+                norm = r.norm()?;
             }
             let relative = if norm == 0.0 { 0.0 } else { norm / *scale.get_or_insert(norm) };
             report.residuals.push(relative);
@@ -152,10 +152,12 @@ impl<'a, T: Scalar> Newton<'a, T> {
             step.fill(0.0)?;
             let solver = self.linear(jacobian)?;
             solver.tolerance = Some(accuracy);
+            // A singular Jacobian says nothing about the data, so the step is for the part of r that it can reach.
+            solver.floating.as_ref().map(|floating| floating.balance(r)).transpose()?;
             let linear = solver.attempt(r, step)?;
             report.linear_iterations += linear.iterations();
             step.add_scaled(1.0, gap)?;
-            let is_small = is_held && linear.residual() < 0.1 && length(step)? <= epsilon.sqrt() * length(u)?;
+            let is_small = is_held && linear.residual() < 0.1 && step.norm()? <= epsilon.sqrt() * u.norm()?;
             let mut lengths = (0..=HALVINGS).map(|halvings| 0.5_f64.powi(halvings));
             norm = loop {
                 let Some(length) = lengths.next() else { return Ok(Outcome::Stagnation) };
@@ -179,7 +181,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
         self.problem.residual(u, r)?;
         r.subtract_from(b)?;
         self.clear(r)?;
-        length(r)
+        r.norm()
     }
 
     fn clear(&self, x: &mut Vector<T>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! What the Krylov methods share: the operator on the free unknowns, its preconditioner, and when to stop.
 
 use super::map::Boxed;
-use super::{Method, Monitor, Outcome, length};
+use super::{Method, Monitor, Outcome};
 use crate::pass::Job;
 use crate::{Device, Vector};
 use sumfact_core::task::{Accum, Task};
@@ -57,7 +57,7 @@ impl<T: Scalar> System<'_, T> {
             None => r.copy_from(b)?,
         }
         self.fixed.clear(r)?;
-        length(r)
+        r.norm()
     }
 }
 

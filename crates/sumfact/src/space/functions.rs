@@ -10,7 +10,7 @@ use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
 use sumfact_core::line::{Line, MAX_POINTS};
 use sumfact_core::task::Accum;
-use sumfact_core::{Result, Scalar};
+use sumfact_core::{Precision, Result, Scalar};
 
 /// These fail if the function has the wrong shape, names a region that the mesh lacks, or is not finite somewhere.
 impl<T: Scalar> Space<T> {
@@ -48,6 +48,7 @@ impl<T: Scalar> Space<T> {
             });
             let graph = Graph::default();
             let mut pass = Pass::along(&graph, cells, lines.collect());
+            function.ensure_known_at(&pass, &self.quadrature.line())?;
             let (value, mut output) = (function.vector(&mut pass, element.components)?, Port::of(to.clone(), element));
             for component in first..first + together {
                 output.push(pass.geometry.pull_back(element.family, &value, component), component, Vec::new());
@@ -98,11 +99,19 @@ impl<T: Scalar> Space<T> {
         let (exact, graph) = (exact.into().on_cells(&self.mesh.inner, "the exact solution")?, Graph::default());
         let points = (self.order() + 1 + self.mesh.geometry_order().max(2)).min(MAX_POINTS);
         let mut pass = Pass::new(&graph, &self.domain, &Line::gauss(points));
+        exact.ensure_known_at(&pass, &self.quadrature.line())?;
         let (field, value) = (self.jet(&pass), exact.vector(&mut pass, self.components())?);
         let error: Vec<_> = field.physical_value(&pass.geometry).iter().zip(&value).map(|(&u, &g)| u - g).collect();
-        let squared = dot(&error, &error) * pass.volume_element();
-        let total = pass.cell_sums::<T>(Some((&field.port, &u.storage)), squared)?.sum()?;
-        exact.explain(&pass, &value, total).map(|()| total.sqrt())
+        let integrate = |density| pass.cell_sums::<T>(Some((&field.port, &u.storage)), density)?.sum();
+        let (mut total, mut unit) = (integrate(dot(&error, &error) * pass.volume_element())?, 1.0);
+        if T::PRECISION == Precision::Single && !(1e-25..1e30).contains(&total) {
+            // The squares may have vanished or overflowed, so take them in units of the error's own size.
+            let size = integrate(error.iter().map(|entry| entry.abs() * pass.weight).sum())?;
+            unit = if (size as f32).is_normal() { size } else { 1.0 };
+            let scaled: Vec<_> = error.iter().map(|&entry| entry / unit).collect();
+            total = integrate(dot(&scaled, &scaled) * pass.volume_element())?;
+        }
+        exact.explain(&pass, &value, total).map(|()| unit * total.sqrt())
     }
 
     /// Returns the L2 norm of `u`.
