@@ -5,7 +5,12 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
+// Unless one resident block will do, the assembler for these GPUs spills a few registers to make room for more.
+#define KERNEL(x, y, z) extern "C" __global__ __launch_bounds__((x) * (y) * (z), 1)
+#else
 #define KERNEL(x, y, z) extern "C" __global__ __launch_bounds__((x) * (y) * (z))
+#endif
 #define DEVICE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
