@@ -152,6 +152,13 @@ impl Coefficient {
         Ok(Self::new(rows.len(), rows[0].len(), Rule::Formula(formula.into()), open))
     }
 
+    /// Leaves these entries of Dirichlet data open. For bindings.
+    #[doc(hidden)]
+    pub fn leaving_free(mut self, entries: &[usize]) -> Self {
+        self.pieces.iter_mut().for_each(|(_, value)| value.free = entries.to_vec());
+        self
+    }
+
     /// Starts a function that is given group by group, and is zero wherever it is not given.
     pub fn piecewise() -> Self {
         Self { pieces: Vec::new() }
@@ -195,9 +202,8 @@ impl<const R: usize, const C: usize> From<[[f64; C]; R]> for Coefficient {
 impl<const N: usize> From<[Option<f64>; N]> for Coefficient {
     /// Makes Dirichlet data that leaves the components with `None` open.
     fn from(vector: [Option<f64>; N]) -> Self {
-        let mut data = Self::from(vector.map(Option::unwrap_or_default));
-        data.pieces[0].1.free = (0..N).filter(|&i| vector[i].is_none()).collect();
-        data
+        let free: Vec<_> = (0..N).filter(|&i| vector[i].is_none()).collect();
+        Self::from(vector.map(Option::unwrap_or_default)).leaving_free(&free)
     }
 }
 

@@ -44,6 +44,12 @@ impl Mesh {
         sumfact_mesh::Mesh::read(path.as_ref()).map(Self::new)
     }
 
+    /// Reads the contents of a file. For bindings.
+    #[doc(hidden)]
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        sumfact_mesh::Mesh::parse(bytes).map(Self::new)
+    }
+
     /// Makes the unit interval, square or cube with this many cells along each axis, and boundaries `xmin` … `zmax`.
     pub fn unit_box(cells: impl AsRef<[usize]>) -> Result<Self> {
         sumfact_mesh::Mesh::unit_box(cells.as_ref()).map(Self::new)

@@ -54,6 +54,11 @@ impl Storage {
         Self { device: device.clone(), precision, len, host: Side::new(), remote: Side::new() }
     }
 
+    /// Makes `pages` the host's copy of numbers that were not used yet.
+    pub fn adopt(&mut self, pages: Pages) {
+        self.host.valid = pages.into();
+    }
+
     /// Makes `per_cell` zeros for each cell, in the device's interleaved layout.
     pub fn interleaved(device: &Device, precision: Precision, cells: usize, per_cell: usize) -> Self {
         let padded = cells.next_multiple_of(device.engine().lanes(precision));

@@ -6,6 +6,8 @@ use crate::pass::Job;
 use crate::view::AnyVector;
 use crate::{Accum, Dirichlet, Nonlinear, Vector};
 use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 use sumfact_core::{Result, Scalar, ensure};
 
 /// How many times the line search halves a step before it gives up.
@@ -33,6 +35,7 @@ pub struct Newton<'a, T: Scalar = f64> {
     preconditioner: Preconditioner,
     tolerance: f64,
     max_iterations: usize,
+    stop: Option<Arc<dyn Fn() -> bool + Send + Sync + 'a>>,
     /// What the first solve sets up: the fixed unknowns, the linear solver, and the passes of the diagonal.
     fixed: Option<Fixed>,
     solver: Option<Solver<'a, T>>,
@@ -57,6 +60,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
             preconditioner: Preconditioner::Auto,
             tolerance: super::DEFAULT_TOLERANCE,
             max_iterations: 50,
+            stop: None,
             fixed: None,
             solver: None,
             diagonal: Vec::new(),
@@ -83,6 +87,11 @@ impl<'a, T: Scalar> Newton<'a, T> {
     /// Limits the steps of each solve. The default is 50.
     pub fn max_iterations(self, max_iterations: usize) -> Self {
         Self { max_iterations, ..self }
+    }
+
+    /// Asks `stop` after each linear iteration, and ends the solve as [`Outcome::Stopped`] once it says so.
+    pub fn stop_when(self, stop: impl Fn() -> bool + Send + Sync + 'a) -> Self {
+        Self { stop: Some(Arc::new(stop)), solver: None, ..self }
     }
 
     /// Solves R(u) = b, starting from `u`.
@@ -156,6 +165,9 @@ impl<'a, T: Scalar> Newton<'a, T> {
             solver.floating.as_ref().map(|floating| floating.balance(r)).transpose()?;
             let linear = solver.attempt(r, step)?;
             report.linear_iterations += linear.iterations();
+            if linear.outcome() == Outcome::Stopped {
+                return Ok(Outcome::Stopped);
+            }
             step.add_scaled(1.0, gap)?;
             let is_small = is_held && linear.residual() < 0.1 && step.norm()? <= epsilon.sqrt() * u.norm()?;
             let mut lengths = (0..=HALVINGS).map(|halvings| 0.5_f64.powi(halvings));
@@ -205,6 +217,10 @@ impl<'a, T: Scalar> Newton<'a, T> {
                 let mut builder = Solver::builder(jacobian).preconditioner(self.preconditioner);
                 if let Some(dirichlet) = &self.dirichlet {
                     builder = builder.dirichlet(&dirichlet.homogeneous());
+                }
+                if let Some(stop) = self.stop.clone() {
+                    let flow = move |_, _| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+                    builder = builder.monitor(flow);
                 }
                 builder.build()?
             }
@@ -263,6 +279,7 @@ impl fmt::Display for NewtonReport {
         write!(f, "at a relative residual of {:.1e}", self.residuals[steps])?;
         let cause = match self.outcome {
             Outcome::Converged => return Ok(()),
+            Outcome::Stopped => return write!(f, ": it was stopped"),
             Outcome::NotFinite => "the residual or the Jacobian is NaN or infinite",
             Outcome::IterationLimit => "the limit of steps was reached",
             _ => "no step lowers the residual",
