@@ -9,4 +9,4 @@ mod runtime;
 
 pub use compiler::Compiler;
 pub use profiles::PROFILES;
-pub use runtime::{devices, open};
+pub use runtime::{adopt, devices, open};

@@ -9,10 +9,10 @@ use std::{
     ffi::{CStr, c_int},
     ptr::{null, null_mut},
 };
-use sumfact_core::{Error, ErrorKind, Result, ensure};
+use sumfact_core::{Error, ErrorKind, Result, ensure, error};
 use sumfact_driver::{
     Driver, Identity, Limits, Search,
-    native::{self, Call, Runtime, Status},
+    native::{self, Call, Pointer, Runtime, Status},
     pick,
 };
 
@@ -21,7 +21,8 @@ const FUNCTIONS: &str = "cuInit cuDriverGetVersion cuGetErrorString cuDeviceGetC
     cuDeviceGetAttribute cuDeviceTotalMem_v2 cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 \
     cuCtxPopCurrent_v2 cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuMemAlloc_v2 cuMemFree_v2 \
     cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleUnload \
-    cuModuleGetFunction cuFuncGetAttribute cuLaunchKernel";
+    cuModuleGetFunction cuFuncGetAttribute cuLaunchKernel cuCtxGetCurrent cuCtxGetDevice cuStreamGetCtx cuEventCreate \
+    cuEventDestroy_v2 cuEventRecord cuStreamWaitEvent cuPointerGetAttribute";
 
 /// Lists the devices in the order of their indices, without creating a context on any. The list is never empty.
 ///
@@ -41,10 +42,38 @@ pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
     let (major, devices) = start()?;
     let device = *pick(&devices, index, "cuda")?;
     let (identity, limits, compiler) = describe(search, major, index, device)?;
-    let mut context = null_mut();
-    // SAFETY: the call only writes the handle.
-    check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) }, "create a CUDA context")?;
-    native::driver(Cuda { device, context, compiler }, identity, limits)
+    // SAFETY: no stream is borrowed.
+    unsafe { native::driver(Cuda::primary(device, compiler)?, identity, limits, None) }
+}
+
+/// Makes a driver on the caller's stream, in its context. A default stream is that of the current context, or else of
+/// the first device, as in CUDA's runtime.
+///
+/// # Safety
+/// The stream and its context outlive the driver and all that it makes.
+pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>> {
+    const ACTION: &str = "find the stream's context";
+    let (major, devices) = start()?;
+    let (mut context, mut device) = (null_mut(), devices[0]);
+    // SAFETY: the caller vouches for the stream, and the thread's stack of contexts is restored.
+    unsafe {
+        match native::is_default_stream(stream) {
+            true => check(sys::cuCtxGetCurrent(&mut context), ACTION)?,
+            false => check(sys::cuStreamGetCtx(stream.cast(), &mut context), ACTION)?,
+        }
+        if !context.is_null() {
+            check(sys::cuCtxPushCurrent_v2(context), ACTION)?;
+            let found = sys::cuCtxGetDevice(&mut device);
+            sys::cuCtxPopCurrent_v2(&mut null_mut());
+            check(found, ACTION)?;
+        }
+    }
+    let index = devices.iter().position(|&listed| listed == device).ok_or_else(|| error!(Device, "cannot {ACTION}"))?;
+    let (identity, limits, compiler) = describe(search, major, index, device)?;
+    let cuda =
+        if context.is_null() { Cuda::primary(device, compiler)? } else { Cuda { retained: None, context, compiler } };
+    // SAFETY: the caller vouches for the stream.
+    unsafe { native::driver(cuda, identity, limits, Some(stream)) }
 }
 
 /// Starts the driver, and returns the major version of CUDA that it serves and its devices.
@@ -113,7 +142,6 @@ fn describe(
     let capability =
         10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let name = native::text(&name);
-    // The prelude's atomic addition of doubles came with Pascal.
     ensure!(capability >= 60, Unavailable, "{name} is sm_{capability}, but sm_60 is needed; use the OpenCL backend");
     let compiler = Compiler::for_device(search, major, capability as c_int)?;
     Ok((Identity { backend: "cuda", index, name, is_gpu: true, compiler: compiler.name() }, limits, compiler))
@@ -137,9 +165,19 @@ fn words(status: Status) -> String {
 }
 
 struct Cuda {
-    device: sys::CUdevice,
+    /// The device whose primary context this is, unless the context is the caller's.
+    retained: Option<sys::CUdevice>,
     context: sys::CUcontext,
     compiler: Compiler,
+}
+
+impl Cuda {
+    fn primary(device: sys::CUdevice, compiler: Compiler) -> Result<Self> {
+        let mut context = null_mut();
+        // SAFETY: the call only writes the handle.
+        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) }, "create a CUDA context")?;
+        Ok(Self { retained: Some(device), context, compiler })
+    }
 }
 
 // SAFETY: a context may be current in any number of threads.
@@ -149,15 +187,19 @@ unsafe impl Sync for Cuda {}
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        // SAFETY: `open` retained the context, and all that lived in it is gone.
-        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+        if let Some(device) = self.retained {
+            // SAFETY: the context was retained, and all of ours that lived in it is gone.
+            unsafe { sys::cuDevicePrimaryCtxRelease_v2(device) };
+        }
     }
 }
 
 impl Runtime for Cuda {
     unsafe fn call(&self, call: Call<'_>) -> Status {
         const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: the context is retained, and the caller vouches for the arguments. cudarc builds this interface
+        const NO_TIMING: u32 = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        const ORDINAL: sys::CUpointer_attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+        // SAFETY: the context is alive, and the caller vouches for the arguments. cudarc builds this interface
         // with 64-bit device addresses, the size of a pointer.
         unsafe {
             let pushed = sys::cuCtxPushCurrent_v2(self.context) as Status;
@@ -168,6 +210,11 @@ impl Runtime for Cuda {
                 Call::CreateStream(stream) => sys::cuStreamCreate((&raw mut *stream).cast(), NON_BLOCKING),
                 Call::DestroyStream(stream) => sys::cuStreamDestroy_v2(stream.cast()),
                 Call::Synchronize(stream) => sys::cuStreamSynchronize(stream.cast()),
+                Call::CreateEvent(event) => sys::cuEventCreate((&raw mut *event).cast(), NO_TIMING),
+                Call::DestroyEvent(event) => sys::cuEventDestroy_v2(event.cast()),
+                Call::Record(event, on) => sys::cuEventRecord(event.cast(), on.cast()),
+                Call::Wait(stream, event) => sys::cuStreamWaitEvent(stream.cast(), event.cast(), 0),
+                Call::Owner(n, address) => sys::cuPointerGetAttribute((&raw mut *n).cast(), ORDINAL, address as _),
                 Call::Allocate(address, bytes) => sys::cuMemAlloc_v2((&raw mut *address).cast(), bytes),
                 Call::Free(address) => sys::cuMemFree_v2(address as _),
                 Call::Upload(to, from, bytes, on) => sys::cuMemcpyHtoDAsync_v2(to as _, from, bytes, on.cast()),

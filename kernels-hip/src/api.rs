@@ -20,6 +20,12 @@ functions! {
     fn hipStreamCreateWithFlags(stream: *mut Pointer, flags: c_uint) -> c_int;
     fn hipStreamDestroy(stream: Pointer) -> c_int;
     fn hipStreamSynchronize(stream: Pointer) -> c_int;
+    fn hipGetStreamDeviceId(stream: Pointer) -> c_int;
+    fn hipStreamWaitEvent(stream: Pointer, event: Pointer, flags: c_uint) -> c_int;
+    fn hipEventCreateWithFlags(event: *mut Pointer, flags: c_uint) -> c_int;
+    fn hipEventDestroy(event: Pointer) -> c_int;
+    fn hipEventRecord(event: Pointer, stream: Pointer) -> c_int;
+    fn hipPointerGetAttribute(value: Pointer, attribute: c_int, address: Pointer) -> c_int;
     fn hipMalloc(address: *mut Pointer, bytes: usize) -> c_int;
     fn hipFree(address: Pointer) -> c_int;
     fn hipMemcpyHtoDAsync(to: Pointer, from: Pointer, bytes: usize, stream: Pointer) -> c_int;
@@ -38,6 +44,7 @@ functions! {
 
 constants! {
     hipStreamNonBlocking: c_uint = 1;
+    hipEventDisableTiming: c_uint = 2;
     hipErrorNoDevice in hipError_t: c_int = 100;
     hipDeviceAttributeMaxBlockDimX in hipDeviceAttribute_t: c_int = 26;
     hipDeviceAttributeMaxBlockDimY in hipDeviceAttribute_t: c_int = 27;
@@ -49,6 +56,7 @@ constants! {
     hipDeviceAttributeMultiprocessorCount in hipDeviceAttribute_t: c_int = 63;
     hipDeviceAttributeMaxSharedMemoryPerBlock in hipDeviceAttribute_t: c_int = 74;
     hipDeviceAttributeWarpSize in hipDeviceAttribute_t: c_int = 87;
+    HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL in hipPointer_attribute: c_int = 9;
     HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK in hipFunction_attribute: c_int = 0;
     HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES in hipFunction_attribute: c_int = 1;
 }

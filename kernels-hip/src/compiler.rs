@@ -41,8 +41,7 @@ impl Compiler {
             ensure!(known.iter().any(|known| known == processor), Unavailable, "hipRTC cannot compile for {processor}");
             // SAFETY: the library is hipRTC.
             let rtc = unsafe { Rtc::new(&library, "hiprtc", "Code") }?;
-            // Native atomic addition is valid in the memory that hipMalloc gives.
-            Ok(Self { rtc, options: format!("--offload-arch={architecture} -O3 -munsafe-fp-atomics") })
+            Ok(Self { rtc, options: format!("--offload-arch={architecture} -O3") })
         })
     }
 

@@ -9,7 +9,7 @@ use std::{
 use sumfact_core::{Result, ensure};
 use sumfact_driver::{
     Driver, Identity, Limits, Search,
-    native::{self, Call, Runtime, Status},
+    native::{self, Call, Pointer, Runtime, Status},
     pick,
 };
 
@@ -31,7 +31,26 @@ pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
     let rocm = Rocm::start(search)?;
     let device = *pick(&rocm.devices, index, "hip")?;
     let (identity, limits, compiler) = rocm.describe(device)?;
-    native::driver(Hip { api: rocm.api, device, compiler }, identity, limits)
+    // SAFETY: no stream is borrowed.
+    unsafe { native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, None) }
+}
+
+/// Makes a driver on the caller's stream. A default stream is that of the current device.
+///
+/// # Safety
+/// The stream outlives the driver and all that it makes.
+pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>> {
+    let (rocm, mut device) = (Rocm::start(search)?, 0);
+    // SAFETY: the caller vouches for the stream.
+    unsafe {
+        match native::is_default_stream(stream) {
+            true => rocm.api.check((rocm.api.hipGetDevice)(&mut device))?,
+            false => device = (rocm.api.hipGetStreamDeviceId)(stream),
+        }
+        ensure!(rocm.devices.contains(&device), Argument, "{stream:p} is not a HIP stream; pass a live hipStream_t");
+        let (identity, limits, compiler) = rocm.describe(device)?;
+        native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, Some(stream))
+    }
 }
 
 /// `hipDeviceProp_t` as it is from ROCm 6 on, with only the field that no attribute gives.
@@ -157,6 +176,13 @@ impl Runtime for Hip {
                 Call::CreateStream(stream) => (api.hipStreamCreateWithFlags)(stream, hipStreamNonBlocking),
                 Call::DestroyStream(stream) => (api.hipStreamDestroy)(stream),
                 Call::Synchronize(stream) => (api.hipStreamSynchronize)(stream),
+                Call::CreateEvent(event) => (api.hipEventCreateWithFlags)(event, hipEventDisableTiming),
+                Call::DestroyEvent(event) => (api.hipEventDestroy)(event),
+                Call::Record(event, on) => (api.hipEventRecord)(event, on),
+                Call::Wait(stream, event) => (api.hipStreamWaitEvent)(stream, event, 0),
+                Call::Owner(n, address) => {
+                    (api.hipPointerGetAttribute)((&raw mut *n).cast(), HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
+                }
                 Call::Allocate(address, bytes) => (api.hipMalloc)(address, bytes),
                 Call::Free(address) => (api.hipFree)(address),
                 Call::Upload(to, from, bytes, on) => (api.hipMemcpyHtoDAsync)(to, from.cast_mut(), bytes, on),

@@ -1,10 +1,11 @@
 //! Lists the OpenCL devices and their limits.
 
-use crate::{failed, profiles::GRID};
+use crate::{failed, oclgrind::call, profiles::GRID, usm::Usm};
 use opencl3::{
     device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device},
     error_codes::DLOPEN_RUNTIME_LOAD_FAILED,
     platform::{Platform, get_platforms},
+    types::cl_device_id,
 };
 use std::sync::OnceLock;
 use sumfact_core::{Result, bail, ensure};
@@ -22,6 +23,12 @@ pub(crate) struct Found {
     pub platform: String,
     pub identity: Identity,
     pub limits: Limits,
+    pub usm: Option<Usm>,
+}
+
+/// Returns the device that was partitioned to give this one, or else itself.
+pub(crate) fn root(device: cl_device_id) -> cl_device_id {
+    call(|| Device::new(device).parent_device()).ok().filter(|parent| !parent.is_null()).map_or(device, root)
 }
 
 /// Lists the devices of all platforms in the order of their indices: GPUs first. The list is never empty.
@@ -103,5 +110,5 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
         warp: warp.map_or(16, |warp| warp.max(1) as usize),
         compute_units: device.max_compute_units()? as usize,
     };
-    Ok(Some(Found { device, platform: platform.name()?, identity, limits }))
+    Ok(Some(Found { device, platform: platform.name()?, identity, limits, usm: Usm::of(device) }))
 }

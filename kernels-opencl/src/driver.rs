@@ -9,15 +9,16 @@ use crate::{
     failed,
     oclgrind::{WholeWrites, call},
     profiles::PRELUDE,
+    usm::Usm,
 };
-use opencl3::{command_queue as queue, context::context, event, kernel, memory, program, types::*};
+use opencl3::{command_queue as queue, context::context, device::Device, event, kernel, memory, program, types::*};
 use std::{
     ffi::{CString, c_void},
     ptr::{null, null_mut},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 use sumfact_core::{Result, error};
-use sumfact_driver::{Arg, Driver, Function, Identity, Memory, Module, Profile, compile_error, pick};
+use sumfact_driver::{Arg, Driver, Function, Identity, Interop, Memory, Module, Place, Profile, compile_error, pick};
 
 /// Opens a device by its index in [`devices`](crate::devices).
 ///
@@ -32,13 +33,18 @@ pub fn open(index: usize) -> Result<Box<dyn Driver>> {
     // SAFETY: the context was made for this device.
     let queue =
         call(|| unsafe { queue::create_command_queue(context.0, device, 0) }).map_err(failed("create a queue"))?;
-    let stream = Arc::new(Stream { found, queue: Mutex::new(Handle(queue, queue::release_command_queue)), context });
+    Ok(driver(found, device, context, Handle(queue, queue::release_command_queue)))
+}
+
+/// Makes the driver of an in-order queue on `device`, which is the one found or a part of it.
+pub(crate) fn driver(found: &'static Found, device: cl_device_id, context: Handle, queue: Handle) -> Box<dyn Driver> {
+    let stream = Arc::new(Stream { found, device: Device::new(device), queue: Mutex::new(queue), context });
     let driver = OpenCl { stream, profile: Profile { name: "opencl", limits: found.limits, prelude: PRELUDE } };
-    Ok(if found.platform == OCLGRIND { Box::new(WholeWrites(driver)) } else { Box::new(driver) })
+    if found.platform == OCLGRIND { Box::new(WholeWrites(driver)) } else { Box::new(driver) }
 }
 
 /// One reference to an OpenCL object, with the function that releases it.
-struct Handle(*mut c_void, unsafe fn(*mut c_void) -> Result<(), cl_int>);
+pub(crate) struct Handle(pub *mut c_void, pub unsafe fn(*mut c_void) -> Result<(), cl_int>);
 
 // SAFETY: OpenCL objects belong to no thread.
 unsafe impl Send for Handle {}
@@ -52,14 +58,19 @@ impl Drop for Handle {
     }
 }
 
-struct Stream {
-    found: &'static Found,
+pub(crate) struct Stream {
+    pub found: &'static Found,
+    device: Device,
     queue: Mutex<Handle>,
-    context: Handle,
+    pub context: Handle,
 }
 
 impl Stream {
-    fn lock(&self) -> MutexGuard<'_, Handle> {
+    pub fn device(&self) -> cl_device_id {
+        self.device.id()
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Handle> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -88,12 +99,29 @@ impl Drop for Stream {
 }
 
 pub(crate) struct OpenCl {
-    stream: Arc<Stream>,
+    pub stream: Arc<Stream>,
     profile: Profile,
 }
 
+pub(crate) enum Allocation {
+    Buffer(Handle, Place),
+    /// The caller's USM, by its address.
+    Unified(Usm, usize),
+}
+
+pub(crate) fn allocation(memory: &Memory) -> &Allocation {
+    memory.downcast_ref().expect("the queue checks who owns a buffer")
+}
+
+/// Returns a `cl_mem`, or null, which every call refuses, for USM.
 fn buffer(memory: &Memory) -> cl_mem {
-    memory.downcast_ref::<Handle>().expect("the queue checks who owns a buffer").0
+    if let Allocation::Buffer(handle, _) = allocation(memory) { handle.0 } else { null_mut() }
+}
+
+/// Returns an address in USM, with the functions that take it.
+fn unified(memory: &Memory, offset: usize) -> Option<(&Usm, *mut c_void)> {
+    let Allocation::Unified(usm, address) = allocation(memory) else { return None };
+    Some((usm, std::ptr::with_exposed_provenance_mut(address + offset)))
 }
 
 /// Returns the bytes in an allocation.
@@ -105,7 +133,7 @@ pub(crate) fn size(allocation: &Memory) -> Result<usize> {
 impl OpenCl {
     fn build(&self, program: Result<cl_program, cl_int>) -> Result<Arc<dyn Module>> {
         let handle = Handle(program.map_err(failed("create a program"))?, program::release_program);
-        let device = self.stream.found.device.id();
+        let device = self.stream.device();
         call(|| program::build_program(handle.0, &[device], OPTIONS, None, null_mut())).map_err(|status| {
             let log = call(|| program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG));
             compile_error(opencl3::error_codes::ClError(status), &log.map(String::from).unwrap_or_default())
@@ -128,20 +156,30 @@ impl Driver for OpenCl {
         let made = call(|| unsafe {
             memory::create_buffer(self.stream.context.0, memory::CL_MEM_READ_WRITE, bytes, null_mut())
         });
-        Ok(Box::new(Handle(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object)))
+        let handle = Handle(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object);
+        let place = Place { object: handle.0.addr(), offset: 0 };
+        Ok(Box::new(Allocation::Buffer(handle, place)))
     }
 
     unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
         // SAFETY: the range is valid, and the call blocks until `from` has been read.
         self.stream.enqueue("copy to the device", |on| unsafe {
-            queue::enqueue_write_buffer(on, buffer(to), CL_TRUE, offset, from.len(), from.as_ptr().cast(), 0, null())
+            let (bytes, from) = (from.len(), from.as_ptr().cast_mut().cast());
+            match unified(to, offset) {
+                Some((usm, to)) => usm.copy(on, to, from, bytes),
+                None => queue::enqueue_write_buffer(on, buffer(to), CL_TRUE, offset, bytes, from, 0, null()),
+            }
         })
     }
 
     unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
         // SAFETY: the range is valid, and the call blocks until `to` has been written.
         self.stream.enqueue("copy from the device", |on| unsafe {
-            queue::enqueue_read_buffer(on, buffer(from), CL_TRUE, offset, to.len(), to.as_mut_ptr().cast(), 0, null())
+            let (bytes, to) = (to.len(), to.as_mut_ptr().cast());
+            match unified(from, offset) {
+                Some((usm, from)) => usm.copy(on, to, from, bytes),
+                None => queue::enqueue_read_buffer(on, buffer(from), CL_TRUE, offset, bytes, to, 0, null()),
+            }
         })
     }
 
@@ -154,11 +192,24 @@ impl Driver for OpenCl {
 
     unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
         // Some runtimes write one pattern at a time, so take the widest that fits.
-        static ZEROS: [u64; 2] = [0; 2];
-        let width = 1 << (offset | bytes | size_of_val(&ZEROS)).trailing_zeros();
+        static ZEROS: [u8; 16] = [0; _];
+        let start = unified(memory, offset).map_or(offset, |(_, address)| address.addr());
+        let width = 1 << (start | bytes | ZEROS.len()).trailing_zeros();
         // SAFETY: the range is valid, and a multiple of the pattern.
         self.stream.enqueue("clear a buffer", |on| unsafe {
-            queue::enqueue_fill_buffer(on, buffer(memory), ZEROS.as_ptr().cast(), width, offset, bytes, 0, null())
+            match unified(memory, offset) {
+                Some((usm, to)) => usm.fill(on, to, &ZEROS[..width], bytes),
+                None => queue::enqueue_fill_buffer(
+                    on,
+                    buffer(memory),
+                    ZEROS.as_ptr().cast(),
+                    width,
+                    offset,
+                    bytes,
+                    0,
+                    null(),
+                ),
+            }
         })
     }
 
@@ -167,13 +218,17 @@ impl Driver for OpenCl {
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
-        let Stream { found, context, .. } = &*self.stream;
+        let Stream { device, context, .. } = &*self.stream;
         // SAFETY: the context was made for this device, and so was the binary.
-        self.build(call(|| unsafe { program::create_program_with_binary(context.0, &[found.device.id()], &[binary]) }))
+        self.build(call(|| unsafe { program::create_program_with_binary(context.0, &[device.id()], &[binary]) }))
     }
 
     fn synchronize(&self) -> Result<()> {
         self.stream.finish()
+    }
+
+    fn interop(&self) -> Option<&dyn Interop> {
+        Some(self)
     }
 }
 
@@ -190,13 +245,14 @@ impl Module for Program {
             return None;
         }
         let binaries = call(|| program::get_program_info(self.handle.0, program::CL_PROGRAM_BINARIES)).ok()?;
-        Vec::<Vec<u8>>::from(binaries).pop().filter(|binary| !binary.is_empty())
+        // A caller's context may have more devices, for which nothing was built.
+        Vec::<Vec<u8>>::from(binaries).into_iter().find(|binary| !binary.is_empty())
     }
 
     fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
         let made = CString::new(name).ok().and_then(|name| call(|| kernel::create_kernel(self.handle.0, &name)).ok());
         let handle = Handle(made.ok_or_else(|| error!(Device, "cannot find kernel {name}"))?, kernel::release_kernel);
-        let device = self.stream.found.device.id();
+        let device = self.stream.device();
         let query = |what| {
             call(|| kernel::get_kernel_work_group_info(handle.0, device, what)).map_err(failed("query a kernel"))
         };
@@ -228,8 +284,15 @@ impl Function for Kernel {
         // queue's lock is held until then.
         self.program.stream.enqueue("launch", |on| unsafe {
             for (index, arg) in (0..).zip(args) {
-                let (value, bytes) = arg.encode(|memory| buffer(memory).expose_provenance());
-                kernel::set_kernel_arg(kernel, index, bytes, (&raw const value).cast())?;
+                let mut pointer = None;
+                let (value, bytes) = arg.encode(|memory| {
+                    pointer = unified(memory, 0).map(|(&usm, address)| (usm, address));
+                    buffer(memory).expose_provenance()
+                });
+                match pointer {
+                    Some((usm, address)) => usm.set_argument(kernel, index, address)?,
+                    None => kernel::set_kernel_arg(kernel, index, bytes, (&raw const value).cast())?,
+                }
             }
             queue::enqueue_nd_range_kernel(on, kernel, 3, null(), threads.as_ptr(), block.as_ptr(), 0, null())
         })

@@ -1,14 +1,18 @@
 //! Internal to sumfact: the OpenCL driver. Depend on `sumfact` instead.
 //!
-//! The OpenCL loader is opened at run time and finds the platforms by its own rules. Only OpenCL 1.2 is used.
+//! The OpenCL loader is opened at run time and finds the platforms by its own rules. Only OpenCL 1.2 is used,
+//! and Intel's extension for the USM pointers that a caller brings.
 
 mod discover;
 mod driver;
+mod interop;
 mod oclgrind;
 mod profiles;
+mod usm;
 
 pub use discover::devices;
 pub use driver::open;
+pub use interop::adopt;
 pub use profiles::PROFILES;
 
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, ClError};

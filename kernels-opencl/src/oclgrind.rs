@@ -14,7 +14,7 @@ use std::{
     thread,
 };
 use sumfact_core::Result;
-use sumfact_driver::{Driver, Identity, Memory, Module, Profile};
+use sumfact_driver::{Driver, Identity, Interop, Memory, Module, Profile};
 
 /// A borrowed closure. Its caller waits until the sender is dropped.
 struct Job(*mut dyn FnMut(), mpsc::Sender<()>);
@@ -104,5 +104,9 @@ impl Driver for WholeWrites {
 
     fn synchronize(&self) -> Result<()> {
         self.0.synchronize()
+    }
+
+    fn interop(&self) -> Option<&dyn Interop> {
+        self.0.interop()
     }
 }

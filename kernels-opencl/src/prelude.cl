@@ -27,21 +27,6 @@ typedef long i64;
 #define BLOCKS_Y ((u32)get_num_groups(1))
 #define BLOCKS_Z ((u32)get_num_groups(2))
 
-// The first guess is zero, because a plain read of the sum would race with the other threads.
-#define DEFINE_ATOMIC_ADD(name, real, bits, swap)                                                \
-    DEVICE void name(GLOBAL real *sum, real term) {                                              \
-        bits guess, seen = 0;                                                                    \
-        do {                                                                                     \
-            guess = seen;                                                                        \
-            seen = swap((volatile GLOBAL bits *)sum, guess, as_##bits(as_##real(guess) + term)); \
-        } while (seen != guess);                                                                 \
-    }
-
-DEFINE_ATOMIC_ADD(atomic_add_f32, float, uint, atomic_cmpxchg)
 #if USE_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#ifdef cl_khr_int64_base_atomics
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-DEFINE_ATOMIC_ADD(atomic_add_f64, double, ulong, atom_cmpxchg)
-#endif
 #endif

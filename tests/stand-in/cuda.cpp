@@ -45,7 +45,19 @@ EXPORT int cuCtxPopCurrent_v2(int **context) {
     if (contexts.empty()) return INVALID_CONTEXT;
     return cuCtxGetCurrent(context), contexts.pop_back(), OK;
 }
+EXPORT int cuCtxGetDevice(int *device) { return (*device = current()) < 0 ? INVALID_CONTEXT : OK; }
 
+EXPORT int cuStreamGetCtx(void *stream, int **context) {
+    const int device = stream_owner(stream);
+    return device < 0 ? INVALID_HANDLE : (*context = &references[device], OK);
+}
+EXPORT int cuPointerGetAttribute(int *value, int attribute, void *address) {
+    return attribute == 9 && (*value = address_owner(address)) >= 0 ? OK : INVALID_VALUE;
+}
+EXPORT int cuEventCreate(void **event, unsigned) { return create_event(event); }
+EXPORT int cuEventDestroy_v2(void *event) { return destroy_event(event); }
+EXPORT int cuEventRecord(void *event, void *stream) { return record(current(), event, stream); }
+EXPORT int cuStreamWaitEvent(void *stream, void *event, unsigned) { return wait_for(current(), stream, event); }
 EXPORT int cuStreamCreate(void **stream, unsigned) { return create_stream(current(), stream); }
 EXPORT int cuStreamDestroy_v2(void *stream) { return destroy_stream(current(), stream); }
 EXPORT int cuStreamSynchronize(void *stream) { return synchronize(current(), stream); }

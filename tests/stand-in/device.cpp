@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <dlfcn.h>
 #include <functional>
 #include <map>
@@ -28,11 +29,22 @@ struct Allocation {
     char *mapping;
 };
 
+struct Stream {
+    std::deque<Work> work;
+    size_t done = 0;
+};
+
+// A stream, and how much of its work comes before the event.
+struct Event {
+    void *stream;
+    size_t count;
+};
+
 struct Device {
     std::map<uintptr_t, Allocation> allocations;
     size_t used = 0;
     // The null stream is the default one.
-    std::map<void *, std::vector<Work>> streams{{nullptr, {}}};
+    std::map<void *, Stream> streams{{nullptr, {}}};
     std::map<void *, std::vector<Kernel *>> modules;
     int failure = OK;
 
@@ -45,17 +57,27 @@ struct Device {
         return start + bytes <= found->first + found->second.bytes ? reinterpret_cast<char *>(start ^ TAG) : nullptr;
     }
 
-    int enqueue(void *stream, Work work) {
-        if (!streams.count(stream)) return INVALID_HANDLE;
-        if (!failure) streams[stream].push_back(std::move(work));
+    // Handle 1 is the default stream too, and handle 2 becomes that of the thread's own.
+    Stream *find(void *&handle) {
+        static thread_local char own;
+        if (handle == reinterpret_cast<void *>(1)) handle = nullptr;
+        if (handle == reinterpret_cast<void *>(2)) streams[handle = &own];
+        return streams.count(handle) ? &streams[handle] : nullptr;
+    }
+
+    int enqueue(void *handle, Work work) {
+        Stream *stream = find(handle);
+        if (!stream) return INVALID_HANDLE;
+        if (!failure) stream->work.push_back(std::move(work));
         return failure;
     }
 
-    int drain(void *stream) {
-        if (!streams.count(stream)) return INVALID_HANDLE;
-        for (auto &work : streams[stream])
-            if (!failure) work();
-        streams[stream].clear();
+    // Runs a stream until it is idle, or has done `count` pieces of work in its life.
+    int drain(void *handle, size_t count = SIZE_MAX) {
+        Stream *stream = find(handle);
+        if (!stream) return INVALID_HANDLE;
+        for (; !stream->work.empty() && stream->done < count; stream->done++, stream->work.pop_front())
+            if (!failure) stream->work.front()();
         return failure;
     }
 
@@ -139,6 +161,37 @@ int destroy_stream(int device, void *stream) {
 
 int synchronize(int device, void *stream) {
     return on(device, [&](Device &d) { return d.drain(stream); });
+}
+
+template <class F> static int owner(F owns) {
+    for (int device = 0; device < DEVICES; device++)
+        if (on(device, owns)) return device;
+    return -1;
+}
+
+int stream_owner(void *stream) {
+    return owner([&](Device &d) { return int(d.streams.count(stream)); });
+}
+
+int address_owner(void *address) {
+    return owner([&](Device &d) { return int(d.host(address, 1) != nullptr); });
+}
+
+int create_event(void **event) { return *event = new Event{}, OK; }
+
+int destroy_event(void *event) { return delete static_cast<Event *>(event), OK; }
+
+int record(int device, void *event, void *stream) {
+    return on(device, [&](Device &d) {
+        const Stream *found = d.find(stream);
+        if (found) *static_cast<Event *>(event) = {stream, found->done + found->work.size()};
+        return found ? OK : INVALID_HANDLE;
+    });
+}
+
+int wait_for(int device, void *stream, void *event) {
+    const Event awaited = *static_cast<Event *>(event);
+    return on(device, [&](Device &d) { return d.enqueue(stream, [=, &d] { d.drain(awaited.stream, awaited.count); }); });
 }
 
 int allocate(int device, void **address, size_t bytes) {

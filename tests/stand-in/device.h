@@ -5,7 +5,7 @@
 // - the host crashes if it reads through a device address, and so does a kernel that runs off the end of a buffer;
 // - new device memory and shared memory hold NaNs;
 // - a thread runs alone until its next barrier, and a barrier that some threads skip fails the kernel;
-// - nothing on a stream happens until the stream is waited for;
+// - nothing on a stream happens until the host or another stream waits for it, so work on the wrong stream is late;
 // - there are two devices, and a call fails unless the device that owns its arguments is current.
 //
 // Environment variables change what it does:
@@ -17,26 +17,10 @@
 //   STAND_IN_SM=80            the compute capability; NVRTC knows 60, 70, 80 and 90
 //   STAND_IN_GFX=gfx90a       the AMD architecture; hipRTC knows gfx90a and gfx942, and aborts on others
 #pragma once
+#include "shared.h"
 #include <cstddef>
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
-
-// What a compiled module and the stand-in share. kernel.h repeats these.
-struct Dim {
-    unsigned x, y, z;
-};
-struct Place {
-    Dim thread, block, grid;
-    void (*barrier)();
-};
-struct Kernel {
-    void (*run)(void **args);
-    // One letter for each parameter: `*` for a pointer, or else the digit of its size.
-    const char *parameters;
-    int threads;
-    char *shared, *shared_end;
-    Place *place;
-};
 
 namespace stand_in {
 
@@ -68,6 +52,13 @@ int kernel_attribute(int *value, int attribute, const Kernel *kernel);
 int create_stream(int device, void **stream);
 int destroy_stream(int device, void *stream);
 int synchronize(int device, void *stream);
+// Returns the device that a stream or an address belongs to, or -1.
+int stream_owner(void *stream);
+int address_owner(void *address);
+int create_event(void **event);
+int destroy_event(void *event);
+int record(int device, void *event, void *stream);
+int wait_for(int device, void *stream, void *event);
 int allocate(int device, void **address, size_t bytes);
 int release(int device, void *address);
 int upload(int device, void *to, const void *from, size_t bytes, void *stream);

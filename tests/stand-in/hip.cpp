@@ -37,6 +37,14 @@ EXPORT int hipDeviceGetAttribute(int *value, int attribute, int) {
     }
 }
 
+EXPORT int hipGetStreamDeviceId(void *stream) { return stream_owner(stream); }
+EXPORT int hipPointerGetAttribute(int *value, int attribute, void *address) {
+    return attribute == 9 && (*value = address_owner(address)) >= 0 ? OK : INVALID_VALUE;
+}
+EXPORT int hipEventCreateWithFlags(void **event, unsigned) { return create_event(event); }
+EXPORT int hipEventDestroy(void *event) { return destroy_event(event); }
+EXPORT int hipEventRecord(void *event, void *stream) { return record(current, event, stream); }
+EXPORT int hipStreamWaitEvent(void *stream, void *event, unsigned) { return wait_for(current, stream, event); }
 EXPORT int hipStreamCreateWithFlags(void **stream, unsigned) { return create_stream(current, stream); }
 EXPORT int hipStreamDestroy(void *stream) { return destroy_stream(current, stream); }
 EXPORT int hipStreamSynchronize(void *stream) { return synchronize(current, stream); }

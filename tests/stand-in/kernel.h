@@ -1,21 +1,5 @@
-// What CUDA and HIP give a kernel, for the host. It includes nothing, so that a compilation is quick.
+// What CUDA and HIP give a kernel, for the host. It follows shared.h, and includes nothing, to compile quickly.
 typedef __SIZE_TYPE__ size_t;
-
-// As in device.h.
-struct Dim {
-    unsigned x, y, z;
-};
-struct Place {
-    Dim thread, block, grid;
-    void (*barrier)();
-};
-struct Kernel {
-    void (*run)(void **args);
-    const char *parameters;
-    int threads;
-    char *shared, *shared_end;
-    Place *place;
-};
 
 static Place stand_in_place;
 #define threadIdx stand_in_place.thread
@@ -26,12 +10,6 @@ static Place stand_in_place;
 #define __device__
 #define __forceinline__ inline
 
-// Threads take turns only at barriers.
-template <class T> static T atomicAdd(T *sum, T term) {
-    T old = *sum;
-    *sum += term;
-    return old;
-}
 template <class T> static T min(T a, T b) { return b < a ? b : a; }
 template <class T> static T max(T a, T b) { return a < b ? b : a; }
 template <class T> static T abs(T a) { return a < 0 ? -a : a; }

@@ -25,19 +25,20 @@
 //! | `BLOCKS_X`, `BLOCKS_Y`, `BLOCKS_Z` | the size of the grid in blocks, a `u32` |
 //! | `UNROLL for (…)`, `NO_UNROLL for (…)` | unrolls the loop fully, or not at all |
 //! | `u8`, `u16`, `u32`, `u64`, `i64` | integers of that width |
-//! | `atomic_add_f32(p, v)`, `atomic_add_f64(p, v)` | adds to a value in a buffer, in no fixed order |
 //!
 //! The functions of `<math.h>` take `float` or `double` under their plain names (`sqrt`, `fabs`, `fmin`, `pow`, `fma`),
 //! provided that all arguments have the same type. OpenCL reserves `half`, `local`, `global`, `constant`, `kernel` and
 //! `private`, and has functions named `dot`, `cross`, `length`, `step`, `mix` and `sign`.
 
 mod cache;
+mod interop;
 pub mod native;
 mod profile;
 mod queue;
 mod search;
 mod vendor;
 
+pub use interop::{Foreign, Interop, Place};
 pub use profile::{Identity, Limits, Profile};
 pub use queue::{Arg, Buffer, Counts, Kernel, Queue};
 pub use search::{Library, Search};

@@ -1,13 +1,16 @@
 //! The checked layer over a [`Driver`]: every range, limit and owner is verified here before a vendor sees it.
 #![allow(unsafe_code)]
 
-use crate::{Driver, Function, Identity, Limits, MEMORY_REMEDY, Memory, Profile, cache::Cache};
+use crate::{
+    Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Place, Profile, cache::Cache,
+};
 use std::{
+    ffi::c_void,
     ops::Range,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
-use sumfact_core::{Result, ensure};
+use sumfact_core::{Result, ensure, error};
 
 /// What a queue has done so far. Empty transfers and launches do not count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,10 +39,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Device memory, freed on drop. The queue orders all access, so writing needs no `&mut`.
+/// Device memory, freed on drop unless it is borrowed. The queue orders all access, so writing needs no `&mut`.
 pub struct Buffer {
     memory: Box<Memory>,
     bytes: usize,
+    is_borrowed: bool,
     owner: Ledger,
 }
 
@@ -56,7 +60,9 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        lock(&self.owner).allocated_bytes -= self.bytes as u64;
+        if !self.is_borrowed {
+            lock(&self.owner).allocated_bytes -= self.bytes as u64;
+        }
     }
 }
 
@@ -160,7 +166,42 @@ impl Queue {
         // Vendors refuse a size of zero.
         let memory = self.named(self.driver.allocate(bytes.max(size_of::<f64>())))?;
         lock(&self.ledger).allocated_bytes += bytes as u64;
-        Ok(Buffer { memory, bytes, owner: self.ledger.clone() })
+        Ok(Buffer { memory, bytes, is_borrowed: false, owner: self.ledger.clone() })
+    }
+
+    /// Makes a buffer of the caller's memory.
+    ///
+    /// # Safety
+    /// As for [`Interop::borrow`].
+    pub unsafe fn borrow(&self, memory: Foreign, bytes: usize, writable: bool) -> Result<Buffer> {
+        // SAFETY: the contract is the same.
+        let memory = self.named(unsafe { self.interop()?.borrow(memory, bytes, writable) })?;
+        Ok(Buffer { memory, bytes, is_borrowed: true, owner: self.ledger.clone() })
+    }
+
+    /// Returns where a buffer of this queue starts.
+    pub fn place(&self, buffer: &Buffer) -> Option<Place> {
+        self.owns(&buffer.owner).ok().and(self.driver.interop()).map(|interop| interop.place(buffer.memory()))
+    }
+
+    /// Returns the vendor's stream or command queue.
+    pub fn stream(&self) -> Result<*mut c_void> {
+        self.interop().map(Interop::stream)
+    }
+
+    /// Makes later work on the stream `then` wait for the work so far on `first`.
+    ///
+    /// # Safety
+    /// As for [`Interop::order`].
+    pub unsafe fn order(&self, first: *mut c_void, then: *mut c_void) -> Result<()> {
+        // SAFETY: the contract is the same.
+        if first == then { Ok(()) } else { self.named(unsafe { self.interop()?.order(first, then) }) }
+    }
+
+    fn interop(&self) -> Result<&dyn Interop> {
+        let absent =
+            || error!(Unavailable, "{} has no streams or memory; use a device that is present", self.identity());
+        self.driver.interop().ok_or_else(absent)
     }
 
     /// Copies `from` into the buffer at `offset`.

@@ -1,7 +1,7 @@
 //! What a vendor implements. [`Queue`](crate::Queue) is the only caller, and upholds the contracts stated here.
 #![allow(unsafe_code)]
 
-use crate::{Arg, Identity, Profile};
+use crate::{Arg, Identity, Interop, Profile};
 use std::{any::Any, fmt::Display, sync::Arc};
 use sumfact_core::{Error, Result, error};
 
@@ -56,6 +56,11 @@ pub trait Driver: Send + Sync {
 
     /// Waits for all queued work, and reports its failure.
     fn synchronize(&self) -> Result<()>;
+
+    /// Returns the way to the vendor's handles, if there are any.
+    fn interop(&self) -> Option<&dyn Interop> {
+        None
+    }
 }
 
 /// The kernels of one source, loaded on a device.

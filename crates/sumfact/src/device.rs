@@ -1,6 +1,7 @@
 //! The device that holds vectors and runs operators.
 
 mod measure;
+mod native;
 mod select;
 mod vendors;
 

@@ -18,6 +18,7 @@ mod coefficient;
 mod custom;
 mod device;
 mod file;
+mod interop;
 mod market;
 mod mesh;
 mod operator;

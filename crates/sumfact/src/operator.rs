@@ -187,12 +187,12 @@ impl<T: Scalar> Operator<T> {
     }
 
     fn run(&self, transposed: bool, x: View<'_, T>, y: ViewMut<'_, T>, accum: Accum) -> Result<()> {
-        x.lend(self.end(transposed.into()), |x| {
-            y.lend(self.end((!transposed).into()), accum, |mut y| {
-                self.parts.iter().enumerate().try_for_each(|(number, part)| {
-                    let job = part.backward.as_ref().filter(|_| transposed).unwrap_or(&part.forward);
-                    job.run(Some(x), y.reborrow(), if number == 0 { accum } else { Accum::Add })
-                })
+        let ends = [(self.end(transposed.into()), "the input"), (self.end((!transposed).into()), "the output")];
+        x.with_output(y, ends, |x, y| {
+            let (x, mut y) = (x.storage.source()?, y.storage.target(accum)?);
+            self.parts.iter().enumerate().try_for_each(|(number, part)| {
+                let job = part.backward.as_ref().filter(|_| transposed).unwrap_or(&part.forward);
+                job.run(Some(x), y.reborrow(), if number == 0 { accum } else { Accum::Add })
             })
         })
     }

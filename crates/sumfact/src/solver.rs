@@ -19,8 +19,8 @@ pub use map::LinearMap;
 pub use newton::{Newton, NewtonReport};
 pub use report::{Method, Outcome, Report};
 
-use crate::view::AnyVector;
-use crate::{Dirichlet, Vector};
+use crate::view::{AnyVector, Extent};
+use crate::{Dirichlet, Vector, View, ViewMut};
 use floating::Floating;
 use map::noise;
 use std::ops::ControlFlow;
@@ -86,7 +86,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
     ///
     /// # Errors
     /// [`ErrorKind::Solver`](crate::ErrorKind::Solver) unless the solve converges, and as [`attempt`](Self::attempt).
-    pub fn solve(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
+    pub fn solve<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<Report> {
         let report = self.attempt(b, u)?;
         ensure!(report.converged(), Solver, "{report}");
         Ok(report)
@@ -97,10 +97,15 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// # Errors
     /// If a vector is of another device, space or length, the data of a pure Neumann problem is incompatible, or the
     /// device fails.
-    pub fn attempt(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
-        let extent = self.system.a.operator().map_or(u.extent(), |a| a.end(0));
-        extent.admit(b.extent(), "the right-hand side")?;
-        extent.admit(u.extent(), "the solution")?;
+    pub fn attempt<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<Report> {
+        let u = u.into();
+        let model: Vector<T> = self.system.a.operator().map_or_else(|| u.zeros_like(), |a| a.end(0).zeros());
+        let extent = model.extent();
+        let wanted = [(extent, "the right-hand side"), (extent, "the solution")];
+        b.into().with_output(u, wanted, |b, u| self.run(extent, b, u))
+    }
+
+    fn run(&mut self, extent: Extent<'_>, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
         if self.work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
             self.work = (0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect();
         }

@@ -5,11 +5,12 @@
 
 use crate::Device;
 use crate::backend::Backend;
+use crate::interop::Lent;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use sumfact_core::task::{Accum, Source, Target};
 use sumfact_core::{Precision, Result};
 use sumfact_cpu::Pages;
-use sumfact_driver::{Buffer, Queue};
+use sumfact_driver::{Buffer, Place, Queue};
 
 /// One side's copy. Its allocation outlives its validity, so going back and forth allocates nothing.
 struct Side<B> {
@@ -40,11 +41,33 @@ impl<B> Side<B> {
     }
 }
 
+/// Host memory: our own, or the caller's.
+pub(crate) enum Host {
+    Own(Pages),
+    Lent(Lent),
+}
+
+impl Host {
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Own(pages) => pages,
+            Self::Lent(lent) => lent.bytes(),
+        }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Own(pages) => pages,
+            Self::Lent(lent) => lent.bytes_mut(),
+        }
+    }
+}
+
 pub(crate) struct Storage {
     pub device: Device,
     pub precision: Precision,
     pub len: usize,
-    host: Side<Pages>,
+    host: Side<Host>,
     remote: Side<Buffer>,
 }
 
@@ -56,7 +79,37 @@ impl Storage {
 
     /// Makes `pages` the host's copy of numbers that were not used yet.
     pub fn adopt(&mut self, pages: Pages) {
-        self.host.valid = pages.into();
+        self.host.valid = Host::Own(pages).into();
+    }
+
+    /// Makes this the host's copy of new storage.
+    pub fn with_host(mut self, host: Host) -> Self {
+        self.host.valid = host.into();
+        self
+    }
+
+    /// Makes this the device's copy of new storage.
+    pub fn with_remote(mut self, buffer: Buffer) -> Self {
+        self.remote.valid = buffer.into();
+        self
+    }
+
+    /// Returns where kernels find the numbers, if they are there now.
+    pub fn place(&self) -> Option<Place> {
+        match self.device.engine().queue() {
+            Some(queue) => queue.place(self.remote.valid.get()?),
+            None => self.host.valid.get().map(|host| match host {
+                Host::Own(pages) => Place::of(pages.as_ptr()),
+                Host::Lent(lent) => lent.place(),
+            }),
+        }
+    }
+
+    /// Says whether the two share a byte, as only the caller's memory can.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.place().zip(other.place()).is_some_and(|(a, b)| {
+            a.object == b.object && a.offset.max(b.offset) < (a.offset + self.bytes()).min(b.offset + other.bytes())
+        })
     }
 
     /// Makes `per_cell` zeros for each cell, in the device's interleaved layout.
@@ -96,13 +149,13 @@ impl Storage {
         self.len.saturating_mul(self.precision.bytes())
     }
 
-    fn on_host(&self, keep: bool) -> Result<&Pages> {
+    fn on_host(&self, keep: bool) -> Result<&Host> {
         self.host.get(|stale| {
-            let mut pages = stale.map_or_else(|| Pages::zeroed(self.bytes()), Ok)?;
+            let mut host = stale.map_or_else(|| Pages::zeroed(self.bytes()).map(Host::Own), Ok)?;
             if let (true, Some(queue), Some(buffer)) = (keep, self.device.engine().queue(), self.remote.valid.get()) {
-                queue.download(buffer, 0, &mut pages)?;
+                queue.download(buffer, 0, host.bytes_mut())?;
             }
-            Ok(pages)
+            Ok(host)
         })
     }
 
@@ -111,7 +164,7 @@ impl Storage {
             let is_new = stale.is_none();
             let buffer = stale.map_or_else(|| queue.allocate(self.bytes()), Ok)?;
             match self.host.valid.get() {
-                Some(pages) if keep => queue.upload(&buffer, 0, pages)?,
+                Some(host) if keep => queue.upload(&buffer, 0, host.bytes())?,
                 _ if is_new => queue.zero(&buffer, 0..self.bytes())?,
                 _ => {}
             }
@@ -121,7 +174,7 @@ impl Storage {
 
     /// Reads on the host.
     pub fn host(&self) -> Result<&[u8]> {
-        Ok(self.on_host(true)?)
+        self.on_host(true).map(Host::bytes)
     }
 
     /// Copies the numbers to the host as `f64`, which the device need not have.
@@ -135,7 +188,7 @@ impl Storage {
     /// Writes on the host; only `Accum::Add` keeps the values.
     pub fn host_mut(&mut self, accum: Accum) -> Result<&mut [u8]> {
         self.on_host(accum == Accum::Add)?;
-        Ok(self.host.take_over(&mut self.remote))
+        Ok(self.host.take_over(&mut self.remote).bytes_mut())
     }
 
     /// Reads on the device.

@@ -4,7 +4,7 @@ use crate::backend::Backend;
 use crate::space::Signature;
 use crate::storage::Storage;
 use crate::{Device, Vector};
-use sumfact_core::task::{Accum, Source, Target};
+use sumfact_core::task::{Accum, Target};
 use sumfact_core::{Result, Scalar, ensure};
 
 /// What a vector is, or what it should be.
@@ -30,6 +30,14 @@ impl Extent<'_> {
     pub fn zeros<T: Scalar>(self) -> Vector<T> {
         Vector::new(self.device, self.len, self.space)
     }
+
+    /// Makes a vector of this kind out of the caller's memory.
+    fn adopt<T: Scalar>(self, storage: Storage, what: &str) -> Result<Vector<T>> {
+        self.admit(Extent { device: &storage.device, len: storage.len, ..self }, what)?;
+        let mut vector = self.zeros();
+        vector.storage = storage;
+        Ok(vector)
+    }
 }
 
 /// A vector of either precision.
@@ -49,16 +57,20 @@ impl<T: Scalar> AnyVector for Vector<T> {
     }
 }
 
-enum Borrowed<V, S> {
+pub(crate) enum Borrowed<V, S> {
     Vector(V),
     Slice(S),
+    /// The caller's memory on a device.
+    Foreign(Storage),
 }
 
-/// What an operator reads: a `&Vector`, or a slice, which the CPU uses in place and a GPU copies.
-pub struct View<'a, T: Scalar = f64>(Borrowed<&'a Vector<T>, &'a [T]>);
+/// What an operator reads: a `&Vector`; a slice, which the CPU uses in place and a GPU copies; or the caller's
+/// [device memory](Self::from_device_pointer), which is used in place.
+pub struct View<'a, T: Scalar = f64>(pub(crate) Borrowed<&'a Vector<T>, &'a [T]>);
 
-/// What an operator writes: a `&mut Vector`, or a slice, which the CPU uses in place and a GPU copies.
-pub struct ViewMut<'a, T: Scalar = f64>(Borrowed<&'a mut Vector<T>, &'a mut [T]>);
+/// What an operator writes: a `&mut Vector`; a slice, which the CPU uses in place and a GPU copies; or the caller's
+/// [device memory](Self::from_device_pointer), which is used in place.
+pub struct ViewMut<'a, T: Scalar = f64>(pub(crate) Borrowed<&'a mut Vector<T>, &'a mut [T]>);
 
 impl<'a, T: Scalar> From<&'a Vector<T>> for View<'a, T> {
     fn from(vector: &'a Vector<T>) -> Self {
@@ -85,20 +97,57 @@ impl<'a, T: Scalar> From<&'a mut [T]> for ViewMut<'a, T> {
 }
 
 impl<T: Scalar> View<'_, T> {
-    /// Checks that the view is `wanted`, and lends it to `work` on the device.
-    pub(crate) fn lend(self, wanted: Extent<'_>, work: impl FnOnce(Source<'_>) -> Result<()>) -> Result<()> {
+    /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
+    fn with<R>(self, wanted: Extent<'_>, what: &str, work: impl FnOnce(&Vector<T>) -> Result<R>) -> Result<R> {
         match self.0 {
-            Borrowed::Vector(x) => wanted.admit(x.extent(), "the input").and_then(|()| work(x.storage.source()?)),
+            Borrowed::Vector(x) => wanted.admit(x.extent(), what).and_then(|()| work(x)),
+            Borrowed::Foreign(x) => work(&wanted.adopt(x, what)?),
             Borrowed::Slice(x) if wanted.device.engine().queue().is_none() => {
-                wanted.admit(Extent { len: x.len(), ..wanted }, "the input")?;
-                work(Source::Host(bytemuck::cast_slice(x)))
+                View::in_place(wanted.device, x)?.with(wanted, what, work)
             }
-            Borrowed::Slice(x) => View::from(&Vector::from_slice(wanted.device, x)?).lend(wanted, work),
+            Borrowed::Slice(x) => work(&wanted.adopt(Vector::from_slice(wanted.device, x)?.storage, what)?),
         }
+    }
+
+    /// Gives this input and an output to `work`, after checking that they are `wanted` and apart.
+    pub(crate) fn with_output<R>(
+        self,
+        output: ViewMut<'_, T>,
+        wanted: [(Extent<'_>, &str); 2],
+        work: impl FnOnce(&Vector<T>, &mut Vector<T>) -> Result<R>,
+    ) -> Result<R> {
+        let [(from, read), (to, written)] = wanted;
+        self.with(from, read, |x| {
+            output.with(to, written, |y| {
+                ensure!(!x.storage.overlaps(&y.storage), Argument, "{read} and {written} overlap; keep them apart");
+                work(x, y)
+            })
+        })
     }
 }
 
 impl<T: Scalar> ViewMut<'_, T> {
+    /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
+    fn with<R>(self, wanted: Extent<'_>, what: &str, work: impl FnOnce(&mut Vector<T>) -> Result<R>) -> Result<R> {
+        match self.0 {
+            Borrowed::Vector(y) => wanted.admit(y.extent(), what).and_then(|()| work(y)),
+            Borrowed::Foreign(y) => {
+                let mut y = wanted.adopt(y, what)?;
+                // What was written on the host must reach the caller's memory.
+                work(&mut y).and_then(|result| y.storage.source().map(|_| result))
+            }
+            Borrowed::Slice(y) if wanted.device.engine().queue().is_none() => {
+                ViewMut::in_place(wanted.device, y)?.with(wanted, what, work)
+            }
+            Borrowed::Slice(y) => {
+                let mut staged = wanted.adopt(Vector::from_slice(wanted.device, y)?.storage, what)?;
+                let result = work(&mut staged)?;
+                y.copy_from_slice(staged.read()?);
+                Ok(result)
+            }
+        }
+    }
+
     /// Checks that the view is `wanted`, and lends it to `work` on the device.
     pub(crate) fn lend(
         self,
@@ -106,17 +155,30 @@ impl<T: Scalar> ViewMut<'_, T> {
         accum: Accum,
         work: impl FnOnce(Target<'_>) -> Result<()>,
     ) -> Result<()> {
-        match self.0 {
-            Borrowed::Vector(y) => wanted.admit(y.extent(), "the output").and_then(|()| work(y.storage.target(accum)?)),
-            Borrowed::Slice(y) if wanted.device.engine().queue().is_none() => {
-                wanted.admit(Extent { len: y.len(), ..wanted }, "the output")?;
-                work(Target::Host(bytemuck::cast_slice_mut(y)))
-            }
-            Borrowed::Slice(y) => {
-                let mut staged = Vector::from_slice(wanted.device, y)?;
-                ViewMut::from(&mut staged).lend(wanted, accum, work)?;
-                staged.read().map(|values| y.copy_from_slice(values))
-            }
+        self.with(wanted, "the output", |y| work(y.storage.target(accum)?))
+    }
+
+    /// Returns zeros, not yet allocated, of the view's kind. A slice counts as the CPU's.
+    pub(crate) fn zeros_like(&self) -> Vector<T> {
+        match &self.0 {
+            Borrowed::Vector(y) => y.zeros_like(),
+            Borrowed::Foreign(y) => Vector::zeros(&y.device, y.len),
+            Borrowed::Slice(y) => Vector::zeros(&Device::cpu(), y.len()),
         }
+    }
+}
+
+impl<T: Scalar> Vector<T> {
+    /// Copies the numbers into a view of the same length. Into device memory, they do not pass through the host.
+    pub fn copy_to<'a>(&self, to: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        let wanted = [(self.extent(), "the vector"), (self.extent(), "the output")];
+        View::from(self).with_output(to.into(), wanted, |x, y| y.copy_from(x))
+    }
+
+    /// Copies the numbers of a view of the same length. From device memory, they do not pass through the host.
+    pub fn copy_from_view<'a>(&mut self, from: impl Into<View<'a, T>>) -> Result<()> {
+        let model = self.zeros_like();
+        let wanted = [(model.extent(), "the input"), (model.extent(), "the vector")];
+        from.into().with_output(self.into(), wanted, |x, y| y.copy_from(x))
     }
 }

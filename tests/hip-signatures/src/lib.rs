@@ -22,8 +22,8 @@ macro_rules! handles {
     )*};
 }
 
-enums!(hipError_t, hipDeviceAttribute_t, hipFunction_attribute);
-handles!(ihipStream_t, ihipModule_t, ihipModuleSymbol_t);
+enums!(hipError_t, hipDeviceAttribute_t, hipFunction_attribute, hipPointer_attribute);
+handles!(ihipStream_t, ihipEvent_t, ihipModule_t, ihipModuleSymbol_t);
 
 /// Stands for a value of whichever type hip-sys has in its place.
 fn like<Ours: Abi<Theirs>, Theirs>() -> Theirs {

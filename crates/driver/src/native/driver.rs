@@ -1,13 +1,14 @@
 //! The [`Driver`] over a stream of CUDA or HIP.
 #![allow(unsafe_code)]
 
-use crate::{Arg, Driver, Function, Identity, Limits, MEMORY_REMEDY, Memory, Module, Profile};
+use crate::{Arg, Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module, Place, Profile};
 use std::{
     ffi::{CStr, CString, c_int, c_void},
     ptr::null_mut,
     sync::Arc,
+    thread::{self, ThreadId},
 };
-use sumfact_core::{Result, bail, error};
+use sumfact_core::{Result, bail, ensure, error};
 
 /// A vendor's handle, or an address on the device.
 pub type Pointer = *mut c_void;
@@ -18,6 +19,20 @@ pub type Status = c_int;
 /// Both vendors' status when the device's memory runs out.
 const OUT_OF_MEMORY: Status = 2;
 
+/// Both vendors' handles of the legacy default stream, which null names too, and of each thread's own.
+const LEGACY: usize = 1;
+const PER_THREAD: usize = 2;
+
+/// Says whether a handle names a stream of whichever device is current.
+pub fn is_default_stream(stream: Pointer) -> bool {
+    stream.addr() <= PER_THREAD
+}
+
+/// Spells the legacy stream as null, which every release understands.
+fn plain(stream: Pointer) -> Pointer {
+    if stream.addr() == LEGACY { null_mut() } else { stream }
+}
+
 /// A call of the vendor's library. The arguments are in the order that both vendors take them.
 pub enum Call<'a> {
     /// Creates a stream that does not wait for the default stream.
@@ -26,6 +41,16 @@ pub enum Call<'a> {
     DestroyStream(Pointer),
     /// Waits for a stream.
     Synchronize(Pointer),
+    /// Creates an event that keeps no time.
+    CreateEvent(&'a mut Pointer),
+    /// Destroys an event. Streams that wait for it still do.
+    DestroyEvent(Pointer),
+    /// Makes an event stand for the work so far on a stream.
+    Record(Pointer, Pointer),
+    /// Makes a stream wait for an event.
+    Wait(Pointer, Pointer),
+    /// Gets the ordinal of the device that an address belongs to.
+    Owner(&'a mut c_int, Pointer),
     /// Allocates so many bytes.
     Allocate(&'a mut Pointer, usize),
     /// Frees an allocation.
@@ -76,17 +101,25 @@ pub fn check(status: Status, action: &str, describe: impl FnOnce(Status) -> Stri
     }
 }
 
-/// Makes a driver with a new stream on the runtime's device.
-pub fn driver(runtime: impl Runtime, identity: Identity, limits: Limits) -> Result<Box<dyn Driver>> {
-    let mut stream = null_mut();
-    // SAFETY: the call only writes the handle.
-    check(unsafe { runtime.call(Call::CreateStream(&mut stream)) }, "create a stream", |s| runtime.describe(s))?;
+/// Makes a driver on a `borrowed` stream of the runtime's device, or else on a new one.
+///
+/// # Safety
+/// A borrowed stream outlives the driver and all that it makes.
+pub unsafe fn driver(
+    runtime: impl Runtime,
+    identity: Identity,
+    limits: Limits,
+    borrowed: Option<Pointer>,
+) -> Result<Box<dyn Driver>> {
+    let (mut raw, is_borrowed) = (borrowed.map_or(null_mut(), plain), borrowed.is_some());
+    if !is_borrowed {
+        // SAFETY: the call only writes the handle.
+        check(unsafe { runtime.call(Call::CreateStream(&mut raw)) }, "create a stream", |s| runtime.describe(s))?;
+    }
+    let thread = (raw.addr() == PER_THREAD).then(|| thread::current().id());
+    let stream = Arc::new(Stream { runtime: Box::new(runtime), raw: Raw(raw), is_borrowed, thread });
     let profile = Profile { name: identity.backend, limits, prelude: super::PRELUDE };
-    Ok(Box::new(Native {
-        stream: Arc::new(Stream { runtime: Box::new(runtime), raw: Raw(stream) }),
-        identity,
-        profile,
-    }))
+    Ok(Box::new(Native { stream, identity, profile }))
 }
 
 struct Raw(Pointer);
@@ -99,12 +132,20 @@ unsafe impl Sync for Raw {}
 struct Stream {
     runtime: Box<dyn Runtime>,
     raw: Raw,
+    is_borrowed: bool,
+    /// The only thread on which the handle means this stream, if it is a thread's own.
+    thread: Option<ThreadId>,
 }
 
 impl Stream {
     /// # Safety
     /// As for [`Runtime::call`].
     unsafe fn call(&self, action: &str, call: Call<'_>) -> Result<()> {
+        ensure!(
+            self.thread.is_none_or(|owner| owner == thread::current().id()),
+            Argument,
+            "cannot {action} on another thread's default stream; make the device from a stream that you create"
+        );
         // SAFETY: the caller vouches for the arguments.
         check(unsafe { self.runtime.call(call) }, action, |status| self.runtime.describe(status))
     }
@@ -127,20 +168,25 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: everything that uses the stream has kept it alive until now.
-        unsafe { self.release(Call::DestroyStream(self.raw.0)) }
+        if !self.is_borrowed {
+            // SAFETY: everything that uses the stream has kept it alive until now.
+            unsafe { self.release(Call::DestroyStream(self.raw.0)) }
+        }
     }
 }
 
 struct Allocation {
     address: Raw,
-    stream: Arc<Stream>,
+    /// Where it is freed, unless it is the caller's.
+    stream: Option<Arc<Stream>>,
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: the allocation is ours.
-        unsafe { self.stream.release(Call::Free(self.address.0)) }
+        if let Some(stream) = &self.stream {
+            // SAFETY: the allocation is ours.
+            unsafe { stream.release(Call::Free(self.address.0)) }
+        }
     }
 }
 
@@ -167,7 +213,7 @@ impl Driver for Native {
         let mut address = null_mut();
         // SAFETY: the call only writes the address.
         unsafe { self.stream.call(&format!("allocate {bytes} bytes"), Call::Allocate(&mut address, bytes)) }?;
-        Ok(Box::new(Allocation { address: Raw(address), stream: self.stream.clone() }))
+        Ok(Box::new(Allocation { address: Raw(address), stream: Some(self.stream.clone()) }))
     }
 
     unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
@@ -208,6 +254,47 @@ impl Driver for Native {
 
     fn synchronize(&self) -> Result<()> {
         self.stream.synchronize()
+    }
+
+    fn interop(&self) -> Option<&dyn Interop> {
+        Some(self)
+    }
+}
+
+impl Interop for Native {
+    fn stream(&self) -> Pointer {
+        self.stream.raw.0
+    }
+
+    fn place(&self, memory: &Memory) -> Place {
+        Place::of(address(memory, 0))
+    }
+
+    unsafe fn borrow(&self, memory: Foreign, bytes: usize, _: bool) -> Result<Box<Memory>> {
+        let Foreign::Pointer(start) = memory else { bail!(Argument, "a cl_mem needs OpenCL; pass a device pointer") };
+        let owner = |address| {
+            let mut owner = -1;
+            // SAFETY: the call only writes the ordinal, and takes any address.
+            (unsafe { self.stream.runtime.call(Call::Owner(&mut owner, address)) } == 0).then_some(owner as usize)
+        };
+        let host = || error!(Argument, "{start:p} is not device memory; pass host memory as a slice or a host array");
+        let first = owner(start).ok_or_else(host)?;
+        ensure!(first == self.identity.index, Argument, "{start:p} is memory of device {first}; use a stream of that");
+        // Pools and virtual mappings hide where an allocation ends, so only the last byte can be asked about.
+        let fits = owner(start.wrapping_byte_add(bytes - 1)) == Some(first);
+        ensure!(fits, Argument, "the allocation at {start:p} ends before the {bytes} bytes that are needed");
+        Ok(Box::new(Allocation { address: Raw(start), stream: None }))
+    }
+
+    unsafe fn order(&self, first: Pointer, then: Pointer) -> Result<()> {
+        let mut event = null_mut();
+        // SAFETY: the caller vouches for the streams, and the event is used only once it is made.
+        unsafe {
+            let call = |call| self.stream.call("order two streams", call);
+            self.stream.call("create an event", Call::CreateEvent(&mut event))?;
+            let ordered = call(Call::Record(event, plain(first))).and_then(|()| call(Call::Wait(plain(then), event)));
+            ordered.and(call(Call::DestroyEvent(event)))
+        }
     }
 }
 

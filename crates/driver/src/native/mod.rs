@@ -3,7 +3,7 @@
 mod driver;
 mod rtc;
 
-pub use driver::{Call, Pointer, Runtime, Status, check, driver};
+pub use driver::{Call, Pointer, Runtime, Status, check, driver, is_default_stream};
 pub use rtc::{Compiled, Report, Resources, Rtc};
 
 use std::ffi::CStr;

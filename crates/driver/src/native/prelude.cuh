@@ -32,8 +32,3 @@ typedef long long i64;
 #define BLOCKS_X ((u32)gridDim.x)
 #define BLOCKS_Y ((u32)gridDim.y)
 #define BLOCKS_Z ((u32)gridDim.z)
-
-DEVICE void atomic_add_f32(float *sum, float term) { atomicAdd(sum, term); }
-#if USE_F64
-DEVICE void atomic_add_f64(double *sum, double term) { atomicAdd(sum, term); }
-#endif

@@ -15,7 +15,6 @@ for_vendors! {
         a_block_shares_memory_across_a_barrier,
         a_kernel_sees_what_each_kind_of_copy_wrote,
         the_maths_functions_take_either_precision,
-        atomic_addition_loses_nothing,
         threads_keep_their_own_arguments,
         work_above_the_limits_is_refused,
         a_failed_compilation_shows_the_log,
@@ -141,20 +140,6 @@ fn the_maths_functions_take_either_precision(vendor: Vendor) -> Result<()> {
     };
     assert!((get::<f32>(&queue, &run(false, Arg::F32(0.7))?)?[0] - 9.0).abs() < 1e-5);
     assert!(!queue.limits().f64 || (get::<f64>(&queue, &run(true, Arg::F64(0.7))?)?[0] - 9.0).abs() < 1e-14);
-    Ok(())
-}
-
-fn atomic_addition_loses_nothing(vendor: Vendor) -> Result<()> {
-    let queue = vendor.queue(None)?;
-    let sum = put(&queue, &[0.5_f32])?;
-    tally(&queue, &sum, [5, 1, 2], 3)?;
-    assert_eq!(get::<f32>(&queue, &sum)?, [480.5]);
-    if queue.limits().f64 {
-        let (sum, tally) = (put(&queue, &[0.5_f64])?, kernel(&queue, "tally", true)?);
-        // SAFETY: the block and the arguments match the kernel, which touches one value.
-        unsafe { queue.launch(&tally, [5, 1, 2], [8, 1, 1], &[Arg::Buffer(&sum), Arg::U32(1 << 30)]) }?;
-        assert_eq!(get::<f64>(&queue, &sum)?, [160.0 * 2_f64.powi(30) + 0.5]);
-    }
     Ok(())
 }
 

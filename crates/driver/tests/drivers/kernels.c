@@ -1,9 +1,7 @@
 #if USE_F64
 typedef double real;
-#define atomic_add_real atomic_add_f64
 #else
 typedef float real;
-#define atomic_add_real atomic_add_f32
 #endif
 
 CONSTANT real WEIGHTS[3] = {1, 2, 4};
@@ -24,9 +22,10 @@ KERNEL(4, 3, 2) void reverse(GLOBAL const real *RESTRICT x, GLOBAL real *RESTRIC
     y[at] = scale * weigh(tile + 23 - thread, WEIGHTS) + (real)(shift >> 32);
 }
 
-// Adds `term` times the depth of the grid to `sum`, once for each thread.
+// The last thread adds `term` to `sum`, once for each thread of the grid.
 KERNEL(8, 1, 1) void tally(GLOBAL real *sum, u32 term) {
-    NO_UNROLL for (u32 i = 0; i < BLOCKS_Z; i++) atomic_add_real(sum, (real)term);
+    if (THREAD_X != 7 || BLOCK_X + BLOCK_Y + BLOCK_Z != BLOCKS_X + BLOCKS_Y + BLOCKS_Z - 3) return;
+    NO_UNROLL for (u32 i = 0; i < BLOCKS_Z; i++) *sum += (real)(8 * BLOCKS_X * BLOCKS_Y * term);
 }
 
 // Each of the nine terms is one.

@@ -75,7 +75,7 @@ fn get<T: bytemuck::Pod>(queue: &Queue, buffer: &Buffer) -> Result<Vec<T>> {
     Ok(values)
 }
 
-/// Queues the addition of `term` to the `f32` in `sum`, by each thread of `grid`.
+/// Queues the addition of `term` to the `f32` in `sum`, once for each thread of `grid`.
 fn tally(queue: &Queue, sum: &Buffer, grid: [usize; 3], term: u32) -> Result<()> {
     assert_eq!(sum.bytes(), 4);
     // SAFETY: the block and the arguments match the kernel, which touches one value.

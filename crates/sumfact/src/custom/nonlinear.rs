@@ -3,7 +3,8 @@
 use super::{Field, Outline};
 use crate::pass::{Job, Pass};
 use crate::term::{Kind, Written};
-use crate::{Accum, Coefficient, Operator, Space, Term, Vector, View, ViewMut};
+use crate::view::AnyVector;
+use crate::{Accum, Coefficient, Operator, Space, Term, Vector, ViewMut};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::{Result, Scalar};
 
@@ -54,8 +55,8 @@ impl<T: Scalar> Nonlinear<T> {
     /// If a vector is of another device, space or length.
     pub fn residual(&self, u: &Vector<T>, r: &mut Vector<T>) -> Result<()> {
         let (extent, accum) = (self.space.extent(), Accum::Replace);
-        View::from(u)
-            .lend(extent, |u| ViewMut::from(&mut *r).lend(extent, accum, |r| self.custom.run(Some(u), r, accum)))?;
+        extent.admit(u.extent(), "the input")?;
+        ViewMut::from(&mut *r).lend(extent, accum, |r| self.custom.run(Some(u.storage.source()?), r, accum))?;
         self.built_in.as_ref().map_or(Ok(()), |a| a.apply_add(u, r))
     }
 

@@ -16,8 +16,8 @@ pub struct DeviceOptions {
     backend: Option<String>,
     threads: Option<usize>,
     instruction_set: Option<String>,
-    search: Search,
-    cache: Option<PathBuf>,
+    pub(super) search: Search,
+    pub(super) cache: Option<PathBuf>,
 }
 
 /// A device that can be opened.

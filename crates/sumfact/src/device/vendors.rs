@@ -1,6 +1,8 @@
 //! The GPU backends that this build has.
+#![allow(unsafe_code)]
 
 use super::{Device, DeviceInfo};
+use std::ffi::c_void;
 use std::path::PathBuf;
 use sumfact_core::{Result, error};
 use sumfact_driver::{Driver, Identity, Limits, Profile, Queue, Search};
@@ -15,6 +17,7 @@ pub(super) struct Vendor {
     name: &'static str,
     devices: fn(&Search) -> Result<Listing>,
     open: fn(&Search, usize) -> Result<Box<dyn Driver>>,
+    pub adopt: unsafe fn(&Search, *mut c_void) -> Result<Box<dyn Driver>>,
     profiles: &'static [Profile],
 }
 
@@ -24,15 +27,24 @@ const VENDORS: &[Vendor] = &[
         name: "cuda",
         devices: sumfact_cuda::devices,
         open: sumfact_cuda::open,
+        adopt: sumfact_cuda::adopt,
         profiles: &sumfact_cuda::PROFILES,
     },
     #[cfg(feature = "hip")]
-    Vendor { name: "hip", devices: sumfact_hip::devices, open: sumfact_hip::open, profiles: &sumfact_hip::PROFILES },
+    Vendor {
+        name: "hip",
+        devices: sumfact_hip::devices,
+        open: sumfact_hip::open,
+        adopt: sumfact_hip::adopt,
+        profiles: &sumfact_hip::PROFILES,
+    },
     #[cfg(feature = "opencl")]
     Vendor {
         name: "opencl",
         devices: |_| sumfact_opencl::devices(),
         open: |_, index| sumfact_opencl::open(index),
+        // SAFETY: the contract is the same.
+        adopt: |_, queue| unsafe { sumfact_opencl::adopt(queue) },
         profiles: &sumfact_opencl::PROFILES,
     },
 ];
@@ -49,8 +61,12 @@ impl Vendor {
     }
 
     pub fn open(&self, search: &Search, index: usize, cache: Option<PathBuf>) -> Result<Device> {
-        Gpu::new(Queue::new((self.open)(search, index)?, cache)).map(device)
+        over((self.open)(search, index)?, cache)
     }
+}
+
+pub(super) fn over(driver: Box<dyn Driver>, cache: Option<PathBuf>) -> Result<Device> {
+    Gpu::new(Queue::new(driver, cache)).map(device)
 }
 
 pub(super) fn dry_run(target: &str) -> Result<Device> {

@@ -163,7 +163,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
             solver.tolerance = Some(accuracy);
             // A singular Jacobian says nothing about the data, so the step is for the part of r that it can reach.
             solver.floating.as_ref().map(|floating| floating.balance(r)).transpose()?;
-            let linear = solver.attempt(r, step)?;
+            let linear = solver.attempt(&*r, &mut *step)?;
             report.linear_iterations += linear.iterations();
             if linear.outcome() == Outcome::Stopped {
                 return Ok(Outcome::Stopped);
