@@ -18,7 +18,6 @@ pub struct Pages {
 enum Memory {
     Heap(Vec<u8>),
     Mapped(MmapMut),
-    Foreign(Box<dyn DerefMut<Target = [u8]> + Send + Sync>),
 }
 
 impl Pages {
@@ -46,11 +45,6 @@ impl Pages {
         Ok(Self { memory: Memory::Mapped(map), used: start..start + bytes })
     }
 
-    /// Takes another library's bytes, wherever they start.
-    pub fn foreign(bytes: Box<dyn DerefMut<Target = [u8]> + Send + Sync>) -> Self {
-        Self { used: 0..bytes.len(), memory: Memory::Foreign(bytes) }
-    }
-
     /// Allocates a copy of some numbers.
     pub(crate) fn of<T: bytemuck::Pod>(numbers: &[T]) -> Result<Self> {
         let mut pages = Self::zeroed(size_of_val(numbers))?;
@@ -66,7 +60,6 @@ impl Deref for Pages {
         match &self.memory {
             Memory::Heap(heap) => &heap[self.used.clone()],
             Memory::Mapped(map) => &map[self.used.clone()],
-            Memory::Foreign(bytes) => bytes,
         }
     }
 }
@@ -76,7 +69,6 @@ impl DerefMut for Pages {
         match &mut self.memory {
             Memory::Heap(heap) => &mut heap[self.used.clone()],
             Memory::Mapped(map) => &mut map[self.used.clone()],
-            Memory::Foreign(bytes) => bytes,
         }
     }
 }

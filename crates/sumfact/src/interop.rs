@@ -29,7 +29,7 @@ impl Lent {
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: only a `ViewMut` hands out its storage mutably.
+        // SAFETY: storage is borrowed mutably only if it was lent for writing.
         unsafe { &mut *self.0 }
     }
 }
@@ -128,6 +128,28 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
 }
 
 impl<T: Scalar> Vector<T> {
+    /// Makes a vector whose copy on the host, or else on the device, is the caller's memory. For bindings.
+    ///
+    /// # Safety
+    /// As for a view, for the vector's life. Unless it is `writable`, it is never borrowed mutably.
+    #[doc(hidden)]
+    pub unsafe fn in_place(device: &Device, start: *mut T, len: usize, on_host: bool, writable: bool) -> Result<Self> {
+        let mut vector = Self::zeros(device, len);
+        vector.storage = if on_host && device.engine().queue().is_some() {
+            let bytes = std::ptr::slice_from_raw_parts_mut(start.cast(), len * size_of::<T>());
+            ensure!(
+                start.is_aligned() && !start.is_null(),
+                Argument,
+                "{start:p} is null or not aligned; copy the numbers"
+            );
+            vector.storage.with_host(Host::Lent(Lent(bytes)))
+        } else {
+            // SAFETY: the contract is the same.
+            unsafe { borrow::<T>(device, Foreign::Pointer(start.cast()), len, writable) }?
+        };
+        Ok(vector)
+    }
+
     /// Returns the address of the numbers on the device, to be read: a CUDA or HIP pointer, or the host's on the CPU.
     ///
     /// The address stays the same for the vector's life, but the numbers there are current only until the next

@@ -77,11 +77,6 @@ impl Storage {
         Self { device: device.clone(), precision, len, host: Side::new(), remote: Side::new() }
     }
 
-    /// Makes `pages` the host's copy of numbers that were not used yet.
-    pub fn adopt(&mut self, pages: Pages) {
-        self.host.valid = Host::Own(pages).into();
-    }
-
     /// Makes this the host's copy of new storage.
     pub fn with_host(mut self, host: Host) -> Self {
         self.host.valid = host.into();

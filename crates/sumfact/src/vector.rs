@@ -40,14 +40,6 @@ impl<T: Scalar> Vector<T> {
         Ok(vector)
     }
 
-    /// Makes a vector whose host copy is another library's memory, which must be aligned for `T`. For bindings.
-    #[doc(hidden)]
-    pub fn in_host_memory(device: &Device, bytes: Box<dyn std::ops::DerefMut<Target = [u8]> + Send + Sync>) -> Self {
-        let mut vector = Self::zeros(device, bytes.len() / size_of::<T>());
-        vector.storage.adopt(sumfact_cpu::Pages::foreign(bytes));
-        vector
-    }
-
     /// Makes zeros of the same device, space and length.
     pub fn zeros_like(&self) -> Self {
         Self::new(self.device(), self.len(), self.space)
