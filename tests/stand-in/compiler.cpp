@@ -119,7 +119,7 @@ EXPORT int amd_comgr_get_isa_count(size_t *count) { return *count = std::size(rt
 EXPORT int amd_comgr_get_isa_name(size_t index, const char **name) { return *name = rtc::PROCESSORS[index], 0; }
 EXPORT int hiprtcCompileProgram(rtc::Program *program, int count, const char *const *options) {
     const char *target = rtc::option("--offload-arch=", count, options);
-    if (!target) return rtc::COMPILATION;
+    if (!target) return rtc::compile(program); // For the current device.
     for (const char *known : rtc::PROCESSORS)
         if (std::string(target, strcspn(target, ":")) == strstr(known, "gfx")) return rtc::compile(program);
     abort();

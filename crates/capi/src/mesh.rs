@@ -1,0 +1,117 @@
+//! Meshes.
+
+use crate::arguments::{array, read_sized, required, text};
+use crate::status::{create, free, give, sumfact_status};
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+use sumfact::Mesh;
+use sumfact_core::ensure;
+
+/// An unstructured mesh of segments, quadrilaterals or hexahedra, curved to any order.
+pub struct sumfact_mesh(pub(crate) Mesh);
+
+/// A mesh in arrays, which are copied. Each length counts the array's entries, and an empty array may be null.
+#[repr(C)]
+pub struct sumfact_mesh_arrays {
+    size: usize,
+    /// Of the cells: 1, 2 or 3.
+    dimension: usize,
+    /// The coordinates of a point; `dimension` by default.
+    space_dimension: usize,
+    /// Each cell lists (order + 1)^dimension points, at equal steps of its reference coordinates; 1 by default.
+    order: usize,
+    /// The coordinates, point by point.
+    points: *const f64,
+    points_len: usize,
+    /// Each cell's points, counted from 0, with x fastest: a square is (0,0), (1,0), (0,1), (1,1).
+    cells: *const usize,
+    cells_len: usize,
+    /// The region of each cell, if any.
+    regions: *const i64,
+    regions_len: usize,
+    /// Faces, each by its corner points in any order.
+    faces: *const usize,
+    faces_len: usize,
+    /// The boundary of each of those faces.
+    boundaries: *const i64,
+    boundaries_len: usize,
+}
+
+/// Reads a Gmsh or MFEM file.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_mesh_read(
+    path: *const c_char,
+    mesh: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
+) -> sumfact_status {
+    // SAFETY: C vouches for the string.
+    create(mesh, || Mesh::read(unsafe { text(path, "the path") }?).map(sumfact_mesh))
+}
+
+/// Makes the unit interval, square or cube with `cells[i]` cells along axis i, and boundaries "xmin" to "zmax".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_mesh_unit_box(
+    cells: *const usize,
+    dimension: usize,
+    mesh: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
+) -> sumfact_status {
+    create(mesh, || {
+        ensure!((1..=3).contains(&dimension), Argument, "a box has 1, 2 or 3 axes, not {dimension}");
+        // SAFETY: C vouches for the array.
+        Mesh::unit_box(unsafe { &*array(cells, dimension, "the array of cells")? }).map(sumfact_mesh)
+    })
+}
+
+/// Makes a mesh from arrays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_mesh_from_arrays(
+    arrays: *const sumfact_mesh_arrays,
+    mesh: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
+) -> sumfact_status {
+    // SAFETY: C vouches for the struct and its arrays, and the struct may be all zeros.
+    create(mesh, || unsafe {
+        ensure!(!arrays.is_null(), Argument, "the struct of arrays is null");
+        let a = read_sized(arrays)?;
+        let (points, cells) = (&*array(a.points, a.points_len, "`points`")?, &*array(a.cells, a.cells_len, "`cells`")?);
+        let faces = &*array(a.faces, a.faces_len, "`faces`")?;
+        let builder = Mesh::builder(a.dimension, points, cells)
+            .space_dimension(if a.space_dimension == 0 { a.dimension } else { a.space_dimension })
+            .order(a.order.max(1))
+            .regions(&*array(a.regions, a.regions_len, "`regions`")?)
+            .boundaries(faces, &*array(a.boundaries, a.boundaries_len, "`boundaries`")?);
+        builder.build().map(sumfact_mesh)
+    })
+}
+
+/// Splits every cell in half along each axis, `times` times, following its curved geometry.
+#[unsafe(no_mangle)]
+pub extern "C" fn sumfact_mesh_refine(
+    mesh: Option<&sumfact_mesh>,
+    times: usize,
+    refined: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
+) -> sumfact_status {
+    create(refined, || required(mesh, "the mesh")?.0.refine(times).map(sumfact_mesh))
+}
+
+/// Gives the dimension of the cells.
+#[unsafe(no_mangle)]
+pub extern "C" fn sumfact_mesh_dimension(
+    mesh: Option<&sumfact_mesh>,
+    dimension: Option<&mut MaybeUninit<usize>>,
+) -> sumfact_status {
+    give(dimension, || Ok(required(mesh, "the mesh")?.0.dimension()))
+}
+
+/// Gives the number of cells.
+#[unsafe(no_mangle)]
+pub extern "C" fn sumfact_mesh_cells(
+    mesh: Option<&sumfact_mesh>,
+    cells: Option<&mut MaybeUninit<usize>>,
+) -> sumfact_status {
+    give(cells, || Ok(required(mesh, "the mesh")?.0.cells()))
+}
+
+/// Frees the handle.
+#[unsafe(no_mangle)]
+pub extern "C" fn sumfact_mesh_free(mesh: Option<Box<sumfact_mesh>>) {
+    free(mesh);
+}
