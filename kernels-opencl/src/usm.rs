@@ -71,7 +71,7 @@ impl Usm {
         ensure!(
             base != 0 && (owner == 0 || root(owner as _) == root(device)),
             Argument,
-            "{start:p} is not memory of this device and context; allocate it with the queue that the device was made from"
+            "{start:p} is not memory of this device and context; allocate it with the same queue"
         );
         let room = base + size - start.addr();
         ensure!(bytes <= room, Argument, "the allocation has {room} bytes from {start:p}, but {bytes} are needed");

@@ -191,7 +191,9 @@ int record(int device, void *event, void *stream) {
 
 int wait_for(int device, void *stream, void *event) {
     const Event awaited = *static_cast<Event *>(event);
-    return on(device, [&](Device &d) { return d.enqueue(stream, [=, &d] { d.drain(awaited.stream, awaited.count); }); });
+    return on(device, [&](Device &d) {
+        return d.enqueue(stream, [=, &d] { d.drain(awaited.stream, awaited.count); });
+    });
 }
 
 int allocate(int device, void **address, size_t bytes) {

@@ -57,6 +57,7 @@ impl<T: Scalar> AnyVector for Vector<T> {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost each application an allocation")]
 pub(crate) enum Borrowed<V, S> {
     Vector(V),
     Slice(S),
