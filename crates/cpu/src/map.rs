@@ -28,7 +28,7 @@ pub(crate) struct MapKernel<T: Number> {
     parameters: usize,
     sums: usize,
     scratch_len: usize,
-    /// The registers, and a piece for each vector that must be converted or padded.
+    /// The registers, and a piece for each vector, in case it must be converted, aligned or padded.
     scratch: Pool<(Pages, Pages)>,
 }
 
@@ -84,7 +84,7 @@ impl<T: Number> MapKernel<T> {
         &self,
         call: (&[Source<'_>], &[f64]),
         [start, len]: [usize; 2],
-        mut writes: List<&mut [T]>,
+        mut outputs: List<&mut [T]>,
         scratch: &mut (Pages, Pages),
     ) -> Result<List<f64>> {
         let (registers, spare): (&mut [T], &mut [T]) = (cast_slice_mut(&mut scratch.0), cast_slice_mut(&mut scratch.1));
@@ -92,14 +92,22 @@ impl<T: Number> MapKernel<T> {
         parameters.zip(call.1).for_each(|(vector, &value)| vector.fill(T::of(value)));
         let (tails, converted) = spare.split_at_mut((self.reads.len() + self.writes) * self.lanes);
         let (mut converted, mut reads) = (converted.chunks_mut(PIECE), List::<&[T]>::new());
+        // A caller's own memory may start anywhere.
+        let is_aligned = |x: &[T]| x.as_ptr().addr().is_multiple_of(self.lanes * size_of::<T>());
         for (number, &precision) in self.reads.iter().enumerate() {
             let source = call.0.get(number);
-            reads.push(match (precision, (precision != T::PRECISION).then(|| converted.next()).flatten()) {
+            let fits = precision == T::PRECISION && is_aligned(buffers::read(source, None)?);
+            reads.push(match (precision, (!fits).then(|| converted.next()).flatten()) {
                 (Precision::Single, Some(to)) => convert(&buffers::read::<f32>(source, None)?[start..][..len], to),
                 (Precision::Double, Some(to)) => convert(&buffers::read::<f64>(source, None)?[start..][..len], to),
                 (_, None) => &buffers::read(source, None)?[start..][..len],
             });
         }
+        let staged =
+            outputs.iter().map(|y| (!is_aligned(y)).then(|| converted.next()).flatten().map(|to| convert(y, to)));
+        let mut staged: List<_> = staged.collect();
+        let mut writes: List<_> =
+            outputs.iter_mut().zip(&mut staged).map(|(y, copy)| copy.as_deref_mut().unwrap_or(y)).collect();
         let (mut sums, rest) = (smallvec![0.0; self.sums], len % self.lanes);
         self.run_on(&reads, &mut writes, registers, [len / self.lanes, self.lanes], &mut sums);
         if rest > 0 {
@@ -111,13 +119,15 @@ impl<T: Number> MapKernel<T> {
             self.run_on(&read, &mut written, registers, [1, rest], &mut sums);
             writes.iter_mut().zip(written).for_each(|(y, tail)| y[len - rest..].copy_from_slice(&tail[..rest]));
         }
+        drop(writes);
+        outputs.iter_mut().zip(staged).for_each(|(y, copy)| copy.into_iter().for_each(|copy| y.copy_from_slice(copy)));
         Ok(sums)
     }
 }
 
-fn convert<'a, S: Number, T: Number>(from: &[S], to: &'a mut [T]) -> &'a [T] {
+fn convert<'a, S: Number, T: Number>(from: &[S], to: &'a mut [T]) -> &'a mut [T] {
     to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::of(from.into()));
-    &to[..from.len()]
+    &mut to[..from.len()]
 }
 
 impl<T: Number> Kernel for MapKernel<T> {
@@ -132,9 +142,7 @@ impl<T: Number> Kernel for MapKernel<T> {
             writes.push(buffers::write(targets.next(), len)?);
             len = Some(writes[0].len());
         }
-        let (len, converted) =
-            (len.unwrap_or(0), self.reads.iter().filter(|&&precision| precision != T::PRECISION).count());
-        let spare = (self.reads.len() + self.writes) * self.lanes + converted * PIECE;
+        let (len, spare) = (len.unwrap_or(0), (self.reads.len() + self.writes) * (self.lanes + PIECE));
         let make = || Ok((Pages::zeroed(self.scratch_len * size_of::<T>())?, Pages::zeroed(spare * size_of::<T>())?));
         let sums = self.workers.each(
             (len.div_ceil(PIECE), len),
