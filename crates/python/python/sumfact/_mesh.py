@@ -1,0 +1,155 @@
+"""Meshes of segments, quadrilaterals and hexahedra."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _msh, _native
+from ._checks import converted, count
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Group:
+    """A region or a boundary: its number, its name if it has one, and how many cells or faces it has."""
+
+    id: int
+    name: str | None
+    count: int
+
+
+class Mesh:
+    """An unstructured mesh, curved to any order.
+
+    `points` has a row of coordinates for each point. `cells` has a row of (order + 1)^d points for each cell, counted
+    from 0, at equal steps and in lexicographic order with x fastest: a square is (0,0), (1,0), (0,1), (1,1). `regions`
+    gives each cell a number. `faces` has a row of corner points, in any order, for each face, and `boundaries` gives
+    each of those a number.
+
+    The static methods also take triangles, tetrahedra and prisms, and split them. Cells are reordered for locality;
+    `cell_tags` leads back. A tangled or malformed mesh is a ValueError.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        cells: ArrayLike,
+        *,
+        order: int = 1,
+        regions: ArrayLike = (),
+        region_names: Mapping[int, str] | None = None,
+        faces: ArrayLike = (),
+        boundaries: ArrayLike = (),
+        boundary_names: Mapping[int, str] | None = None,
+    ) -> None:
+        coordinates, nodes = converted("points", points, np.float64), converted("cells", cells, np.uintp)
+        widths = [(count("order", order) + 1) ** dimension for dimension in (1, 2, 3)]
+        if coordinates.ndim != 2:
+            raise ValueError(f"points has shape {coordinates.shape}; give a row of coordinates for each point")
+        if nodes.ndim != 2 or nodes.shape[1] not in widths:
+            raise ValueError(
+                f"cells has shape {nodes.shape}, but at order {order} a segment, quadrilateral or hexahedron is a "
+                f"row of {widths} points; for other shapes, use Mesh.from_meshio"
+            )
+        sizes = widths.index(nodes.shape[1]) + 1, coordinates.shape[1], order
+        by_cell = converted("regions", regions, np.int64).ravel(), list((region_names or {}).items())
+        corners, ids = (
+            converted("faces", faces, np.uintp).ravel(),
+            converted("boundaries", boundaries, np.int64).ravel(),
+        )
+        by_face = corners, ids, list((boundary_names or {}).items())
+        self._native = _native.Mesh.from_arrays(sizes, coordinates, nodes, by_cell, by_face)
+
+    @staticmethod
+    def _of(native: _native.Mesh) -> Mesh:
+        mesh = object.__new__(Mesh)
+        mesh._native = native
+        return mesh
+
+    @staticmethod
+    def read(path: str | os.PathLike[str]) -> Mesh:
+        """Read a Gmsh or MFEM file. Raises OSError if it cannot be read."""
+        os.stat(path)
+        return Mesh._of(_native.Mesh.read(path))
+
+    @staticmethod
+    def unit_box(cells: Sequence[int]) -> Mesh:
+        """Make the unit interval, square or cube with this many cells along each axis, and boundaries xmin … zmax."""
+        return Mesh._of(_native.Mesh.unit_box([count("each of cells", along) for along in cells]))
+
+    @staticmethod
+    def from_meshio(mesh: Any, *, groups: str | None = None) -> Mesh:
+        """Convert a `meshio.Mesh`. Its cells of the highest dimension are the cells, and those one lower are faces.
+
+        Regions and boundaries come from its cell sets, and from the integer cell data named `groups`: by default Gmsh's
+        physical groups, if it has them. A cell's tag is its place among all of the mesh's cells.
+        """
+        return Mesh._of(_native.Mesh.parse(_msh.from_meshio(mesh, groups)))
+
+    @staticmethod
+    def from_gmsh(model: Any) -> Mesh:
+        """Convert the mesh of `gmsh.model`, with its physical groups and periodic faces, as its file would be."""
+        return Mesh._of(_native.Mesh.parse(_msh.from_model(model)))
+
+    @staticmethod
+    def from_gmsh_arrays(nodes: Sequence[Any], elements: Sequence[Any]) -> Mesh:
+        """Convert what Gmsh's `getNodes` and `getElements` return. Tags may have gaps, and there are no groups."""
+        return Mesh._of(_native.Mesh.parse(_msh.from_arrays(nodes, elements)))
+
+    def refine(self, times: int = 1) -> Mesh:
+        """Return the mesh with every cell split in half along each axis, `times` times, following its curves."""
+        return Mesh._of(self._native.refine(count("times", times)))
+
+    @property
+    def dimension(self) -> int:
+        """The dimension of the cells."""
+        return self._native.sizes()[0]
+
+    @property
+    def space_dimension(self) -> int:
+        """The number of coordinates, which is higher for a curve or a surface."""
+        return self._native.sizes()[1]
+
+    @property
+    def cells(self) -> int:
+        """The number of cells."""
+        return self._native.sizes()[2]
+
+    @property
+    def geometry_order(self) -> int:
+        """The polynomial order of the cells' maps."""
+        return self._native.sizes()[3]
+
+    @property
+    def regions(self) -> list[Group]:
+        """The groups of cells."""
+        return self._groups(False)
+
+    @property
+    def boundaries(self) -> list[Group]:
+        """The groups of faces."""
+        return self._groups(True)
+
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know about how the mesh was read."""
+        return self._native.notices()
+
+    def measure(self) -> float:
+        """Compute the length, area or volume."""
+        return self._native.measure()
+
+    def cell_tags(self) -> NDArray[np.int64]:
+        """Return what the file or the arrays called each cell, or the cell that it was split from."""
+        return np.array(self._native.cell_tags(), np.uint64).astype(np.int64)
+
+    def _groups(self, of_faces: bool) -> list[Group]:
+        return [Group(id=number, name=name, count=members) for number, name, members in self._native.groups(of_faces)]
+
+    def __repr__(self) -> str:
+        return f"<Mesh of {self.cells} cells in {self.dimension}D, order {self.geometry_order}>"

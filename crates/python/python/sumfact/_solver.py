@@ -1,0 +1,173 @@
+"""Linear and nonlinear solvers, and their reports."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
+
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import Array, Call, Operand, apart
+from ._checks import count, instance
+from ._operator import Nonlinear, Operator
+from ._space import Dirichlet, Space
+
+Preconditioner: TypeAlias = Literal["auto", "none", "jacobi", "multigrid"]
+Monitor: TypeAlias = Callable[[int, float], object]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Account:
+    outcome: str
+    iterations: int
+    _sentence: str = dataclasses.field(repr=False)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the residual meets the tolerance."""
+        return self.outcome == "converged"
+
+    def __str__(self) -> str:
+        return self._sentence
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Report(_Account):
+    """The account of one linear solve. It prints as a sentence.
+
+    `outcome` is "converged", "iteration_limit", "stagnation", "breakdown", "not_finite" or "stopped", and `method` is
+    "cg", "minres" or "gmres". `residual` is ‖b - A u‖ / ‖b - A g‖ over the free unknowns, computed afresh from u, where
+    g holds the Dirichlet values. `notices` say what the user should know about how the problem was solved.
+    """
+
+    residual: float
+    tolerance: float
+    method: str
+    preconditioner: str
+    notices: list[str]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NewtonReport(_Account):
+    """The account of one nonlinear solve, with an `outcome` as in `Report`. It prints as a sentence.
+
+    `residuals` are ‖b - R(u)‖ over the free unknowns at the start and after each step, relative to the first.
+    """
+
+    linear_iterations: int
+    residuals: list[float]
+
+
+class ConvergenceError(RuntimeError):
+    """A solve did not converge. `attempt` returns the solution so far and the report instead."""
+
+
+Account = TypeVar("Account", bound=_Account)
+
+
+class _Solving(Generic[Account]):
+    _report: type[Account]
+
+    def __init__(self, space: Space, native: _native.Solver, monitor: Monitor | None) -> None:
+        self._space, self._native, self._monitor, self._lock = space, native, monitor, threading.RLock()
+
+    @overload
+    def solve(
+        self, b: NDArray[Any], *, guess: NDArray[Any] | None = None, out: NDArray[Any] | None = None
+    ) -> tuple[Array, Account]: ...
+    @overload
+    def solve(self, b: Operand, *, guess: Operand | None = None, out: Operand | None = None) -> tuple[Any, Account]: ...
+    def solve(self, b: Operand, *, guess: Operand | None = None, out: Operand | None = None) -> tuple[Any, Account]:
+        """Return the solution for the right-hand side `b`, and a report. Ctrl-C interrupts the iterations.
+
+        The solve starts from `guess`, or from zero. The solution goes where `Operator.apply` would put it, and `out`
+        may be `guess`. Raises ConvergenceError unless the solve converges.
+        """
+        u, report = self.attempt(b, guess=guess, out=out)
+        if not report.converged:
+            raise ConvergenceError(str(report))
+        return u, report
+
+    def attempt(self, b: Operand, *, guess: Operand | None = None, out: Operand | None = None) -> tuple[Any, Account]:
+        """Do the same as `solve`, but return whether or not the solve converges."""
+        dofs = self._space.dofs
+        with self._lock, Call(self._space.device, self._space.dtype) as call:
+            load = call.read("b", b, dofs)
+            start = None if guess is None or guess is out else call.read("guess", guess, dofs)
+            u = call.write(out, dofs)
+            load = apart(load, u)
+            if guess is None or guess is not out:
+                u.assign(None if start is None else apart(start, u))
+            fields = self._native.attempt(load, u, self._monitor)
+        fields["outcome"] = re.sub("(?<=.)(?=[A-Z])", "_", fields["outcome"]).lower()
+        return call.result, self._report(**fields)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} on {self._space}>"
+
+
+def _settings(
+    dirichlet: Dirichlet | None, preconditioner: str, tolerance: float | None, max_iterations: int
+) -> tuple[_native.Dirichlet | None, tuple[str, float | None, int]]:
+    held = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
+    return held, (instance("preconditioner", preconditioner, str), tolerance, count("max_iterations", max_iterations))
+
+
+class Solver(_Solving[Report]):
+    """Solves A u = b for any number of right-hand sides: by CG, by MINRES once A proves indefinite, or by GMRES.
+
+    `dirichlet` fixes some unknowns. The "auto" preconditioner is multigrid for large problems that it suits, and
+    otherwise Jacobi; it is built from `approximation` if that is given. `tolerance` is the relative residual to reach:
+    by default 1e-10, or the rounding floor where that is larger. `monitor` gets each iteration's number and estimated
+    residual, and stops the solve by returning True.
+    """
+
+    _report = Report
+
+    def __init__(
+        self,
+        a: Operator,
+        /,
+        *,
+        dirichlet: Dirichlet | None = None,
+        preconditioner: Preconditioner = "auto",
+        approximation: Operator | None = None,
+        tolerance: float | None = None,
+        max_iterations: int = 10_000,
+        monitor: Monitor | None = None,
+    ) -> None:
+        operators = [a] if approximation is None else [a, approximation]
+        if any(instance("the operator", operator, Operator)._is_transposed for operator in operators):
+            raise ValueError("a solver cannot take a transpose; build the operator of the adjoint form")
+        if monitor is not None and not callable(monitor):
+            raise TypeError(f"monitor must be callable, not {type(monitor).__name__}")
+        near = None if approximation is None else approximation._native
+        settings = _settings(dirichlet, preconditioner, tolerance, max_iterations)
+        super().__init__(a._space, _native.Solver.linear(a._native, near, *settings), monitor)
+
+
+class Newton(_Solving[NewtonReport]):
+    """Solves R(u) = b by Newton's method with a line search, to `tolerance` times the first residual.
+
+    `dirichlet` and `preconditioner` are as for a `Solver`, and `max_iterations` limits the steps.
+    """
+
+    _report = NewtonReport
+
+    def __init__(
+        self,
+        problem: Nonlinear,
+        /,
+        *,
+        dirichlet: Dirichlet | None = None,
+        preconditioner: Preconditioner = "auto",
+        tolerance: float = 1e-10,
+        max_iterations: int = 50,
+    ) -> None:
+        settings = _settings(dirichlet, preconditioner, tolerance, max_iterations)
+        space = instance("the problem", problem, Nonlinear)._space
+        super().__init__(space, _native.Solver.newton(problem._native, *settings), None)

@@ -1,0 +1,203 @@
+"""Device arrays. `Peer` plays CuPy's part on the stand-in for CUDA and HIP, whose streams run only when waited for."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from ctypes import PYFUNCTYPE, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
+from typing import Any
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sumfact import Device, Mesh, Operator, Solver, Space, Term, Vector
+
+
+class Managed(ctypes.Structure):
+    """DLPack's DLManagedTensorVersioned."""
+
+    _fields_ = (
+        *[("major", c_int32), ("minor", c_int32), ("context", c_void_p), ("deleter", c_void_p), ("flags", c_uint64)],
+        *[("data", c_void_p), ("kind", c_int32), ("index", c_int32), ("axes", c_int32)],
+        *[("code", c_uint8), ("bits", c_uint8), ("lanes", c_uint16)],
+        *[("shape", ctypes.POINTER(c_int64)), ("strides", c_void_p), ("offset", c_uint64)],
+    )
+
+
+NAME, USED = b"dltensor_versioned", b"used_dltensor_versioned"
+capsule_new = PYFUNCTYPE(ctypes.py_object, c_void_p, c_char_p, c_void_p)(("PyCapsule_New", ctypes.pythonapi))
+capsule_get = PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+capsule_name = PYFUNCTYPE(c_int32, ctypes.py_object, c_char_p)(("PyCapsule_SetName", ctypes.pythonapi))
+
+CALLS = {
+    "stream": ("cuStreamCreate", "hipStreamCreateWithFlags"),
+    "wait": ("cuStreamSynchronize", "hipStreamSynchronize"),
+    "allocate": ("cuMemAlloc_v2", "hipMalloc"),
+    "upload": ("cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"),
+    "download": ("cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"),
+    "event": ("cuEventCreate", "hipEventCreateWithFlags"),
+    "record": ("cuEventRecord", "hipEventRecord"),
+    "follow": ("cuStreamWaitEvent", "hipStreamWaitEvent"),
+}
+
+
+class Peer:
+    """Another library on device 0, with a stream of its own."""
+
+    def __init__(self, backend: str, library: ctypes.CDLL) -> None:
+        self.backend, self.library, self.stream = backend, library, c_void_p()
+        self.call("stream", byref(self.stream), 1)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        assert getattr(self.library, CALLS[name][self.backend == "hip"])(*arguments) == 0
+
+    def upload(self, address: int, values: Any) -> None:
+        self.call("upload", c_void_p(address), c_void_p(values.ctypes.data), c_size_t(values.nbytes), self.stream)
+
+    def download(self, address: int, *, wait: bool = True) -> Any:
+        values = np.zeros_like(X)
+        self.call("download", c_void_p(values.ctypes.data), c_void_p(address), c_size_t(values.nbytes), self.stream)
+        if wait:
+            self.call("wait", self.stream)
+        return values
+
+    def consume(self, vector: Vector) -> Managed:
+        capsule = vector.__dlpack__(stream=self.stream.value, max_version=(1, 0))
+        managed = Managed.from_address(capsule_get(capsule, NAME))
+        capsule_name(capsule, USED)
+        return managed
+
+
+class PeerArray:
+    """An array of the peer's, 8 bytes into its allocation. Its values are still on their way."""
+
+    def __init__(self, peer: Peer, values: Any, index: int = 0) -> None:
+        self.peer, start, shape = peer, c_void_p(), (c_int64 * 1)(len(values))
+        peer.call("allocate", byref(start), c_size_t(values.nbytes + 8))
+        self.address, self.place = start.value + 8, (2 if peer.backend == "cuda" else 10, index)
+        self.managed = Managed(1, 0, None, None, 0, start, *self.place, 1, 2, 64, 1, shape, None, 8)
+        peer.upload(self.address, values)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.place
+
+    def __dlpack__(self, *, stream: int, max_version: tuple[int, int]) -> Any:
+        if stream != self.peer.stream.value:
+            event = c_void_p()
+            self.peer.call("event", byref(event), 2)
+            self.peer.call("record", event, self.peer.stream)
+            self.peer.call("follow", c_void_p(stream), event, 0)
+        return capsule_new(ctypes.addressof(self.managed), NAME, None)
+
+
+@pytest.fixture(scope="module", params=["cuda", "hip"])
+def peer(request: pytest.FixtureRequest) -> Iterator[Peer]:
+    try:
+        library = ctypes.CDLL("libstand-in.so")
+    except OSError:
+        pytest.skip("needs the stand-in for CUDA and HIP: source .ci/toolchains, and run with_stand_in pytest")
+    context = c_void_p()
+    assert library.cuDevicePrimaryCtxRetain(byref(context), 0) == library.cuCtxPushCurrent_v2(context) == 0
+    yield Peer(request.param, library)
+    assert library.cuCtxPopCurrent_v2(byref(context)) == 0
+
+
+def problem(device: Device) -> tuple[Space, Operator]:
+    space = Space(Mesh.unit_box([3, 2]), "h1", 2, device=device)
+    return space, Operator(space, [Term.mass("1 + x")])
+
+
+@pytest.fixture(scope="module")
+def a(peer: Peer) -> Operator:
+    return problem(Device(peer.backend))[1]
+
+
+SPACE, ON_CPU = problem(Device("cpu"))
+X, ONES = SPACE.interpolate("2 + x * y"), SPACE.interpolate(1)
+AX = ON_CPU @ X
+
+
+def transfers(device: Device) -> tuple[int, int]:
+    return device.counters().uploads, device.counters().downloads
+
+
+def test_the_peers_arrays_are_used_in_order_and_with_no_transfer(peer: Peer, a: Operator) -> None:
+    x, y, before = PeerArray(peer, X), PeerArray(peer, ONES), transfers(a.device)
+    assert a.apply(x, out=y, add=True) is y
+    assert_allclose(peer.download(y.address), 1 + AX)
+    a.apply(x, out=x)
+    assert_allclose(peer.download(x.address), AX)
+    assert transfers(a.device) == before
+
+
+def test_a_consumers_stream_waits_for_the_result(peer: Peer, a: Operator) -> None:
+    x, before = Vector(PeerArray(peer, X), device=a.device), transfers(a.device)
+    memory, managed = a.device.counters().allocated_bytes, peer.consume(a @ x)
+    assert (managed.kind, managed.index) == x.__dlpack_device__() == PeerArray(peer, X).place
+    assert (managed.axes, managed.shape[0], managed.code, managed.bits) == (1, len(X), 2, 64)
+    assert_allclose(peer.download(managed.data + managed.offset), AX)
+    assert transfers(a.device) == before and a.device.counters().allocated_bytes > memory
+    ctypes.CFUNCTYPE(None, c_void_p)(managed.deleter)(ctypes.addressof(managed))
+    assert a.device.counters().allocated_bytes == memory
+
+
+def test_what_a_consumer_writes_is_seen(peer: Peer, a: Operator) -> None:
+    x = Vector(ONES, device=a.device)
+    assert_allclose(x, ONES)
+    peer.upload(peer.consume(x).data, X)
+    peer.call("wait", peer.stream)
+    assert_allclose(x, X)
+    assert_allclose(np.from_dlpack(x, device="cpu"), X)
+
+
+def test_a_device_on_the_peers_stream_does_not_wait(peer: Peer) -> None:
+    a = problem((Device.from_cuda_stream if peer.backend == "cuda" else Device.from_hip_stream)(peer.stream.value))[1]
+    x, y = PeerArray(peer, X), PeerArray(peer, ONES)
+    a.apply(x, out=y, add=True)
+    late = peer.download(x.address, wait=False)
+    a.apply(x, out=y, add=True)
+    has_waited = late.any()
+    assert_allclose(peer.download(y.address), 1 + 2 * AX)
+    assert late.any() and not has_waited
+
+
+def test_solves_take_device_and_host_arrays(peer: Peer, a: Operator) -> None:
+    solver, out = Solver(a), PeerArray(peer, ONES)
+    solver.solve(PeerArray(peer, AX), out=out)
+    assert_allclose(peer.download(out.address), X, rtol=1e-8)
+    u = solver.solve(AX)[0]
+    assert isinstance(u, np.ndarray)
+    assert_allclose(u, X, rtol=1e-8)
+
+
+def test_an_array_on_another_device_is_refused(peer: Peer, a: Operator) -> None:
+    for operator, x in [(a, PeerArray(peer, X, index=1)), (ON_CPU, PeerArray(peer, X))]:
+        with pytest.raises(ValueError, match="move it there"):
+            operator @ x
+
+
+def test_vectors_stay_on_an_opencl_device() -> None:
+    if "OCL_ICD_VENDORS" not in os.environ:
+        pytest.skip("needs OpenCL: source .ci/toolchains, and run with_pocl pytest")
+    a = problem(Device("opencl"))[1]
+    x = Vector(X, device=a.device)
+    before = transfers(a.device)
+    a.apply(x, out=x)
+    y = a @ x
+    assert transfers(a.device) == before
+    assert_allclose(y, ON_CPU @ AX)
+    assert_allclose(a @ X, AX)
+    with pytest.raises(BufferError, match="numpy.asarray"):
+        y.__dlpack__()
+
+
+def test_cupy_arrays_go_in_and_out_with_no_transfer() -> None:
+    cupy = pytest.importorskip("cupy", reason="needs CuPy and a GPU")
+    a = problem(Device("hip" if cupy.cuda.runtime.is_hip else "cuda"))[1]
+    before = transfers(a.device)
+    with cupy.cuda.Stream(non_blocking=True):
+        x, y = 2 * cupy.asarray(X), cupy.ones(len(X))
+        a.apply(x, out=y, add=True)
+        total = (y + cupy.from_dlpack(a @ x)).get()
+    assert_allclose(total, 1 + 4 * AX)
+    assert transfers(a.device) == before

@@ -1,0 +1,153 @@
+"""Meshes from files, arrays, meshio and Gmsh."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import meshio
+import numpy as np
+import pytest
+
+from sumfact import Group, Mesh, Operator, Space, Term, write_vtu
+
+POINTS = [[0, 0], [1, 0], [3, 0], [0, 1], [1, 1], [3, 1]]
+
+
+def integral(mesh: Mesh, function: Any) -> float:
+    return Space(mesh, "h1", 2).source(function).sum()
+
+
+def assert_same(mesh: Mesh, expected: Mesh) -> None:
+    def facts(each: Mesh) -> tuple[Any, ...]:
+        return each.cells, each.geometry_order, each.regions, each.boundaries, Space(each, "h1", 2).dofs
+
+    assert facts(mesh) == facts(expected)
+    assert integral(mesh, "exp(x + 2*y - z)") == pytest.approx(integral(expected, "exp(x + 2*y - z)"), rel=1e-12)
+
+
+@pytest.fixture
+def gmsh() -> Iterator[Any]:
+    import gmsh
+
+    gmsh.initialize(interruptible=False)
+    gmsh.option.setNumber("General.Terminal", 0)
+    yield gmsh
+    gmsh.finalize()
+
+
+def mesh_a_bend(gmsh: Any, shape: str) -> None:
+    """Meshes a curved solid, in two groups that overlap."""
+    geo = gmsh.model.geo
+    corners = [geo.addPoint(x, y, 0) for x, y in [(1, 0), (2, 0), (2, 1), (1, 1.5)]]
+    face = geo.addPlaneSurface([geo.addCurveLoop([geo.addLine(corners[k - 1], corners[k]) for k in range(4)])])
+    layers = {} if shape == "tetrahedra" else {"numElements": [2], "recombine": True}
+    geo.revolve([(2, face)], 0, 0, 0, 0, 1, 0, 1.0, **layers)
+    if shape == "hexahedra":
+        geo.mesh.setRecombine(2, face)
+    geo.synchronize()
+    gmsh.model.addPhysicalGroup(3, [1], 4, "steel")
+    gmsh.model.addPhysicalGroup(3, [1], 5, "all")
+    gmsh.model.addPhysicalGroup(2, [face], 9, "inlet")
+    gmsh.option.setNumber("Mesh.RecombinationAlgorithm", 3)
+    gmsh.model.mesh.generate(3)
+
+
+def test_arrays_keep_their_regions_boundaries_and_names() -> None:
+    mesh = Mesh(
+        POINTS,
+        [[0, 1, 3, 4], [1, 2, 4, 5]],
+        regions=[7, 8],
+        region_names={8: "wide"},
+        faces=[[2, 5]],
+        boundaries=[3],
+        boundary_names={3: "end"},
+    )
+    assert mesh.regions == [Group(id=7, name=None, count=1), Group(id=8, name="wide", count=1)]
+    assert integral(mesh, {"wide": 10, 7: 1}) == pytest.approx(21)
+    assert Space(mesh, "h1", 1).neumann({"end": "x"}).sum() == pytest.approx(3)
+    assert sorted(mesh.refine().cell_tags()) == [0] * 4 + [1] * 4
+
+
+def test_a_curved_cell_in_space_has_its_length() -> None:
+    angles = np.linspace(0, 1, 7)
+    arc = Mesh(np.column_stack([np.cos(angles), np.sin(angles)]), [range(7)], order=6)
+    assert (arc.dimension, arc.space_dimension) == (1, 2)
+    assert arc.measure() == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "order", "incomplete"),
+    [(shape, order, 0) for shape in ("tetrahedra", "hexahedra") for order in (1, 2, 3)]
+    + [("hexahedra", 2, 1), ("prisms", 1, 0), ("prisms", 2, 1)],
+)
+def test_gmsh_and_meshio_give_what_the_file_gives(
+    gmsh: Any, tmp_path: Path, shape: str, order: int, incomplete: int, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    mesh_a_bend(gmsh, shape)
+    gmsh.option.setNumber("Mesh.SecondOrderIncomplete", incomplete)
+    gmsh.model.mesh.setOrder(order)
+    gmsh.write(str(path := tmp_path / "bend.msh"))
+    expected = Mesh.read(path)
+    assert [group.name for group in expected.regions + expected.boundaries] == ["steel", "all", "inlet"]
+    assert_same(Mesh.from_gmsh(gmsh.model), expected)
+    # meshio 5.3 lacks this entry, without which it cannot hold such cells.
+    monkeypatch.setitem(meshio._mesh.topological_dimension, "wedge15", 3)
+    assert_same(Mesh.from_meshio(meshio.read(path, "gmsh")), expected)
+
+
+def test_periodic_faces_stay_joined(gmsh: Any, tmp_path: Path) -> None:
+    gmsh.model.occ.addRectangle(0, 0, 0, 1, 1)
+    gmsh.model.occ.synchronize()
+    gmsh.model.mesh.setPeriodic(1, [2], [4], [1, 0, 0, 1, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1])
+    gmsh.model.mesh.generate(2)
+    gmsh.write(str(path := tmp_path / "strip.msh"))
+    for mesh in Mesh.from_gmsh(gmsh.model), Mesh.from_meshio(meshio.read(path, "gmsh")):
+        assert_same(mesh, Mesh.read(path))
+        assert Space(mesh, "h1", 1).neumann(1).sum() == pytest.approx(2)
+
+
+def test_gmsh_arrays_go_by_their_tags() -> None:
+    tags = np.array([50, 7, 1000, 3, 9, 20], np.uint64)
+    nodes = tags, np.pad(POINTS, [(0, 0), (0, 1)]).ravel(), []
+    mesh = Mesh.from_gmsh_arrays(nodes, ([3], [[41, 17]], [tags[[0, 1, 4, 3, 1, 2, 5, 4]]]))
+    areas = Space(mesh, "h1", 1).weights().sum(axis=1)
+    assert dict(zip(mesh.cell_tags(), areas, strict=True)) == pytest.approx({41: 1, 17: 2})
+    with pytest.raises(ValueError, match="element 41 uses node 8"):
+        Mesh.from_gmsh_arrays(nodes, ([3], [[41]], [[50, 7, 8, 3]]))
+
+
+def test_meshio_cell_data_and_sets_become_groups() -> None:
+    cells = [("quad", [[0, 1, 4, 3]]), ("triangle", [[1, 2, 5], [1, 5, 4]]), ("line", [[2, 5]])]
+    source = meshio.Mesh(POINTS, cells, cell_data={"material": [[1], [2, 2], [0]]}, cell_sets={"end": [[], [], [0]]})
+    mesh = Mesh.from_meshio(source, groups="material")
+    assert integral(mesh, {1: 1, 2: 10}) == pytest.approx(21)
+    assert Space(mesh, "h1", 1).neumann({"end": "x"}).sum() == pytest.approx(3)
+    assert "split" in mesh.notices[0]
+
+
+def test_a_written_field_has_its_values(space: Space, tmp_path: Path) -> None:
+    write_vtu(tmp_path / "u.vtu", {"u": (space, space.interpolate("x * x - y"))})
+    # meshio refuses the version of the format that fixes the order of a Lagrange cell's nodes.
+    (tmp_path / "u.vtu").write_bytes((tmp_path / "u.vtu").read_bytes().replace(b'version="2.2"', b'version="1.0"'))
+    written = meshio.read(tmp_path / "u.vtu")
+    x, y, _ = written.points.T
+    np.testing.assert_allclose(written.point_data["u"].ravel(), x * x - y, atol=1e-14)
+
+
+def test_bad_meshes_and_paths_raise_pythons_errors(repository: Path, space: Space, tmp_path: Path) -> None:
+    huge = Space(Mesh.unit_box([3] * 3), "h1", 22, components=12)
+    for error, words, make in [
+        (FileNotFoundError, "absent", lambda: Mesh.read(tmp_path / "absent.msh")),
+        (OSError, "folder", lambda: Mesh.read(tmp_path)),
+        (OSError, "absent", lambda: write_vtu(tmp_path / "absent/u.vtu", {"u": (space, space.zeros())})),
+        (ValueError, "tangled.mesh", lambda: Mesh.read(repository / "tests/meshes/broken/tangled.mesh")),
+        (ValueError, "point 6", lambda: Mesh(POINTS, [[0, 1, 3, 6]])),
+        (ValueError, "count from 0", lambda: Mesh(POINTS, [[0, 1, 3, -1]])),
+        (ValueError, "from_meshio", lambda: Mesh(POINTS, [[0, 1, 3]])),
+        (TypeError, "integers", lambda: Mesh(POINTS, [[0, 1, 3, 4.5]])),
+        (ValueError, "is -1", lambda: Mesh.unit_box([-1])),
+        (ValueError, "limit", lambda: Mesh.unit_box([10**6] * 3)),
+        (MemoryError, "needs about", lambda: Operator(huge, [Term.mass()]).to_sparse()),
+    ]:
+        with pytest.raises(error, match=words):
+            make()
