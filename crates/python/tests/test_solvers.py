@@ -121,7 +121,7 @@ def test_ctrl_c_interrupts_a_solve(is_linear: bool) -> None:
         solver.attempt(b, out=u)
     signal.signal(signal.SIGINT, handler)
     assert "_native.attempt" in str(caught.traceback[-1].statement)
-    assert space.l2_error(u, "1 + (exp(1) - 1) * x - exp(x)") > 0.01, "the solve ran to its end"
+    assert u.max() < 0.1, "the solve ran to its end, where the maximum is 0.21"
     assert solver.solve(space.zeros())[1].converged
 
 
