@@ -1,6 +1,7 @@
 """Reads sumfact's output with VTK, and compares the fields inside the cells with exact solutions.
 
-Usage: probe.py SUMFACT_BINARY. Needs the PyPI packages vtk and numpy.
+Usage: probe.py SUMFACT_BINARY [FILE_NAME]. A name that ends in .pvtu asks for a set of pieces. Needs the PyPI packages
+vtk and numpy.
 """
 
 import itertools
@@ -18,7 +19,7 @@ from xml.etree import ElementTree
 import numpy as np
 from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkCommonDataModel import vtkUnstructuredGrid
-from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
+from vtkmodules.vtkIOXML import vtkXMLPUnstructuredGridReader, vtkXMLUnstructuredGridReader
 
 MESHES = Path(__file__).resolve().parent.parent / "meshes"
 LAGRANGE_CELLS = {1: 68, 2: 70, 3: 72}
@@ -71,7 +72,7 @@ def run(*words: str | Path) -> str:
 
 def read(path: Path) -> vtkUnstructuredGrid:
     ElementTree.parse(path)  # The file is well-formed XML.
-    reader = vtkXMLUnstructuredGridReader()
+    reader = vtkXMLPUnstructuredGridReader() if path.suffix == ".pvtu" else vtkXMLUnstructuredGridReader()
     reader.SetFileName(str(path))
     reader.Update()
     grid: vtkUnstructuredGrid = reader.GetOutput()
@@ -94,7 +95,7 @@ def largest_error(grid: vtkUnstructuredGrid, field: Field) -> float:
 def main() -> int:
     failed = 0
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "u.vtu"
+        path = Path(folder, *sys.argv[2:] or ["u.vtu"])
         for mesh, flags, field, tolerance in CASES:
             info = json.loads(run("info", MESHES / mesh))
             tight = [] if "--tolerance" in flags else ["--tolerance", "1e-13"]

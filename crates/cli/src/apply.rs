@@ -75,9 +75,11 @@ impl Apply {
         let v = form.scope.function("--v", &self.v)?;
         self.export_matrix
             .iter()
+            .filter(|_| crate::ranks::rank() == 0)
             .try_for_each(|path| self.mesh.check_output(path))
             .map_err(|error| error.context("--export-matrix"))?;
-        let (device, mesh) = (common.device_options().open()?, self.mesh.load()?);
+        let device = common.device_options().open()?;
+        let mesh = self.mesh.load(&device)?;
         let start = Instant::now();
         let Discrete { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;
         let setup_seconds = start.elapsed().as_secs_f64();
@@ -98,8 +100,8 @@ impl Apply {
         drop((v, y));
         let kernel = operator.kernel();
         let report = Report {
-            dofs: trial.dofs(),
-            test_dofs: test.dofs(),
+            dofs: trial.global_dofs(),
+            test_dofs: test.global_dofs(),
             form: finite("vᵀAu", value)?,
             norm: finite("the norm of Au", norm)?,
             transpose_norm: finite("the norm of Aᵀv", transpose_norm)?,
@@ -115,7 +117,9 @@ impl Apply {
         if let Some(path) = &self.export_matrix {
             terminal::progress(format_args!("assembling the matrix for {}", path.display()));
             let matrix = operator.to_sparse().map_err(|error| error.context("--export-matrix"))?;
-            interrupt::deferred(|| matrix.write_matrix_market(path))?;
+            if device.rank() == 0 {
+                interrupt::deferred(|| matrix.write_matrix_market(path))?;
+            }
         }
         Ok(report)
     }

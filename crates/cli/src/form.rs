@@ -163,12 +163,12 @@ impl Form<'_> {
         let builder = |(family, order)| {
             quadrature.iter().fold(Space::builder(family, order).components(components), |b, &q| b.quadrature(q))
         };
-        terminal::progress(format_args!("numbering the unknowns of {} cells", mesh.cells()));
+        terminal::progress(format_args!("numbering the unknowns of {} cells", mesh.global_cells()));
         let trial = builder((space, order)).build(device, mesh)?;
         let test = (tested != (space, order)).then(|| builder(tested).build_beside(&trial)).transpose();
         let test = test.map_err(|error| error.context("the test space"))?;
 
-        terminal::progress(format_args!("setting up the operator on {} unknowns", trial.dofs()));
+        terminal::progress(format_args!("setting up the operator on {} unknowns", trial.global_dofs()));
         let build = |terms: &[(&str, Term)], assembly| {
             let builder = Operator::builder(&trial, terms.iter().map(|term| term.1.clone())).assembly(assembly);
             builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == Kernel::Fallback).build()

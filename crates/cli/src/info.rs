@@ -29,12 +29,12 @@ struct Report {
 
 impl Info {
     pub fn run(&self, common: &Common) -> Result<()> {
-        let mesh = self.mesh.load()?;
+        let mesh = self.mesh.load(&common.device_options().backend("cpu").open()?)?;
         terminal::progress("measuring the mesh");
         let report = Report {
             dimension: mesh.dimension(),
             space_dimension: mesh.space_dimension(),
-            cells: mesh.cells(),
+            cells: mesh.global_cells(),
             geometry_order: mesh.geometry_order(),
             measure: finite("the measure", mesh.measure())?,
             regions: mesh.regions(),

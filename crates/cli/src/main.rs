@@ -11,11 +11,15 @@ mod interrupt;
 mod kernel;
 mod memory;
 mod mesh;
+mod ranks;
 mod solve;
 mod terminal;
 
 use clap::{Args, Parser, Subcommand};
+use ranks::World;
+use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 use sumfact::{DeviceOptions, ErrorKind, Result};
 use sumfact_core::error;
 
@@ -61,23 +65,31 @@ struct Common {
     /// Print one JSON object on standard output
     #[arg(long, global = true)]
     json: bool,
+    #[arg(skip)]
+    options: DeviceOptions,
 }
 
 impl Common {
     fn device_options(&self) -> DeviceOptions {
-        self.backend.iter().fold(DeviceOptions::from_env(), |options, name| options.backend(name))
+        self.backend.iter().fold(self.options.clone(), |options, name| options.backend(name))
     }
 
     /// Sizes the pool that meshes and the CPU backend share. This thread is one of its workers.
-    fn start_threads(&self) -> Result<()> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).use_current_thread();
+    fn start_threads(&mut self) -> Result<()> {
+        let (asked, share) = (self.threads.map(usize::from), self.options.share_of_cores());
+        if let Some(threads) = asked.filter(|&asked| share.is_some_and(|share| share < asked)) {
+            self.options = self.options.clone().threads(threads);
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(asked.or(share).unwrap_or(0)).use_current_thread();
         pool.build_global().map_err(|cause| error!(Limit, "cannot start the threads: {cause}; lower --threads"))
     }
 }
 
-fn run(Cli { command, common }: &Cli) -> Result<()> {
+fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
+    common.options = world.options();
     interrupt::install()?;
     common.start_threads()?;
+    let common = &common;
     match command {
         Command::Info(info) => info.run(common),
         Command::Solve(solve) => solve.run(common),
@@ -90,7 +102,26 @@ fn run(Cli { command, common }: &Cli) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Cli::parse()) else { return ExitCode::SUCCESS };
-    terminal::failure(&error);
-    ExitCode::from(if error.kind() == ErrorKind::Argument { 2 } else { 1 })
+    static PANIC: OnceLock<String> = OnceLock::new();
+    let cli = Cli::try_parse();
+    let is_shared = matches!(cli, Ok(Cli { command: Command::Info(_) | Command::Solve(_) | Command::Apply(_), .. }));
+    if !is_shared && ranks::rank() > 0 {
+        return ExitCode::SUCCESS;
+    }
+    let (cli, world) =
+        (cli.unwrap_or_else(|usage| usage.exit()), if is_shared { World::join() } else { World::default() });
+    // Like an error, a panic waits until it is known which rank should speak.
+    panic::set_hook(Box::new(|panic| {
+        PANIC.get_or_init(|| format!("sumfact {panic}\n{}", std::backtrace::Backtrace::capture()));
+    }));
+    let ending = panic::catch_unwind(AssertUnwindSafe(|| run(cli, &world)));
+    let (weight, status, message) = match ending {
+        Ok(Ok(())) => (0, 0, None),
+        Ok(Err(error)) if error.kind() == ErrorKind::Peer => (1, 1, Some(error.to_string())),
+        Ok(Err(error)) => (2, if error.kind() == ErrorKind::Argument { 2 } else { 1 }, Some(error.to_string())),
+        Err(_) => (3, 101, PANIC.get().cloned()),
+    };
+    let (speaks, status) = world.settle(weight, status);
+    message.filter(|_| speaks).inspect(|message| terminal::failure(message));
+    ExitCode::from(status)
 }

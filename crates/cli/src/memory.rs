@@ -6,6 +6,10 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, Write};
+use std::time::Duration;
+
+/// How long a rank leaves a lower one to speak first.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 struct Reporting;
 
@@ -14,6 +18,8 @@ static ALLOCATOR: Reporting = Reporting;
 
 fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
     if block.is_null() {
+        // The other ranks may run out too. The launcher ends those that wait, so that only one speaks.
+        std::thread::sleep(PATIENCE * crate::ranks::rank().min(3) as u32);
         // The lock is held to the end, so that only one thread speaks.
         let mut out = io::stderr().lock();
         let _ = writeln!(

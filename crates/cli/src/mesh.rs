@@ -3,7 +3,7 @@
 use crate::{interrupt, terminal};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use sumfact::{Mesh, Result};
+use sumfact::{Device, Mesh, Result};
 use sumfact_core::{ensure, error};
 
 #[derive(Args)]
@@ -17,12 +17,12 @@ pub struct MeshArgs {
 }
 
 impl MeshArgs {
-    /// Reads or makes the mesh, and prints its notices.
-    pub fn load(&self) -> Result<Mesh> {
+    /// Reads or makes this rank's part of the mesh, and prints its notices.
+    pub fn load(&self, device: &Device) -> Result<Mesh> {
         terminal::progress("reading the mesh");
         let mesh = match self.path.to_str().and_then(|name| name.strip_prefix("box:")) {
-            Some(counts) => unit_box(counts).map_err(|error| error.context(self.path.display()))?,
-            None => Mesh::read(&self.path)?,
+            Some(counts) => unit_box(device, counts).map_err(|error| error.context(self.path.display()))?,
+            None => Mesh::read(&self.path)?.partition(device)?,
         };
         mesh.notices().iter().for_each(terminal::notice);
         terminal::progress("refining the mesh");
@@ -37,9 +37,10 @@ impl MeshArgs {
     }
 }
 
-fn unit_box(counts: &str) -> Result<Mesh> {
+fn unit_box(device: &Device, counts: &str) -> Result<Mesh> {
     let counts: Result<Vec<usize>, _> = counts.split('x').map(str::parse).collect();
-    Mesh::unit_box(
+    Mesh::unit_box_on(
+        device,
         counts.map_err(|cause| error!(Argument, "{cause}; give the cells along each axis, as in box:8x8x8"))?,
     )
 }

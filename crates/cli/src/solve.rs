@@ -51,7 +51,7 @@ pub struct Solve {
     /// Give up after N iterations
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     max_iterations: usize,
-    /// Write the solution, if the solver converges
+    /// Write the solution, if the solver converges; on several ranks as FILE.pvtu and its pieces
     #[arg(long, value_name = "FILE.vtu")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -97,11 +97,11 @@ impl Solve {
         let dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
         let neumann = form.scope.function("--neumann", &self.neumann)?;
         let exact = form.scope.function("--exact", &self.exact)?;
-        self.output
-            .iter()
-            .try_for_each(|path| self.mesh.check_output(path))
-            .map_err(|error| error.context("--output"))?;
-        let (device, mesh) = (common.device_options().open()?, self.mesh.load()?);
+        let device = common.device_options().open()?;
+        let is_set = |path: &PathBuf| device.ranks() > 1 && !path.is_dir();
+        let output = self.output.clone().map(|path| if is_set(&path) { path.with_extension("pvtu") } else { path });
+        output.iter().try_for_each(|path| self.mesh.check_output(path)).map_err(|error| error.context("--output"))?;
+        let mesh = self.mesh.load(&device)?;
 
         let start = Instant::now();
         let Discrete { trial: space, operator, .. } = form.discretise::<T>(&device, &mesh, &TestArgs::default())?;
@@ -135,7 +135,7 @@ impl Solve {
 
         terminal::progress("measuring the solution");
         let report = Report {
-            dofs: space.dofs(),
+            dofs: space.global_dofs(),
             iterations: ending.iterations(),
             converged: ending.converged(),
             residual: ending.residual(),
@@ -150,7 +150,7 @@ impl Solve {
             assembly: operator.assembly().to_string(),
             setup_seconds,
             solve_seconds,
-            output: self.output.clone().filter(|_| ending.converged()),
+            output: output.filter(|_| ending.converged()),
         };
         drop(operator);
         if let Some(path) = &report.output {

@@ -1,12 +1,14 @@
 //! All output: reports on standard output, and progress, notices and errors on standard error.
+//! Of several ranks, only the first gives reports and notices.
 
+use crate::ranks::rank;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
-use sumfact::{Error, Result};
+use sumfact::Result;
 use sumfact_core::{bail, ensure, error};
 
 /// The status line, which is hidden unless standard error is a terminal.
@@ -21,18 +23,20 @@ static STATUS: LazyLock<ProgressBar> = LazyLock::new(|| {
 
 /// Says what is being worked on.
 pub fn progress(work: impl Display) {
-    if !STATUS.is_hidden() {
+    if rank() == 0 && !STATUS.is_hidden() {
         STATUS.set_message(plain(&work.to_string()));
     }
 }
 
 /// Tells the user something that does not stop the work.
 pub fn notice(text: impl Display) {
-    STATUS.suspend(|| remark("note", text));
+    if rank() == 0 {
+        STATUS.suspend(|| remark("note", text));
+    }
 }
 
 /// Tells the user why the work stopped.
-pub fn failure(error: &Error) {
+pub fn failure(error: &str) {
     STATUS.finish_and_clear();
     remark("error", error);
 }
@@ -45,6 +49,9 @@ fn remark(label: &str, text: impl Display) {
 /// Prints the result of a subcommand. A reader that has gone away is no failure.
 pub fn report(report: &(impl Serialize + Display), json: bool) -> Result<()> {
     STATUS.finish_and_clear();
+    if rank() > 0 {
+        return Ok(());
+    }
     let text = if json { serde_json::to_string(report) } else { Ok(report.to_string()) };
     let text = text.map_err(|cause| error!(Io, "cannot write the report: {cause}"))?;
     match writeln!(io::stdout(), "{}", plain(text.trim_end())) {

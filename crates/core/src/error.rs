@@ -29,6 +29,8 @@ pub enum ErrorKind {
     NotSquare,
     /// A solver could not reach an answer.
     Solver,
+    /// Another rank has ended, as after an error of its own, while this one still needed it.
+    Peer,
 }
 
 /// A failure, with a message that names the cause and the remedy.

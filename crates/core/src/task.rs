@@ -130,6 +130,8 @@ pub struct Call<'a, 'b> {
     pub accum: Accum,
     /// Where a [`Task::Map`] puts its sums.
     pub sums: &'a mut [f64],
+    /// How many entries at the end those sums leave out.
+    pub uncounted: usize,
 }
 
 /// Which kernel a backend chose for a task, and why.

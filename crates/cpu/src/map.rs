@@ -79,11 +79,11 @@ impl<T: Number> MapKernel<T> {
         }
     }
 
-    /// Runs on the `len` numbers from `start`.
+    /// Runs on the `len` numbers from `start`, and sums the first `counted` of them.
     fn piece(
         &self,
         call: (&[Source<'_>], &[f64]),
-        [start, len]: [usize; 2],
+        [start, len, counted]: [usize; 3],
         mut outputs: List<&mut [T]>,
         scratch: &mut (Pages, Pages),
     ) -> Result<List<f64>> {
@@ -109,14 +109,21 @@ impl<T: Number> MapKernel<T> {
         let mut writes: List<_> =
             outputs.iter_mut().zip(&mut staged).map(|(y, copy)| copy.as_deref_mut().unwrap_or(y)).collect();
         let (mut sums, rest) = (smallvec![0.0; self.sums], len % self.lanes);
-        self.run_on(&reads, &mut writes, registers, [len / self.lanes, self.lanes], &mut sums);
+        let (cut, end) = (counted / self.lanes, len / self.lanes);
+        let runs = [(0..cut, self.lanes), (cut..end.min(cut + 1), counted % self.lanes), (cut + 1..end, 0)];
+        for (vectors, lanes) in runs.into_iter().filter(|run| !run.0.is_empty()) {
+            let from = vectors.start * self.lanes;
+            let (reads, mut writes): (List<_>, List<_>) =
+                (reads.iter().map(|x| &x[from..]).collect(), writes.iter_mut().map(|y| &mut y[from..]).collect());
+            self.run_on(&reads, &mut writes, registers, [vectors.len(), lanes], &mut sums);
+        }
         if rest > 0 {
             let all = reads.iter().copied().chain(writes.iter().map(|y| &**y));
             tails.chunks_mut(self.lanes).zip(all).for_each(|(tail, x)| tail[..rest].copy_from_slice(&x[len - rest..]));
             let (read, written) = tails.split_at_mut(reads.len() * self.lanes);
             let (read, mut written): (List<_>, List<_>) =
                 (read.chunks(self.lanes).collect(), written.chunks_mut(self.lanes).collect());
-            self.run_on(&read, &mut written, registers, [1, rest], &mut sums);
+            self.run_on(&read, &mut written, registers, [1, counted.saturating_sub(len - rest)], &mut sums);
             writes.iter_mut().zip(written).for_each(|(y, tail)| y[len - rest..].copy_from_slice(&tail[..rest]));
         }
         drop(writes);
@@ -149,7 +156,8 @@ impl<T: Number> Kernel for MapKernel<T> {
             writes,
             |writes, first, middle| writes.into_iter().map(|y| y.split_at_mut((middle - first) * PIECE)).unzip(),
             |piece, writes| {
-                let numbers = [piece * PIECE, PIECE.min(len - piece * PIECE)];
+                let before = |end: usize| PIECE.min(end.saturating_sub(piece * PIECE));
+                let numbers = [piece * PIECE, before(len), before(len.saturating_sub(call.uncounted))];
                 self.scratch.with(make, |scratch| self.piece((call.reads, call.parameters), numbers, writes, scratch))
             },
             |low, high| Ok(low?.into_iter().zip(high?).map(|(low, high)| low + high).collect()),

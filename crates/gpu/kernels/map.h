@@ -1,4 +1,5 @@
-// A program applied entry by entry to vectors, with sums over all entries. The blocks take runs of RUN entries in turn.
+// A program applied entry by entry to vectors, with sums over the first `counted` entries. The blocks take runs of RUN
+// entries in turn.
 
 #define DECLARE_READ(n, type) , GLOBAL const type *RESTRICT read##n
 #define DECLARE_WRITE(n) , GLOBAL real *RESTRICT write##n
@@ -9,7 +10,7 @@
 #define FINISH(n) sum_block(terms, sum[n], sums + SUM_COUNT + n * BLOCKS_X + BLOCK);
 
 KERNEL(THREADS, 1, 1)
-void map(u64 first_block, u64 len, GLOBAL wide *RESTRICT sums READS(DECLARE_READ) WRITES(DECLARE_WRITE)
+void map(u64 first_block, u64 len, u64 counted, GLOBAL wide *RESTRICT sums READS(DECLARE_READ) WRITES(DECLARE_WRITE)
              PARAMETERS(DECLARE_PARAMETER)) {
     SHARED wide terms[THREADS];
     wide sum[SUM_COUNT + 1];
@@ -23,7 +24,7 @@ void map(u64 first_block, u64 len, GLOBAL wide *RESTRICT sums READS(DECLARE_READ
             PARAMETERS(SET_PARAMETER)
             program(in, out);
             WRITES(WRITE)
-            UNROLL for (int k = 0; k < SUM_COUNT; k++) sum[k] += out[WRITE_COUNT + k];
+            UNROLL for (int k = 0; k < SUM_COUNT; k++) sum[k] += i < counted ? out[WRITE_COUNT + k] : 0;
         }
     }
     SUMS(FINISH)

@@ -100,7 +100,8 @@ impl Kernel for Entrywise {
         let most = (BLOCKS_PER_UNIT * limits.compute_units).clamp(1, longest_grid(limits, kernel.block[0]));
         let blocks = len.div_ceil(RUN).min(most);
         let workspace = context.workspace(sums * (1 + most) * self.wide.bytes(), 0)?;
-        let mut args = [&[Arg::U64(len as u64), Arg::Buffer(&workspace.scratch)], &vectors[..]].concat();
+        let [all, counted] = [len, len.saturating_sub(call.uncounted)].map(|count| Arg::U64(count as u64));
+        let mut args = [&[all, counted, Arg::Buffer(&workspace.scratch)], &vectors[..]].concat();
         args.extend(parameters(call.parameters, self.precision));
         // SAFETY: every vector has `len` numbers, and the scratch has room for each block's part of each sum.
         unsafe { kernel.launch(&context.queue, blocks, &args) }?;

@@ -77,7 +77,7 @@ impl Draft {
     }
 
     /// Returns the mean of a cell's nodes.
-    fn centre(&self, cell: usize) -> [f64; 3] {
+    pub(crate) fn centre(&self, cell: usize) -> [f64; 3] {
         let (mut centre, count) = ([0.0; 3], self.cell_size() / self.space_dimension);
         for (mean, values) in centre.iter_mut().zip(self.cell_nodes(cell).chunks(count)) {
             *mean = values.iter().sum::<f64>() / count as f64;
@@ -179,26 +179,40 @@ impl Draft {
 
     /// Puts cells that are close in space close in memory.
     pub(crate) fn reorder(&mut self) {
-        fn gather<T: Copy + Default + Send + Sync>(values: &mut Vec<T>, order: &[u32]) {
-            let (size, mut sorted) = (values.len() / order.len(), vec![T::default(); values.len()]);
-            sorted.par_chunks_mut(size).zip(order).for_each(|(cell, &old)| {
-                cell.copy_from_slice(&values[old as usize * size..][..size]);
-            });
-            *values = sorted;
-        }
         let order = locality::order((0..self.tags.len()).into_par_iter().map(|cell| self.centre(cell)).collect());
-        gather(&mut self.nodes, &order);
-        gather(&mut self.vertices, &order);
-        gather(&mut self.tags, &order);
-        let mut place = vec![0; order.len()];
-        (0..).zip(order).for_each(|(new, old)| place[old as usize] = new);
-        self.regions.iter_mut().flat_map(|region| &mut region.members).for_each(|cell| *cell = place[*cell as usize]);
+        *self = Self { boundaries: std::mem::take(&mut self.boundaries), ..self.select(&order).0 };
     }
 
-    /// Numbers the vertices in order of first touch and returns their count, which also stands for any unused vertex.
-    pub(crate) fn compact_vertices(&mut self) -> usize {
+    /// Returns these cells with their regions and no boundaries, and the new place of each old cell, or `u32::MAX`.
+    pub(crate) fn select(&self, cells: &[u32]) -> (Self, Vec<u32>) {
+        fn gather<T: Copy + Default + Send + Sync>(values: &[T], size: usize, cells: &[u32]) -> Vec<T> {
+            let mut sorted = vec![T::default(); cells.len() * size];
+            sorted.par_chunks_mut(size).zip(cells).for_each(|(cell, &old)| {
+                cell.copy_from_slice(&values[old as usize * size..][..size]);
+            });
+            sorted
+        }
+        let mut place = vec![u32::MAX; self.tags.len()];
+        (0..).zip(cells).for_each(|(new, &old)| place[old as usize] = new);
+        let kept = |&cell: &u32| Some(place[cell as usize]).filter(|&new| new != u32::MAX);
+        let draft = Self {
+            nodes: gather(&self.nodes, self.cell_size(), cells),
+            vertices: gather(&self.vertices, 1 << self.dimension, cells),
+            tags: gather(&self.tags, 1, cells),
+            regions: self.regions.iter().map(|region| region.with(region.members.iter().filter_map(kept))).collect(),
+            boundaries: Vec::new(),
+            notices: self.notices.clone(),
+            ..*self
+        };
+        (draft, place)
+    }
+
+    /// Numbers the `first` vertices, and then the others in order of first touch. Returns their count, which also stands
+    /// for any unused vertex.
+    pub(crate) fn compact_vertices(&mut self, first: &[u32]) -> usize {
         let mut new = vec![u32::MAX; self.vertices.iter().max().map_or(0, |&largest| largest as usize + 1)];
-        let mut count = 0;
+        (0..).zip(first).for_each(|(number, &vertex)| new[vertex as usize] = number);
+        let mut count = first.len() as u32;
         for vertex in &mut self.vertices {
             if new[*vertex as usize] == u32::MAX {
                 new[*vertex as usize] = count;

@@ -1,6 +1,6 @@
 //! Finds the edges and faces that cells share.
 
-use crate::{Draft, Face, Group, Part};
+use crate::{Draft, Face, Group, Part, Seam};
 
 /// A map from sets of vertices to ids, with a chain of records for each vertex.
 ///
@@ -71,9 +71,10 @@ pub(crate) fn identify(draft: &Draft, vertex_count: usize) -> (Vec<u32>, [usize;
     (ids, counts)
 }
 
-/// Returns the faces with one cell, ascending.
-pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize) -> Vec<Face> {
+/// Returns the faces with one cell that no other rank has, ascending.
+pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, seam: &Seam) -> Vec<Face> {
     let (sides, mut uses, mut outer) = (Part::sides(dimension), vec![0u8; count], Vec::new());
+    seam.shared.iter().for_each(|shared| uses[shared.entity as usize] = 1);
     let cells = || ids.chunks(3usize.pow(dimension as u32));
     for ids in cells() {
         for (number, _) in &sides {

@@ -1,5 +1,6 @@
 //! Meshes that are sound by construction: boxes, and uniform refinements.
 
+use crate::blocks::Block;
 use crate::{Draft, Face, Group, MAX_CELLS, Mesh, Part, geometry::contract, locality};
 use rayon::prelude::*;
 use sumfact_core::line::{self, Line};
@@ -16,6 +17,11 @@ impl Mesh {
     /// # Errors
     /// `Argument` unless there are one to three positive counts; `Limit` and `Memory`.
     pub fn unit_box(counts: &[usize]) -> Result<Self> {
+        Self::box_part(counts, 0, 1)
+    }
+
+    /// Makes the part of a [box](Self::unit_box) that one of `ranks` takes, and nothing of the rest.
+    pub fn box_part(counts: &[usize], rank: usize, ranks: usize) -> Result<Self> {
         let d = counts.len();
         let name = counts.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
         ensure!(
@@ -24,36 +30,53 @@ impl Mesh {
             "a box needs one, two or three counts of cells, each at least 1, but got \"{name}\""
         );
         let mut draft = Draft { dimension: d, space_dimension: d, order: 1, ..Draft::default() };
+        let what = format!("{}the {name} box", if ranks > 1 { "a rank's part of " } else { "" });
         draft.ensure_room(
-            counts.iter().map(|&n| n as f64).product(),
-            format_args!("the {name} box"),
+            counts.iter().map(|&n| n as f64).product::<f64>() / ranks as f64,
+            &what,
             "use fewer cells",
         )?;
-        let n = [0, 1, 2].map(|axis| counts.get(axis).map_or(1, |&n| n as u32));
-        let place = |cell: u32| [cell % n[0], cell / n[0] % n[1], cell / n[0] / n[1]];
+        let n = [0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1));
+        let (own, mut near): (Vec<_>, Vec<_>) = Block::all(n, ranks).into_iter().partition(|block| block.rank == rank);
+        near.retain(|other| own.iter().any(|block| other.meets(&block.sides)));
+        // Vertices are numbered lexicographically in the grid of those planes that bound a cell of this part.
+        let planes = [0, 1, 2].map(|axis| {
+            let mut planes: Vec<_> = own.iter().flat_map(|b| b.sides[axis].start..=b.sides[axis].end).collect();
+            planes.sort_unstable();
+            planes.dedup();
+            planes
+        });
+        let grid: f64 = planes[..d].iter().map(|planes| planes.len() as f64).product();
+        ensure!(grid < f64::from(u32::MAX), Limit, "{what} spans {grid:.3e} vertices; use fewer cells or more ranks");
+        let places: Vec<_> = own.iter().flat_map(Block::cells).collect();
         // Centres are measured in cells, so that runs of cells have the least surface however the box is stretched.
-        let order = locality::order((0..n.iter().product()).map(|cell| place(cell).map(f64::from)).collect());
+        let order = locality::order(places.iter().map(|at| at.map(|x| x as f64)).collect());
         draft.nodes.reserve_exact(order.len() * draft.cell_size());
         draft.vertices.reserve_exact(order.len() << d);
+        draft.tags.reserve_exact(order.len());
+        draft.regions.push(Group { id: 1, name: None, members: (0..order.len() as u32).collect() });
         let names = (1..).zip(["xmin", "xmax", "ymin", "ymax", "zmin", "zmax"]).take(2 * d);
-        draft.boundaries = names.map(|(id, name)| Group { id, name: Some(name.into()), members: Vec::new() }).collect();
-        let sides = Part::sides(d);
-        for at in order.iter().map(|&cell| place(cell)) {
-            let step = |corner: u32, axis: usize| at[axis] + (corner >> axis & 1);
-            draft
-                .vertices
-                .extend((0..1 << d).map(|k| step(k, 0) + (n[0] + 1) * (step(k, 1) + (n[1] + 1) * step(k, 2))));
-            for (axis, &count) in n[..d].iter().enumerate() {
-                draft.nodes.extend((0..1 << d).map(|k| f64::from(step(k, axis)) / f64::from(count)));
+        let mut boundaries: Vec<_> =
+            names.map(|(id, name)| Group { id, name: Some(name.into()), members: Vec::new() }).collect();
+        let mut touches = Vec::new();
+        for (cell, at) in (0..).zip(order.into_iter().map(|k| places[k as usize])) {
+            let first = [0, 1, 2].map(|axis| planes[axis].partition_point(|&plane| plane < at[axis]));
+            let vertex = |k: usize| (0..d).rev().fold(0, |id, a| id * planes[a].len() + first[a] + (k >> a & 1));
+            draft.vertices.extend((0..1 << d).map(|k| vertex(k) as u32));
+            for (axis, &count) in counts.iter().enumerate() {
+                draft.nodes.extend((0..1 << d).map(|k| (at[axis] + (k >> axis & 1)) as f64 / count as f64));
             }
-            for (side, (_, part)) in sides.iter().enumerate() {
-                if at[side / 2] == [0, n[side / 2] - 1][side % 2] {
-                    draft.boundaries[side].members.push(part.key(&draft.vertices[draft.vertices.len() - (1 << d)..]));
-                }
+            draft.tags.push((at[0] + n[0] * (at[1] + n[1] * at[2])) as u64);
+            for side in (0..2 * d).filter(|side| at[side / 2] == [0, n[side / 2] - 1][side % 2]) {
+                boundaries[side].members.push(Face { cell, side: side as u8 });
+            }
+            for other in near.iter().filter(|other| other.meets(&at.map(|x| x..x + 1))) {
+                let parts = (0..3usize.pow(d as u32)).filter(|&part| other.has(at, part));
+                touches.extend(parts.map(|part| (cell, part, other.rank as u32)));
             }
         }
-        draft.tags = order.into_iter().map(u64::from).collect();
-        Ok(Self::connect(draft))
+        drop(places);
+        Ok(Self::join(draft, boundaries, touches, rank as u32))
     }
 
     /// Splits every cell in half along each axis, `times` times, following its curved geometry.
@@ -80,10 +103,11 @@ impl Mesh {
         let children = 1 << d;
         let ternary = |bits: usize| (bits & 1) + 3 * (bits >> 1 & 1) + 9 * (bits >> 2);
         let parts: Vec<_> = (0..children * children).map(|k| ternary(k / children) + ternary(k % children)).collect();
-        let mut vertices = Vec::with_capacity(self.cells() * parts.len());
+        let (mut vertices, (numbers, touches)) = (Vec::with_capacity(self.cells() * parts.len()), self.split_seam());
         for ids in (0..self.cells()).map(|cell| self.cell_entities(cell)) {
-            vertices.extend(parts.iter().map(|&part| ids[part]));
+            vertices.extend(parts.iter().map(|&part| numbers[ids[part] as usize]));
         }
+        drop(numbers);
 
         let points = Line::lobatto(old.order + 1).points;
         let halves =
@@ -104,18 +128,19 @@ impl Mesh {
 
         let sides = Part::sides(d);
         let split_face = |&Face { cell, side }: &Face| {
-            let (part, family) = (&sides[usize::from(side)].1, &vertices[cell as usize * parts.len()..]);
-            part.corners().iter().map(move |child| part.key(&family[child * children..]))
+            sides[usize::from(side)].1.corners().iter().map(move |&child| Face { cell: cell << d | child as u32, side })
         };
+        let boundaries = self.boundaries().iter().map(|g| g.with(g.members.iter().flat_map(split_face))).collect();
         let split_cell = |&cell: &u32| cell << d..(cell + 1) << d;
-        Self::connect(Draft {
-            boundaries: self.boundaries().iter().map(|g| g.with(g.members.iter().flat_map(split_face))).collect(),
+        let draft = Draft {
+            boundaries: Vec::new(),
             regions: old.regions.iter().map(|g| g.with(g.members.iter().flat_map(split_cell))).collect(),
             tags: old.tags.iter().flat_map(|&tag| std::iter::repeat_n(tag, children)).collect(),
             notices: old.notices.clone(),
             vertices,
             nodes,
             ..*old
-        })
+        };
+        Self::join(draft, boundaries, touches, self.seam().rank)
     }
 }

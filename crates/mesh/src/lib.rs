@@ -4,6 +4,7 @@
 //! periodic mesh is only one whose vertices have several positions. Every source of cells fills in a [`Draft`].
 
 mod arrays;
+mod blocks;
 mod checks;
 mod draft;
 mod entities;
@@ -13,9 +14,11 @@ mod geometry;
 mod locality;
 mod mesh;
 mod parts;
+mod seam;
 
 pub use arrays::Arrays;
 pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
 pub use generate::MAX_REFINEMENT;
 pub use mesh::{Face, Mesh};
 pub use parts::{Orientation, Part};
+pub use seam::{Seam, Shared};

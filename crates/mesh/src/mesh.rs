@@ -1,6 +1,6 @@
 //! The checked mesh.
 
-use crate::{Draft, Group, checks, draft::tidy, entities, geometry};
+use crate::{Draft, Group, Seam, checks, draft::tidy, entities, geometry};
 use sumfact_core::Result;
 
 /// A side of a cell. A face that several cells share is always named through the first of them.
@@ -24,7 +24,7 @@ impl Face {
     }
 }
 
-/// A conforming mesh whose cells are upright and ordered for locality.
+/// A conforming mesh whose cells are upright and ordered for locality, or one rank's part of such a mesh.
 #[derive(Clone, Debug)]
 pub struct Mesh {
     /// The cells and regions, with dense vertex ids.
@@ -33,6 +33,7 @@ pub struct Mesh {
     entity_counts: [usize; 4],
     boundaries: Vec<Group<Face>>,
     outer_faces: Vec<Face>,
+    seam: Seam,
 }
 
 impl Mesh {
@@ -50,11 +51,11 @@ impl Mesh {
     }
 
     /// Finds the topology of cells that are already upright and in order.
-    pub(crate) fn connect(mut draft: Draft) -> Self {
-        let vertex_count = draft.compact_vertices();
+    fn connect(mut draft: Draft) -> Self {
+        let vertex_count = draft.compact_vertices(&[]);
         draft.cover_with_regions();
         let listed = std::mem::take(&mut draft.boundaries);
-        let ((entities, entity_counts), (mut boundaries, strays)) = rayon::join(
+        let (entities, (mut boundaries, strays)) = rayon::join(
             || entities::identify(&draft, vertex_count),
             || entities::locate(&draft, &listed, vertex_count),
         );
@@ -62,8 +63,22 @@ impl Mesh {
         if strays > 0 {
             draft.notices.push(format!("boundary faces that belong to no cell are left out: {strays} of them"));
         }
-        let outer_faces = entities::outer_faces(draft.dimension, &entities, entity_counts.iter().sum());
-        Self { draft, entities, entity_counts, boundaries, outer_faces }
+        Self::assemble(draft, entities, boundaries, Seam::default())
+    }
+
+    pub(crate) fn assemble(
+        draft: Draft,
+        (entities, entity_counts): (Vec<u32>, [usize; 4]),
+        boundaries: Vec<Group<Face>>,
+        seam: Seam,
+    ) -> Self {
+        let outer_faces = entities::outer_faces(draft.dimension, &entities, entity_counts.iter().sum(), &seam);
+        Self { draft, entities, entity_counts, boundaries, outer_faces, seam }
+    }
+
+    /// Returns what this part shares with other ranks.
+    pub fn seam(&self) -> &Seam {
+        &self.seam
     }
 
     /// Returns the dimension d of the cells.
@@ -96,7 +111,7 @@ impl Mesh {
         self.draft.cell_nodes(cell)
     }
 
-    /// Returns the 2^d vertices of a cell, x fastest. Vertices are numbered in order of first touch.
+    /// Returns the 2^d vertices of a cell, x fastest. Those of a whole mesh are numbered in order of first touch.
     #[inline]
     pub fn cell_vertices(&self, cell: usize) -> &[u32] {
         self.draft.cell_vertices(cell)
@@ -131,7 +146,7 @@ impl Mesh {
         &self.boundaries
     }
 
-    /// Returns the faces with one cell, sorted.
+    /// Returns the faces with one cell in all parts together, sorted.
     pub fn outer_faces(&self) -> &[Face] {
         &self.outer_faces
     }

@@ -6,5 +6,7 @@
 
 mod layout;
 mod numbering;
+mod sharing;
 
 pub use numbering::Numbering;
+pub use sharing::Sharing;

@@ -1,5 +1,6 @@
 //! The global numbers of a space's unknowns.
 
+use crate::Sharing;
 use crate::layout::{Block, Unknown};
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::element::{Element, Family};
@@ -13,11 +14,13 @@ const SMALLER: &str = "lower the order or use a coarser mesh";
 
 /// The unknowns of an element on every cell of a mesh, numbered in order of first touch.
 ///
-/// With C components of `h1` or `l2`, component c of node n has the number n · C + c.
+/// With C components of `h1` or `l2`, component c of node n has the number n · C + c. Unknowns that other ranks
+/// have too come last, as [`Sharing`] says.
 #[derive(Clone, Debug)]
 pub struct Numbering {
     element: Element,
     restriction: Restriction,
+    sharing: Sharing,
 }
 
 impl Numbering {
@@ -31,6 +34,7 @@ impl Numbering {
         let mut entries = Vec::with_capacity(mesh.cells() * per_cell);
         // Where each entity's unknowns end, or 0 before it is touched: pages of entities without any stay unmapped.
         let (mut ends, mut next) = (vec![0u32; mesh.entity_counts().iter().sum()], 0);
+        let sharing = Sharing::new(mesh.seam(), &blocks, len, &mut ends);
         let mut row = vec![Entry::ABSENT; per_cell];
         for cell in 0..mesh.cells() {
             let (ids, vertices) = (mesh.cell_entities(cell), mesh.cell_vertices(cell));
@@ -51,12 +55,12 @@ impl Numbering {
             }
             entries.extend_from_slice(&row);
         }
-        debug_assert_eq!(next as usize, len);
-        Ok(Self { element, restriction: Restriction { len, per_cell, entries } })
+        debug_assert_eq!(next as usize, sharing.private);
+        Ok(Self { element, restriction: Restriction { len, per_cell, entries }, sharing })
     }
 
     /// Returns the number of unknowns.
-    #[expect(clippy::len_without_is_empty, reason = "a space always has unknowns")]
+    #[expect(clippy::len_without_is_empty, reason = "only a part with no cells has none, which is no special case")]
     pub fn len(&self) -> usize {
         self.restriction.len
     }
@@ -71,13 +75,21 @@ impl Numbering {
         &self.restriction
     }
 
-    /// Returns the unknowns of each cell, with each kept only in the first cell that has it.
+    /// Returns which unknowns other ranks have too.
+    pub fn sharing(&self) -> &Sharing {
+        &self.sharing
+    }
+
+    /// Returns the unknowns of each cell, with each kept only in the first cell that has it, on the rank that owns it.
     ///
     /// # Errors
     /// `Memory` unless this copy and a backend's arrangement of it fit.
     pub fn owners(&self) -> Result<Restriction> {
         ensure_memory(9.0 * self.restriction.entries.len() as f64, "interpolating", SMALLER)?;
-        Ok(self.restriction.clone().owners())
+        let mut owners = self.restriction.clone().owners();
+        let ghosts = owners.entries.iter_mut().filter(|entry| entry.index() >= Some(self.sharing.owned));
+        ghosts.for_each(|entry| *entry = Entry::ABSENT);
+        Ok(owners)
     }
 
     /// Returns the unknowns on some faces as cells of one dimension less, in the axes of [`Mesh::face_nodes`].

@@ -9,15 +9,17 @@ pub use measure::Peaks;
 pub use select::{DeviceInfo, DeviceOptions, Inventory, Unavailable};
 
 use crate::backend::{Backend, Engine};
+use crate::ranks::Ranks;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
+use sumfact_core::form::Prepared;
 use sumfact_core::task::{Kernel, Map, Task};
-use sumfact_core::{Precision, Result};
+use sumfact_core::{Precision, Restriction, Result};
 
 /// A CPU or a GPU. Clones share it, and compare equal.
 #[derive(Clone)]
-pub struct Device(Arc<Shared>);
+pub struct Device(Arc<Shared>, Arc<Ranks>);
 
 struct Shared {
     engine: Engine,
@@ -68,12 +70,26 @@ impl Device {
     }
 
     fn new(engine: Engine, info: DeviceInfo) -> Self {
-        Self(Arc::new(Shared { engine, info, maps: Mutex::default() }))
+        Self(Arc::new(Shared { engine, info, maps: Mutex::default() }), Arc::default())
     }
 
     /// Describes the device.
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
+    }
+
+    /// Returns this process's rank in the communicator that the device was opened with, or 0 without one.
+    pub fn rank(&self) -> usize {
+        self.1.rank
+    }
+
+    /// Returns the number of ranks in that communicator, or 1 without one.
+    pub fn ranks(&self) -> usize {
+        self.1.count
+    }
+
+    pub(crate) fn among(&self) -> &Ranks {
+        &self.1
     }
 
     /// Waits until all queued work is done. Only timing needs this: reading a vector waits by itself.
@@ -103,6 +119,15 @@ impl Device {
 
     pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
+    }
+
+    /// Puts a restriction on the device. One with no cells is `()`, which no backend gets to see.
+    pub(crate) fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
+        if restriction.entries.is_empty() {
+            Ok(Arc::new(()))
+        } else {
+            self.engine().restriction(restriction, precision)
+        }
     }
 
     /// Returns the kernel of a vector operation, which is prepared once for a device.

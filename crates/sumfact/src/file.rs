@@ -16,13 +16,31 @@ pub fn check_output_path(path: impl AsRef<Path>) -> Result<()> {
 
 /// Has `contents` fill a temporary file, which then takes the place of `path`.
 pub fn replace(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let written = start(path).and_then(|(target, temporary)| {
-        let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
-        contents(&mut out)?;
-        out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_data()?;
-        temporary.persist(target).map(drop).map_err(|failed| failed.error)
-    });
-    written.map_err(|cause| failure(path, &cause))
+    Staged::new(path, contents)?.keep()
+}
+
+/// A complete file under a temporary name. It is removed unless it is kept.
+pub(crate) struct Staged {
+    path: PathBuf,
+    target: PathBuf,
+    temporary: NamedTempFile,
+}
+
+impl Staged {
+    pub fn new(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
+        let written = start(path).and_then(|(target, temporary)| {
+            let mut out = BufWriter::with_capacity(1 << 18, temporary.as_file());
+            contents(&mut out)?;
+            out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_data()?;
+            Ok(Self { path: path.to_owned(), target, temporary })
+        });
+        written.map_err(|cause| failure(path, &cause))
+    }
+
+    /// Gives the file its name.
+    pub fn keep(self) -> Result<()> {
+        self.temporary.persist(self.target).map(drop).map_err(|failed| failure(&self.path, &failed.error))
+    }
 }
 
 /// Returns the file that `path` leads to, and a temporary one beside it with the permissions that it should have.

@@ -23,6 +23,7 @@ mod market;
 mod mesh;
 mod operator;
 mod pass;
+mod ranks;
 mod solver;
 mod space;
 mod storage;
@@ -39,6 +40,9 @@ pub use file::check_output_path;
 #[doc(hidden)]
 pub use file::replace as replace_file;
 pub use mesh::{Group, Mesh, MeshBuilder};
+/// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use operator::{Assembly, KernelInfo, Operator, OperatorBuilder, SparseMatrix};
 pub use pass::Parameter;
 pub use solver::{LinearMap, Method, Newton, NewtonReport, Outcome, Preconditioner, Report, Solver, SolverBuilder};

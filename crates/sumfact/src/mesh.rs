@@ -1,5 +1,8 @@
 //! Meshes of segments, quadrilaterals and hexahedra.
 
+mod division;
+
+use division::Division;
 use serde::Serialize;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,6 +19,7 @@ pub struct Mesh {
     pub(crate) inner: Arc<sumfact_mesh::Mesh>,
     /// Tells meshes apart, so that a vector cannot be used on the wrong one.
     pub(crate) id: u64,
+    pub(crate) division: Arc<Division>,
 }
 
 /// A region or a boundary.
@@ -26,14 +30,18 @@ pub struct Group {
     pub id: i64,
     /// Its name, if it has one.
     pub name: Option<String>,
-    /// The number of its cells or faces.
+    /// The number of its cells or faces, on all ranks together.
     pub count: usize,
 }
 
 impl Mesh {
     fn new(inner: sumfact_mesh::Mesh) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(1);
-        Self { inner: Arc::new(inner), id: MADE.fetch_add(1, Ordering::Relaxed) }
+        Self {
+            division: Division::alone(&inner).into(),
+            inner: Arc::new(inner),
+            id: MADE.fetch_add(1, Ordering::Relaxed),
+        }
     }
 
     /// Reads a Gmsh or MFEM file. Triangles, tetrahedra and prisms are split, with a [notice](Self::notices).
@@ -64,7 +72,11 @@ impl Mesh {
 
     /// Splits every cell in half along each axis, `times` times, following its curved geometry.
     pub fn refine(&self, times: usize) -> Result<Self> {
-        if times == 0 { Ok(self.clone()) } else { self.inner.refine(times).map(Self::new) }
+        match times {
+            0 => Ok(self.clone()),
+            _ if self.division.ranks.is_alone() => self.inner.refine(times).map(Self::new),
+            _ => self.refine_part(times),
+        }
     }
 
     /// Returns the dimension of the cells.
@@ -77,7 +89,7 @@ impl Mesh {
         self.inner.space_dimension()
     }
 
-    /// Returns the number of cells.
+    /// Returns the number of cells, on a [divided](Self::partition) mesh those of this rank.
     pub fn cells(&self) -> usize {
         self.inner.cells()
     }
@@ -87,19 +99,19 @@ impl Mesh {
         self.inner.order()
     }
 
-    /// Computes the length, area or volume.
+    /// Computes the length, area or volume. That of a divided mesh is the whole's, or NaN if another rank has ended.
     pub fn measure(&self) -> f64 {
-        self.inner.measure()
+        self.division.ranks.sum(self.inner.measure()).unwrap_or(f64::NAN)
     }
 
     /// Lists the groups of cells.
     pub fn regions(&self) -> Vec<Group> {
-        describe(self.inner.regions())
+        describe(self.inner.regions(), &self.division.counts[1..])
     }
 
     /// Lists the groups of faces.
     pub fn boundaries(&self) -> Vec<Group> {
-        describe(self.inner.boundaries())
+        describe(self.inner.boundaries(), &self.division.counts[1 + self.inner.regions().len()..])
     }
 
     /// Returns what the user should know about how the mesh was read.
@@ -123,8 +135,8 @@ impl Mesh {
     }
 }
 
-fn describe<M>(groups: &[sumfact_mesh::Group<M>]) -> Vec<Group> {
-    groups.iter().map(|group| Group { id: group.id, name: group.name.clone(), count: group.members.len() }).collect()
+fn describe<M>(groups: &[sumfact_mesh::Group<M>], counts: &[usize]) -> Vec<Group> {
+    groups.iter().zip(counts).map(|(group, &count)| Group { id: group.id, name: group.name.clone(), count }).collect()
 }
 
 impl std::fmt::Debug for Mesh {

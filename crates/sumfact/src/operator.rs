@@ -16,7 +16,7 @@ use crate::view::Extent;
 use crate::{Device, Space, Term, Vector, View, ViewMut};
 use bilinear::Site;
 use sumfact_core::expr::Expr;
-use sumfact_core::task::{Accum, Choice};
+use sumfact_core::task::{Accum, Choice, Target};
 use sumfact_core::{Result, Scalar, ensure, error};
 
 /// A linear map A between vectors on one device: a bilinear form, a building block or a discrete derivative.
@@ -24,12 +24,16 @@ use sumfact_core::{Result, Scalar, ensure, error};
 /// Applying it takes O(P^(d+1)) work a cell, gives the same bits every time, and may be done from several threads at
 /// once. It fails if a vector is of another device, space or length. After a [`Parameter`](crate::Parameter) or a
 /// [`Field`](crate::Field) in it has changed, the next application first updates what is stored, in place.
+///
+/// On a [divided](crate::Mesh::partition) mesh all ranks apply it together, one application at a time.
 pub struct Operator<T: Scalar = f64> {
     device: Device,
     /// The length and space of the input, then of the output.
     ends: [(usize, Option<Signature>); 2],
     /// The passes whose results add up: one over the cells, and one for each Robin term.
     parts: Vec<Part>,
+    /// The pass over the cells that are left for the time of the exchange between ranks.
+    late: Option<Part>,
     assembly: Assembly,
     /// What a bilinear form was built from, and where it is integrated.
     pub(crate) origin: Option<(OperatorBuilder<T>, Vec<Site>)>,
@@ -158,7 +162,7 @@ impl<T: Scalar> Operator<T> {
         for job in self.diagonal_jobs()? {
             job.run(None, diagonal.storage.target(Accum::Add)?, Accum::Add)?;
         }
-        Ok(diagonal)
+        diagonal.sum_shared().map(|()| diagonal)
     }
 
     /// Prepares the passes that add up to the diagonal.
@@ -183,17 +187,22 @@ impl<T: Scalar> Operator<T> {
 
     /// Describes the input (0) or the output (1).
     pub(crate) fn end(&self, which: usize) -> Extent<'_> {
-        Extent { device: &self.device, len: self.ends[which].0, space: self.ends[which].1 }
+        Extent { device: &self.device, len: self.ends[which].0, space: self.ends[which].1.as_ref() }
     }
 
     fn run(&self, transposed: bool, x: View<'_, T>, y: ViewMut<'_, T>, accum: Accum) -> Result<()> {
         let ends = [(self.end(transposed.into()), "the input"), (self.end((!transposed).into()), "the output")];
         x.with_output(y, ends, |x, y| {
-            let (x, mut y) = (x.storage.source()?, y.storage.target(accum)?);
-            self.parts.iter().enumerate().try_for_each(|(number, part)| {
-                let job = part.backward.as_ref().filter(|_| transposed).unwrap_or(&part.forward);
-                job.run(Some(x), y.reborrow(), if number == 0 { accum } else { Accum::Add })
-            })
+            let (x, y) = (x.storage.source()?, y.storage.target(accum)?);
+            let run = |part: &Part, y: Target<'_>, accum| {
+                part.backward.as_ref().filter(|_| transposed).unwrap_or(&part.forward).run(Some(x), y, accum)
+            };
+            let early = |mut y: Target<'_>| {
+                run(&self.parts[0], y.reborrow(), accum)?;
+                self.parts[1..].iter().try_for_each(|part| run(part, y.reborrow(), Accum::Add))
+            };
+            let late = |y: Target<'_>| self.late.as_ref().map_or(Ok(()), |part| run(part, y, Accum::Add));
+            ends[1].0.assemble::<T>((y, accum), early, late)
         })
     }
 }

@@ -106,6 +106,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
     }
 
     fn run(&mut self, extent: Extent<'_>, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
+        ensure_divided(extent, [b, u])?;
         if self.work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
             self.work = (0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect();
         }
@@ -194,6 +195,13 @@ impl<'a, T: Scalar> Solver<'a, T> {
         };
         Ok(())
     }
+}
+
+/// Checks that the vectors of a problem on a divided mesh know that they are divided, which their norms depend on.
+fn ensure_divided<T: Scalar>(problem: crate::view::Extent<'_>, vectors: [&Vector<T>; 2]) -> Result<()> {
+    let known = problem.halo().is_none() || vectors.iter().all(|vector| vector.space.is_some());
+    ensure!(known, Argument, "a solver on a divided mesh needs vectors of its space; start from `Space::zeros`");
+    Ok(())
 }
 
 /// Says whether a Jacobi step from the residual `r` would hardly change `u`. A small norm of `r` does not show that

@@ -9,8 +9,8 @@ pub use boundary::Dirichlet;
 pub(crate) use boundary::Held;
 pub use tracked::Tracked;
 
-use crate::backend::Backend;
 use crate::pass::{Domain, Jet, Pass};
+use crate::ranks::Halo;
 use crate::view::Extent;
 use crate::{Device, Family, Mesh, Vector};
 use std::fmt;
@@ -20,7 +20,7 @@ use sumfact_core::element::Element;
 use sumfact_core::form::{Layout, Prepared};
 use sumfact_core::line::{Line, MAX_POINTS};
 use sumfact_core::{Restriction, Result, Scalar, ensure};
-use sumfact_space::Numbering;
+use sumfact_space::{Numbering, Sharing};
 
 /// A tensor-product rule, by its number of points along each direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,17 +58,34 @@ pub struct Space<T: Scalar = f64> {
     pub(crate) numbering: Arc<Numbering>,
     pub(crate) domain: Arc<Domain>,
     pub(crate) restriction: Prepared,
+    signature: Signature,
+    global_dofs: usize,
     scalar: PhantomData<T>,
 }
 
-/// What makes two spaces the same.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Signature(u64, Element);
+/// What makes two spaces the same, and how their vectors are divided among the ranks.
+#[derive(Clone)]
+pub(crate) struct Signature {
+    mesh: u64,
+    /// The element, unless the numbers are at the quadrature points.
+    element: Option<Element>,
+    pub halo: Arc<Halo>,
+}
+
+impl PartialEq for Signature {
+    fn eq(&self, other: &Self) -> bool {
+        (self.mesh, self.element) == (other.mesh, other.element)
+    }
+}
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(mesh, Element { family, order, components, .. }) = self;
-        write!(f, "{family} of order {order} with {components} component(s) on mesh #{mesh}")
+        match self.element {
+            Some(Element { family, order, components, .. }) => {
+                write!(f, "{family} of order {order} with {components} component(s) on mesh #{}", self.mesh)
+            }
+            None => write!(f, "the quadrature points of mesh #{}", self.mesh),
+        }
     }
 }
 
@@ -137,9 +154,16 @@ impl<T: Scalar> SpaceBuilder<T> {
             "{family} is a vector space already; only h1 and l2 take components"
         );
         let element = Element { family, order, dimension, components: if is_scalar { copies } else { dimension } };
-        let (numbering, domain) = (Arc::new(Numbering::new(&mesh.inner, element)?), domain()?);
-        let restriction = domain.device.engine().restriction(numbering.restriction(), T::PRECISION)?;
-        Ok(Space { mesh: mesh.clone(), quadrature, numbering, domain, restriction, scalar: PhantomData })
+        let here = || {
+            let (numbering, domain) = (Arc::new(Numbering::new(&mesh.inner, element)?), domain()?);
+            Ok((domain.device.restriction(numbering.restriction(), T::PRECISION)?, numbering, domain))
+        };
+        let ranks = mesh.division.ranks.clone();
+        let (restriction, numbering, domain) = ranks.agree(here())?;
+        let (sharing, mesh) = (numbering.sharing().clone(), mesh.clone());
+        let global_dofs = ranks.sum(sharing.owned as f64)? as usize;
+        let signature = Signature { mesh: mesh.id, element: Some(element), halo: Halo { ranks, sharing }.into() };
+        Ok(Space { mesh, quadrature, numbering, domain, restriction, signature, global_dofs, scalar: PhantomData })
     }
 }
 
@@ -199,9 +223,21 @@ impl<T: Scalar> Space<T> {
         self.quadrature
     }
 
-    /// Returns the number of unknowns.
+    /// Returns the number of unknowns, which is the length of a vector. On a [divided](Mesh::partition) mesh, they
+    /// are those of this rank's cells.
     pub fn dofs(&self) -> usize {
         self.numbering.len()
+    }
+
+    /// Returns the number of unknowns that this rank owns. They come first in a vector. The rest are ghosts: copies of
+    /// unknowns that a lower rank owns.
+    pub fn owned_dofs(&self) -> usize {
+        self.halo().sharing.owned
+    }
+
+    /// Returns the number of unknowns on all ranks together.
+    pub fn global_dofs(&self) -> usize {
+        self.global_dofs
     }
 
     /// Returns the place in a vector of each of a cell's unknowns, and the sign with which the cell sees it.
@@ -222,11 +258,26 @@ impl<T: Scalar> Space<T> {
     }
 
     pub(crate) fn signature(&self) -> Signature {
-        Signature(self.mesh.id, self.element())
+        self.signature.clone()
+    }
+
+    pub(crate) fn halo(&self) -> &Halo {
+        &self.signature.halo
+    }
+
+    /// Returns the signature of `len` numbers at the points, which they need only if their sums go over several ranks.
+    pub(crate) fn point_signature(&self, len: usize) -> Option<Signature> {
+        let (ranks, sharing) =
+            (self.halo().ranks.clone(), Sharing { private: len, owned: len, len, ..Sharing::default() });
+        (!ranks.is_alone()).then(|| Signature {
+            mesh: self.mesh.id,
+            element: None,
+            halo: Halo { ranks, sharing }.into(),
+        })
     }
 
     pub(crate) fn extent(&self) -> Extent<'_> {
-        Extent { device: self.device(), len: self.dofs(), space: Some(self.signature()) }
+        Extent { device: self.device(), len: self.dofs(), space: Some(&self.signature) }
     }
 
     /// Returns a function of this space at the points of a pass over its cells.
@@ -236,7 +287,7 @@ impl<T: Scalar> Space<T> {
 
     /// Puts another restriction on the device.
     pub(crate) fn layout(&self, restriction: &Restriction) -> Result<Layout> {
-        self.device().engine().restriction(restriction, T::PRECISION).map(Layout::Indexed)
+        self.device().restriction(restriction, T::PRECISION).map(Layout::Indexed)
     }
 
     /// Checks that an operator can lead from this space to `other`.

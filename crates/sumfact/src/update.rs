@@ -1,5 +1,6 @@
 //! Vector updates and dot products, fused into one pass on any device.
 
+use crate::ranks::Reduce;
 use crate::view::{AnyVector, Extent};
 use crate::{Device, Vector};
 use std::marker::PhantomData;
@@ -45,9 +46,12 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
     /// Runs the pass, with no allocation.
     pub fn run(&self, reads: [&dyn AnyVector; R], writes: [&mut Vector<T>; W], scalars: [f64; P]) -> Result<[f64; S]> {
         let all = || reads.iter().map(|x| x.extent()).chain(writes.iter().map(|y| y.extent()));
-        if let Some(model) = all().find(|extent| extent.space.is_some()).or_else(|| all().next()) {
+        let model = all().find(|extent| extent.space.is_some()).or_else(|| all().next());
+        if let Some(model) = model {
             all().try_for_each(|extent| Extent { device: &self.device, ..model }.admit(extent, "a vector"))?;
         }
+        let halo = model.filter(|model| S > 0 && model.halo().is_some()).and_then(|model| model.space);
+        let halo = halo.map(|space| space.halo.clone());
         let (mut sources, mut targets) = ([Source::Host(&[]); R], [(); W].map(|()| Target::Host(&mut [])));
         for (source, x) in sources.iter_mut().zip(reads) {
             *source = x.storage().source()?;
@@ -62,7 +66,8 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
             parameters: &scalars,
             accum,
             sums: &mut sums,
+            uncounted: halo.as_ref().map_or(0, |halo| halo.sharing.len - halo.sharing.owned),
         })?;
-        Ok(sums)
+        halo.map_or(Ok(sums), |halo| halo.ranks.reduce(sums, Reduce::Sum))
     }
 }

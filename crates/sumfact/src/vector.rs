@@ -15,6 +15,9 @@ use sumfact_core::{Result, Scalar};
 /// [`read_write`](Self::read_write) fetches like the first and outdates the device's copy like the second. Operators
 /// do the same on the device's side. On the CPU there is one allocation and nothing is ever copied.
 ///
+/// On a [divided](crate::Mesh::partition) mesh, a vector of a space holds the unknowns of this rank's cells. Its dot
+/// products, norms and sums are over all ranks, and every rank must ask for them.
+///
 /// All methods fail if the memory cannot be had or the device reports a fault, and those that take another vector
 /// also if it is of another device, space or length.
 pub struct Vector<T: Scalar = f64> {
@@ -42,7 +45,7 @@ impl<T: Scalar> Vector<T> {
 
     /// Makes zeros of the same device, space and length.
     pub fn zeros_like(&self) -> Self {
-        Self::new(self.device(), self.len(), self.space)
+        Self::new(self.device(), self.len(), self.space.clone())
     }
 
     /// Makes a copy on the device.
@@ -134,6 +137,11 @@ impl<T: Scalar> Vector<T> {
             return Ok(squares.sqrt());
         }
         Ok(total * sums.run([self], [], [1.0 / total])?[1].sqrt())
+    }
+
+    /// Returns the sum of this rank's entries, with no communication.
+    pub(crate) fn sum_here(&self) -> Result<f64> {
+        Ok(Update::<T, 1, 0, 0, 1>::new(self.device(), |x, [], []| ([], x))?.run([&self.storage], [], [])?[0])
     }
 
     /// Returns the sum of the entries.

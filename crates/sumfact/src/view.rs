@@ -12,7 +12,7 @@ use sumfact_core::{Result, Scalar, ensure};
 pub(crate) struct Extent<'a> {
     pub device: &'a Device,
     pub len: usize,
-    pub space: Option<Signature>,
+    pub space: Option<&'a Signature>,
 }
 
 impl Extent<'_> {
@@ -28,7 +28,7 @@ impl Extent<'_> {
     }
 
     pub fn zeros<T: Scalar>(self) -> Vector<T> {
-        Vector::new(self.device, self.len, self.space)
+        Vector::new(self.device, self.len, self.space.cloned())
     }
 
     /// Makes a vector of this kind out of the caller's memory.
@@ -53,7 +53,7 @@ impl<T: Scalar> AnyVector for Vector<T> {
     }
 
     fn extent(&self) -> Extent<'_> {
-        Extent { device: self.device(), len: self.len(), space: self.space }
+        Extent { device: self.device(), len: self.len(), space: self.space.as_ref() }
     }
 }
 

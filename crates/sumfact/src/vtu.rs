@@ -1,6 +1,7 @@
 //! Output for ParaView and other readers of VTK's XML files.
 
 mod lagrange;
+mod pieces;
 mod xml;
 
 use crate::pass::{Domain, Pass};
@@ -56,6 +57,9 @@ impl<'a, T: Scalar> Vtu<'a, T> {
 
     /// Writes the file whole or not at all. The same fields give the same bytes.
     ///
+    /// On a [divided](crate::Mesh::partition) mesh, or if `path` ends in `.pvtu`, each rank writes its cells to
+    /// `STEM_RANK.vtu`, and `STEM.pvtu` lists those files.
+    ///
     /// # Errors
     /// If there is no field, the values at the points do not fit in memory, or the file cannot be written.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
@@ -96,7 +100,11 @@ impl<'a, T: Scalar> Vtu<'a, T> {
             positions: AtPoints { values: positions.read()?, entries: mesh.space_dimension() },
             fields: fields.collect::<Result<_>>()?,
         };
-        file::replace(path.as_ref(), |out| grid.write(out))
+        let (path, ranks) = (path.as_ref(), &first.1.halo().ranks);
+        if ranks.is_alone() && path.extension().is_none_or(|extension| extension != "pvtu") {
+            return file::replace(path, |out| grid.write(out));
+        }
+        pieces::write(path, ranks, &grid.declarations(), |out| grid.write(out))
     }
 }
 
@@ -104,6 +112,13 @@ impl<'a, T: Scalar> Vtu<'a, T> {
 struct AtPoints<'a, T> {
     values: &'a [T],
     entries: usize,
+}
+
+impl<T> AtPoints<'_, T> {
+    /// Returns the number of components in the file.
+    fn components(&self) -> usize {
+        if self.entries == 2 { 3 } else { self.entries }
+    }
 }
 
 /// The contents of a file.
@@ -120,20 +135,12 @@ struct Grid<'a, T> {
 impl<T: Scalar> Grid<'_, T> {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let (cells, size) = (self.regions.len(), self.nodes.len());
-        let byte_order = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
-        writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-        // Before version 2.1, two edges of a Lagrange hexahedron came in the other order.
-        writeln!(
-            out,
-            r#"<VTKFile type="UnstructuredGrid" version="2.2" byte_order="{byte_order}" header_type="UInt64">"#
-        )?;
+        xml::start(out, "UnstructuredGrid")?;
         writeln!(out, "<UnstructuredGrid>\n<Piece NumberOfPoints=\"{}\" NumberOfCells=\"{cells}\">", cells * size)?;
 
-        let first = |entries: &[usize]| self.fields.iter().find(|field| entries.contains(&field.1.entries));
-        let active = |role, entries| first(entries).map_or(String::new(), |field| format!(r#" {role}="{}""#, field.0));
-        writeln!(out, "<PointData{}{}>", active("Scalars", &[1]), active("Vectors", &[2, 3]))?;
+        writeln!(out, "<PointData{}>", self.roles())?;
         for (name, field) in &self.fields {
-            self.point_array(out, name, field, if field.entries == 2 { 3 } else { field.entries })?;
+            self.point_array(out, name, field, field.components())?;
         }
         writeln!(out, "</PointData>\n<CellData>")?;
         self.cell_array("region", "Int64", 1).write(out, |cell, _| self.regions[cell])?;
@@ -144,6 +151,27 @@ impl<T: Scalar> Grid<'_, T> {
         self.cell_array("offsets", "Int64", 1).write(out, |cell, _| ((cell + 1) * size) as i64)?;
         self.cell_array("types", "UInt8", 1).write(out, |_, _| self.cell_type)?;
         writeln!(out, "</Cells>\n</Piece>\n</UnstructuredGrid>\n</VTKFile>")
+    }
+
+    /// Returns the attributes that name the first scalar and the first vector.
+    fn roles(&self) -> String {
+        let first = |components| self.fields.iter().find(|field| field.1.components() == components);
+        let active =
+            |role, components| first(components).map_or(String::new(), |field| format!(r#" {role}="{}""#, field.0));
+        active("Scalars", 1) + &active("Vectors", 3)
+    }
+
+    /// Describes the arrays for the index of a set of pieces.
+    fn declarations(&self) -> String {
+        let array = |kind: &str, name: &str, components: usize| {
+            format!("<PDataArray type=\"{kind}\" Name=\"{name}\" NumberOfComponents=\"{components}\"/>\n")
+        };
+        let kind = format!("Float{}", 8 * size_of::<T>());
+        let fields: String = self.fields.iter().map(|(name, field)| array(&kind, name, field.components())).collect();
+        let (roles, region, points) = (self.roles(), array("Int64", "region", 1), array("Float64", "Points", 3));
+        format!(
+            "<PPointData{roles}>\n{fields}</PPointData>\n<PCellData>\n{region}</PCellData>\n<PPoints>\n{points}</PPoints>"
+        )
     }
 
     fn cell_array<'a>(&self, name: &'a str, kind: &'a str, per_cell: usize) -> Array<'a> {

@@ -5,6 +5,8 @@ mod devices;
 #[cfg(unix)]
 mod endings;
 mod flags;
+#[cfg(unix)]
+mod ranks;
 mod reference;
 mod threads;
 

@@ -3,9 +3,10 @@
 use crate::{Run, TESTS, sumfact};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use std::process::Command;
 
 #[derive(Deserialize)]
-struct Case {
+pub struct Case {
     name: String,
     args: Vec<String>,
     expect: Option<Map<String, Value>>,
@@ -16,10 +17,12 @@ struct Case {
 }
 
 impl Case {
-    /// Runs the case with flags that replace its own, and lists what is wrong.
-    fn faults(&self, flags: &[[&str; 2]]) -> Vec<String> {
+    /// Runs the case with flags that replace its own, by the command that `launch` makes of it, and lists what is wrong.
+    pub fn faults(&self, flags: &[[&str; 2]], launch: impl Fn(Command) -> Command) -> Vec<String> {
         let own = self.args[2..].chunks(2).filter(|pair| flags.iter().all(|flag| flag[0] != pair[0])).flatten();
-        let run = Run::of(sumfact("--json").args(&self.args[..2]).args(own).args(flags.as_flattened()));
+        let mut command = sumfact("--json");
+        command.args(&self.args[..2]).args(own).args(flags.as_flattened());
+        let run = Run::of(&mut launch(command));
         let report = serde_json::from_str::<Value>(&run.stdout);
         match (run.status, &self.expect, &self.expect_error, report) {
             (Some(0), Some(expected), _, Ok(report)) => {
@@ -63,11 +66,14 @@ impl Case {
     }
 }
 
-fn agrees(subcommands: &[&str], flags: &[[&str; 2]]) {
+pub fn cases() -> Vec<Case> {
     let text = std::fs::read_to_string(format!("{TESTS}/reference/cases.jsonl")).unwrap();
-    let cases = text.lines().map(|line| serde_json::from_str::<Case>(line).unwrap());
-    let cases: Vec<_> = cases.filter(|case| subcommands.contains(&&*case.args[0])).collect();
-    let faults: Vec<_> = cases.iter().flat_map(|case| case.faults(flags)).collect();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn agrees(subcommands: &[&str], flags: &[[&str; 2]]) {
+    let cases: Vec<_> = cases().into_iter().filter(|case| subcommands.contains(&&*case.args[0])).collect();
+    let faults: Vec<_> = cases.iter().flat_map(|case| case.faults(flags, |command| command)).collect();
     assert!(!cases.is_empty() && faults.is_empty(), "{}", faults.join("\n"));
 }
 

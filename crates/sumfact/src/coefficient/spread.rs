@@ -5,7 +5,7 @@ use crate::custom::{Formula, Input};
 use crate::pass::{Pass, Port};
 use sumfact_core::expr::Expr;
 use sumfact_core::form::{Layout, volume};
-use sumfact_core::{Result, bail, ensure};
+use sumfact_core::{Entry, Restriction, Result, bail, ensure};
 use sumfact_mesh::{Face, Group, Mesh};
 
 /// The values of a coefficient, and which of them each cell takes.
@@ -225,6 +225,7 @@ impl Spread {
         let mut columns: Vec<Vec<f64>> =
             (0..len).map(|k| pieces.iter().map(|entries| entries[k].constant().unwrap_or(0.0)).collect()).collect();
         columns.push((1..=pieces.len()).map(|number| number as f64).collect());
+        let choices = &choices[pass.domain.within.0..];
         let mut merged = pass.table(&columns, |cell| choices[cell].map(|piece| piece as usize))?;
         let number = merged.remove(len);
         for (piece, entries) in (1..).zip(&pieces) {
@@ -244,7 +245,8 @@ impl Spread {
                 let (positions, mut entries) = (pass.on_host(&pass.geometry.position)?, vec![0.0; count]);
                 let storage = domain.store(count * points, |cell, numbers| {
                     numbers.fill(0.0);
-                    if self.choices.as_ref().is_none_or(|choices| choices[cell] == Some(piece as u32)) {
+                    if self.choices.as_ref().is_none_or(|choices| choices[domain.within.0 + cell] == Some(piece as u32))
+                    {
                         for point in 0..points {
                             sampler([0, 1, 2].map(|axis| positions[(3 * cell + axis) * points + point]), &mut entries);
                             numbers[point..]
@@ -258,7 +260,7 @@ impl Spread {
                 Ok(pass.bind(Port::plain(Layout::Interleaved, pass.points(), &pass.graph.variables(count)), storage))
             }
             Rule::Stored(storage) => {
-                let (what, needed) = (self.what, count.saturating_mul(domain.cells * points));
+                let (what, needed) = (self.what, count.saturating_mul(domain.within.1 * points));
                 let fits = storage.device == domain.device && storage.precision == domain.precision;
                 ensure!(fits, Argument, "{what} is of another device or precision; make it from this space");
                 let given = storage.len;
@@ -267,10 +269,19 @@ impl Spread {
                     Argument,
                     "{what} has {given} numbers, but its entries at these points are {needed}"
                 );
-                Ok(pass.bind(
-                    Port::plain(Layout::Contiguous, pass.points(), &pass.graph.variables(count)),
-                    storage.clone(),
-                ))
+                let layout = if domain.is_run() {
+                    let limit = Entry::MAX_LEN;
+                    ensure!(
+                        given <= limit,
+                        Limit,
+                        "{what} has {given} numbers on a rank, above {limit}; use more ranks"
+                    );
+                    let entries = (0..given).map(|place| Entry::new(place, false)).collect();
+                    domain.layout(&Restriction { len: given, per_cell: count * points, entries })?
+                } else {
+                    Layout::Contiguous
+                };
+                Ok(pass.bind(Port::plain(layout, pass.points(), &pass.graph.variables(count)), storage.clone()))
             }
         }
     }

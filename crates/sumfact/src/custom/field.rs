@@ -1,7 +1,6 @@
 //! Finite element functions that formulas read.
 
 use super::Outline;
-use crate::backend::Backend;
 use crate::pass::{Given, Jet, Pass};
 use crate::storage::Storage;
 use crate::update::Update;
@@ -98,16 +97,17 @@ impl Function {
         let fits = values.device == domain.device && values.precision == domain.precision;
         ensure!(fits, Argument, "{self} is of another device or precision; make it from a space like this one");
         pass.field(&self.values, |pass| {
-            let (element, restriction) = match faces {
-                None => (self.numbering.element(), self.restriction.clone()),
+            let (element, layout) = match faces {
+                None if domain.is_run() => (self.numbering.element(), domain.layout(self.numbering.restriction())?),
+                None => (self.numbering.element(), Layout::Indexed(self.restriction.clone())),
                 Some(faces) => {
                     let family = self.outline().family;
                     ensure!(family == Family::H1, Argument, "{self} is {family}, but a boundary needs h1; use that");
                     let (element, trace) = self.numbering.trace(faces)?;
-                    (element, domain.device.engine().restriction(&trace, domain.precision)?)
+                    (element, domain.layout(&trace)?)
                 }
             };
-            let jet = Jet::new(pass.graph, Layout::Indexed(restriction), element, &pass.lines);
+            let jet = Jet::new(pass.graph, layout, element, &pass.lines);
             Ok((jet.physical(&pass.geometry), jet.port))
         })
     }
@@ -120,7 +120,7 @@ impl Function {
         let restriction = if from.precision == T::PRECISION {
             self.restriction.clone()
         } else {
-            device.engine().restriction(self.numbering.restriction(), T::PRECISION)?
+            device.restriction(self.numbering.restriction(), T::PRECISION)?
         };
         let (name, mesh, numbering) = (self.name.clone(), self.mesh.clone(), self.numbering.clone());
         Ok(Self { name, mesh, numbering, restriction, values: Given::new(copy.storage, None).into() })

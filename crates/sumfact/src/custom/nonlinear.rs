@@ -57,6 +57,7 @@ impl<T: Scalar> Nonlinear<T> {
         let (extent, accum) = (self.space.extent(), Accum::Replace);
         extent.admit(u.extent(), "the input")?;
         ViewMut::from(&mut *r).lend(extent, accum, |r| self.custom.run(Some(u.storage.source()?), r, accum))?;
+        r.sum_shared()?;
         self.built_in.as_ref().map_or(Ok(()), |a| a.apply_add(u, r))
     }
 

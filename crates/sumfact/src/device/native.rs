@@ -77,5 +77,6 @@ unsafe fn adopt(backend: &str, stream: *mut c_void, options: &DeviceOptions) -> 
     // SAFETY: the caller vouches for the stream.
     let driver = Vendor::named(backend).and_then(|vendor| unsafe { (vendor.adopt)(&options.search, stream) });
     let opened = driver.and_then(|driver| super::vendors::over(driver, options.cache.clone()));
+    let opened = opened.map(|device| Device(device.0, options.ranks.clone().into()));
     opened.map_err(|error| error.context(format_args!("cannot use backend {backend}")))
 }

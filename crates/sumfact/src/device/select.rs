@@ -2,6 +2,7 @@
 
 use super::Device;
 use super::vendors::{NAMES, Vendor};
+use crate::ranks::Ranks;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::env::var_os;
@@ -18,6 +19,7 @@ pub struct DeviceOptions {
     instruction_set: Option<String>,
     pub(super) search: Search,
     pub(super) cache: Option<PathBuf>,
+    pub(super) ranks: Ranks,
 }
 
 /// A device that can be opened.
@@ -71,7 +73,7 @@ impl DeviceOptions {
         };
         let [backend, instruction_set] =
             ["SUMFACT_BACKEND", "SUMFACT_SIMD"].map(|name| set(name).map(|value| value.to_string_lossy().into_owned()));
-        Self { backend, threads: None, instruction_set, search: Search::from_env(), cache }
+        Self { backend, threads: None, instruction_set, search: Search::from_env(), cache, ranks: Ranks::default() }
     }
 
     /// Chooses `auto`, `cpu`, `cuda`, `hip` or `opencl`, each with an optional `:INDEX`.
@@ -88,46 +90,85 @@ impl DeviceOptions {
         self
     }
 
+    /// Opens the device as one of the ranks of `communicator`, among which [`Mesh::partition`](crate::Mesh::partition)
+    /// divides a mesh. Every rank must call this, and MPI must have been initialised with at least
+    /// `Threading::Funneled`.
+    ///
+    /// Unless the backend has an index, the ranks of a node take its GPUs in turn. Ranks on the same cores share them
+    /// out, unless the [threads](Self::threads) are given.
+    ///
+    /// The communicator is duplicated. Dropping the last thing that was made from these options frees the duplicate,
+    /// which waits for the other ranks; those that still need this one then fail with
+    /// [`ErrorKind::Peer`](crate::ErrorKind::Peer).
+    #[cfg(feature = "mpi")]
+    #[must_use]
+    pub fn communicator(mut self, communicator: &impl mpi::traits::Communicator) -> Self {
+        self.ranks = Ranks::of(communicator);
+        self
+    }
+
+    /// Returns this rank's share of the cores, if other ranks run on them too. For the command.
+    #[doc(hidden)]
+    pub fn share_of_cores(&self) -> Option<usize> {
+        let share = |cores: std::num::NonZero<usize>| (cores.get() / self.ranks.sharing_cores).max(1);
+        (self.ranks.sharing_cores > 1).then(|| std::thread::available_parallelism().map_or(1, share))
+    }
+
     /// Opens the device.
     ///
     /// # Errors
     /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if it is missing: there is no fall-back.
     pub fn open(&self) -> Result<Device> {
         let asked = self.backend.as_deref().unwrap_or("auto");
-        let (name, index) = asked.split_once(':').unwrap_or((asked, "0"));
+        let (name, index) = asked.split_once(':').map_or((asked, None), |(name, index)| (name, Some(index.parse())));
         let index =
-            index.parse().map_err(|_| error!(Argument, "`{asked}` has no index after its colon; try {name}:0"))?;
-        match name {
+            index.transpose().map_err(|_| error!(Argument, "`{asked}` has no index after its colon; try {name}:0"))?;
+        let device = match name {
             "auto" => self.best(index),
-            "cpu" => self.cpu(index),
+            "cpu" => self.cpu(index.unwrap_or(0)),
             _ if NAMES.contains(&name) => {
-                let opened =
-                    Vendor::named(name).and_then(|vendor| vendor.open(&self.search, index, self.cache.clone()));
+                let opened = Vendor::named(name).and_then(|vendor| {
+                    let index = index.map_or_else(|| self.in_turn(vendor), Ok)?;
+                    vendor.open(&self.search, index, self.cache.clone())
+                });
                 opened.map_err(|error| error.context(format_args!("cannot use backend {asked}")))
             }
             _ => bail!(Argument, "there is no backend `{name}`; use auto, cpu, {}", NAMES.join(", ")),
+        };
+        device.map(|device| Device(device.0, self.ranks.clone().into()))
+    }
+
+    /// Returns the index of this rank's device among a backend's GPUs, or if it has none among all its devices.
+    fn in_turn(&self, vendor: &Vendor) -> Result<usize> {
+        if self.ranks.is_alone() {
+            return Ok(0);
         }
+        let mut devices = vendor.devices(&self.search)?;
+        let has_gpu = devices.iter().any(|device| device.is_gpu);
+        devices.retain(|device| device.is_gpu == has_gpu);
+        Ok(devices.iter().cycle().nth(self.ranks.on_node).map_or(0, |device| device.index))
     }
 
     /// Opens a device of the first backend that has a GPU with `f64`, or else the CPU.
-    fn best(&self, index: usize) -> Result<Device> {
+    fn best(&self, index: Option<usize>) -> Result<Device> {
         // Asking OpenCL loads every runtime that is installed, and one for CPUs brings a whole compiler into memory.
         let names = NAMES.into_iter().filter(|&name| name != "opencl" || may_have_gpu());
         for vendor in names.filter_map(|name| Vendor::named(name).ok()) {
             let mut gpus = vendor.devices(&self.search).unwrap_or_default();
             gpus.retain(|device| device.is_gpu && device.f64);
             if let Some(DeviceInfo { backend, .. }) = gpus.first() {
-                let count = gpus.len();
+                let (count, index) = (gpus.len(), index.unwrap_or(self.ranks.on_node % gpus.len()));
                 ensure!(index < count, Unavailable, "there is no device auto:{index}; {backend} has {count} here");
                 return vendor.open(&self.search, gpus[index].index, self.cache.clone());
             }
         }
-        self.cpu(index)
+        self.cpu(index.unwrap_or(0))
     }
 
     fn cpu(&self, index: usize) -> Result<Device> {
         ensure!(index == 0, Unavailable, "there is no device cpu:{index}; all cores together are cpu:0");
-        let widest = self.threads.map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?;
+        let threads = self.threads.or_else(|| self.share_of_cores().filter(|&share| share < Cpu::default().threads()));
+        let widest = threads.map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?;
         self.instruction_set.iter().try_fold(widest, |cpu, name| cpu.with_instruction_set(name)).map(cpu)
     }
 

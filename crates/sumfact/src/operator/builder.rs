@@ -9,6 +9,10 @@ use std::sync::Arc;
 use sumfact_core::form::Layout;
 use sumfact_core::{Result, Scalar, ensure};
 
+/// The cells that overlap an exchange, for each that shares an unknown. Their output is zeroed in a pass of its own,
+/// so there should be no more than it takes to cover the messages.
+const OVERLAP: usize = 4;
+
 /// An [`Operator`] in the making.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -62,10 +66,32 @@ impl<T: Scalar> OperatorBuilder<T> {
         let lowered = self.terms.iter().map(|term| term.lowered([&self.trial, &self.test]));
         self.terms = lowered.collect::<Result<Vec<_>>>()?.concat();
         let sites = self.sites()?;
-        let built: Vec<_> = sites.iter().map(|site| site.part(self.assembly, self.fallback)).collect::<Result<_>>()?;
+        let (early, late) = self.halves(&sites[0])?.unzip();
+        let built = std::iter::once(early.as_ref().unwrap_or(&sites[0])).chain(&sites[1..]);
+        let built: Vec<_> = built.map(|site| site.part(self.assembly, self.fallback)).collect::<Result<_>>()?;
         let (assembly, parts) = (built[0].0, built.into_iter().map(|pair| pair.1).collect());
+        let late = late.map(|site| site.part(assembly, self.fallback)).transpose()?.map(|pair| pair.1);
         let ends = [&self.trial, &self.test].map(|space| (space.dofs(), Some(space.signature())));
-        Ok(Operator { device: self.trial.device().clone(), ends, parts, assembly, origin: Some((self, sites)) })
+        Ok(Operator { device: self.trial.device().clone(), ends, parts, late, assembly, origin: Some((self, sites)) })
+    }
+
+    /// Splits the cells of a part into those that come before the exchange with other ranks, and some that share no
+    /// unknown and come during it. Returns nothing if there is no exchange to hide, or no such cell.
+    fn halves(&self, site: &Site) -> Result<Option<(Site, Site)>> {
+        let (spaces, mesh) = ([&self.trial, &self.test], &*self.trial.mesh().inner);
+        let late = (mesh.cells() - mesh.seam().cells).min(OVERLAP * mesh.seam().cells);
+        if late == 0 || site.faces.is_some() || spaces.iter().all(|space| space.halo().sharing.neighbours.is_empty()) {
+            return Ok(None);
+        }
+        let half = |cells| -> Result<_> {
+            let domain = site.domain.of_run(mesh, cells)?;
+            let [trial, test] = spaces.map(|space| space.numbering.restriction());
+            let from = domain.layout(trial)?;
+            let to = if std::ptr::eq(trial, test) { from.clone() } else { domain.layout(test)? };
+            let (fields, terms) = ([(site.fields[0].0, from), (site.fields[1].0, to)], site.terms.clone());
+            Ok(Site { domain: domain.into(), line: site.line.clone(), fields, terms, faces: None, ..*site })
+        };
+        Ok(Some((half(late..mesh.cells())?, half(0..late)?)))
     }
 
     /// Groups the terms by where they are integrated, the cells first.
@@ -89,7 +115,8 @@ impl<T: Scalar> OperatorBuilder<T> {
         let mut sites = Vec::new();
         for Term { kind, coefficient, .. } in on_faces {
             let (faces, spread) = coefficient.on_faces(mesh, kind.what())?;
-            if !faces.is_empty() {
+            // Ranks without such faces still need to know what kind of term it is.
+            if !faces.is_empty() || !self.trial.halo().ranks.is_alone() {
                 let (trial, test) = (self.trial.numbering.trace(&faces)?, self.test.numbering.trace(&faces)?);
                 let fields = [(trial.0, self.trial.layout(&trial.1)?), (test.0, self.test.layout(&test.1)?)];
                 let domain = self.trial.domain.of_faces(mesh, &faces)?.into();

@@ -63,7 +63,7 @@ impl<T: Scalar> Operator<T> {
         let entries = entries(&field, &pass.geometry);
         let output = Port::plain(Layout::Contiguous, pass.points(), &graph.variables(entries.len()));
         let len = space.mesh().cells() * entries.len() * space.points_per_cell();
-        Self::mapping(space, &pass, &field, &entries, &output, (len, None))
+        Self::mapping(space, &pass, &field, &entries, &output, (len, space.point_signature(len)))
     }
 
     fn between(
@@ -120,7 +120,14 @@ impl<T: Scalar> Operator<T> {
         let part =
             Part::new(pass, dot(entries, &output.exprs()), [&field.port, output], false, |form| form.fallback = false)?;
         let ends = [(from.dofs(), Some(from.signature())), end];
-        Ok(Self { device: from.device().clone(), ends, parts: vec![part], assembly: Assembly::None, origin: None })
+        Ok(Self {
+            device: from.device().clone(),
+            ends,
+            parts: vec![part],
+            late: None,
+            assembly: Assembly::None,
+            origin: None,
+        })
     }
 }
 

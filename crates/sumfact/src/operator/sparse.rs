@@ -2,7 +2,8 @@
 
 use super::{Assembly, Operator, Part};
 use crate::pass::Job;
-use crate::{Accum, Device, Vector};
+use crate::ranks::Gather;
+use crate::{Accum, Device, Space, Vector};
 use sumfact_algebra::{Blocks, Csr};
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::task::Task;
@@ -55,13 +56,19 @@ impl<T: Scalar> Operator<T> {
     ///
     /// That takes O(P^(2d)) memory a cell, and is meant for export and for other libraries' solvers.
     ///
+    /// On a [divided](crate::Mesh::partition) mesh, rank 0 gets the whole matrix and the others an empty one. Its
+    /// unknowns are those that rank 0 [owns](Space::owned_dofs), then those of rank 1, and so on.
+    ///
     /// # Errors
     /// If this is not a bilinear form, or the matrix does not fit in memory.
     pub fn to_sparse(&self) -> Result<SparseMatrix> {
-        self.assemble(&[]).map(SparseMatrix)
+        let (own, (form, _)) = (self.assemble(&[])?, self.origin.as_ref().expect("it has been assembled"));
+        let (rows, columns) = (Gather::new(&form.test)?, Gather::new(&form.trial)?);
+        rows.ranks.agree(rows.ensure_room(&own))?;
+        rows.matrix(&columns, own).map(SparseMatrix)
     }
 
-    /// Assembles the matrix, with empty rows and columns for the unknowns that are marked as `fixed`.
+    /// Assembles this rank's cells, with empty rows and columns for the unknowns that are marked as `fixed`.
     pub(crate) fn assemble(&self, fixed: &[bool]) -> Result<Csr> {
         let (builder, sites) =
             self.origin.as_ref().ok_or_else(|| error!(Argument, "only a bilinear form can be assembled"))?;
@@ -89,6 +96,11 @@ impl<T: Scalar> Operator<T> {
         let ends = [(matrix.0.width, None), (matrix.rows(), None)];
         let job = |matrix: Csr| Job::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
         let parts = vec![Part { forward: job(matrix)?, backward: transpose.map(job).transpose()? }];
-        Ok(Self { device: device.clone(), ends, parts, assembly: Assembly::Element, origin: None })
+        Ok(Self { device: device.clone(), ends, parts, late: None, assembly: Assembly::Element, origin: None })
+    }
+
+    /// Makes a matrix on each rank's unknowns of two spaces stand for the sum of all ranks' matrices.
+    pub(crate) fn across(self, from: &Space<T>, to: &Space<T>) -> Self {
+        Self { ends: [from, to].map(|space| (space.dofs(), Some(space.signature()))), ..self }
     }
 }

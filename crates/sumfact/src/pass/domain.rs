@@ -5,12 +5,13 @@ use crate::Device;
 use crate::backend::Backend;
 use crate::storage::Storage;
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 use sumfact_core::element::{Element, Family};
 use sumfact_core::expr::{Expr, Graph, gradient};
 use sumfact_core::form::Layout;
 use sumfact_core::line::Line;
-use sumfact_core::{Precision, Result};
+use sumfact_core::{Precision, Restriction, Result};
 use sumfact_mesh::{Face, Mesh};
 
 /// The simplest kind of map that describes every cell.
@@ -29,6 +30,8 @@ pub(crate) struct Domain {
     pub device: Device,
     pub precision: Precision,
     pub cells: usize,
+    /// If these are a run of the mesh's cells: the first, and the number of all. Otherwise 0 and `cells`.
+    pub within: (usize, usize),
     pub dimension: usize,
     pub space_dimension: usize,
     pub mapping: Mapping,
@@ -42,6 +45,24 @@ impl Domain {
     /// Takes all cells of a mesh.
     pub fn of_mesh(device: &Device, precision: Precision, mesh: &Mesh) -> Result<Self> {
         Self::new(device, precision, mesh, (mesh.cells(), mesh.dimension()), |cell| mesh.cell_nodes(cell).into())
+    }
+
+    /// Takes a run of the cells of a mesh.
+    pub fn of_run(&self, mesh: &Mesh, cells: Range<usize>) -> Result<Self> {
+        let nodes = |i: usize| mesh.cell_nodes(cells.start + i).into();
+        let run = Self::new(&self.device, self.precision, mesh, (cells.len(), mesh.dimension()), nodes)?;
+        Ok(Self { within: (cells.start, mesh.cells()), ..run })
+    }
+
+    /// Says whether these are only some of the mesh's cells.
+    pub fn is_run(&self) -> bool {
+        self.cells < self.within.1
+    }
+
+    /// Puts the entries of these cells on the device, from a restriction of all.
+    pub fn layout(&self, all: &Restriction) -> Result<Layout> {
+        let entries = all.entries[self.within.0 * all.per_cell..][..self.cells * all.per_cell].to_vec();
+        self.device.restriction(&Restriction { entries, ..*all }, self.precision).map(Layout::Indexed)
     }
 
     /// Takes the cell of each face.
@@ -87,7 +108,7 @@ impl Domain {
         let nodes = (order > 1)
             .then(|| Storage::from_cells(device, precision, cells, space_dimension * per_component, relative));
         let (device, terms, nodes) = (device.clone(), terms.into(), nodes.transpose()?.map(Arc::new));
-        Ok(Self { device, precision, cells, dimension, space_dimension, mapping, terms, nodes })
+        Ok(Self { device, precision, cells, within: (0, cells), dimension, space_dimension, mapping, terms, nodes })
     }
 
     /// Makes room for interleaved numbers that a kernel will write, or says what `what` would need.

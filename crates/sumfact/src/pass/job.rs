@@ -3,6 +3,7 @@
 use super::{Bound, Parameter};
 use crate::Device;
 use crate::backend::Backend;
+use crate::ranks::zero_from;
 use smallvec::SmallVec;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Accum, Call, Kernel, Source, Target, Task};
@@ -37,7 +38,13 @@ pub(crate) struct Job {
 impl Job {
     /// Prepares a task that reads what each call supplies, if anything, and then `bound`.
     pub fn new(device: &Device, precision: Precision, task: Task, bound: Vec<Bound>) -> Result<Self> {
-        Ok(Self { kernel: device.engine().prepare(task, precision)?, bound, parameters: Vec::new() })
+        let has_cells = match &task {
+            Task::Form(form) | Task::Matrices(form, _) => form.cells > 0,
+            Task::Dense(dense) => !dense.input.is::<()>(),
+            _ => true,
+        };
+        let kernel = if has_cells { device.engine().prepare(task, precision)? } else { Box::new(Idle(device.clone())) };
+        Ok(Self { kernel, bound, parameters: Vec::new() })
     }
 
     /// Counts the changes of the parameters and fields that the job depends on, if there are any.
@@ -51,6 +58,22 @@ impl Job {
         let reads = supplied.map(Ok).into_iter().chain(held.iter().map(|storage| storage.source()));
         let reads: SmallVec<[_; 8]> = reads.collect::<Result<_>>()?;
         let parameters: SmallVec<[_; 8]> = self.parameters.iter().map(Parameter::get).collect();
-        self.kernel.run(Call { reads: &reads, writes: &mut [output], parameters: &parameters, accum, sums: &mut [] })
+        self.kernel.run(Call {
+            reads: &reads,
+            writes: &mut [output],
+            parameters: &parameters,
+            accum,
+            sums: &mut [],
+            uncounted: 0,
+        })
+    }
+}
+
+/// A pass over no cells, which sums to zero.
+struct Idle(Device);
+
+impl Kernel for Idle {
+    fn run(&self, call: Call<'_, '_>) -> Result<()> {
+        call.writes.iter_mut().filter(|_| call.accum == Accum::Replace).try_for_each(|y| zero_from(&self.0, y, 0))
     }
 }

@@ -11,7 +11,7 @@ use crate::view::AnyVector;
 use crate::{Dirichlet, Operator, Vector};
 use std::fmt;
 use std::ops::ControlFlow;
-use sumfact_core::{ErrorKind, Result, Scalar, bail, ensure};
+use sumfact_core::{Result, Scalar, bail, ensure};
 
 /// The number of unknowns from which multigrid repays its set-up.
 const LARGE: usize = 5000;
@@ -104,6 +104,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
     }
 
     /// Calls `monitor` after each iteration, with its number from 1 and the method's estimate of the relative residual.
+    /// On a divided mesh, it must stop all ranks or none.
     pub fn monitor(mut self, monitor: impl FnMut(usize, f64) -> ControlFlow<()> + Send + 'a) -> Self {
         self.monitor = Some(Box::new(monitor));
         self
@@ -184,10 +185,10 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         };
         let (asked, held) = (self.preconditioner, self.dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.held));
         let (automatic, problem) = (asked == Preconditioner::Auto, Problem::new(form, held));
-        match problem.filter(|_| asked == Preconditioner::Multigrid || automatic && form.rows() >= LARGE) {
+        match problem.filter(|it| asked == Preconditioner::Multigrid || automatic && it.finest.global_dofs() >= LARGE) {
             Some(problem) => match multigrid::build(&problem) {
                 Ok(cycle) => return Ok((Preconditioner::Multigrid, Inverse::Map(cycle))),
-                Err(error) if automatic && error.kind() != ErrorKind::Device => {
+                Err(error) if automatic && problem.can_recover(&error) => {
                     notices.push(format!("Jacobi is used, because multigrid could not be set up: {error}"));
                 }
                 Err(error) => return Err(error.context("multigrid")),

@@ -3,10 +3,13 @@
 //! Each connected part of the mesh has its own. The data must balance against them, and the solution is made
 //! orthogonal to them. Both happen outside the Krylov methods, which cope with a singular system that has a solution.
 
-use super::map::noise;
+mod parts;
+
 use super::multigrid::coordinates;
+use crate::ranks::Reduce;
 use crate::term::Kind;
 use crate::{Coefficient, Family, Operator, Space, Vector};
+use parts::Parts;
 use sumfact_algebra::Motions;
 use sumfact_core::{Result, Scalar, ensure};
 
@@ -24,74 +27,6 @@ pub(super) struct Floating {
     two_sided: bool,
 }
 
-/// The connected part of the mesh that each unknown is in.
-struct Parts {
-    of_dof: Vec<u32>,
-    count: usize,
-}
-
-impl Parts {
-    fn new<T: Scalar>(space: &Space<T>) -> Self {
-        let mesh = &space.mesh().inner;
-        // Each vertex points to a lower one of its part, or to itself.
-        let mut links: Vec<_> = (0..mesh.entity_counts()[0]).collect();
-        for corners in (0..mesh.cells()).map(|cell| mesh.cell_vertices(cell)) {
-            for &corner in &corners[1..] {
-                let [a, b] = [corners[0], corner].map(|vertex| {
-                    let mut vertex = vertex as usize;
-                    while links[vertex] != vertex {
-                        links[vertex] = links[links[vertex]];
-                        vertex = links[vertex];
-                    }
-                    vertex
-                });
-                links[a.max(b)] = a.min(b);
-            }
-        }
-        let mut count = 0;
-        for vertex in 0..links.len() {
-            (links[vertex], count) =
-                if links[vertex] == vertex { (count, count + 1) } else { (links[links[vertex]], count) };
-        }
-        let mut of_dof = vec![0; space.dofs()];
-        for cell in 0..mesh.cells() {
-            let part = links[mesh.cell_vertices(cell)[0] as usize] as u32;
-            let dofs = space.numbering.restriction().cell(cell).iter().filter_map(|entry| entry.index());
-            dofs.take_while(|_| part != 0).for_each(|dof| of_dof[dof] = part);
-        }
-        Self { of_dof, count }
-    }
-
-    fn of(&self, dof: usize) -> usize {
-        self.of_dof[dof] as usize
-    }
-
-    /// Sums a function of the unknowns over each part.
-    fn sums(&self, term: impl Fn(usize) -> f64) -> Vec<f64> {
-        let mut sums = vec![0.0; self.count];
-        (0..self.of_dof.len()).for_each(|dof| sums[self.of(dof)] += term(dof));
-        sums
-    }
-
-    /// Says for each part whether `apply` takes `mode` to mere rounding there.
-    fn annihilated<T: Scalar>(
-        &self,
-        space: &Space<T>,
-        mode: &[f64],
-        apply: impl Fn(&Vector<T>, &mut Vector<T>) -> Result<()>,
-    ) -> Result<Vec<bool>> {
-        let (mut x, mut y) = (space.zeros(), space.zeros());
-        let mut size = |x: &Vector<T>| -> Result<_> {
-            apply(x, &mut y)?;
-            y.read().map(|y| self.sums(|dof| y[dof].into().abs()))
-        };
-        noise(&mut x)?;
-        let usual = size(&x)?;
-        x.set_doubles(mode)?;
-        Ok(size(&x)?.iter().zip(usual).map(|(&size, usual)| size <= 100.0 * T::PRECISION.epsilon() * usual).collect())
-    }
-}
-
 impl Floating {
     /// Finds the null space of a form on `h1` with these fixed unknowns, if it has one.
     pub fn find<T: Scalar>(a: &Operator<T>, fixed: &[u32]) -> Result<Option<Self>> {
@@ -102,7 +37,7 @@ impl Floating {
         if !has(Kind::Diffusion) && !has(Kind::Elasticity) {
             return Ok(None);
         }
-        let (parts, mut two_sided, mut modes) = (Parts::new(space), true, Vec::new());
+        let (parts, mut two_sided, mut modes) = (Parts::new(space)?, true, Vec::new());
         for mut mode in unheld(space, &parts, fixed, has(Kind::Elasticity))? {
             let mut null = parts.annihilated(space, &mode, |x, y| a.apply(x, y))?;
             if null.contains(&true) && (has(Kind::Mass) || has(Kind::Robin)) {
@@ -113,7 +48,7 @@ impl Floating {
                 null.iter_mut().zip(unheld).for_each(|(null, unheld)| *null &= unheld);
             }
             mode.iter_mut().enumerate().filter(|(dof, _)| !null[parts.of(*dof)]).for_each(|(_, entry)| *entry = 0.0);
-            if mode.iter().any(|&entry| entry != 0.0) {
+            if parts.ranks.any(mode.iter().any(|&entry| entry != 0.0))? {
                 two_sided &= a.is_symmetric()
                     || !parts.annihilated(space, &mode, |x, y| a.apply_transposed(x, y))?.contains(&false);
                 modes.push(mode);
@@ -126,8 +61,8 @@ impl Floating {
             space.source(vec!["1"; space.components()].join(",").parse::<Coefficient>()?)?.storage.doubles()?;
         let mut this = Self { parts, modes: Vec::new(), weights, two_sided };
         for mut mode in modes {
-            this.remove_modes(&mut mode);
-            let squares = this.parts.sums(|dof| this.weights[dof] * mode[dof] * mode[dof]);
+            this.remove_modes(&mut mode)?;
+            let squares = this.parts.sums(|dof| this.weights[dof] * mode[dof] * mode[dof])?;
             let factors: Vec<_> =
                 squares.iter().map(|&square| if square > 0.0 { square.powf(-0.5) } else { 0.0 }).collect();
             mode.iter_mut().enumerate().for_each(|(dof, entry)| *entry *= factors[this.parts.of(dof)]);
@@ -136,28 +71,29 @@ impl Floating {
         Ok(Some(this))
     }
 
-    fn remove_modes(&self, u: &mut [f64]) {
+    fn remove_modes(&self, u: &mut [f64]) -> Result<()> {
         for mode in &self.modes {
-            let amounts = self.parts.sums(|dof| self.weights[dof] * mode[dof] * u[dof]);
+            let amounts = self.parts.sums(|dof| self.weights[dof] * mode[dof] * u[dof])?;
             u.iter_mut().enumerate().for_each(|(dof, u)| *u -= amounts[self.parts.of(dof)] * mode[dof]);
         }
+        Ok(())
     }
 
     /// Takes the mean, and any rotation, out of `u`.
     pub fn centre<T: Scalar>(&self, u: &mut Vector<T>) -> Result<()> {
         let mut values = u.storage.doubles()?;
-        self.remove_modes(&mut values);
+        self.remove_modes(&mut values)?;
         u.set_doubles(&values)
     }
 
     /// Takes from `b` the evenly spread source that balances it, and returns the share of the load that this is.
     pub fn balance<T: Scalar>(&self, b: &mut Vector<T>) -> Result<f64> {
         let (mut values, mut share) = (b.storage.doubles()?, 0.0_f64);
-        let sizes = self.parts.sums(|dof| values[dof].abs());
+        let sizes = self.parts.sums(|dof| values[dof].abs())?;
         for mode in self.modes.iter().filter(|_| self.two_sided) {
             let (net, source) =
-                (self.parts.sums(|dof| mode[dof] * values[dof]), |dof: usize| self.weights[dof] * mode[dof]);
-            let spread = self.parts.sums(|dof| source(dof).abs());
+                (self.parts.sums(|dof| mode[dof] * values[dof])?, |dof: usize| self.weights[dof] * mode[dof]);
+            let spread = self.parts.sums(|dof| source(dof).abs())?;
             share = (0..self.parts.count)
                 .fold(share, |most, part| most.max((net[part] * spread[part] / sizes[part]).abs()));
             values.iter_mut().enumerate().for_each(|(dof, b)| *b -= net[self.parts.of(dof)] * source(dof));
@@ -189,13 +125,19 @@ impl Floating {
 fn unheld<T: Scalar>(space: &Space<T>, parts: &Parts, fixed: &[u32], rotations: bool) -> Result<Vec<Vec<f64>>> {
     let c = space.components();
     let mut motions = Motions { components: c, points: if rotations { coordinates(space)? } else { Vec::new() } };
-    // Positions count from one node of their part, in units of its size.
-    let (mut origins, mut sizes) = (vec![None; parts.count], vec![f64::MIN_POSITIVE; parts.count]);
+    // Positions count from a point near their part, in units of its size.
+    let (ranks, mut origins) = (&parts.ranks, vec![[f64::INFINITY; 3]; parts.count]);
+    motions.points.iter().enumerate().rev().for_each(|(node, point)| origins[parts.of(node * c)] = *point);
+    ranks.reduce(origins.as_flattened_mut(), Reduce::Min)?;
+    let mut sizes = vec![-f64::MIN_POSITIVE; parts.count];
     for (node, point) in motions.points.iter_mut().enumerate() {
-        let (part, origin) = (parts.of(node * c), *origins[parts.of(node * c)].get_or_insert(*point));
-        *point = [0, 1, 2].map(|axis| point[axis] - origin[axis]);
-        sizes[part] = point.iter().fold(sizes[part], |size, x| size.max(x.abs()));
+        let part = parts.of(node * c);
+        *point = [0, 1, 2].map(|axis| point[axis] - origins[part][axis]);
+        sizes[part] = point.iter().fold(sizes[part], |size, x| size.min(-x.abs()));
     }
+    let sizes: Vec<_> = ranks.reduce(sizes, Reduce::Min)?.into_iter().map(f64::abs).collect();
+    // A rank with no cells has no points, but as many motions as the others.
+    motions.points.extend((rotations && motions.points.is_empty()).then_some([0.0; 3]));
     let count = c + motions.planes().len();
     let value = |motion: usize, dof: usize| match motion.checked_sub(c).map(|plane| motions.planes()[plane]) {
         None => f64::from(dof % c == motion),
@@ -204,7 +146,11 @@ fn unheld<T: Scalar>(space: &Space<T>, parts: &Parts, fixed: &[u32], rotations: 
         Some(_) => 0.0,
     };
     let mut held = vec![Vec::new(); parts.count];
-    fixed.iter().for_each(|&dof| held[parts.of(dof as usize)].push(dof as usize));
+    fixed
+        .iter()
+        .filter(|&&dof| (dof as usize) < space.owned_dofs())
+        .for_each(|&dof| held[parts.of(dof as usize)].push(dof as usize));
+    let totals = ranks.reduce(held.iter().map(|dofs| dofs.len() as f64).collect::<Vec<_>>(), Reduce::Sum)?;
     // Gram–Schmidt on the values at the fixed unknowns, each followed by the combination of motions that has them.
     let mut free = vec![vec![Vec::new(); parts.count]; count];
     for (part, dofs) in held.iter().enumerate() {
@@ -212,12 +158,12 @@ fn unheld<T: Scalar>(space: &Space<T>, parts: &Parts, fixed: &[u32], rotations: 
         for (motion, free) in free.iter_mut().enumerate() {
             let mut x: Vec<_> =
                 dofs.iter().map(|&dof| value(motion, dof)).chain((0..count).map(|k| f64::from(k == motion))).collect();
-            let dot = |x: &[f64], y: &[f64]| x[..n].iter().zip(y).map(|(x, y)| x * y).sum::<f64>();
+            let dot = |x: &[f64], y: &[f64]| ranks.sum(x[..n].iter().zip(y).map(|(x, y)| x * y).sum());
             for y in &basis {
-                let amount = dot(&x, y) / dot(y, y);
+                let amount = dot(&x, y)? / dot(y, y)?;
                 x.iter_mut().zip(y).for_each(|(x, y)| *x -= amount * y);
             }
-            if dot(&x, &x) > n as f64 * (100.0 * T::PRECISION.epsilon()).powi(2) {
+            if dot(&x, &x)? > totals[part] * (100.0 * T::PRECISION.epsilon()).powi(2) {
                 basis.push(x)
             } else {
                 free[part] = x.split_off(n)

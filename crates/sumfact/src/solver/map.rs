@@ -1,5 +1,6 @@
 //! What a solver needs of an operator or a preconditioner.
 
+use crate::view::AnyVector;
 use crate::{Operator, Vector};
 use std::sync::Arc;
 use sumfact_core::{Result, Scalar};
@@ -63,7 +64,7 @@ pub(super) type Boxed<'a, T> = Box<dyn LinearMap<T> + Send + 'a>;
 
 /// Fills a vector with numbers between −1 and 1 that look random, and are the same every time.
 pub(super) fn noise<T: Scalar>(x: &mut Vector<T>) -> Result<()> {
-    let mut random = fastrand::Rng::with_seed(1);
+    let mut random = fastrand::Rng::with_seed(1 + x.extent().halo().map_or(0, |halo| halo.ranks.rank as u64));
     x.write()?.fill_with(|| T::rounded(f64::from(random.i32(..)) / f64::from(i32::MAX)));
-    Ok(())
+    x.update_ghosts()
 }

@@ -20,10 +20,12 @@ use sumfact_core::{Precision, Result, Scalar, ensure};
 pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>) -> Result<Boxed<'static, T>> {
     // The mass term of `hcurl` and `hdiv` would drown in the rounding of the other term.
     let (space, is_double) = (problem.finest, T::PRECISION == Precision::Double);
-    if is_double && space.family() == Family::H1 && space.order() > 1 && has_moderate_cells(space) {
-        // Whatever fails for another reason than the range of `f32` fails again below.
-        if let Ok(cycle) = problem.space::<f32, T>(space.order(), space).and_then(|top| descend(problem, &top)) {
-            return Ok(convert(cycle, space.extent()));
+    if is_double && space.family() == Family::H1 && space.order() > 1 && has_moderate_cells(space)? {
+        match problem.space::<f32, T>(space.order(), space).and_then(|top| descend(problem, &top)) {
+            Ok(cycle) => return Ok(convert(cycle, space.extent())),
+            // Whatever fails for another reason than the range of `f32` fails again below.
+            Err(error) if space.halo().ranks.is_alone() || problem.can_recover(&error) => {}
+            Err(error) => return Err(error),
         }
     }
     descend(problem, &problem.space(space.order(), space)?)
@@ -42,10 +44,13 @@ fn descend<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>) -> 
     let mut level = smoothing(problem, space, degree)?;
     if let Some(potential) = problem.potential() {
         let below = potential.space(order, space)?;
-        level.correct(Operator::derivative(&below, space)?, Box::new(smoothing(&potential, &below, degree - 1)?));
+        level.correct(
+            problem.agreed(Operator::derivative(&below, space))?,
+            Box::new(smoothing(&potential, &below, degree - 1)?),
+        );
     }
     let below = problem.space(order.div_ceil(2), space)?;
-    level.correct(Operator::interpolation(&below, space)?, descend(problem, &below)?);
+    level.correct(problem.agreed(Operator::interpolation(&below, space))?, descend(problem, &below)?);
     Ok(Box::new(level))
 }
 
@@ -56,18 +61,19 @@ fn smoothing<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>, d
     if S::PRECISION != T::PRECISION {
         ensure!(is_moderate(&diagonal)?, Solver, "the operator is beyond the range of f32");
     }
-    let fixed = (0..).zip(problem.fixed(space)).filter(|pair| pair.1).map(|pair| pair.0).collect();
+    let fixed = (0..).zip(problem.fixed(space)?).filter(|pair| pair.1).map(|pair| pair.0).collect();
     super::system::Fixed::new::<S>(space.device(), fixed)?.clear(&mut diagonal)?;
     Level::new(a, diagonal, degree)
 }
 
 /// Says whether `f32` can hold the products of up to four lengths that the geometry needs.
-fn has_moderate_cells<T: Scalar>(space: &Space<T>) -> bool {
+fn has_moderate_cells<T: Scalar>(space: &Space<T>) -> Result<bool> {
     let mesh = &space.mesh().inner;
-    (0..mesh.cells()).map(|cell| mesh.cell_nodes(cell)).all(|nodes| {
+    let here = (0..mesh.cells()).map(|cell| mesh.cell_nodes(cell)).all(|nodes| {
         let across = nodes.chunks(nodes.len() / mesh.space_dimension()).map(|x| (x[x.len() - 1] - x[0]).abs());
         (1e-7..1e7).contains(&across.sum::<f64>())
-    })
+    });
+    space.halo().ranks.any(!here).map(|any| !any)
 }
 
 /// Says whether every entry leaves `f32` room for residuals that fall by many digits.

@@ -115,6 +115,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
         ensure!(valid, Argument, "the tolerance is {tolerance}; give a positive number, such as 1e-8");
         extent.admit(b.extent(), "the right-hand side")?;
         extent.admit(u.extent(), "the solution")?;
+        super::ensure_divided(extent, [b, u])?;
         if let Some(dirichlet) = &mut self.dirichlet {
             extent.admit(dirichlet.update()?.extent(), "the Dirichlet data")?;
             if self.fixed.is_none() {
@@ -231,6 +232,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
             }
             inverse.fill(0.0)?;
             self.diagonal.iter().try_for_each(|job| job.run(None, inverse.storage.target(Accum::Add)?, Accum::Add))?;
+            inverse.sum_shared()?;
             super::builder::invert(inverse)?;
         }
         Ok(self.solver.insert(solver))

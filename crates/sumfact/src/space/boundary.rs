@@ -60,10 +60,8 @@ impl<T: Scalar> Space<T> {
         for (faces, piece, free) in g.by_piece(mesh, "the Dirichlet data")? {
             let separable = free.is_empty() || family == Family::H1;
             ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
-            if faces.is_empty() {
-                continue;
-            }
             let mut unclaimed = self.numbering.on_faces(&faces, |component| !free.contains(&component));
+            self.halo().mark_elsewhere(unclaimed.entries.iter().filter_map(|entry| entry.index()), &mut fixed)?;
             for entry in &mut unclaimed.entries {
                 if entry.index().is_some_and(|dof| std::mem::replace(&mut fixed[dof], true)) {
                     *entry = Entry::ABSENT;
@@ -73,6 +71,7 @@ impl<T: Scalar> Space<T> {
             jobs.extend(self.add_interpolant(&cells, &to, &piece, &mut values)?);
             held.push(Held { faces, free: free.to_vec() });
         }
+        values.sum_shared()?;
         Ok(Dirichlet {
             dofs: (0..).zip(fixed).filter(|pair| pair.1).map(|pair| pair.0).collect(),
             held,
@@ -94,9 +93,6 @@ impl<T: Scalar> Space<T> {
     fn face_load(&self, g: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
         let (faces, g) = g.on_faces(&self.mesh.inner, "the Neumann data")?;
         let (element, restriction) = self.numbering.trace(&faces)?;
-        if faces.is_empty() {
-            return Ok((self.zeros(), Vec::new()));
-        }
         let (domain, graph) = (self.domain.of_faces(&self.mesh.inner, &faces)?, Graph::default());
         let pass = Pass::new(&graph, &domain, &self.quadrature.line());
         let test = Jet::new(&graph, self.layout(&restriction)?, element, &pass.lines);

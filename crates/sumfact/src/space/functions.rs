@@ -27,11 +27,12 @@ impl<T: Scalar> Space<T> {
     fn interpolant(&self, function: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
         let function = function.on_cells(&self.mesh.inner, "the function")?;
         let (owners, mut u) = (self.layout(&self.numbering.owners()?)?, self.zeros());
-        self.add_interpolant(&self.domain, &owners, &function, &mut u).map(|jobs| (u, jobs))
+        let jobs = self.add_interpolant(&self.domain, &owners, &function, &mut u)?;
+        u.sum_shared().map(|()| (u, jobs))
     }
 
-    /// Adds the unknowns of `function` on some cells to `u`, through a restriction that has each at most once.
-    /// Returns the passes that did so.
+    /// Adds the unknowns of `function` on some cells to `u`, through a restriction that has each at most once on
+    /// all ranks together. Returns the passes that did so.
     pub(super) fn add_interpolant(
         &self,
         cells: &Domain,
@@ -55,7 +56,7 @@ impl<T: Scalar> Space<T> {
             }
             let job = pass.draft(None, &output).prepare()?;
             job.run(None, u.storage.target(Accum::Add)?, Accum::Add)?;
-            function.explain(&pass, &value, u.sum()?)?;
+            function.explain(&pass, &value, u.sum_here()?)?;
             jobs.push(job);
         }
         Ok(jobs)
@@ -90,7 +91,8 @@ impl<T: Scalar> Space<T> {
         let (value, mut b) = (f.vector(&mut pass, v.len())?, self.zeros());
         let job = pass.draft(None, &test.testing(dot(&value, v) * pass.volume_element())).prepare()?;
         job.run(None, b.storage.target(Accum::Replace)?, Accum::Replace)?;
-        f.explain(&pass, &value, b.sum()?).map(|()| (b, vec![job]))
+        f.explain(&pass, &value, b.sum_here()?)?;
+        b.sum_shared().map(|()| (b, vec![job]))
     }
 
     /// Returns the L2 norm of `u` − `exact`, by a Gauss rule a little finer than the default for operators.
@@ -102,7 +104,8 @@ impl<T: Scalar> Space<T> {
         exact.ensure_known_at(&pass, &self.quadrature.line())?;
         let (field, value) = (self.jet(&pass), exact.vector(&mut pass, self.components())?);
         let error: Vec<_> = field.physical_value(&pass.geometry).iter().zip(&value).map(|(&u, &g)| u - g).collect();
-        let integrate = |density| pass.cell_sums::<T>(Some((&field.port, &u.storage)), density)?.sum();
+        let ranks = &self.halo().ranks;
+        let integrate = |density| ranks.sum(pass.cell_sums::<T>(Some((&field.port, &u.storage)), density)?.sum()?);
         let (mut total, mut unit) = (integrate(dot(&error, &error) * pass.volume_element())?, 1.0);
         if T::PRECISION == Precision::Single && !(1e-25..1e30).contains(&total) {
             // The squares may have vanished or overflowed, so take them in units of the error's own size.
@@ -111,7 +114,7 @@ impl<T: Scalar> Space<T> {
             let scaled: Vec<_> = error.iter().map(|&entry| entry / unit).collect();
             total = integrate(dot(&scaled, &scaled) * pass.volume_element())?;
         }
-        exact.explain(&pass, &value, total).map(|()| unit * total.sqrt())
+        ranks.agree(exact.explain(&pass, &value, total)).map(|()| unit * total.sqrt())
     }
 
     /// Returns the L2 norm of `u`.

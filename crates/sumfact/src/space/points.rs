@@ -35,6 +35,8 @@ impl<T: Scalar> Space<T> {
     fn at_points(&self, entries: impl for<'g> FnOnce(&Pass<'g>) -> Vec<Expr<'g>>) -> Result<Vector<T>> {
         let graph = Graph::default();
         let pass = Pass::new(&graph, &self.domain, &self.quadrature.line());
-        pass.evaluate(None, &entries(&pass))
+        let mut values = pass.evaluate(None, &entries(&pass))?;
+        values.space = self.point_signature(values.len());
+        Ok(values)
     }
 }

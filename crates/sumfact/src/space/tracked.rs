@@ -44,6 +44,7 @@ impl<T: Scalar> Tracked<T> {
                 let accum = if number == 0 { Accum::Replace } else { Accum::Add };
                 job.run(None, values.storage.target(accum)?, accum)?;
             }
+            values.sum_shared()?;
             ensure!(
                 values.sum()?.is_finite(),
                 Expression,

@@ -15,6 +15,14 @@ pub fn escape(text: &str) -> String {
     text.chars().map(spell).collect()
 }
 
+/// Begins a file of this kind.
+pub fn start(out: &mut dyn Write, kind: &str) -> io::Result<()> {
+    let byte_order = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    // Before version 2.1, two edges of a Lagrange hexahedron came in the other order.
+    writeln!(out, r#"<VTKFile type="{kind}" version="2.2" byte_order="{byte_order}" header_type="UInt64">"#)
+}
+
 /// A `DataArray` with equally many numbers for each cell.
 pub struct Array<'a> {
     /// Its name, escaped.

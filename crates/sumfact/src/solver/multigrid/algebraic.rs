@@ -1,7 +1,10 @@
 //! The solver for order 1: assembled on the host, coarsened there, and applied on the device.
+//!
+//! On a divided mesh, the first rank gathers the nodal problems and solves them alone.
 
 use super::level::Level;
 use super::{Problem, coordinates};
+use crate::ranks::Gather;
 use crate::solver::map::{Boxed, LinearMap};
 use crate::term::Kind;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
@@ -16,22 +19,66 @@ const DEGREE: usize = 3;
 
 /// Returns one cycle for a space of order 1.
 pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Result<Boxed<'static, T>> {
-    let (is_nodal, fixed) = (space.family() == Family::H1, problem.fixed(space));
-    let points =
-        if problem.terms.iter().any(|term| term.kind == Kind::Elasticity) { coordinates(space)? } else { Vec::new() };
-    let motions = Motions { components: if is_nodal { space.components() } else { 1 }, points };
-    let grid = Grid::new(problem.operator(space)?.assemble(&fixed)?, T::PRECISION, motions);
-    if is_nodal || space.dofs() <= DIRECT {
-        return aggregate(space.device(), grid);
+    let (is_nodal, fixed, device) = (space.family() == Family::H1, problem.fixed(space)?, space.device());
+    let (components, gather) = (if is_nodal { space.components() } else { 1 }, Gather::new(space)?);
+    let is_elastic = problem.terms.iter().any(|term| term.kind == Kind::Elasticity);
+    let points = if is_elastic { gather.vector(coordinates(space)?, components)? } else { Vec::new() };
+    let own = problem.agreed(problem.operator(space)?.assemble(&fixed))?;
+    problem.agreed(gather.ensure_room(&own))?;
+    let whole = |own| Ok(Grid::new(gather.matrix(&gather, own)?, T::PRECISION, Motions { components, points }));
+    if is_nodal || space.global_dofs() <= DIRECT {
+        let grid = whole(own)?;
+        return gathered(problem, gather, grid);
     }
-    let (nodal, motions) =
-        (from_vertices(space, &fixed)?, Motions { components: space.components(), points: Vec::new() });
-    let mut level = smoothing(space.device(), &grid)?;
+    let (a, grid) = (Operator::from_sparse(device, own.clone(), None)?.across(space, space), whole(own)?);
+    let mut diagonal = space.zeros();
+    diagonal.set_doubles(&gather.share(&grid.diagonal)?)?;
+    let mut level = Level::new(a, diagonal, DEGREE)?;
     if let Some(potential) = problem.potential() {
         let below = potential.space(1, space)?;
-        level.correct(Operator::derivative(&below, space)?, build(&potential, &below)?);
+        level.correct(problem.agreed(Operator::derivative(&below, space))?, build(&potential, &below)?);
     }
-    coarsen(space.device(), level, grid, nodal, motions)
+    let vertices = problem.agreed(Space::builder(Family::H1, 1).components(space.components()).build_beside(space))?;
+    let (nodal, columns) = (from_vertices(space, &vertices, &fixed)?, Gather::new(&vertices)?);
+    let motions = Motions { components: space.components(), points: Vec::new() };
+    let (_, coarse) = grid.project(&gather.matrix(&columns, nodal.clone())?, motions);
+    let restriction = nodal.transposed();
+    drop(grid);
+    let prolongation = Operator::from_sparse(device, nodal, Some(restriction))?.across(&vertices, space);
+    level.correct(prolongation, gathered(problem, columns, coarse)?);
+    Ok(Box::new(level))
+}
+
+/// Returns one cycle of smoothed aggregation for a grid that the first rank has.
+fn gathered<T: Scalar>(problem: &Problem<'_, T>, gather: Gather, grid: Grid) -> Result<Boxed<'static, T>> {
+    let device = problem.finest.device();
+    if gather.ranks.is_alone() {
+        return aggregate(device, grid);
+    }
+    let cycle = problem.agreed((gather.ranks.rank == 0).then(|| aggregate(device, grid)).transpose())?;
+    let [b, x] = [(); 2].map(|()| Vector::zeros(device, gather.len));
+    Ok(Box::new(Gathered { gather, cycle, b, x }))
+}
+
+/// A cycle that the first rank runs for all.
+struct Gathered<T: Scalar> {
+    gather: Gather,
+    cycle: Option<Boxed<'static, T>>,
+    b: Vector<T>,
+    x: Vector<T>,
+}
+
+impl<T: Scalar> LinearMap<T> for Gathered<T> {
+    fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
+        self.b.write()?.copy_from_slice(&self.gather.vector(b.read()?.to_vec(), 1)?);
+        self.cycle.iter_mut().try_for_each(|cycle| cycle.apply_to(&self.b, &mut self.x))?;
+        x.write()?.copy_from_slice(&self.gather.share(self.x.read()?)?);
+        Ok(())
+    }
+
+    fn is_symmetric(&self) -> bool {
+        true
+    }
 }
 
 /// Returns one cycle of smoothed aggregation.
@@ -40,7 +87,9 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<Boxed<'static, T>
     if unknowns <= DIRECT {
         return Ok(Box::new(Direct { factor: Cholesky::new(&grid)?, numbers: vec![0.0; unknowns] }));
     }
-    let mut level = smoothing(device, &grid)?;
+    let mut diagonal = Vector::zeros(device, unknowns);
+    diagonal.set_doubles(&grid.diagonal)?;
+    let mut level = Level::new(Operator::from_sparse(device, grid.matrix.clone(), None)?, diagonal, DEGREE)?;
     let (prolongation, motions) = grid.prolongation(level.smoother.radius);
     let coarse = prolongation.0.width;
     if coarse == 0 {
@@ -48,23 +97,6 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<Boxed<'static, T>
     }
     // A second visit keeps the rate from falling with the number of levels, and is cheap where they shrink fast.
     level.visits = if coarse > DIRECT && 4 * coarse <= unknowns { 2 } else { 1 };
-    coarsen(device, level, grid, prolongation, motions)
-}
-
-fn smoothing<T: Scalar>(device: &Device, grid: &Grid) -> Result<Level<T>> {
-    let mut diagonal = Vector::zeros(device, grid.diagonal.len());
-    diagonal.set_doubles(&grid.diagonal)?;
-    Level::new(Operator::from_sparse(device, grid.matrix.clone(), None)?, diagonal, DEGREE)
-}
-
-/// Completes a level with a correction from the range of `prolongation`.
-fn coarsen<T: Scalar>(
-    device: &Device,
-    mut level: Level<T>,
-    grid: Grid,
-    prolongation: Csr,
-    motions: Motions,
-) -> Result<Boxed<'static, T>> {
     let (restriction, coarse) = grid.project(&prolongation, motions);
     drop(grid);
     level.correct(Operator::from_sparse(device, prolongation, Some(restriction))?, aggregate(device, coarse)?);
@@ -73,9 +105,10 @@ fn coarsen<T: Scalar>(
 
 /// Returns the interpolation of a vector field with values at the vertices in `hcurl` or `hdiv` of order 1.
 ///
-/// An unknown is a linear function of the mean of the field over the vertices of its edge or face.
-fn from_vertices<T: Scalar>(space: &Space<T>, fixed: &[bool]) -> Result<Csr> {
-    let (element, mesh, d) = (space.element(), &space.mesh().inner, space.components());
+/// An unknown is a linear function of the mean of the field over the vertices of its edge or face. Only its
+/// owner has its row.
+fn from_vertices<T: Scalar>(space: &Space<T>, vertices: &Space<T>, fixed: &[bool]) -> Result<Csr> {
+    let (element, owned, d) = (space.element(), space.owned_dofs(), space.components());
     let unit = |k: usize| (0..d).map(|axis| if axis == k { "1" } else { "0" }).collect::<Vec<_>>().join(",");
     let directions = (0..d).map(|k| space.interpolate(unit(k).parse::<Coefficient>()?)?.storage.doubles());
     let (directions, per_component) = (directions.collect::<Result<Vec<_>>>()?, element.size() / d);
@@ -91,11 +124,11 @@ fn from_vertices<T: Scalar>(space: &Space<T>, fixed: &[bool]) -> Result<Csr> {
         .enumerate()
         .for_each(|(place, entry)| entry.index().into_iter().for_each(|dof| places[dof] = place));
     let share = per_component as f64 / f64::from(1 << d);
-    Ok(Csr::from_rows(space.dofs(), d * mesh.entity_counts()[0], |dof, row| {
+    Ok(Csr::from_rows(space.dofs(), vertices.dofs(), |dof, row| {
         let (cell, local) = (places[dof] / element.size(), places[dof] % element.size());
-        for (corner, &vertex) in mesh.cell_vertices(cell).iter().enumerate() {
-            if !fixed[dof] && touched(local / per_component, corner) == local {
-                (0..d).for_each(|k| row.add(vertex as usize * d + k, share * directions[k][dof]));
+        for (corner, first) in vertices.numbering.restriction().cell(cell)[..1 << d].iter().enumerate() {
+            if dof < owned && !fixed[dof] && touched(local / per_component, corner) == local {
+                (0..d).for_each(|k| row.add(first.0 as usize + k, share * directions[k][dof]));
             }
         }
     }))

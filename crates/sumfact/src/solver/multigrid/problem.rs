@@ -4,7 +4,7 @@ use crate::space::Held;
 use crate::term::Kind;
 use crate::{Assembly, Coefficient, Family, Operator, Quadrature, Space, Term};
 use sumfact_core::expr::Expr;
-use sumfact_core::{Result, Scalar};
+use sumfact_core::{Error, ErrorKind, Result, Scalar};
 
 /// What the levels discretize.
 pub(in crate::solver) struct Problem<'p, T: Scalar> {
@@ -45,7 +45,7 @@ impl<'p, T: Scalar> Problem<'p, T> {
             || self.terms.iter().any(|term| term.coefficient.may_jump());
         let quadrature = if keep { own } else { Quadrature::Gauss(order + 1) };
         let copies = if self.finest.family() == Family::H1 { self.finest.components() } else { 1 };
-        Space::builder(self.family, order).components(copies).quadrature(quadrature).build_beside(beside)
+        self.agreed(Space::builder(self.family, order).components(copies).quadrature(quadrature).build_beside(beside))
     }
 
     pub fn operator<S: Scalar>(&self, space: &Space<S>) -> Result<Operator<S>> {
@@ -60,17 +60,33 @@ impl<'p, T: Scalar> Problem<'p, T> {
         let mut builder = Operator::builder(space, terms.collect::<Result<Vec<_>>>()?).assembly(assembly);
         builder.adjust =
             Some(if (self.finest.family(), self.family) == (Family::Hdiv, Family::H1) { rotated } else { definite });
-        builder.build()
+        self.agreed(builder.build())
+    }
+
+    /// Turns a failure on one rank into one of kind `Solver` on all, so that they can go on together in another way.
+    pub fn agreed<R>(&self, result: Result<R>) -> Result<R> {
+        let ranks = &self.finest.halo().ranks;
+        let is_kept = |error: &Error| ranks.is_alone() || error.kind() == ErrorKind::Device;
+        ranks
+            .agree(result)
+            .map_err(|error| if is_kept(&error) { error } else { Error::new(ErrorKind::Solver, error.to_string()) })
+    }
+
+    /// Says whether all ranks can go on after an error in setting the levels up.
+    pub fn can_recover(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::Solver || self.finest.halo().ranks.is_alone() && error.kind() != ErrorKind::Device
     }
 
     /// Says for each unknown of a space whether the Dirichlet condition fixes it.
-    pub fn fixed<S: Scalar>(&self, space: &Space<S>) -> Vec<bool> {
+    pub fn fixed<S: Scalar>(&self, space: &Space<S>) -> Result<Vec<bool>> {
         let mut fixed = vec![false; space.dofs()];
         for Held { faces, free } in self.held {
             let on_faces = space.numbering.on_faces(faces, |component| !free.contains(&component));
-            on_faces.entries.iter().filter_map(|entry| entry.index()).for_each(|dof| fixed[dof] = true);
+            let dofs = || on_faces.entries.iter().filter_map(|entry| entry.index());
+            space.halo().mark_elsewhere(dofs(), &mut fixed)?;
+            dofs().for_each(|dof| fixed[dof] = true);
         }
-        fixed
+        Ok(fixed)
     }
 }
 

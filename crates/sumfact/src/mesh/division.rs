@@ -1,0 +1,96 @@
+//! Meshes that are divided among ranks.
+
+use super::Mesh;
+use crate::Device;
+use crate::ranks::{Ranks, Reduce};
+use std::sync::Arc;
+use sumfact_core::{Result, ensure};
+use sumfact_mesh::MAX_REFINEMENT;
+
+/// With fewer cells than this for each rank, a mesh is divided anew after a refinement, so that the parts stay even.
+const FEW: usize = 128;
+
+/// What the ranks know about a mesh together.
+pub(crate) struct Division {
+    pub ranks: Ranks,
+    /// The number of all cells, and then of the members of each region and each boundary.
+    pub(super) counts: Vec<usize>,
+    /// The whole mesh, while it has [`FEW`] cells.
+    whole: Option<Arc<sumfact_mesh::Mesh>>,
+}
+
+impl Division {
+    /// Describes a mesh that one process has.
+    pub(super) fn alone(mesh: &sumfact_mesh::Mesh) -> Self {
+        let regions = mesh.regions().iter().map(|region| region.members.len());
+        let boundaries = mesh.boundaries().iter().map(|boundary| boundary.members.len());
+        let counts = std::iter::once(mesh.cells()).chain(regions).chain(boundaries).collect();
+        Self { ranks: Ranks::default(), counts, whole: None }
+    }
+}
+
+/// With MPI, every rank of the device's [communicator](crate::DeviceOptions) calls these with the same arguments.
+/// Without one, they give the whole mesh.
+impl Mesh {
+    /// Divides the mesh evenly among the ranks of `device`, and returns this rank's part.
+    ///
+    /// Spaces, operators and solvers on a part work together across the ranks. [Refine](Self::refine) afterwards, so
+    /// that no rank holds the whole of the finer mesh.
+    ///
+    /// # Errors
+    /// If the mesh is a part already, or is not the same on all ranks.
+    pub fn partition(&self, device: &Device) -> Result<Self> {
+        let ranks = device.among();
+        ensure!(self.division.ranks.is_alone(), Argument, "the mesh is divided already; use it as it is");
+        if ranks.is_alone() {
+            return Ok(self.clone());
+        }
+        let entities: usize = self.inner.entity_counts().iter().sum();
+        let sizes = [self.cells(), entities, self.division.counts.len()].map(|size| [size as f64, -(size as f64)]);
+        let bounds = ranks.reduce(sizes.concat(), Reduce::Min)?;
+        let same = bounds.chunks(2).all(|bound| bound[0] == -bound[1]);
+        ensure!(same, Mesh, "the ranks have different meshes; give each the same one");
+        Self::cut(self.inner.clone(), ranks)
+    }
+
+    /// Makes this rank's part of a [unit box](Self::unit_box), without making the whole.
+    pub fn unit_box_on(device: &Device, cells: impl AsRef<[usize]>) -> Result<Self> {
+        let (cells, ranks) = (cells.as_ref(), device.among());
+        if ranks.is_alone() || cells.iter().fold(1, |all, &n| n.saturating_mul(all)) < FEW * ranks.count {
+            return Self::unit_box(cells)?.partition(device);
+        }
+        Self::of_part(sumfact_mesh::Mesh::box_part(cells, ranks.rank, ranks.count), ranks, None)
+    }
+
+    /// Returns the number of cells on all ranks together. [`cells`](Self::cells) counts those of this one.
+    pub fn global_cells(&self) -> usize {
+        self.division.counts[0]
+    }
+
+    /// Refines a part.
+    pub(super) fn refine_part(&self, times: usize) -> Result<Self> {
+        let Division { ranks, whole, .. } = &*self.division;
+        match whole {
+            Some(whole) if times <= MAX_REFINEMENT => {
+                Self::cut(ranks.agree(whole.refine(1))?.into(), ranks)?.refine(times - 1)
+            }
+            _ => Self::of_part(self.inner.refine(times), ranks, None),
+        }
+    }
+
+    fn cut(whole: Arc<sumfact_mesh::Mesh>, ranks: &Ranks) -> Result<Self> {
+        let part = whole.part(ranks.rank, ranks.count);
+        Self::of_part(Ok(part), ranks, Some(whole).filter(|whole| whole.cells() < FEW * ranks.count))
+    }
+
+    fn of_part(
+        part: Result<sumfact_mesh::Mesh>,
+        ranks: &Ranks,
+        whole: Option<Arc<sumfact_mesh::Mesh>>,
+    ) -> Result<Self> {
+        let part = Self::new(ranks.agree(part)?);
+        let own: Vec<_> = part.division.counts.iter().map(|&count| count as f64).collect();
+        let counts = ranks.reduce(own, Reduce::Sum)?.into_iter().map(|count| count as usize).collect();
+        Ok(Self { division: Division { ranks: ranks.clone(), counts, whole }.into(), ..part })
+    }
+}

@@ -1,0 +1,140 @@
+//! The processes among which a mesh is divided. A process that is alone communicates nothing, so all code but the
+//! [`Transport`] is the same with MPI and without.
+//!
+//! Every call here is collective: all ranks make the same calls in the same order, whether or not they have anything
+//! to send. A call fails, rather than waits, if a rank has ended before making it.
+
+mod gather;
+mod halo;
+#[cfg(feature = "mpi")]
+mod mpi;
+
+pub(crate) use gather::Gather;
+pub(crate) use halo::{Halo, zero_from};
+
+use bytemuck::Pod;
+use std::sync::Arc;
+use sumfact_core::{Result, error};
+
+/// How the ranks' numbers are joined.
+#[derive(Clone, Copy)]
+pub(crate) enum Reduce {
+    Sum,
+    Min,
+}
+
+/// Bytes for a rank, or room for those from it.
+type Message = (usize, Vec<u8>);
+
+/// A means of communication between several ranks.
+trait Transport: Send + Sync {
+    /// Joins the `values` of all ranks, entry by entry.
+    fn reduce(&self, values: &mut [f64], how: Reduce) -> Result<()>;
+
+    /// Sends messages and fills others, while `meanwhile` runs.
+    fn exchange(
+        &self,
+        sends: Vec<Message>,
+        receives: Vec<Message>,
+        meanwhile: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Vec<Message>>;
+}
+
+/// This process among the others. The default is alone.
+#[derive(Clone)]
+pub(crate) struct Ranks {
+    pub rank: usize,
+    pub count: usize,
+    /// The rank among those on the same node.
+    pub on_node: usize,
+    /// The number of ranks that run on the same cores.
+    pub sharing_cores: usize,
+    transport: Option<Arc<dyn Transport>>,
+}
+
+impl Default for Ranks {
+    fn default() -> Self {
+        Self { rank: 0, count: 1, on_node: 0, sharing_cores: 1, transport: None }
+    }
+}
+
+impl std::fmt::Debug for Ranks {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "rank {} of {}", self.rank, self.count)
+    }
+}
+
+impl Ranks {
+    pub fn is_alone(&self) -> bool {
+        self.transport.is_none()
+    }
+
+    /// Joins the `values` of all ranks, entry by entry.
+    pub fn reduce<V: AsMut<[f64]>>(&self, mut values: V, how: Reduce) -> Result<V> {
+        self.transport.as_ref().map_or(Ok(()), |transport| transport.reduce(values.as_mut(), how)).map(|()| values)
+    }
+
+    pub fn sum(&self, value: f64) -> Result<f64> {
+        Ok(self.reduce([value], Reduce::Sum)?[0])
+    }
+
+    /// Says whether a condition holds on any rank.
+    pub fn any(&self, holds: bool) -> Result<bool> {
+        Ok(self.sum(holds.into())? > 0.0)
+    }
+
+    /// Returns the sum of a count over the lower ranks, and over all.
+    pub fn scan(&self, count: usize) -> Result<(usize, usize)> {
+        let own: Vec<_> = (0..self.count).map(|rank| if rank == self.rank { count as f64 } else { 0.0 }).collect();
+        let all = self.reduce(own, Reduce::Sum)?;
+        Ok((all[..self.rank].iter().sum::<f64>() as usize, all.iter().sum::<f64>() as usize))
+    }
+
+    /// Sends numbers to some ranks, and returns so many from each of some others, while `meanwhile` runs.
+    fn exchange<V: Pod, S: AsRef<[V]>>(
+        &self,
+        sends: impl IntoIterator<Item = (usize, S)>,
+        receives: impl IntoIterator<Item = (usize, usize)>,
+        mut meanwhile: impl FnMut() -> Result<()>,
+    ) -> Result<Vec<Vec<V>>> {
+        let Some(transport) = &self.transport else { return meanwhile().map(|()| Vec::new()) };
+        let sends = sends.into_iter().map(|(rank, values)| (rank, bytemuck::cast_slice(values.as_ref()).to_vec()));
+        let receives = receives.into_iter().map(|(rank, len)| (rank, vec![0; len * size_of::<V>()]));
+        let numbers =
+            |(_, bytes): Message| bytes.chunks_exact(size_of::<V>()).map(bytemuck::pod_read_unaligned).collect();
+        Ok(transport.exchange(sends.collect(), receives.collect(), &mut meanwhile)?.into_iter().map(numbers).collect())
+    }
+
+    /// Returns every rank's `values` on the first rank, and nothing on the others.
+    pub fn gather<V: Pod>(&self, values: Vec<V>) -> Result<Vec<Vec<V>>> {
+        let (first, others) = if self.rank == 0 { (None, 1..self.count) } else { (Some(0), 0..0) };
+        let lens =
+            self.exchange(first.map(|rank| (rank, [values.len()])), others.clone().map(|rank| (rank, 1)), idle)?;
+        let all = self.exchange(first.map(|rank| (rank, &values)), others.zip(lens.concat()), idle)?;
+        Ok(first.is_none().then_some(values).into_iter().chain(all).collect())
+    }
+
+    /// Returns this rank's `len` numbers among the `shares` that the first rank has.
+    pub fn scatter<V: Pod>(&self, mut shares: Vec<Vec<V>>, len: usize) -> Result<Vec<V>> {
+        let received = self.exchange(shares.iter().enumerate().skip(1), (self.rank > 0).then_some((0, len)), idle)?;
+        Ok(received.into_iter().next().unwrap_or_else(|| shares.swap_remove(0)))
+    }
+
+    /// Fails on every rank if `result` is an error on any. The ranks that had none get the first one's message.
+    pub fn agree<R>(&self, result: Result<R>) -> Result<R> {
+        let [first] = self.reduce([if result.is_ok() { self.count } else { self.rank } as f64], Reduce::Min)?;
+        if self.is_alone() || first as usize == self.count {
+            return result;
+        }
+        let own = result.as_ref().err().filter(|_| first as usize == self.rank).map(ToString::to_string);
+        let mut text: Vec<_> = own.unwrap_or_default().bytes().map(f64::from).collect();
+        text.resize(self.sum(text.len() as f64)? as usize, 0.0);
+        let text: Vec<_> = self.reduce(text, Reduce::Sum)?.into_iter().map(|byte| byte as u8).collect();
+        result.and(Err(error!(Peer, "on rank {first}, {}", String::from_utf8_lossy(&text))))
+    }
+}
+
+/// The work to do during an exchange that overlaps none.
+fn idle() -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Brings the vectors and matrices of a space together on the first rank.
+
+use super::Ranks;
+use crate::Space;
+use bytemuck::Pod;
+use sumfact_algebra::Csr;
+use sumfact_core::budget::ensure_memory;
+use sumfact_core::task::Sparse;
+use sumfact_core::{Entry, Result, Scalar, ensure};
+
+const REMEDY: &str = "use a coarser mesh, or for a solve a higher order in its place, or Jacobi";
+
+/// A numbering of all unknowns: those that the first rank owns, then the next one's, and so on.
+pub(crate) struct Gather {
+    pub ranks: Ranks,
+    /// The number of each unknown of this rank, unless it is alone.
+    numbers: Vec<u32>,
+    /// The same for every rank, on the first.
+    all: Vec<Vec<u32>>,
+    /// The number of all unknowns on the first rank, and 0 on the others.
+    pub len: usize,
+}
+
+impl Gather {
+    pub fn new<T: Scalar>(space: &Space<T>) -> Result<Self> {
+        let (halo, ranks) = (space.halo(), space.halo().ranks.clone());
+        let (before, len) = ranks.scan(space.owned_dofs())?;
+        let limit = Entry::MAX_LEN;
+        ensure!(len <= limit, Solver, "{len} unknowns are above the {limit} that one rank can gather; {REMEDY}");
+        let mut numbers = Vec::new();
+        if !ranks.is_alone() {
+            numbers.extend((before as u32..).take(space.owned_dofs()));
+            numbers.resize(space.dofs(), u32::MAX);
+            halo.least(&mut numbers[halo.sharing.private..])?;
+        }
+        Ok(Self { all: ranks.gather(numbers.clone())?, numbers, len: if ranks.rank == 0 { len } else { 0 }, ranks })
+    }
+
+    /// Returns all `values` on the first rank, from one for each `block` of unknowns on every rank.
+    pub fn vector<V: Pod>(&self, values: Vec<V>, block: usize) -> Result<Vec<V>> {
+        if self.ranks.is_alone() {
+            return Ok(values);
+        }
+        let mut whole = vec![V::zeroed(); self.len / block];
+        for (numbers, values) in self.all.iter().zip(self.ranks.gather(values)?) {
+            numbers.iter().step_by(block).zip(values).for_each(|(&k, value)| whole[k as usize / block] = value);
+        }
+        Ok(whole)
+    }
+
+    /// Returns this rank's entries of a vector that the first has `whole`.
+    pub fn share<V: Pod>(&self, whole: &[V]) -> Result<Vec<V>> {
+        if self.ranks.is_alone() {
+            return Ok(whole.to_vec());
+        }
+        let shares = self.all.iter().map(|numbers| numbers.iter().map(|&k| whole[k as usize]).collect());
+        self.ranks.scatter(shares.collect(), self.numbers.len())
+    }
+
+    /// Checks, on the first rank, that it has room for the sum of the ranks' matrices.
+    pub fn ensure_room(&self, matrix: &Csr) -> Result<()> {
+        let entries = self.ranks.sum(matrix.0.values.len() as f64)?;
+        let is_root = self.ranks.rank == 0 && !self.ranks.is_alone();
+        ensure_memory(if is_root { 48.0 * entries } else { 0.0 }, "gathering the matrix on the first rank", REMEDY)
+    }
+
+    /// Returns the sum of the ranks' matrices on the first rank, and one with no rows on the others.
+    pub fn matrix(&self, columns: &Self, matrix: Csr) -> Result<Csr> {
+        if self.ranks.is_alone() {
+            return Ok(matrix);
+        }
+        let Sparse { starts, columns: mut places, values, .. } = matrix.0;
+        places.iter_mut().for_each(|column| *column = columns.numbers[*column as usize]);
+        let lens = self.ranks.gather(starts.windows(2).map(|row| row[1] - row[0]).collect())?.concat();
+        let ends = lens.into_iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len) + len));
+        // The rows of all ranks, one after the other, and the row of the sum that each goes to.
+        let stacked = Csr(Sparse {
+            width: columns.len,
+            starts: std::iter::once(0).chain(ends).collect(),
+            columns: self.ranks.gather(places)?.concat(),
+            values: self.ranks.gather(values)?.concat(),
+        });
+        let rows = self.all.concat();
+        let to = Csr::from_rows(rows.len(), self.len, |i, row| row.add(rows[i] as usize, 1.0));
+        Ok(to.transposed().times(&stacked))
+    }
+}

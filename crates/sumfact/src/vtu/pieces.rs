@@ -1,0 +1,34 @@
+//! A set of files with a piece for each rank, and the index that lists them.
+
+use super::xml;
+use crate::file;
+use crate::ranks::Ranks;
+use std::io::{self, Write};
+use std::path::Path;
+use sumfact_core::{Result, error};
+
+/// Writes `STEM_RANK.vtu` on each rank, and then `STEM.pvtu` with these declarations of the arrays.
+///
+/// No file takes its name until all are complete.
+pub(super) fn write(
+    path: &Path,
+    ranks: &Ranks,
+    arrays: &str,
+    piece: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let stem = path.file_stem().and_then(|stem| stem.to_str());
+    let stem = stem.ok_or_else(|| error!(Io, "`{}` has no name in UTF-8; choose another path", path.display()))?;
+    let name = |rank: usize| format!("{stem}_{rank}.vtu");
+    let index = |out: &mut dyn Write| {
+        xml::start(out, "PUnstructuredGrid")?;
+        writeln!(out, "<PUnstructuredGrid GhostLevel=\"0\">\n{arrays}")?;
+        (0..ranks.count).try_for_each(|rank| writeln!(out, r#"<Piece Source="{}"/>"#, xml::escape(&name(rank))))?;
+        writeln!(out, "</PUnstructuredGrid>\n</VTKFile>")
+    };
+    let staged = file::Staged::new(&path.with_file_name(name(ranks.rank)), piece).and_then(|piece| {
+        Ok((piece, (ranks.rank == 0).then(|| file::Staged::new(&path.with_extension("pvtu"), index)).transpose()?))
+    });
+    let (piece, index) = ranks.agree(staged)?;
+    ranks.agree(piece.keep())?;
+    ranks.agree(index.map_or(Ok(()), file::Staged::keep))
+}

@@ -1,0 +1,84 @@
+//! Solvers, against the same solve by one process.
+
+use crate::{assert_alike, meshes, on_ranks};
+use sumfact::Family::{H1, Hcurl, Hdiv};
+use sumfact::{Flux, Mesh, Method, Newton, Nonlinear, Operator, Preconditioner, Report, Result, Solver, Space, Term};
+use sumfact_tests::f;
+
+/// Solves with the boundary held at zero, or else free, and returns the report and the L2 norm of the solution.
+fn solve(space: &Space, terms: &[Term], source: &str, held: bool, with: Preconditioner) -> Result<(Report, f64)> {
+    let (a, mut u) = (Operator::new(space, terms.to_vec())?, space.zeros());
+    let mut builder = Solver::builder(&a).preconditioner(with);
+    if held {
+        builder = builder.dirichlet(&space.dirichlet(0.0)?);
+    }
+    let report = builder.build()?.solve(&space.source(f(source))?, &mut u)?;
+    Ok((report, space.l2_norm(&u)?))
+}
+
+on_ranks! {
+    fn multigrid_takes_within_two_iterations_of_one_process(device on [4]) {
+        let mass = || Term::mass(1.0);
+        let problems = [
+            ("20x20x20", 0, (H1, 1, 2), vec![Term::diffusion(1.0)], "1"),
+            ("30x30x30", 0, (H1, 1, 1), vec![Term::diffusion(1.0)], "1"),
+            ("elbow-o2.msh", 2, (H1, 1, 4), vec![Term::diffusion(f("1+x*x"))], "1"),
+            ("plate-o2.msh", 3, (H1, 2, 3), vec![Term::elasticity([1.5, 1.0])], "1, x"),
+            ("prisms-tetrahedra.msh", 1, (Hcurl, 1, 2), vec![Term::curl_curl(1.0), mass()], "1, x, y"),
+            ("hexes-p2.mesh", 2, (Hdiv, 1, 2), vec![Term::div_div(1.0), mass()], "1, x, y"),
+            ("quads-periodic.mesh", 3, (Hdiv, 1, 2), vec![Term::div_div(1.0), mass()], "1, x"),
+            ("1x2", 0, (H1, 2, 5), vec![Term::elasticity([1.5, 1.0])], "1, x"),
+        ];
+        for (name, times, (family, copies, order), terms, source) in problems {
+            let [whole, part] = meshes(&device, name, times)?.map(|mesh| {
+                let space = Space::builder(family, order).components(copies).build(&device, &mesh)?;
+                solve(&space, &terms, source, true, Preconditioner::Multigrid)
+            });
+            let (whole, part) = (whole?, part?);
+            let near = whole.0.iterations().abs_diff(part.0.iterations()) <= 2;
+            assert!(near && part.0.preconditioner() == Preconditioner::Multigrid, "{name}: {whole:?}, {part:?}");
+            assert_alike([whole, part].map(|both| Ok(vec![both.1])), 1e-8, name)?;
+        }
+        Ok(())
+    }
+
+    fn every_krylov_method_finds_what_one_process_does(device on [3]) {
+        let others = [(Method::Cg, Term::mass(1.0)), (Method::Minres, Term::mass(-70.0)), (Method::Gmres, Term::convection([4.0, 1.0]))];
+        for (method, term) in others {
+            let norms = meshes(&device, "7x6", 0)?.map(|mesh| {
+                let terms = [Term::diffusion(1.0), term.clone()];
+                let (report, norm) = solve(&Space::h1(&device, &mesh, 3)?, &terms, "1+x", true, Preconditioner::Jacobi)?;
+                assert_eq!(report.method(), method);
+                Ok(vec![norm])
+            });
+            assert_alike(norms, 1e-8, method)?;
+        }
+        Ok(())
+    }
+
+    fn each_free_body_has_its_own_mean_across_the_ranks(device on [3, 8]) {
+        // Two strips of three squares, one above the other. The load balances on each.
+        let points: Vec<_> = (0..16).flat_map(|k| [f64::from(k % 4), f64::from(k / 4) * 0.5]).collect();
+        let cells: Vec<_> = [0, 1, 2, 8, 9, 10].into_iter().flat_map(|k| [k, k + 1, k + 4, k + 5]).collect();
+        let whole = Mesh::builder(2, &points, &cells).build()?;
+        for (copies, term, source) in [(1, Term::diffusion(1.0), "(x-1.5)*(1+y)"), (2, Term::elasticity([1.5, 1.0]), "x-1.5, 0")] {
+            let norms = [whole.clone(), whole.partition(&device)?].map(|mesh| {
+                let space = Space::builder(H1, 3).components(copies).build(&device, &mesh)?;
+                Ok(vec![solve(&space, std::slice::from_ref(&term), source, false, Preconditioner::Jacobi)?.1])
+            });
+            assert_alike(norms, 1e-8, copies)?;
+        }
+        Ok(())
+    }
+
+    fn newton_takes_the_steps_of_one_process(device on [3]) {
+        let figures = meshes(&device, "9x8", 0)?.map(|mesh| {
+            let space = Space::<f64>::h1(&device, &mesh, 3)?;
+            let term = Term::custom(&space, |_, u| Flux::gradient((1.0 + u.value() * u.value()) * u.gradient()));
+            let (problem, mut u) = (Nonlinear::new(&space, [term, Term::mass(1.0)])?, space.zeros());
+            let report = Newton::new(&problem).dirichlet(&space.dirichlet(f("x*y"))?).solve(&space.source(9.0)?, &mut u)?;
+            Ok(vec![space.l2_norm(&u)?, report.iterations() as f64])
+        });
+        assert_alike(figures, 1e-8, "")
+    }
+}
