@@ -19,7 +19,7 @@ pub use map::LinearMap;
 pub use newton::{Newton, NewtonReport};
 pub use report::{Method, Outcome, Report};
 
-use crate::view::{AnyVector, Extent, aligned};
+use crate::view::{AnyVector, Extent};
 use crate::{Dirichlet, Vector, View, ViewMut};
 use floating::Floating;
 use map::noise;
@@ -102,7 +102,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
         let model: Vector<T> = self.system.a.operator().map_or_else(|| u.zeros_like(), |a| a.end(0).zeros());
         let extent = model.extent();
         let wanted = [(extent, "the right-hand side"), (extent, "the solution")];
-        b.into().with_output(u, wanted, |b, u| aligned(b, u, |b, u| self.run(extent, b, u)))
+        b.into().with_output(u, wanted, |b, u| self.run(extent, b, u))
     }
 
     fn run(&mut self, extent: Extent<'_>, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {

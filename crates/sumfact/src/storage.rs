@@ -100,11 +100,6 @@ impl Storage {
         }
     }
 
-    /// Says whether the numbers are the caller's, on the CPU, and not aligned as its vector operations need.
-    pub fn is_skewed(&self) -> bool {
-        matches!(self.host.valid.get(), Some(Host::Lent(lent)) if !lent.place().offset.is_multiple_of(64))
-    }
-
     /// Says whether the two share a byte, as only the caller's memory can.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.place().zip(other.place()).is_some_and(|(a, b)| {

@@ -169,41 +169,17 @@ impl<T: Scalar> ViewMut<'_, T> {
     }
 }
 
-/// Copies between vectors of one kind, however they are aligned.
-fn copy<T: Scalar>(from: &Vector<T>, to: &mut Vector<T>) -> Result<()> {
-    if from.storage.is_skewed() || to.storage.is_skewed() {
-        to.write()?.copy_from_slice(from.read()?);
-        return Ok(());
-    }
-    to.copy_from(from)
-}
-
-/// Runs `work`, which uses vector operations, on aligned copies of any of the two that is skewed.
-pub(crate) fn aligned<T: Scalar, R>(
-    x: &Vector<T>,
-    y: &mut Vector<T>,
-    work: impl FnOnce(&Vector<T>, &mut Vector<T>) -> Result<R>,
-) -> Result<R> {
-    let stage = |v: &Vector<T>| {
-        let mut staged = v.storage.is_skewed().then(|| v.zeros_like());
-        staged.iter_mut().try_for_each(|staged| copy(v, staged)).map(|()| staged)
-    };
-    let (staged_x, mut staged_y) = (stage(x)?, stage(y)?);
-    let result = work(staged_x.as_ref().unwrap_or(x), staged_y.as_mut().unwrap_or(y))?;
-    staged_y.map_or(Ok(()), |staged| copy(&staged, y)).map(|()| result)
-}
-
 impl<T: Scalar> Vector<T> {
     /// Copies the numbers into a view of the same length. Into device memory, they do not pass through the host.
     pub fn copy_to<'a>(&self, to: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let wanted = [(self.extent(), "the vector"), (self.extent(), "the output")];
-        View::from(self).with_output(to.into(), wanted, copy)
+        View::from(self).with_output(to.into(), wanted, |x, y| y.copy_from(x))
     }
 
     /// Copies the numbers of a view of the same length. From device memory, they do not pass through the host.
     pub fn copy_from_view<'a>(&mut self, from: impl Into<View<'a, T>>) -> Result<()> {
         let model = self.zeros_like();
         let wanted = [(model.extent(), "the input"), (model.extent(), "the vector")];
-        from.into().with_output(self.into(), wanted, copy)
+        from.into().with_output(self.into(), wanted, |x, y| y.copy_from(x))
     }
 }
