@@ -7,9 +7,14 @@ use sumfact_simd::Place;
 /// The buffer of a thread's scratch.
 pub(crate) const SCRATCH: usize = 0;
 
+/// About how many vectors a group of batches has in one cube: a few such cubes fit in the first-level cache.
+const GROUP_VECTORS: usize = 256;
+
 /// Reuses scratch as soon as it is free, so that a batch stays in the first-level cache.
 pub(crate) struct Arena<T> {
     pub lanes: usize,
+    /// How many batches each action takes at once, which spares small cells most of the cost of starting it.
+    pub group: usize,
     /// The parts of scratch in use, ascending.
     taken: Vec<Range<usize>>,
     /// The most scratch ever in use.
@@ -21,10 +26,17 @@ pub(crate) struct Arena<T> {
 
 impl<T: Number> Arena<T> {
     pub fn new(lanes: usize, constants_buffer: usize) -> Self {
-        Self { lanes, taken: Vec::new(), len: 0, constants: Vec::new(), constants_buffer }
+        Self { lanes, group: 1, taken: Vec::new(), len: 0, constants: Vec::new(), constants_buffer }
     }
 
+    /// Groups the batches, if the cubes of one have so few vectors that it pays.
+    pub fn make_groups(&mut self, vectors: usize) {
+        self.group = (GROUP_VECTORS / vectors).clamp(1, u8::MAX.into());
+    }
+
+    /// Takes this many vectors for each batch of a group.
     pub fn take(&mut self, vectors: usize) -> Place {
+        let vectors = vectors * self.group;
         // The gap keeps cubes whose size is a power of two out of each other's cache sets.
         let vectors = vectors + if vectors.is_multiple_of(64) { 6 } else { 0 };
         let end_before = |k: usize| k.checked_sub(1).map_or(0, |k| self.taken[k].end);

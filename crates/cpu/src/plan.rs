@@ -48,7 +48,7 @@ impl<T: Number> Plan<T> {
     /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
     pub fn of(isa: &'static Isa<T>, form: &Form, unit_input: bool) -> Self {
         let shortcut = form.shortcut.as_ref().filter(|_| !form.fallback);
-        shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut)).unwrap_or_else(|| {
+        shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut, unit_input)).unwrap_or_else(|| {
             let mut plan = Self::new(isa, form.parameters, form.fallback);
             plan.general(form, unit_input);
             plan
@@ -61,16 +61,22 @@ impl<T: Number> Plan<T> {
             && self.actions.iter().all(|action| !matches!(action, Action::Sweep(sweep) if !sweep.is_specialized()))
     }
 
-    /// Returns how often the actions prefetch.
-    pub fn turns(&self) -> usize {
+    /// Returns how often the arithmetic prefetches, and how often gathering and scattering can.
+    pub fn turns(&self) -> [usize; 2] {
+        let moves = self.actions.iter().map(|action| match action {
+            Action::Load(_, numbers, _) => numbers.len() / 2,
+            Action::Store(numbers, _) => numbers.len(),
+            _ => 0,
+        });
         let turns = self.actions.iter().map(|action| match action {
             Action::Sweep(sweep) => sweep.turns(),
             Action::Pointwise(program, points) => program.turns(*points),
             Action::Stage(stage) => stage.turns(),
             Action::Laplace(laplace) => laplace.turns(),
+            Action::Dense(product) => product.turns(),
             _ => 0,
         });
-        turns.sum()
+        [turns.sum::<usize>(), moves.sum()].map(|each| self.arena.group * each)
     }
 
     fn general(&mut self, form: &Form, unit_input: bool) {

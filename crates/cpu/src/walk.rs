@@ -57,6 +57,7 @@ impl<T: Number> Walk<T> {
             Packing::Full if dense.transposed => Product::Columns,
             Packing::Full => Product::Rows,
         };
+        plan.arena.make_groups(n.max(m));
         let (x, y, stride) = (plan.arena.take(n), plan.arena.take(m), dense.packing.len(m, n));
         let matrices = Place { buffer: FIRST_INPUT + 1, offset: 0, stride };
         let product = simd::Dense::new(plan.isa, product, [n as u32, m as u32], [x, y, matrices]);
@@ -82,7 +83,7 @@ impl<T: Number> Walk<T> {
         });
         let stream = streams.max_by_key(|stream| stream.1 * stream.2).map(|(number, parts, len)| {
             let bytes = len * size_of::<T>();
-            (number, len, Route::new(plan.turns(), parts, [bytes, bytes * division.all_batches()]))
+            (number, len, Route::new(plan.turns(), parts, [plan.arena.group * bytes, bytes * division.all_batches()]))
         });
         let (constants, scratch, ghosts) = (Pages::of(&plan.arena.constants)?, Pool::new(), Pool::new());
         Ok(Self { workers, division, plan, constants, inputs, output, matrices, stream, scratch, ghosts })
@@ -117,14 +118,17 @@ impl<T: Number> Walk<T> {
         let (replaced, len) = (replaced.map(|all| &all.chunks[chunk].pattern), sink.parts[0].len());
         let mut zeroed = if replaced.is_some() { 0 } else { len };
         sink.ghosts.fill(T::default());
-        for (local, batch) in division.batches(chunk).enumerate() {
-            if let Some(reached) = replaced.map(|pattern| pattern.reached(local)).filter(|&reached| reached > zeroed) {
+        let batches = division.batches(chunk);
+        for (local, batch) in batches.clone().enumerate().step_by(self.plan.arena.group) {
+            let group = self.plan.arena.group.min(batches.end - batch);
+            let reached = replaced.map(|pattern| pattern.reached(local + group - 1));
+            if let Some(reached) = reached.filter(|&reached| reached > zeroed) {
                 let end = (reached + ZERO_AHEAD).min(len);
                 sink.parts[0][std::mem::replace(&mut zeroed, end)..end].fill(T::default());
             }
-            context.batch = batch;
+            (context.batch, context.group) = (batch, group as u8);
             if let Some((input, len, route)) = &self.stream {
-                context.prefetch(route, FIRST_INPUT + input, (batch + 1) * len);
+                context.prefetch(route, FIRST_INPUT + input, (batch + group) * len);
             }
             for column in 0..self.matrices.map_or(1, |matrices| matrices.1) {
                 let moving = |numbers: &_, &place| Move {

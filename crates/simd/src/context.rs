@@ -32,8 +32,10 @@ impl Place {
 pub struct Context<'a, T> {
     buffers: SmallVec<[(*mut T, usize); 12]>,
     writable: usize,
-    /// The number of the batch.
+    /// The number of the batch, or of the first in a group.
     pub batch: usize,
+    /// How many batches the routines that can take several are to take. Their operands lie one after the other.
+    pub group: u8,
     pub(crate) prefetch: Prefetch,
     borrow: PhantomData<&'a mut &'a [T]>,
 }
@@ -46,7 +48,7 @@ impl<'a, T: Float> Context<'a, T> {
         let writable = buffers.len();
         buffers.extend(reads.into_iter().map(|slice| (slice.as_ptr().cast_mut(), slice.len())));
         let prefetch = Prefetch::idle(buffers.first().map_or(std::ptr::null(), |first| first.0.cast()));
-        Self { buffers, writable, batch: 0, prefetch, borrow: PhantomData }
+        Self { buffers, writable, batch: 0, group: 1, prefetch, borrow: PhantomData }
     }
 
     /// Has the routines that follow prefetch along a route from number `start` of a buffer, which may be past its end.
@@ -66,12 +68,23 @@ impl<'a, T: Float> Context<'a, T> {
     }
 
     #[inline(always)]
+    pub(crate) fn group(&self) -> usize {
+        self.group.into()
+    }
+
+    #[inline(always)]
     pub(crate) fn read<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *const V {
         let (start, len) = self.buffers[place.buffer];
         let first = place.stride.saturating_mul(self.batch).saturating_add(place.offset);
         assert!(first.saturating_add(count) <= len / V::WIDTH, "a kernel's operand lies outside its buffer");
         assert!(start.cast::<V>().is_aligned(), "a kernel's buffer is not aligned for its vectors");
         start.cast::<V>().wrapping_add(first)
+    }
+
+    /// Returns the start of `count` vectors for each batch of the group, which lie the place's stride apart.
+    #[inline(always)]
+    pub(crate) fn read_each<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *const V {
+        self.read(place, place.stride.saturating_mul(self.group().saturating_sub(1)).saturating_add(count))
     }
 
     #[inline(always)]

@@ -1,10 +1,9 @@
 //! Products with stored element matrices.
 //!
-//! Contract: the routines touch only the vectors that they ask the context for.
+//! Contract: the routine touches only the vectors that it asks the context for.
 
 use crate::lanes::{self, Float, Lanes, Routine};
-use crate::prefetch::prefetch;
-use crate::sweep::each_size;
+use crate::prefetch::{LINE, Prefetch, prefetch};
 use crate::{Context, Isa, Place};
 
 /// How a stored matrix acts.
@@ -26,15 +25,13 @@ pub struct Dense<T: Float> {
     sizes: [usize; 2],
     /// The operand, the result and the matrix.
     places: [Place; 3],
+    vector_bytes: usize,
 }
 
-/// The symmetric sizes that stay in registers: the lowest-order cells. Size 0 stands for any.
-const SIZES: [usize; 6] = [0, 4, 6, 8, 9, 12];
-pub(crate) type Table<T> = [lanes::Entry<Dense<T>, T>; SIZES.len()];
-
-pub(crate) fn table<V: Lanes>() -> Table<V::Scalar> {
-    each_size!(N => V::enter::<Multiply<N>>; 0 4 6 8 9 12)
-}
+/// The columns of a symmetric matrix that are taken at once.
+const PANEL: usize = 4;
+/// How many bytes ahead other matrices are fetched.
+const AHEAD: usize = 4096;
 
 impl<T: Float> Dense<T> {
     /// Prepares the product: `sizes` and `places` are of the operand, the result and the matrix.
@@ -42,13 +39,21 @@ impl<T: Float> Dense<T> {
     /// # Panics
     /// If a symmetric matrix is not square.
     pub fn new(isa: &Isa<T>, product: Product, sizes: [u32; 2], places: [Place; 3]) -> Self {
-        let (symmetric, sizes) = (matches!(product, Product::Symmetric), sizes.map(|size| size as usize));
-        assert!(!symmetric || sizes[0] == sizes[1]);
-        let fixed = SIZES.iter().position(|&size| symmetric && size == sizes[0]);
-        Self { routine: isa.dense[fixed.unwrap_or(0)], product, sizes, places }
+        assert!(!matches!(product, Product::Symmetric) || sizes[0] == sizes[1]);
+        let (sizes, vector_bytes) = (sizes.map(|size| size as usize), isa.lanes * size_of::<T>());
+        Self { routine: isa.dense, product, sizes, places, vector_bytes }
     }
 
-    /// Runs the product.
+    /// Returns how often a batch prefetches.
+    pub fn turns(&self) -> usize {
+        let (n, lines) = (self.sizes[0], |vectors: usize| (vectors * self.vector_bytes).div_ceil(LINE));
+        let panel = |first: usize, width: usize| first * lines(width) + lines(triangle(width));
+        let wide = (n % PANEL..n).step_by(PANEL).map(|first| panel(first, PANEL));
+        let all = (0..n % PANEL).map(|first| panel(first, 1)).chain(wide);
+        if matches!(self.product, Product::Symmetric) { all.sum() } else { 0 }
+    }
+
+    /// Runs the product on each batch of the group.
     #[inline]
     pub fn run(&self, context: &mut Context<'_, T>) {
         // SAFETY: the routine is from an `Isa`.
@@ -56,61 +61,100 @@ impl<T: Float> Dense<T> {
     }
 }
 
-/// How many bytes ahead the matrices are fetched.
-const AHEAD: usize = 4096;
+const fn triangle(side: usize) -> usize {
+    side * (side + 1) / 2
+}
 
-struct Multiply<const N: usize>;
+pub(crate) struct Multiply;
 
-impl<const N: usize> Routine for Multiply<N> {
+impl Routine for Multiply {
     type Job<T: Float> = Dense<T>;
 
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Dense<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let (product, [n, m]) = if N == 0 { (job.product, job.sizes) } else { (Product::Symmetric, [N; 2]) };
-        let entries = if matches!(product, Product::Symmetric) { n * (n + 1) / 2 } else { n * m };
-        let (x, result) = (context.read::<V>(job.places[0], n), context.write::<V>(job.places[1], m));
-        let (mut matrix, mut registers) = (context.read::<V>(job.places[2], entries), [V::zero(); N]);
-        let y = if N == 0 { result } else { registers.as_mut_ptr() };
-        // SAFETY: each entry is taken once, and the indices are below the sizes.
-        unsafe {
-            macro_rules! next {
-                () => {{
-                    prefetch(matrix.wrapping_byte_add(AHEAD));
-                    matrix = matrix.add(1);
-                    *matrix.sub(1)
-                }};
-            }
-            for i in 0..m {
-                *y.add(i) = V::zero();
-            }
-            for k in 0..if matches!(product, Product::Rows) { m } else { n } {
-                let mut sum = V::zero();
+        let (product, [n, m], group) = (job.product, job.sizes, context.group());
+        let entries = if matches!(product, Product::Symmetric) { triangle(n) } else { n * m };
+        let (x, y) = (context.read::<V>(job.places[0], group * n), context.write::<V>(job.places[1], group * m));
+        let (matrices, mut route) = (context.read_each::<V>(job.places[2], entries), context.prefetch);
+        for batch in 0..group {
+            // SAFETY: these are the vectors and the matrix of one batch, and the indices are below the sizes.
+            unsafe {
+                let (x, y, matrix) = (x.add(batch * n), y.add(batch * m), matrices.add(batch * job.places[2].stride));
+                let entry = {
+                    #[inline(always)]
+                    |k: usize| {
+                        prefetch(matrix.add(k).wrapping_byte_add(AHEAD));
+                        *matrix.add(k)
+                    }
+                };
                 match product {
                     Product::Rows => {
-                        for j in 0..n {
-                            sum = next!().mul_add(*x.add(j), sum);
+                        for i in 0..m {
+                            let mut sum = V::zero();
+                            for j in 0..n {
+                                sum = entry(i * n + j).mul_add(*x.add(j), sum);
+                            }
+                            *y.add(i) = sum;
                         }
-                        *y.add(k) = sum;
                     }
                     Product::Columns => {
-                        for i in 0..m {
-                            *y.add(i) = next!().mul_add(*x.add(k), *y.add(i));
+                        y.write_bytes(0, m);
+                        for j in 0..n {
+                            for i in 0..m {
+                                *y.add(i) = entry(j * m + i).mul_add(*x.add(j), *y.add(i));
+                            }
                         }
                     }
                     Product::Symmetric => {
-                        let factor = *x.add(k);
-                        for i in 0..k {
-                            let entry = next!();
-                            sum = entry.mul_add(*x.add(i), sum);
-                            *y.add(i) = entry.mul_add(factor, *y.add(i));
+                        for first in 0..n % PANEL {
+                            panel::<V, 1>(matrix, first, x, y, &mut route);
                         }
-                        *y.add(k) = next!().mul_add(factor, sum);
+                        for k in 0..n / PANEL {
+                            panel::<V, PANEL>(matrix, n % PANEL + k * PANEL, x, y, &mut route);
+                        }
                     }
                 }
             }
-            for i in 0..N {
-                *result.add(i) = registers[i];
+        }
+        context.prefetch = route;
+    }
+}
+
+/// Takes `W` columns of a symmetric matrix from `first` on: adds to the results before them, and starts theirs.
+///
+/// # Safety
+/// The matrix and both vectors reach as far as these columns.
+#[inline(always)]
+unsafe fn panel<V: Lanes, const W: usize>(
+    matrix: *const V,
+    first: usize,
+    x: *const V,
+    y: *mut V,
+    route: &mut Prefetch,
+) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let (mut columns, mut factors, mut sums) = ([matrix; W], [V::zero(); W], [V::zero(); W]);
+        route.advance((triangle(W) * size_of::<V>()).div_ceil(LINE));
+        for j in 0..W {
+            (columns[j], factors[j]) = (matrix.add(triangle(first + j)), *x.add(first + j));
+            sums[j] = *columns[j].add(first + j) * factors[j];
+            for i in 0..j {
+                let entry = *columns[j].add(first + i);
+                (sums[i], sums[j]) = (entry.mul_add(factors[j], sums[i]), entry.mul_add(factors[i], sums[j]));
             }
+        }
+        for i in 0..first {
+            route.advance((W * size_of::<V>()).div_ceil(LINE));
+            let (factor, mut sum) = (*x.add(i), *y.add(i));
+            for j in 0..W {
+                let entry = *columns[j].add(i);
+                (sum, sums[j]) = (entry.mul_add(factors[j], sum), entry.mul_add(factor, sums[j]));
+            }
+            *y.add(i) = sum;
+        }
+        for j in 0..W {
+            *y.add(first + j) = sums[j];
         }
     }
 }

@@ -10,7 +10,7 @@ pub struct Isa<T: Float> {
     pub(crate) lanes: usize,
     pub(crate) elementwise: Entry<elementwise::Job<T>, T>,
     pub(crate) patterns: pattern::Table<T>,
-    pub(crate) dense: dense::Table<T>,
+    pub(crate) dense: Entry<dense::Dense<T>, T>,
     pub(crate) spin: Entry<usize, T>,
     pub(crate) any_sweep: sweep::Entry<T>,
     /// The kernels of fixed size, which the portable set goes without.
@@ -30,7 +30,7 @@ impl<T: Float> Isa<T> {
             lanes: V::WIDTH,
             elementwise: V::enter::<elementwise::Interpret>,
             patterns: pattern::Table::new::<V>(),
-            dense: dense::table::<V>(),
+            dense: V::enter::<dense::Multiply>,
             spin: V::enter::<peak::Spin>,
             any_sweep: V::enter::<sweep::AnySize>,
             fixed: None,

@@ -80,7 +80,7 @@ impl<T: Float> Pattern<T> {
         self.batches[batch].1 as usize
     }
 
-    /// Reads these numbers of the cells of a batch into a place.
+    /// Reads these numbers of the cells of a batch into a place. For a group of batches, they must be all the numbers.
     #[inline]
     pub fn gather(
         &self,
@@ -117,15 +117,18 @@ impl<T: Float> Pattern<T> {
         context: &mut Context<'_, T>,
     ) {
         assert!(own.len() >= self.owned && ghosts.len() >= self.ghosts, "a vector is shorter than its indices");
-        let (lanes, routines) = (self.isa.lanes, &self.isa.patterns.0[usize::from(self.batches[batch].0)]);
-        let of_batch = &self.entries[batch * self.per_cell * lanes..][..self.per_cell * lanes];
-        let entries = of_batch[numbers.start * lanes..][..numbers.len().saturating_mul(lanes)].as_ptr();
+        let (lanes, group) = (self.isa.lanes, context.group());
+        let has_ghosts = self.batches[batch..][..group].iter().any(|batch| batch.0);
+        let (routines, count) = (&self.isa.patterns.0[usize::from(has_ghosts)], numbers.len().saturating_mul(group));
+        let of_group = &self.entries[batch * self.per_cell * lanes..][..group * self.per_cell * lanes];
+        let entries = of_group[numbers.start * lanes..][..count.saturating_mul(lanes)].as_ptr();
         let bases = [own.cast(), ghosts.cast::<T>().wrapping_sub(self.owned)];
         // The output is zeroed just before a batch, so it is fetched one batch further ahead than the input.
-        let ahead = bases[0].wrapping_add(self.reached(batch) + MIN_LEAD / 2 + direction * self.fresh[0]).cast_const();
+        let ahead = self.reached(batch + group - 1) + MIN_LEAD / 2 + direction * group * self.fresh[0];
+        let ahead = bases[0].wrapping_add(ahead).cast_const();
         let ahead = (ahead.wrapping_byte_add(numbers.start * self.fresh[1]), self.fresh[1]);
-        let lead = (self.per_cell * lanes).max(MIN_LEAD);
-        let job = Job { entries, count: numbers.len(), place, owned: self.owned, bases, ahead, lead };
+        let lead = of_group.len().max(MIN_LEAD);
+        let job = Job { entries, count, place, owned: self.owned, bases, ahead, lead };
         // SAFETY: the routine is from the `Isa`, all indices are inside the slices, and only scatter writes to them.
         unsafe { routines[usize::from(self.signed)][direction](&job, context) }
     }
@@ -139,11 +142,14 @@ impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Mov
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Job<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
         let job @ Job { entries, count, place, ahead: (ahead, step), lead, .. } = *job;
-        let vectors = context.write::<V>(place, count);
+        let (vectors, mut route) = (context.write::<V>(place, count), context.prefetch);
         let per_line = (LINE / size_of::<u32>() / V::WIDTH).min(4);
         for first in (0..count / per_line).map(|line| line * per_line) {
             prefetch(ahead.wrapping_byte_add(first * step));
             prefetch(ahead.wrapping_byte_add(first * step + per_line * step / 2));
+            if route.is_urgent() {
+                route.advance(per_line / if SCATTER { 1 } else { 2 });
+            }
             if !SCATTER {
                 prefetch(entries.wrapping_add(lead + first * V::WIDTH));
             }
@@ -156,6 +162,7 @@ impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Mov
             // SAFETY: as above.
             unsafe { Self::one(job, vectors, i) };
         }
+        context.prefetch = route;
     }
 }
 

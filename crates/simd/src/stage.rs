@@ -94,7 +94,7 @@ impl<const R: usize, const C: usize> Routine for Planes<R, C> {
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Stage<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
         let (Work::Planes(planes), [p, q, r]) = (job.work, job.places) else { return };
-        let (planes, matrix) = (usize::from(planes), Split::<V, R, C, false>::new(&job.matrices[0]));
+        let (planes, matrix) = (usize::from(planes) * context.group(), Split::<V, R, C, false>::new(&job.matrices[0]));
         let (from, to) = (context.read::<V>(p, planes * C * C), context.write::<V>(q, planes * R * R));
         let (between, mut prefetch) = (context.write::<V>(r, R * C), context.prefetch);
         for k in 0..planes {
@@ -126,47 +126,52 @@ impl<const N: usize, const Q: usize, const WORK: u8> Routine for Columns<N, Q, W
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Stage<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
         let ([a, b], [p, q, r], plane) = (&job.matrices, job.places, Q * Q);
-        let (nodal, mut prefetch) = (context.write::<V>(p, N * plane), context.prefetch);
-        let (q, r) = match job.work {
-            _ if WORK != WEIGH => (context.write::<V>(q, Q * plane), Some(context.write::<V>(r, Q * plane))),
-            Work::Weigh { scaled: true } => {
-                (context.read::<V>(q, Q * plane).cast_mut(), Some(context.read::<V>(r, 1).cast_mut()))
+        let (group, strides) = (context.group(), if WORK == WEIGH { [q.stride, r.stride] } else { [Q * plane; 2] });
+        let (mut nodal, mut prefetch) = (context.write::<V>(p, group * N * plane), context.prefetch);
+        let (mut q, mut r) = match job.work {
+            Work::Weigh { scaled } if WORK == WEIGH => {
+                let factor = if scaled { Some(context.read_each::<V>(r, 1).cast_mut()) } else { None };
+                (context.read_each::<V>(q, Q * plane).cast_mut(), factor)
             }
-            _ => (context.read::<V>(q, Q * plane).cast_mut(), None),
+            _ => (context.write::<V>(q, group * Q * plane), Some(context.write::<V>(r, group * Q * plane))),
         };
         let (values, slopes) = (Split::<V, Q, N, false>::new(a), Split::<V, Q, N, true>::new(b));
         let (values_back, slopes_back) =
             (Split::<V, N, Q, false>::new(if WORK == WEIGH { b } else { a }), Split::<V, N, Q, true>::new(b));
-        for column in 0..plane {
-            prefetch.advance(2 * turns(N, Q));
-            // SAFETY: a column has N entries in the first cube and Q in the others. Weighing writes only the first.
-            unsafe {
-                let (nodal, q) = (nodal.add(column), q.add(column));
-                let mut line = [V::zero(); Q];
-                match (WORK, r) {
-                    (GRADIENT, Some(r)) => {
-                        for k in 0..N {
-                            line[k] = *nodal.add(k * plane);
-                        }
-                        product!(values, |k| line[k], |k, value| *q.add(k * plane) = value);
-                        product!(slopes, |k| line[k], |k, value| *r.add(column + k * plane) = value);
-                    }
-                    (DIVERGENCE, Some(r)) => {
-                        product!(values_back, |k| *q.add(k * plane), |k, value| line[k] = value);
-                        product!(slopes_back, |k| *r.add(column + k * plane), |k, value| *nodal.add(k * plane) =
-                            line[k] + value);
-                    }
-                    _ => {
-                        product!(values, |k| *nodal.add(k * plane), |k, value| line[k] = value * *q.add(k * plane));
-                        if let Some(factor) = r {
-                            for value in &mut line {
-                                *value = *value * *factor;
+        for _ in 0..group {
+            for column in 0..plane {
+                prefetch.advance(2 * turns(N, Q));
+                // SAFETY: a column has N entries in the first cube and Q in the others. Weighing writes only the first.
+                unsafe {
+                    let (nodal, q) = (nodal.add(column), q.add(column));
+                    let mut line = [V::zero(); Q];
+                    match (WORK, r) {
+                        (GRADIENT, Some(r)) => {
+                            for k in 0..N {
+                                line[k] = *nodal.add(k * plane);
                             }
+                            product!(values, |k| line[k], |k, value| *q.add(k * plane) = value);
+                            product!(slopes, |k| line[k], |k, value| *r.add(column + k * plane) = value);
                         }
-                        product!(values_back, |k| line[k], |k, value| *nodal.add(k * plane) = value);
+                        (DIVERGENCE, Some(r)) => {
+                            product!(values_back, |k| *q.add(k * plane), |k, value| line[k] = value);
+                            product!(slopes_back, |k| *r.add(column + k * plane), |k, value| *nodal.add(k * plane) =
+                                line[k] + value);
+                        }
+                        _ => {
+                            product!(values, |k| *nodal.add(k * plane), |k, value| line[k] = value * *q.add(k * plane));
+                            if let Some(factor) = r {
+                                for value in &mut line {
+                                    *value = *value * *factor;
+                                }
+                            }
+                            product!(values_back, |k| line[k], |k, value| *nodal.add(k * plane) = value);
+                        }
                     }
                 }
             }
+            (nodal, q) = (nodal.wrapping_add(N * plane), q.wrapping_add(strides[0]));
+            r = r.map(|r| r.wrapping_add(strides[1]));
         }
         context.prefetch = prefetch;
     }

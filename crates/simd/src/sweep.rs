@@ -174,7 +174,8 @@ impl<T: Float> Sweep<T> {
         [rows, columns]: [usize; 2],
         line: impl Fn(*const V, *mut V, usize, &mut Prefetch),
     ) {
-        let (inner, lines, mut prefetch) = (self.inner, self.inner * self.outer, context.prefetch);
+        let (inner, outer, mut prefetch) = (self.inner, self.outer * context.group(), context.prefetch);
+        let lines = inner * outer;
         let (mut from, mut to) =
             (context.read::<V>(self.from, lines * columns), context.write::<V>(self.to, lines * rows));
         if inner == 1 {
@@ -183,7 +184,7 @@ impl<T: Float> Sweep<T> {
                 (from, to) = (from.wrapping_add(columns), to.wrapping_add(rows));
             }
         } else {
-            for _ in 0..self.outer {
+            for _ in 0..outer {
                 for i in 0..inner {
                     line(from.wrapping_add(i), to.wrapping_add(i), inner, &mut prefetch);
                 }

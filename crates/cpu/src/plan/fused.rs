@@ -2,14 +2,18 @@
 
 use super::{Action, Plan, line_matrix, numbers, place};
 use crate::Number;
-use sumfact_core::form::{Basis, Form, Metric, Shortcut, volume};
+use sumfact_core::form::{Basis, Form, Layout, Metric, Shortcut, volume};
 use sumfact_core::{Matrix, line};
 use sumfact_simd::{self as simd, Laplace, MAX_SPECIALIZED, Place, Stage, Work};
 
 impl<T: Number> Plan<T> {
     /// Plans each block in turn, or gives up if there is no kernel for the form or its sizes.
-    pub(super) fn fused(mut self, form: &Form, shortcut: &Shortcut) -> Option<Self> {
+    pub(super) fn fused(mut self, form: &Form, shortcut: &Shortcut, unit_input: bool) -> Option<Self> {
         let (field, data) = (form.inputs.first()?, form.inputs.get(1)?);
+        let indexed = [field, &form.output].iter().all(|field| matches!(field.layout, Layout::Indexed(_)));
+        if indexed && !unit_input && field.basis.blocks.len() == 1 {
+            self.arena.make_groups(volume(form.points));
+        }
         let entry = |block: usize| place(form, 1, block.min(data.basis.blocks.len() - 1), self.arena.lanes);
         let data = (entry(0)?, entry(1)?.offset);
         let (values, points) = (&shortcut.values, shortcut.values.rows());

@@ -8,9 +8,12 @@ use crate::pass::{Bound, Job, Mapping};
 use crate::term::{Kind, as_scalar};
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, dot, frontier, gradient};
-use sumfact_core::form::{Layout, Metric, Shortcut};
+use sumfact_core::form::{Layout, Metric, Shortcut, volume};
 use sumfact_core::task::{Dense, Packing, Task};
 use sumfact_core::{Result, line};
+
+/// The most unknowns of a cell that gets an element matrix unasked.
+pub(crate) const SMALL_CELL: usize = 27;
 
 /// What an operator stores. All choices give the same result to rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,17 +60,32 @@ impl<'g> Integrand<'g> {
     /// The rule behind [`Assembly::Auto`]. It cannot depend on the number of threads, since results must not.
     fn fastest(&self) -> Assembly {
         let on_cpu = self.pass.domain.device.engine().queue().is_none();
-        let is_small = self.trial.element.size() * self.test.element.size() <= 144;
-        let is_scalar_mass = self.has_shortcut() && self.coefficient(Kind::Diffusion).is_none();
-        if is_scalar_mass || !self.pass.varies(&[self.density]) {
+        if !self.pass.varies(&[self.density]) {
             Assembly::Partial
-        } else if on_cpu && is_small {
+        } else if on_cpu && self.has_small_matrices() {
             Assembly::Element
-        } else if !on_cpu && self.multilinear_data().is_some() {
+        } else if !on_cpu && self.recomputes_diffusion() {
             Assembly::None
         } else {
             Assembly::Partial
         }
+    }
+
+    /// Says whether element matrices are small beside the D of a fused kernel, or else just small.
+    fn has_small_matrices(&self) -> bool {
+        let (rows, columns, dimension) =
+            (self.test.element.size(), self.trial.element.size(), self.pass.domain.dimension);
+        if !self.has_shortcut() {
+            return rows * columns <= 144;
+        }
+        let count = |kind, numbers| self.coefficient(kind).map_or(0, |_| numbers);
+        let at_point = count(Kind::Mass, 1) + count(Kind::Diffusion, dimension * (dimension + 1) / 2);
+        rows <= SMALL_CELL && 2 * Packing::Upper.len(rows, columns) <= 3 * at_point * volume(self.pass.points())
+    }
+
+    /// Says whether the form has diffusion, and a kernel that recomputes its geometry from the vertices.
+    fn recomputes_diffusion(&self) -> bool {
+        self.coefficient(Kind::Diffusion).is_some() && self.multilinear_data().is_some()
     }
 
     fn coefficient(&self, kind: Kind) -> Option<&[Expr<'g>]> {
@@ -156,9 +174,8 @@ impl<'g> Integrand<'g> {
     /// Prepares the job that writes the element matrices.
     pub fn matrices(mut self, layout: Layout, packing: Packing) -> Result<Job> {
         // Every column needs D again, so it is stored, unless the columns are few and a fused kernel recomputes it.
-        let is_fused = self.coefficient(Kind::Diffusion).is_some() && self.multilinear_data().is_some();
-        let (integrand, metric) =
-            if is_fused && self.trial.element.size() <= 8 { self.recomputed()? } else { self.stored()? };
+        let recompute = self.recomputes_diffusion() && self.trial.element.size() <= SMALL_CELL;
+        let (integrand, metric) = if recompute { self.recomputed()? } else { self.stored()? };
         let mut output = self.test.port.testing(integrand);
         output.layout = layout;
         let mut draft = self.pass.draft(Some(&self.trial.port), &output);
