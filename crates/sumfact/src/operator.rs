@@ -7,6 +7,7 @@ mod maps;
 mod sparse;
 
 pub use assembly::Assembly;
+pub(crate) use assembly::SMALL_CELL;
 pub use builder::OperatorBuilder;
 pub use sparse::SparseMatrix;
 

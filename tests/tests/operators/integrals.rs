@@ -172,3 +172,23 @@ fn f32_keeps_its_digits_far_from_the_origin() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_cpu_takes_element_matrices_only_where_they_are_small_and_never_change() -> Result<()> {
+    let (cpu, time) = (sumfact::Device::cpu(), sumfact::Parameter::new(1.0));
+    let changing = Coefficient::scalar(move |p| 1.0 + p.parameter(&time) * p.x);
+    let (bent, straight) = (cube(3, 2, 1)?, sumfact::Mesh::unit_box([2, 2, 2])?);
+    let cases = [
+        (&bent, 1, Term::mass(1.0), Assembly::Element),
+        (&bent, 2, Term::mass(1.0), Assembly::Partial),
+        (&bent, 2, Term::diffusion(1.0), Assembly::Element),
+        (&bent, 3, Term::diffusion(1.0), Assembly::Partial),
+        (&bent, 2, Term::diffusion(changing), Assembly::Partial),
+        (&straight, 2, Term::diffusion(1.0), Assembly::Partial),
+    ];
+    for (mesh, order, term, expected) in cases {
+        let a = Operator::new(&Space::<f64>::h1(&cpu, mesh, order)?, [term.clone()])?;
+        assert_eq!(a.assembly(), expected, "{term:?} of order {order}");
+    }
+    Ok(())
+}

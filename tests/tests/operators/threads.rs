@@ -49,13 +49,15 @@ fn untouched_zeros_are_read_from_many_rayon_tasks_at_once() -> Result<()> {
 
 #[test]
 fn results_have_the_same_bits_on_any_number_of_threads() -> Result<()> {
-    let mesh = cube(3, 12, 1)?;
     let forms = [
+        (H1, 1, Term::mass(1.0), Assembly::Partial, "sin(x*y + z)"),
+        (H1, 2, Term::diffusion(1.0), Assembly::Element, "sin(x*y + z)"),
         (H1, 4, Term::diffusion(1.0), Assembly::Auto, "sin(x*y + z)"),
         (H1, 4, Term::convection(f("y, -x, 1")), Assembly::Partial, "sin(x*y + z)"),
         (Hcurl, 3, Term::curl_curl(f("1 + x")), Assembly::Auto, "sin(y), z*x, 1"),
     ];
     for (family, order, term, assembly, u) in forms {
+        let mesh = cube(3, if family == H1 { 47_usize.div_ceil(order) } else { 12 }, 1)?;
         let results = |threads| -> Result<_> {
             let cpu = DeviceOptions::default().backend("cpu").threads(threads).open()?;
             let space = Space::builder(family, order).build(&cpu, &mesh)?;

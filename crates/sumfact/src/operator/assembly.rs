@@ -62,7 +62,7 @@ impl<'g> Integrand<'g> {
         let on_cpu = self.pass.domain.device.engine().queue().is_none();
         if !self.pass.varies(&[self.density]) {
             Assembly::Partial
-        } else if on_cpu && self.has_small_matrices() {
+        } else if on_cpu && self.has_small_matrices() && !self.pass.is_live(&[self.density]) {
             Assembly::Element
         } else if !on_cpu && self.recomputes_diffusion() {
             Assembly::None

@@ -54,7 +54,7 @@ impl<'p, T: Scalar> Problem<'p, T> {
         // Order 1 is assembled next, and small cells would get element matrices, which `f32` rounds too coarsely.
         let assembly = match space.order() {
             1 => Assembly::None,
-            _ if space.element().size() <= 12 => Assembly::Partial,
+            _ if space.element().size() <= crate::operator::SMALL_CELL => Assembly::Partial,
             _ => Assembly::Auto,
         };
         let mut builder = Operator::builder(space, terms.collect::<Result<Vec<_>>>()?).assembly(assembly);
