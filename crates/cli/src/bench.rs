@@ -22,7 +22,7 @@ use sumfact_core::{ensure, line::MAX_POINTS};
 
 const EXAMPLES: &str = "\
 Examples:
-  sumfact bench --plot bench.svg
+  sumfact bench --problems bp1,bp3 --orders 2-4 --sizes 1e4 --plot bench.svg
   sumfact bench --problems bp3,bp5 --orders 3-7 --sizes 1e6,3e7 --assembly partial --backend cuda";
 
 /// Time the CEED bake-off problems over orders and sizes, against this device's measured limits

@@ -11,7 +11,9 @@ use sumfact_core::ensure;
 
 /// Compare every form, on every device found or on --backend, with plain dense quadrature
 #[derive(Args)]
-#[command(after_help = "Examples:\n  sumfact check\n  sumfact check --backend cuda:1 --full --only hcurl")]
+#[command(
+    after_help = "Examples:\n  sumfact check --backend cpu --only diffusion\n  sumfact check --backend cuda:1 --full --only hcurl"
+)]
 pub struct Check {
     /// Run every combination, instead of a quick cover
     #[arg(long)]

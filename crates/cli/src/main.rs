@@ -3,6 +3,7 @@
 mod apply;
 mod bench;
 mod check;
+mod completions;
 mod devices;
 mod expression;
 mod form;
@@ -48,9 +49,11 @@ enum Command {
     Apply(apply::Apply),
     Bench(bench::Bench),
     /// List what can run here, and why a backend cannot
+    #[command(after_help = "Examples:\n  sumfact devices --json")]
     Devices,
     Check(check::Check),
     Kernel(kernel::Kernel),
+    Completions(completions::Completions),
 }
 
 #[derive(Args)]
@@ -98,6 +101,7 @@ fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
         Command::Devices => devices::run(common),
         Command::Check(check) => check.run(common),
         Command::Kernel(kernel) => kernel.run(common),
+        Command::Completions(completions) => completions.run(common),
     }
 }
 

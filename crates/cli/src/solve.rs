@@ -20,7 +20,7 @@ const PRECONDITIONERS: &[Preconditioner] =
 const EXAMPLES: &str = "\
 Examples:
   sumfact solve box:8x8 --order 4 --diffusion 1 --source '2*sin(x+y)' --dirichlet 'sin(x+y)' --exact 'sin(x+y)'
-  sumfact solve part.msh --diffusion steel=50 --diffusion 0.03 --dirichlet inlet=80 --robin 10 --output u.vtu
+  sumfact solve part.msh --diffusion steel=50 --diffusion 0.03 --dirichlet steam=80 --robin 10 --output u.vtu
   sumfact solve box:8x8 --components 2 --elasticity '1, 1' --dirichlet 'xmin=0, free' --dirichlet 'ymin=free, 0' \\
       --neumann 'xmax=1, 0'";
 

@@ -6,6 +6,8 @@ mod devices;
 mod endings;
 mod flags;
 #[cfg(unix)]
+mod manual;
+#[cfg(unix)]
 mod ranks;
 mod reference;
 mod threads;
