@@ -1,4 +1,4 @@
-"""Draws heat_sink.png. Usage: heat_sink.py FILE.vtu. Needs the PyPI packages vtk, matplotlib and pillow."""
+"""Draws NAME.png beside this file from NAME.vtu, its argument. Needs the PyPI packages vtk, matplotlib and pillow."""
 
 import sys
 from pathlib import Path
@@ -9,9 +9,15 @@ from matplotlib import colormaps
 from PIL import Image
 
 SIZE = (900, 560)
+# The heat sink is seen from the chip's side.
+CAMERAS = {
+    "heat_sink": {"position": (-0.006, -0.121, -0.096), "focal_point": (-0.006, 0, 0.019), "view_up": (0, 0, -1)},
+    "pipe": {"position": (0.01, 0, 0.41), "focal_point": (0.01, 0, 0)},
+}
 
 
 def main() -> None:
+    name = Path(sys.argv[1]).stem
     reader = vtk.vtkXMLUnstructuredGridReader(file_name=sys.argv[1])
     surface = vtk.vtkDataSetSurfaceFilter(nonlinear_subdivision_level=1)
     pipeline = reader >> vtk.vtkStaticCleanUnstructuredGrid(tolerance=1e-7) >> surface
@@ -35,17 +41,14 @@ def main() -> None:
     renderer = vtk.vtkRenderer(background=(1, 1, 1))
     renderer.AddViewProp(body)
     renderer.AddViewProp(legend)
-    # The view is from the chip's side.
-    renderer.SetActiveCamera(
-        vtk.vtkCamera(position=(-0.006, -0.121, -0.096), focal_point=(-0.006, 0, 0.019), view_up=(0, 0, -1))
-    )
+    renderer.SetActiveCamera(vtk.vtkCamera(**CAMERAS[name]))
     renderer.ResetCameraClippingRange()
     window = vtk.vtkRenderWindow(off_screen_rendering=True, size=(2 * SIZE[0], 2 * SIZE[1]), multi_samples=0)
     window.AddRenderer(renderer)
     window.Render()
     pixels = np.asarray(vtk.vtkWindowToImageFilter(input=window)().GetPointData().GetScalars())
     image = Image.fromarray(pixels.reshape(2 * SIZE[1], 2 * SIZE[0], 3)[::-1]).resize(SIZE)
-    image.save(Path(__file__).with_suffix(".png"), optimize=True)
+    image.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,13 @@ pub fn assert_same(found: &[f64], expected: &[f64], what: impl Display) {
     }
 }
 
-/// The README's program is a test.
+/// The manual's programs are tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/custom.md")]
+    struct Custom;
+    #[doc = include_str!("../../docs/solvers.md")]
+    struct Solvers;
+}

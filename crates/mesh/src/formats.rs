@@ -85,7 +85,8 @@ fn reader(cursor: &mut Cursor<'_>) -> Result<fn(&mut Cursor<'_>) -> Result<sourc
         word => bail!(
             Mesh,
             "this is neither a Gmsh mesh, which starts with `$MeshFormat`, nor an MFEM mesh, which starts with \
-             `MFEM`: it starts with {}; if Gmsh can open it, convert it with `gmsh FILE -save -o mesh.msh`",
+             `MFEM`: it starts with {}; if Gmsh can open it, convert it with `gmsh FILE -save -o mesh.msh`, \
+             or mesh a geometry with `gmsh -3 FILE`",
             quoted(word)
         ),
     }

@@ -173,8 +173,14 @@ pub(crate) fn clockwise_cells(draft: &Draft) -> Result<Vec<usize>> {
         Some((cell, quick.map_or_else(|| sampler.is_clockwise(cell), Ok))).filter(|(_, verdict)| *verdict != Ok(false))
     };
     let verdicts: Vec<_> = (0..draft.tags.len()).into_par_iter().filter_map(verdict).collect();
-    let refuse =
-        |cell, fault| error!(Mesh, "{} {fault}; check the order of its nodes, or mesh again", draft.describe(cell));
+    let remedy = match draft.order {
+        1 => "check the order of its nodes, or mesh again",
+        _ => {
+            "check the order of its nodes, or mesh again with smaller cells; in Gmsh, try without recombination, or \
+              with Mesh.HighOrderOptimize = 2"
+        }
+    };
+    let refuse = |cell, fault| error!(Mesh, "{} {fault}; {remedy}", draft.describe(cell));
     verdicts.into_iter().map(|(cell, verdict)| verdict.map(|_| cell).map_err(|fault| refuse(cell, fault))).collect()
 }
 

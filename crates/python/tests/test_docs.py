@@ -12,13 +12,15 @@ import pytest
 import sumfact
 
 
-def test_the_manuals_snippets_run(repository: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    snippets = re.findall(r"(?ms)^```python\n(.*?)^```", (repository / "docs/python.md").read_text())
+@pytest.mark.parametrize("page", ["python.md", "tutorial.md"])
+def test_the_manuals_snippets_run(page: str, repository: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    snippets = re.findall(r"(?ms)^```python\n(.*?)^```", (repository / "docs" / page).read_text())
+    (tmp_path / "examples").symlink_to(repository / "examples")
     monkeypatch.chdir(tmp_path)
     names: dict[str, object] = {}
     for snippet in snippets:
         exec(snippet, names)  # noqa: S102
-    assert len(snippets) >= 5
+    assert snippets
 
 
 def test_the_packages_example_runs() -> None:
