@@ -127,16 +127,16 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.values().extent());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
-        let mut notices = Vec::new();
-        let (preconditioner, inverse) = self.inverse(&mut notices)?;
+        let (mut notices, mut scales) = (Vec::new(), None);
+        let (preconditioner, inverse) = self.inverse(&mut notices, &mut scales)?;
         let guessed = self.preconditioner == Preconditioner::Auto && preconditioner == Preconditioner::Multigrid;
         let convects = |form: &&Operator<T>| {
             form.origin.iter().flat_map(|origin| &origin.0.terms).any(|term| term.kind == Kind::Convection)
         };
         let reserve = self.form().filter(|form| guessed && convects(form)).map(jacobi).transpose()?;
-        let scales = self.form().filter(|_| !matches!(inverse, Inverse::Diagonal(_))).map(Operator::diagonal);
-        let mut scales = scales.transpose()?;
-        scales.as_mut().map(invert).transpose()?;
+        if let Some(form) = self.form().filter(|_| scales.is_none() && !matches!(inverse, Inverse::Diagonal(_))) {
+            invert(scales.insert(form.diagonal()?))?;
+        }
         let symmetric = self.a.is_symmetric() && !matches!(&inverse, Inverse::Map(map) if !map.is_symmetric());
         let Self { a, dirichlet, tolerance, max_iterations, monitor, .. } = self;
         let dofs = dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.dofs);
@@ -172,7 +172,12 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         self.approximation.or(self.a.operator()).filter(|operator| operator.origin.is_some())
     }
 
-    fn inverse(&mut self, notices: &mut Vec<String>) -> Result<(Preconditioner, Inverse<'a, T>)> {
+    /// Returns the preconditioner, and leaves the inverse of a diagonal in `scales` if that comes with it.
+    fn inverse(
+        &mut self,
+        notices: &mut Vec<String>,
+        scales: &mut Option<Vector<T>>,
+    ) -> Result<(Preconditioner, Inverse<'a, T>)> {
         let custom = self.custom.take();
         let form = match (self.preconditioner, self.form(), custom) {
             (Preconditioner::Custom, _, Some(map)) => return Ok((Preconditioner::Custom, Inverse::Map(map))),
@@ -186,7 +191,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         let (asked, held) = (self.preconditioner, self.dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.held));
         let (automatic, problem) = (asked == Preconditioner::Auto, Problem::new(form, held));
         match problem.filter(|it| asked == Preconditioner::Multigrid || automatic && it.finest.global_dofs() >= LARGE) {
-            Some(problem) => match multigrid::build(&problem) {
+            Some(problem) => match multigrid::build(&problem, scales) {
                 Ok(cycle) => return Ok((Preconditioner::Multigrid, Inverse::Map(cycle))),
                 Err(error) if automatic && problem.can_recover(&error) => {
                     notices.push(format!("Jacobi is used, because multigrid could not be set up: {error}"));

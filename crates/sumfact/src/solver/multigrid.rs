@@ -16,24 +16,29 @@ use crate::{Family, Operator, Space, Vector};
 use level::{Level, convert};
 use sumfact_core::{Precision, Result, Scalar, ensure};
 
-/// Returns one cycle, which is symmetric and positive definite.
-pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>) -> Result<Boxed<'static, T>> {
+/// Returns one cycle, which is symmetric and positive definite. Above order 1, `scales` gets the inverse of the
+/// diagonal that the finest smoother uses.
+pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<Boxed<'static, T>> {
     // The mass term of `hcurl` and `hdiv` would drown in the rounding of the other term.
     let (space, is_double) = (problem.finest, T::PRECISION == Precision::Double);
     if is_double && space.family() == Family::H1 && space.order() > 1 && has_moderate_cells(space)? {
-        match problem.space::<f32, T>(space.order(), space).and_then(|top| descend(problem, &top)) {
+        match problem.space::<f32, T>(space.order(), space).and_then(|top| descend(problem, &top, scales)) {
             Ok(cycle) => return Ok(convert(cycle, space.extent())),
             // Whatever fails for another reason than the range of `f32` fails again below.
             Err(error) if space.halo().ranks.is_alone() || problem.can_recover(&error) => {}
             Err(error) => return Err(error),
         }
     }
-    descend(problem, &problem.space(space.order(), space)?)
+    descend(problem, &problem.space(space.order(), space)?, scales)
 }
 
 /// Returns the cycle from a space down. The assembled levels keep the problem's own precision, because rounding
 /// the entries of a matrix, unlike those of D, disturbs the functions of least energy.
-fn descend<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>) -> Result<Boxed<'static, S>> {
+fn descend<S: Scalar, T: Scalar>(
+    problem: &Problem<'_, T>,
+    space: &Space<S>,
+    scales: &mut Option<Vector<T>>,
+) -> Result<Boxed<'static, S>> {
     let order = space.order();
     if order == 1 {
         let space = problem.space::<T, T>(1, problem.finest)?;
@@ -50,7 +55,10 @@ fn descend<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>) -> 
         );
     }
     let below = problem.space(order.div_ceil(2), space)?;
-    level.correct(problem.agreed(Operator::interpolation(&below, space))?, descend(problem, &below)?);
+    level.correct(problem.agreed(Operator::interpolation(&below, space))?, descend(problem, &below, scales)?);
+    if order == problem.finest.order() {
+        scales.insert(problem.finest.zeros()).copy_from(&level.smoother.inverse)?;
+    }
     Ok(Box::new(level))
 }
 

@@ -15,7 +15,7 @@ pub(super) struct Chebyshev<T: Scalar> {
     /// For each step, the weight of the step before and that of D⁻¹ times the residual.
     weights: Vec<[f64; 2]>,
     /// D⁻¹, with zeros for the unknowns that stay zero.
-    inverse: Vector<T>,
+    pub inverse: Vector<T>,
     /// The iterate before the current one, which the next overwrites.
     other: Vector<T>,
     from_zero: Update<T, 2, 1, 1, 0>,
