@@ -90,4 +90,7 @@ mod manual {
     struct Custom;
     #[doc = include_str!("../../docs/solvers.md")]
     struct Solvers;
+    #[cfg(feature = "mpi")]
+    #[doc = include_str!("../../docs/mpi.md")]
+    struct Ranks;
 }

@@ -207,8 +207,8 @@ impl Draft {
         (draft, place)
     }
 
-    /// Numbers the `first` vertices, and then the others in order of first touch. Returns their count, which also stands
-    /// for any unused vertex.
+    /// Numbers the `first` vertices, and then the others in order of first touch. Returns their count, which also
+    /// stands for any unused vertex.
     pub(crate) fn compact_vertices(&mut self, first: &[u32]) -> usize {
         let mut new = vec![u32::MAX; self.vertices.iter().max().map_or(0, |&largest| largest as usize + 1)];
         (0..).zip(first).for_each(|(number, &vertex)| new[vertex as usize] = number);

@@ -122,15 +122,20 @@ impl Ranks {
 
     /// Fails on every rank if `result` is an error on any. The ranks that had none get the first one's message.
     pub fn agree<R>(&self, result: Result<R>) -> Result<R> {
+        self.verdict(result)?
+    }
+
+    /// The same, but with the failure that all ranks know of inside, and a failure to communicate outside.
+    pub fn verdict<R>(&self, result: Result<R>) -> Result<Result<R>> {
         let [first] = self.reduce([if result.is_ok() { self.count } else { self.rank } as f64], Reduce::Min)?;
         if self.is_alone() || first as usize == self.count {
-            return result;
+            return Ok(result);
         }
         let own = result.as_ref().err().filter(|_| first as usize == self.rank).map(ToString::to_string);
         let mut text: Vec<_> = own.unwrap_or_default().bytes().map(f64::from).collect();
         text.resize(self.sum(text.len() as f64)? as usize, 0.0);
         let text: Vec<_> = self.reduce(text, Reduce::Sum)?.into_iter().map(|byte| byte as u8).collect();
-        result.and(Err(error!(Peer, "on rank {first}, {}", String::from_utf8_lossy(&text))))
+        Ok(result.and(Err(error!(Peer, "on rank {first}, {}", String::from_utf8_lossy(&text)))))
     }
 }
 

@@ -170,7 +170,8 @@ impl<T: Scalar> Grid<'_, T> {
         let fields: String = self.fields.iter().map(|(name, field)| array(&kind, name, field.components())).collect();
         let (roles, region, points) = (self.roles(), array("Int64", "region", 1), array("Float64", "Points", 3));
         format!(
-            "<PPointData{roles}>\n{fields}</PPointData>\n<PCellData>\n{region}</PCellData>\n<PPoints>\n{points}</PPoints>"
+            "<PPointData{roles}>\n{fields}</PPointData>\n<PCellData>\n{region}</PCellData>\n\
+             <PPoints>\n{points}</PPoints>"
         )
     }
 

@@ -64,7 +64,8 @@ on_ranks! {
             let [whole, part] = meshes(&device, name, times)?;
             let share = whole.cells() as f64 / device.ranks() as f64;
             assert!((part.cells() as f64 - share).abs() < (0.01 * share).max(1.0), "{name}: {part:?} of {whole:?}");
-            assert_eq!((part.global_cells(), part.regions(), part.boundaries()), (whole.cells(), whole.regions(), whole.boundaries()));
+            let counts = |mesh: &Mesh| (mesh.global_cells(), mesh.regions(), mesh.boundaries());
+            assert_eq!(counts(&part), counts(&whole), "{name}");
             assert!((part.measure() / whole.measure() - 1.0).abs() < 1e-12, "{name}");
         }
         Ok(())
@@ -91,7 +92,8 @@ on_ranks! {
             let derivative = Operator::derivative(&h1, &hcurl)?;
             derivative.apply(&u, &mut gradient)?;
             derivative.apply_transposed(&gradient, &mut back)?;
-            let mixed = Operator::builder(&hcurl, [Term::mass(f("1, x, 0; 0, 2, y; z, 0, 3"))]).test_space(&hdiv).build()?;
+            let mass = Term::mass(f("1, x, 0; 0, 2, y; z, 0, 3"));
+            let mixed = Operator::builder(&hcurl, [mass]).test_space(&hdiv).build()?;
             mixed.apply(&gradient, &mut flux)?;
             let mut all = vec![norm(&gradient)?, norm(&back)?, norm(&flux)?, h1.weights()?.sum()?];
             mixed.apply_transposed(&flux, &mut gradient)?;
@@ -120,7 +122,8 @@ on_ranks! {
         let before = device.counters();
         a.apply(&u, &mut y)?;
         let (after, bytes) = (device.counters(), if device.info().backend == "cpu" { 0 } else { 8 * 17 * 17 });
-        assert_eq!([after.downloaded_bytes - before.downloaded_bytes, after.uploaded_bytes - before.uploaded_bytes], [bytes; 2]);
+        assert_eq!(after.downloaded_bytes - before.downloaded_bytes, bytes);
+        assert_eq!(after.uploaded_bytes - before.uploaded_bytes, bytes);
         assert_close(y.dot(&u)?, 1.0, "∫ |∇z|²");
         Ok(())
     }

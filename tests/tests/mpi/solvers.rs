@@ -43,11 +43,15 @@ on_ranks! {
     }
 
     fn every_krylov_method_finds_what_one_process_does(device on [3]) {
-        let others = [(Method::Cg, Term::mass(1.0)), (Method::Minres, Term::mass(-70.0)), (Method::Gmres, Term::convection([4.0, 1.0]))];
+        let others = [
+            (Method::Cg, Term::mass(1.0)),
+            (Method::Minres, Term::mass(-70.0)),
+            (Method::Gmres, Term::convection([4.0, 1.0])),
+        ];
         for (method, term) in others {
             let norms = meshes(&device, "7x6", 0)?.map(|mesh| {
-                let terms = [Term::diffusion(1.0), term.clone()];
-                let (report, norm) = solve(&Space::h1(&device, &mesh, 3)?, &terms, "1+x", true, Preconditioner::Jacobi)?;
+                let (space, terms) = (Space::h1(&device, &mesh, 3)?, [Term::diffusion(1.0), term.clone()]);
+                let (report, norm) = solve(&space, &terms, "1+x", true, Preconditioner::Jacobi)?;
                 assert_eq!(report.method(), method);
                 Ok(vec![norm])
             });
@@ -61,7 +65,8 @@ on_ranks! {
         let points: Vec<_> = (0..16).flat_map(|k| [f64::from(k % 4), f64::from(k / 4) * 0.5]).collect();
         let cells: Vec<_> = [0, 1, 2, 8, 9, 10].into_iter().flat_map(|k| [k, k + 1, k + 4, k + 5]).collect();
         let whole = Mesh::builder(2, &points, &cells).build()?;
-        for (copies, term, source) in [(1, Term::diffusion(1.0), "(x-1.5)*(1+y)"), (2, Term::elasticity([1.5, 1.0]), "x-1.5, 0")] {
+        let problems = [(1, Term::diffusion(1.0), "(x-1.5)*(1+y)"), (2, Term::elasticity([1.5, 1.0]), "x-1.5, 0")];
+        for (copies, term, source) in problems {
             let norms = [whole.clone(), whole.partition(&device)?].map(|mesh| {
                 let space = Space::builder(H1, 3).components(copies).build(&device, &mesh)?;
                 Ok(vec![solve(&space, std::slice::from_ref(&term), source, false, Preconditioner::Jacobi)?.1])
@@ -76,7 +81,8 @@ on_ranks! {
             let space = Space::<f64>::h1(&device, &mesh, 3)?;
             let term = Term::custom(&space, |_, u| Flux::gradient((1.0 + u.value() * u.value()) * u.gradient()));
             let (problem, mut u) = (Nonlinear::new(&space, [term, Term::mass(1.0)])?, space.zeros());
-            let report = Newton::new(&problem).dirichlet(&space.dirichlet(f("x*y"))?).solve(&space.source(9.0)?, &mut u)?;
+            let held = space.dirichlet(f("x*y"))?;
+            let report = Newton::new(&problem).dirichlet(&held).solve(&space.source(9.0)?, &mut u)?;
             Ok(vec![space.l2_norm(&u)?, report.iterations() as f64])
         });
         assert_alike(figures, 1e-8, "")

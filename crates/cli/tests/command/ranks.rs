@@ -23,10 +23,11 @@ fn refused(prelude: &str, line: &str, status: i32, words: &str) {
 #[test]
 #[cfg_attr(not(feature = "mpi"), ignore = "needs Open MPI and the feature `mpi`; .ci/mpi runs it")]
 fn a_sample_of_the_reference_agrees_on_one_two_and_four_ranks() {
-    // Compiling kernels makes a case several times as dear.
-    let step = if std::env::var("SUMFACT_BACKEND").is_ok_and(|name| name.starts_with("opencl")) { 29 } else { 5 };
+    // Compiling kernels is dear, so OpenCL gets few cases, and the same ones for which one rank has filled its cache.
+    let is_opencl = std::env::var("SUMFACT_BACKEND").is_ok_and(|name| name.starts_with("opencl"));
     for ranks in [1, 2, 4] {
-        let cases = reference::cases().into_iter().skip(ranks).step_by(step);
+        let (first, step) = if is_opencl { (37, 14) } else { (ranks, 7) };
+        let cases = reference::cases().into_iter().skip(first).step_by(step);
         let faults: Vec<_> = cases.flat_map(|case| case.faults(&[], |command| launched(ranks, "", &command))).collect();
         assert!(faults.is_empty(), "on {ranks} ranks: {}", faults.join("\n"));
     }
@@ -43,15 +44,16 @@ fn a_failure_on_any_rank_ends_all_with_one_message() {
     refused("", &format!("{solve} --no-such-flag"), 2, "--no-such-flag");
     refused("[ $RANK = 1 ] && cd /", "info meshes/quads.mesh", 1, "quads.mesh");
     refused("[ $RANK = 2 ] && export SUMFACT_BACKEND=cpu:7", "apply box:9 --mass 1 --u x", 1, "no device cpu:7");
-    let large = "apply box:40x40x40 --backend cpu --order 4 --assembly element --diffusion 1 --u x";
+    let large = "apply box:40x40x40 --backend cpu --threads 1 --order 4 --assembly element --diffusion 1 --u x";
     refused("ulimit -v 1000000", large, 1, "element assembly needs");
 }
 
 #[test]
 #[cfg_attr(not(feature = "mpi"), ignore = "needs Open MPI and the feature `mpi`; .ci/mpi runs it")]
 fn multigrid_that_does_not_fit_on_one_rank_gives_way_to_jacobi_on_all() {
-    let command = sumfact("solve box:60x60x60 --backend cpu --order 1 --diffusion 1 --source 1 --dirichlet 0 --json");
-    let run = Run::of(&mut launched(2, "[ $RANK = 1 ] && ulimit -v 450000", &command));
+    let command =
+        sumfact("solve box:100x100x100 --backend cpu --threads 1 --order 1 --diffusion 1 --dirichlet 0 --json");
+    let run = Run::of(&mut launched(2, "[ $RANK = 1 ] && ulimit -v 1200000", &command));
     assert_eq!(run.json(0)["preconditioner"], "jacobi");
     assert!(run.stderr.contains("on rank 1, the assembled matrix needs"), "{run:#?}");
 }

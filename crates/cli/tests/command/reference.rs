@@ -17,7 +17,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// Runs the case with flags that replace its own, by the command that `launch` makes of it, and lists what is wrong.
+    /// Runs the case with flags that replace its own, through `launch`, and lists what is wrong.
     pub fn faults(&self, flags: &[[&str; 2]], launch: impl Fn(Command) -> Command) -> Vec<String> {
         let own = self.args[2..].chunks(2).filter(|pair| flags.iter().all(|flag| flag[0] != pair[0])).flatten();
         let mut command = sumfact("--json");

@@ -90,6 +90,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
     }
 
     /// Asks `stop` after each linear iteration, and ends the solve as [`Outcome::Stopped`] once it says so.
+    /// On a divided mesh, it must say the same on all ranks.
     pub fn stop_when(self, stop: impl Fn() -> bool + Send + Sync + 'a) -> Self {
         Self { stop: Some(Arc::new(stop)), solver: None, ..self }
     }

@@ -68,7 +68,7 @@ impl<'p, T: Scalar> Problem<'p, T> {
         let ranks = &self.finest.halo().ranks;
         let is_kept = |error: &Error| ranks.is_alone() || error.kind() == ErrorKind::Device;
         ranks
-            .agree(result)
+            .verdict(result)?
             .map_err(|error| if is_kept(&error) { error } else { Error::new(ErrorKind::Solver, error.to_string()) })
     }
 
