@@ -20,7 +20,7 @@ use sumfact_driver::{
 const FUNCTIONS: &str = "cuInit cuDriverGetVersion cuGetErrorString cuDeviceGetCount cuDeviceGet cuDeviceGetName \
     cuDeviceGetAttribute cuDeviceTotalMem_v2 cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxPushCurrent_v2 \
     cuCtxPopCurrent_v2 cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuMemAlloc_v2 cuMemFree_v2 \
-    cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyDtoDAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleUnload \
+    cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleUnload \
     cuModuleGetFunction cuFuncGetAttribute cuLaunchKernel cuCtxGetCurrent cuCtxGetDevice cuStreamGetCtx cuEventCreate \
     cuEventDestroy_v2 cuEventRecord cuStreamWaitEvent cuPointerGetAttribute";
 
@@ -219,7 +219,6 @@ impl Runtime for Cuda {
                 Call::Free(address) => sys::cuMemFree_v2(address as _),
                 Call::Upload(to, from, bytes, on) => sys::cuMemcpyHtoDAsync_v2(to as _, from, bytes, on.cast()),
                 Call::Download(to, from, bytes, on) => sys::cuMemcpyDtoHAsync_v2(to, from as _, bytes, on.cast()),
-                Call::Copy(to, from, bytes, on) => sys::cuMemcpyDtoDAsync_v2(to as _, from as _, bytes, on.cast()),
                 Call::Zero(address, bytes, on) => sys::cuMemsetD8Async(address as _, 0, bytes, on.cast()),
                 Call::Load(module, binary) => sys::cuModuleLoadData((&raw mut *module).cast(), binary.as_ptr().cast()),
                 Call::Unload(module) => sys::cuModuleUnload(module.cast()),

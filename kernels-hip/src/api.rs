@@ -30,7 +30,6 @@ functions! {
     fn hipFree(address: Pointer) -> c_int;
     fn hipMemcpyHtoDAsync(to: Pointer, from: Pointer, bytes: usize, stream: Pointer) -> c_int;
     fn hipMemcpyDtoHAsync(to: Pointer, from: Pointer, bytes: usize, stream: Pointer) -> c_int;
-    fn hipMemcpyDtoDAsync(to: Pointer, from: Pointer, bytes: usize, stream: Pointer) -> c_int;
     fn hipMemsetD8Async(address: Pointer, value: u8, bytes: usize, stream: Pointer) -> c_int;
     fn hipModuleLoadData(module: *mut Pointer, binary: *const c_void) -> c_int;
     fn hipModuleUnload(module: Pointer) -> c_int;

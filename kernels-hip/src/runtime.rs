@@ -187,7 +187,6 @@ impl Runtime for Hip {
                 Call::Free(address) => (api.hipFree)(address),
                 Call::Upload(to, from, bytes, on) => (api.hipMemcpyHtoDAsync)(to, from.cast_mut(), bytes, on),
                 Call::Download(to, from, bytes, on) => (api.hipMemcpyDtoHAsync)(to, from, bytes, on),
-                Call::Copy(to, from, bytes, on) => (api.hipMemcpyDtoDAsync)(to, from, bytes, on),
                 Call::Zero(address, bytes, on) => (api.hipMemsetD8Async)(address, 0, bytes, on),
                 Call::Load(module, binary) => (api.hipModuleLoadData)(module, binary.as_ptr().cast()),
                 Call::Unload(module) => (api.hipModuleUnload)(module),

@@ -183,13 +183,6 @@ impl Driver for OpenCl {
         })
     }
 
-    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()> {
-        // SAFETY: the ranges are valid and apart.
-        self.stream.enqueue("copy on the device", |on| unsafe {
-            queue::enqueue_copy_buffer(on, buffer(from.0), buffer(to.0), from.1, to.1, bytes, 0, null())
-        })
-    }
-
     unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
         // Some runtimes write one pattern at a time, so take the widest that fits.
         static ZEROS: [u8; 16] = [0; _];

@@ -82,12 +82,6 @@ impl Driver for WholeWrites {
         unsafe { self.0.download(from, offset, to) }
     }
 
-    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()> {
-        let mut part = vec![0; bytes];
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { self.download(from.0, from.1, &mut part).and_then(|()| self.upload(to.0, to.1, &part)) }
-    }
-
     unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { self.upload(memory, offset, &vec![0; bytes]) }

@@ -65,7 +65,6 @@ EXPORT int cuMemAlloc_v2(void **address, size_t bytes) { return allocate(current
 EXPORT int cuMemFree_v2(void *address) { return release(current(), address); }
 EXPORT int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t n, void *on) { return upload(current(), to, from, n, on); }
 EXPORT int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t n, void *s) { return download(current(), to, from, n, s); }
-EXPORT int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t n, void *on) { return copy(current(), to, from, n, on); }
 EXPORT int cuMemsetD8Async(void *to, unsigned char v, size_t n, void *on) { return fill(current(), to, v, n, on); }
 EXPORT int cuModuleLoadData(void **module, const void *binary) { return load(current(), module, binary); }
 EXPORT int cuModuleUnload(void *module) { return unload(current(), module); }

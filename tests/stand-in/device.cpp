@@ -237,10 +237,6 @@ int download(int device, void *to, void *from, size_t bytes, void *stream) {
     return on(device, [&](Device &d) { return move(d, to, d.host(from, bytes), bytes, stream); });
 }
 
-int copy(int device, void *to, void *from, size_t bytes, void *stream) {
-    return on(device, [&](Device &d) { return move(d, d.host(to, bytes), d.host(from, bytes), bytes, stream); });
-}
-
 int fill(int device, void *to, unsigned char value, size_t bytes, void *stream) {
     return on(device, [&](Device &d) {
         char *host = d.host(to, bytes);

@@ -63,7 +63,6 @@ int allocate(int device, void **address, size_t bytes);
 int release(int device, void *address);
 int upload(int device, void *to, const void *from, size_t bytes, void *stream);
 int download(int device, void *to, void *from, size_t bytes, void *stream);
-int copy(int device, void *to, void *from, size_t bytes, void *stream);
 int fill(int device, void *to, unsigned char value, size_t bytes, void *stream);
 int load(int device, void **module, const void *binary);
 int unload(int device, void *module);

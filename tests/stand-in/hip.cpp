@@ -52,7 +52,6 @@ EXPORT int hipMalloc(void **address, size_t bytes) { return allocate(current, ad
 EXPORT int hipFree(void *address) { return release(current, address); }
 EXPORT int hipMemcpyHtoDAsync(void *to, void *from, size_t n, void *on) { return upload(current, to, from, n, on); }
 EXPORT int hipMemcpyDtoHAsync(void *to, void *from, size_t n, void *on) { return download(current, to, from, n, on); }
-EXPORT int hipMemcpyDtoDAsync(void *to, void *from, size_t n, void *on) { return copy(current, to, from, n, on); }
 EXPORT int hipMemsetD8Async(void *to, unsigned char v, size_t n, void *on) { return fill(current, to, v, n, on); }
 EXPORT int hipModuleLoadData(void **module, const void *binary) { return load(current, module, binary); }
 EXPORT int hipModuleUnload(void *module) { return unload(current, module); }

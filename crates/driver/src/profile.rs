@@ -1,6 +1,5 @@
 //! What a device is and what it can do, as plain data.
 
-use serde::Serialize;
 use std::fmt;
 
 /// Names a device and its compiler.
@@ -25,7 +24,7 @@ impl fmt::Display for Identity {
 }
 
 /// The limits that a plan must keep to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// The most threads in a block.
     pub threads_per_block: usize,

@@ -228,18 +228,6 @@ impl Queue {
         Ok(())
     }
 
-    /// Queues a copy of `range` of `from` into `to` at `offset`. Within one buffer, the two must not overlap.
-    pub fn copy(&self, to: &Buffer, offset: usize, from: &Buffer, range: Range<usize>) -> Result<()> {
-        let bytes = length(&range)?;
-        if self.has_work(to, offset, bytes)? & self.has_work(from, range.start, bytes)? {
-            let apart = !std::ptr::eq(to, from) || offset.abs_diff(range.start) >= bytes;
-            ensure!(apart, Argument, "a copy of bytes {range:?} to offset {offset} of the same buffer overlaps itself");
-            // SAFETY: the owners, the ranges and their overlap are checked above.
-            self.named(unsafe { self.driver.copy((to.memory(), offset), (from.memory(), range.start), bytes) })?;
-        }
-        Ok(())
-    }
-
     /// Queues the clearing of `range`.
     pub fn zero(&self, buffer: &Buffer, range: Range<usize>) -> Result<()> {
         if self.has_work(buffer, range.start, length(&range)?)? {

@@ -33,12 +33,6 @@ pub trait Driver: Send + Sync {
     /// See the trait.
     unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()>;
 
-    /// Queues a copy between two places on the device, each given with its offset.
-    ///
-    /// # Safety
-    /// See the trait. The ranges do not overlap.
-    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()>;
-
     /// Queues the clearing of a range.
     ///
     /// # Safety

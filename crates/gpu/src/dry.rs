@@ -43,10 +43,6 @@ impl Driver for DryRun {
         bail!(Unavailable, "a dry run plans kernels but computes nothing; use a device that is present for results")
     }
 
-    unsafe fn copy(&self, _: (&Memory, usize), _: (&Memory, usize), _: usize) -> Result<()> {
-        Ok(())
-    }
-
     unsafe fn zero(&self, _: &Memory, _: usize, _: usize) -> Result<()> {
         Ok(())
     }

@@ -59,8 +59,6 @@ pub enum Call<'a> {
     Upload(Pointer, *const c_void, usize, Pointer),
     /// Queues a copy: to the host, from the device, the bytes, the stream.
     Download(*mut c_void, Pointer, usize, Pointer),
-    /// Queues a copy: to the device, from the device, the bytes, the stream.
-    Copy(Pointer, Pointer, usize, Pointer),
     /// Queues a clearing: the address, the bytes, the stream.
     Zero(Pointer, usize, Pointer),
     /// Loads a module from its binary.
@@ -226,12 +224,6 @@ impl Driver for Native {
         let call = Call::Download(to.as_mut_ptr().cast(), address(from, offset), to.len(), self.stream.raw.0);
         // SAFETY: the range is valid, and `to` is borrowed until the stream is idle.
         unsafe { self.stream.call("copy from the device", call) }.and(self.synchronize())
-    }
-
-    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()> {
-        let call = Call::Copy(address(to.0, to.1), address(from.0, from.1), bytes, self.stream.raw.0);
-        // SAFETY: the ranges are valid and apart.
-        unsafe { self.stream.call("copy on the device", call) }
     }
 
     unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {

@@ -39,10 +39,6 @@ fn copies_touch_only_their_range(vendor: Vendor) -> Result<()> {
     let (buffer, other) = (put(&queue, &expected)?, put(&queue, &[201_u8, 202, 203, 204])?);
     queue.upload(&buffer, 3, &[111, 112])?;
     expected[3..5].copy_from_slice(&[111, 112]);
-    queue.copy(&buffer, 97, &other, 1..4)?;
-    expected[97..].copy_from_slice(&[202, 203, 204]);
-    queue.copy(&buffer, 5, &buffer, 2..5)?;
-    expected.copy_within(2..5, 5);
     for range in [11..14, 20..28, 32..80] {
         queue.zero(&buffer, range.clone())?;
         expected[range].fill(0);
@@ -50,7 +46,7 @@ fn copies_touch_only_their_range(vendor: Vendor) -> Result<()> {
     assert_eq!(get::<u8>(&queue, &buffer)?, expected);
     let mut part = [0; 3];
     queue.download(&buffer, 96, &mut part)?;
-    assert_eq!(part, [97, 202, 203]);
+    assert_eq!(part, [97, 98, 99]);
     let counts = queue.counts();
     assert_eq!([counts.uploads, counts.uploaded_bytes, counts.downloads, counts.downloaded_bytes], [3, 106, 2, 103]);
     drop(other);
@@ -62,7 +58,6 @@ fn empty_buffers_and_grids_do_nothing(vendor: Vendor) -> Result<()> {
     let queue = vendor.queue(None)?;
     let (empty, sum) = (put::<u8>(&queue, &[])?, put(&queue, &[5_f32])?);
     queue.zero(&empty, 0..0)?;
-    queue.copy(&sum, 4, &empty, 0..0)?;
     tally(&queue, &sum, [1, 0, 1], 1)?;
     assert_eq!((get::<u8>(&queue, &empty)?, get::<f32>(&queue, &sum)?), (vec![], vec![5.0]));
     assert_eq!([queue.counts().uploads, queue.counts().downloads, queue.counts().launches], [1, 1, 0]);
@@ -76,8 +71,6 @@ fn bad_ranges_and_foreign_objects_are_refused(vendor: Vendor) -> Result<()> {
     assert_fails(queue.download(&buffer, usize::MAX, &mut [0; 2]), Argument, "do not fit");
     assert_fails(queue.zero(&buffer, 0..5), Argument, "do not fit");
     assert_fails(queue.zero(&buffer, std::ops::Range { start: 3, end: 1 }), Argument, "backwards");
-    assert_fails(queue.copy(&buffer, 0, &buffer, 3..5), Argument, "do not fit");
-    assert_fails(queue.copy(&buffer, 0, &buffer, 1..3), Argument, "overlaps");
     assert_fails(other.zero(&buffer, 0..4), Argument, "another device");
     assert_fails(tally(&other, &buffer, [1; 3], 1), Argument, "another device");
     let args = [Arg::Buffer(&buffer), Arg::U32(1)];
@@ -121,12 +114,11 @@ fn a_kernel_sees_what_each_kind_of_copy_wrote(vendor: Vendor) -> Result<()> {
         queue.zero(&x, 0..bytes)?;
         queue.upload(&x, 4, &1_f32.to_ne_bytes())?;
         run(&x, &y)?;
-        queue.copy(&z, 0, &y, 0..bytes)?;
-        queue.copy(&z, 0, &x, 4..8)?;
-        run(&z, &y)?;
+        queue.upload(&y, 0, &1_f32.to_ne_bytes())?;
+        run(&y, &z)?;
         let mut expected = vec![0.0; length];
         (expected[1], expected[23]) = (49.0, 7.0);
-        assert_eq!(get::<f32>(&queue, &y)?, expected);
+        assert_eq!(get::<f32>(&queue, &z)?, expected);
     }
     Ok(())
 }

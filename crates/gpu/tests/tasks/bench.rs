@@ -38,9 +38,6 @@ impl Driver for Narrowed<Box<dyn Driver>> {
     unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
         unsafe { self.inner.download(from, offset, to) }
     }
-    unsafe fn copy(&self, to: (&Memory, usize), from: (&Memory, usize), bytes: usize) -> Result<()> {
-        unsafe { self.inner.copy(to, from, bytes) }
-    }
     unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
         unsafe { self.inner.zero(memory, offset, bytes) }
     }
