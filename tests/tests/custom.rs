@@ -1,8 +1,8 @@
 //! Custom terms, nonlinear problems, and coefficients that follow parameters and fields.
 
 use sumfact::{
-    Accum, Assembly, Coefficient, Device, DeviceOptions, ErrorKind, Family, Field, Flux, Mesh, Newton, Nonlinear,
-    Operator, Outcome, Parameter, Preconditioner, Result, Solver, Space, Tensor, Term, Vector,
+    Assembly, Coefficient, Device, DeviceOptions, ErrorKind, Family, Field, Flux, Mesh, Newton, Nonlinear, Operator,
+    Outcome, Parameter, Preconditioner, Result, Solver, Space, Tensor, Term, Vector,
 };
 use sumfact_tests::{assert_close, assert_same, cube, device, displacements, f, image, random, space};
 
@@ -12,7 +12,7 @@ const ASSEMBLIES: [Assembly; 4] = [Assembly::Auto, Assembly::Partial, Assembly::
 fn assert_alike(space: &Space, custom: Term, built_in: &[Term]) -> Result<()> {
     let results = |a: &Operator| -> Result<_> {
         let mut matrices = Vector::zeros(device(), space.mesh().cells() * space.cell_dofs(0)?.len().pow(2));
-        a.element_matrices(&mut matrices, Accum::Replace)?;
+        a.element_matrices(&mut matrices)?;
         let u = random(space.dofs(), 1)?;
         Ok([image(a, &u, false)?, image(a, &u, true)?, a.diagonal()?, matrices])
     };
@@ -210,10 +210,10 @@ fn nothing_stored_outlives_a_change_of_a_parameter_or_a_field() -> Result<()> {
             for (load, expected) in loads.iter_mut().zip([h1.source(&now)?, h1.neumann(&now)?, h1.interpolate(&now)?]) {
                 assert_same(load.current()?.read()?, expected.read()?, "a tracked vector");
             }
-            assert_same(walls.update()?.read()?, h1.dirichlet(&now)?.values().read()?, "the Dirichlet data");
+            assert_same(walls.current()?.read()?, h1.dirichlet(&now)?.values().read()?, "the Dirichlet data");
         }
         t.set(f64::NAN);
-        assert_eq!(walls.update().unwrap_err().kind(), ErrorKind::Expression);
+        assert_eq!(walls.current().unwrap_err().kind(), ErrorKind::Expression);
     }
     Ok(())
 }

@@ -237,7 +237,7 @@ fn host_memory_is_used_in_place_and_checked() -> Result<()> {
     Solver::builder(&m).tolerance(1e-14).build()?.solve(&*image, &mut *solution)?;
     assert_same(solution, &u, "M⁻¹ M u");
     let mut v = Vector::zeros(&device, LEN);
-    v.copy_from_view(&*solution)?;
+    v.copy_from(&*solution)?;
     v.copy_to(&mut *image)?;
     assert_eq!((&*image, v.device_pointer()?), (&*solution, v.read()?.as_ptr()));
     Ok(())

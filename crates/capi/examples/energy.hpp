@@ -46,7 +46,7 @@ struct Energy {
             const auto before = transfers();
             const double energy = compute(c), exact = 3.2 * c * c;
             const auto copies = transfers() - before;
-            std::printf("%s: energy %.12f, exact %.12f, %llu transfers\n", sumfact_device_name(device.get()), energy,
+            std::printf("%s: energy %.12f, exact %.12f, %llu transfers\n", sumfact_device_label(device.get()), energy,
                         exact, copies);
             right = right && std::fabs(energy - exact) < 1e-12 * exact && copies == 0;
         }

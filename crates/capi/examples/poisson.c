@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
     check(sumfact_space_source(space, f, b));
     check(sumfact_solver_solve(solver, b, u, &report));
     check(sumfact_space_l2_error(space, u, exact, &error));
-    printf("%s: %zu unknowns, %zu iterations, error %.1e\n", sumfact_device_name(device), n, report.iterations, error);
+    printf("%s: %zu unknowns, %zu iterations, error %.1e\n", sumfact_device_label(device), n, report.iterations, error);
     if (argc > 1) check(sumfact_vtu_write(argv[1], &(sumfact_vtu_field){"u", space, u}, 1));
 
     free(b.data);

@@ -62,8 +62,8 @@ typedef struct sumfact_mesh_arrays {
     size_t dimension;
     // The coordinates of a point; `dimension` by default.
     size_t space_dimension;
-    // Each cell lists (order + 1)^dimension points, at equal steps of its reference coordinates; 1 by default.
-    size_t order;
+    // Each cell lists (geometry_order + 1)^dimension points, evenly spaced in its reference coordinates; 1 by default.
+    size_t geometry_order;
     // The coordinates, point by point.
     const double *points;
     size_t points_len;
@@ -322,7 +322,7 @@ sumfact_status sumfact_device_from_hip_stream(void *stream, struct sumfact_devic
 sumfact_status sumfact_device_from_opencl_queue(void *queue, struct sumfact_device **device);
 
 // Returns "BACKEND:INDEX (NAME)", which lives as long as the handle, or "" for null.
-const char *sumfact_device_name(const struct sumfact_device *device);
+const char *sumfact_device_label(const struct sumfact_device *device);
 
 // Waits until all queued work is done, and reports its failure.
 sumfact_status sumfact_device_synchronize(const struct sumfact_device *device);

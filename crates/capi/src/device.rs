@@ -87,7 +87,7 @@ pub unsafe extern "C" fn sumfact_device_from_opencl_queue(
 
 /// Returns "BACKEND:INDEX (NAME)", which lives as long as the handle, or "" for null.
 #[unsafe(no_mangle)]
-pub extern "C" fn sumfact_device_name(device: Option<&sumfact_device>) -> *const c_char {
+pub extern "C" fn sumfact_device_label(device: Option<&sumfact_device>) -> *const c_char {
     device.map_or(c"", |device| &device.name).as_ptr()
 }
 

@@ -18,8 +18,8 @@ pub struct sumfact_mesh_arrays {
     dimension: usize,
     /// The coordinates of a point; `dimension` by default.
     space_dimension: usize,
-    /// Each cell lists (order + 1)^dimension points, at equal steps of its reference coordinates; 1 by default.
-    order: usize,
+    /// Each cell lists (geometry_order + 1)^dimension points, evenly spaced in its reference coordinates; 1 by default.
+    geometry_order: usize,
     /// The coordinates, point by point.
     points: *const f64,
     points_len: usize,
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn sumfact_mesh_from_arrays(
         let faces = &*array(a.faces, a.faces_len, "`faces`")?;
         let builder = Mesh::builder(a.dimension, points, cells)
             .space_dimension(if a.space_dimension == 0 { a.dimension } else { a.space_dimension })
-            .order(a.order.max(1))
+            .geometry_order(a.geometry_order.max(1))
             .regions(&*array(a.regions, a.regions_len, "`regions`")?)
             .boundaries(faces, &*array(a.boundaries, a.boundaries_len, "`boundaries`")?);
         builder.build().map(sumfact_mesh)

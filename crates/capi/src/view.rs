@@ -96,7 +96,7 @@ impl sumfact_view {
     /// Copies the numbers into a function of a space.
     pub(crate) fn function<T: Scalar>(self, space: &Space<T>) -> Result<Vector<T>> {
         let mut u = space.zeros();
-        u.copy_from_view(self.input(space.device())?).map(|()| u)
+        u.copy_from(self.input::<T>(space.device())?).map(|()| u)
     }
 
     /// Overwrites the numbers with those of a vector.

@@ -233,7 +233,7 @@ static void solves_report_and_mistakes_give_statuses(void) {
 }
 
 int main(int argc, char **argv) {
-    EXPECT(argc == 3 && !strcmp(sumfact_version(), argv[2]) && !*sumfact_message() && !*sumfact_device_name(NULL));
+    EXPECT(argc == 3 && !strcmp(sumfact_version(), argv[2]) && !*sumfact_message() && !*sumfact_device_label(NULL));
     OK(sumfact_device_open("cpu", 0, &device));
     OK(sumfact_mesh_from_arrays(&ARRAYS, &mesh));
     meshes_come_from_files_and_arrays(argv[1]);

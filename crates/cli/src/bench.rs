@@ -17,7 +17,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Assembly, Device, ErrorKind, Mesh, Method, Operator, Peaks, Preconditioner};
-use sumfact::{Result, Scalar, Solver};
+use sumfact::{Result, Scalar, Solver, internal};
 use sumfact_core::{ensure, line::MAX_POINTS};
 
 const EXAMPLES: &str = "\
@@ -75,8 +75,8 @@ struct Report {
     /// The CPU backend's threads.
     threads: Option<u64>,
     precision: &'static str,
-    #[serde(flatten)]
-    peaks: Peaks,
+    bytes_per_second: f64,
+    flops_per_second: f64,
     rows: Vec<Row>,
     /// Why each case that does not fit was left out.
     skipped: Vec<String>,
@@ -113,7 +113,7 @@ struct Timing {
 impl Bench {
     pub fn run(&self, common: &Common) -> Result<()> {
         if let Some(path) = &self.plot {
-            interrupt::deferred(|| sumfact::check_output_path(path)).map_err(|error| error.context("--plot"))?;
+            interrupt::deferred(|| internal::check_output_path(path)).map_err(|error| error.context("--plot"))?;
         }
         let device = common.device_options().open()?;
         let report = match self.precision {
@@ -121,7 +121,7 @@ impl Bench {
             Precision::F32 => self.sweep::<f32>(&device),
         }?;
         if let Some(path) = &self.plot {
-            interrupt::deferred(|| sumfact::replace_file(path, |out| plot::draw(out, &report)))?;
+            interrupt::deferred(|| internal::replace_file(path, |out| plot::draw(out, &report)))?;
         }
         terminal::report(&report, common.json)
     }
@@ -158,7 +158,17 @@ impl Bench {
         rows.sort_by_key(|row| (row.problem, row.size, row.order));
         let (backend, precision) = (device.info().backend, std::any::type_name::<T>());
         let threads = device.info().limits.get("threads").copied().filter(|_| backend == "cpu");
-        Ok(Report { backend, device: device.to_string(), threads, precision, peaks, rows, skipped })
+        let Peaks { bytes_per_second, flops_per_second, .. } = peaks;
+        Ok(Report {
+            backend,
+            device: device.to_string(),
+            threads,
+            precision,
+            bytes_per_second,
+            flops_per_second,
+            rows,
+            skipped,
+        })
     }
 
     fn time<T: Scalar>(
@@ -250,7 +260,7 @@ impl Report {
     }
 
     fn limits(&self) -> String {
-        format!("{:.1} GB/s, {:.1} Gflop/s", self.peaks.bytes_per_second / 1e9, self.peaks.flops_per_second / 1e9)
+        format!("{:.1} GB/s, {:.1} Gflop/s", self.bytes_per_second / 1e9, self.flops_per_second / 1e9)
     }
 }
 

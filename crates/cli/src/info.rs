@@ -6,7 +6,7 @@ use crate::terminal::{self, finite, number, row};
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
-use sumfact::{Group, Result};
+use sumfact::Result;
 
 /// Describe a mesh: its cells, measure, regions and boundaries
 #[derive(Args)]
@@ -27,6 +27,17 @@ struct Report {
     boundaries: Vec<Group>,
 }
 
+#[derive(Serialize)]
+struct Group {
+    id: i64,
+    name: Option<String>,
+    count: usize,
+}
+
+fn listed(groups: Vec<sumfact::Group>) -> Vec<Group> {
+    groups.into_iter().map(|sumfact::Group { id, name, count, .. }| Group { id, name, count }).collect()
+}
+
 impl Info {
     pub fn run(&self, common: &Common) -> Result<()> {
         let mesh = self.mesh.load(&common.device_options().backend("cpu").open()?)?;
@@ -36,9 +47,9 @@ impl Info {
             space_dimension: mesh.space_dimension(),
             cells: mesh.global_cells(),
             geometry_order: mesh.geometry_order(),
-            measure: finite("the measure", mesh.measure())?,
-            regions: mesh.regions(),
-            boundaries: mesh.boundaries(),
+            measure: finite("the measure", mesh.measure()?)?,
+            regions: listed(mesh.regions()),
+            boundaries: listed(mesh.boundaries()),
         };
         terminal::report(&report, common.json)
     }
@@ -52,7 +63,7 @@ impl fmt::Display for Report {
         row(f, "geometry order", self.geometry_order)?;
         row(f, measure, number(self.measure))?;
         for (kind, members, groups) in [("region", "cells", &self.regions), ("boundary", "faces", &self.boundaries)] {
-            for Group { id, name, count, .. } in groups {
+            for Group { id, name, count } in groups {
                 let name = name.as_ref().map_or(String::new(), |name| format!("{name}: "));
                 row(f, &format!("{kind} {id} "), format_args!("{name}{count} {members}"))?;
             }

@@ -73,7 +73,7 @@ impl Kernel {
 /// Makes a unit cell with one point moved, so that its Jacobian varies as in a general mesh.
 fn warped_cell(dimension: usize) -> Result<Mesh> {
     if dimension == 1 {
-        return Mesh::builder(1, &[0.0, 0.4, 1.0], &[0, 1, 2]).order(2).build();
+        return Mesh::builder(1, &[0.0, 0.4, 1.0], &[0, 1, 2]).geometry_order(2).build();
     }
     let corners: Vec<usize> = (0..1 << dimension).collect();
     let mut points: Vec<_> =

@@ -79,7 +79,7 @@ impl Common {
 
     /// Sizes the pool that meshes and the CPU backend share. This thread is one of its workers.
     fn start_threads(&mut self) -> Result<()> {
-        let (asked, share) = (self.threads.map(usize::from), self.options.share_of_cores());
+        let (asked, share) = (self.threads.map(usize::from), sumfact::internal::share_of_cores(&self.options));
         if let Some(threads) = asked.filter(|&asked| share.is_some_and(|share| share < asked)) {
             self.options = self.options.clone().threads(threads);
         }

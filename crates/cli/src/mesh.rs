@@ -33,7 +33,7 @@ impl MeshArgs {
     pub fn check_output(&self, path: &Path) -> Result<()> {
         let is_mesh = path.canonicalize().is_ok_and(|path| self.path.canonicalize().is_ok_and(|mesh| mesh == path));
         ensure!(!is_mesh, Io, "`{}` is the mesh itself; choose another path", path.display());
-        interrupt::deferred(|| sumfact::check_output_path(path))
+        interrupt::deferred(|| sumfact::internal::check_output_path(path))
     }
 }
 

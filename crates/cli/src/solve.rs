@@ -170,7 +170,7 @@ impl fmt::Display for Report {
         row(f, "device", &self.device)?;
         row(f, "unknowns", self.dofs)?;
         row(f, "assembly", &self.assembly)?;
-        row(f, "method", format_args!("{method}, preconditioner {preconditioner}"))?;
+        row(f, "method", format_args!("{}, preconditioner {preconditioner}", method.to_uppercase()))?;
         row(f, "iterations", format_args!("{iterations}, {}converged", if self.converged { "" } else { "not " }))?;
         row(f, "residual", format_args!("{residual:.1e} (tolerance {tolerance:.1e}{floor})"))?;
         row(f, "L2 norm", number(self.l2_norm))?;

@@ -120,7 +120,7 @@ impl Grid {
         let points: Vec<_> = points.iter().flat_map(|point| &point[..space_dimension]).copied().collect();
         let regions: Vec<_> = (0..self.cells as u64).map(region).collect();
         let boundaries: Vec<_> = outer.iter().map(|face| face.boundary).collect();
-        let builder = Mesh::builder(d, &points, &cells).space_dimension(space_dimension).order(order);
+        let builder = Mesh::builder(d, &points, &cells).space_dimension(space_dimension).geometry_order(order);
         let sides = (1..).zip(["xmin", "xmax", "ymin", "ymax", "zmin", "zmax"]).take(2 * d);
         let builder = sides.fold(builder, |builder, (id, name)| builder.boundary_name(id, name));
         Ok((builder.regions(&regions).boundaries(&faces, &boundaries).build()?, outer))

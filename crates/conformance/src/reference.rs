@@ -62,7 +62,7 @@ impl Reference {
         let basis = |family, order, components| Basis::new(family, order, d, components, &abscissae);
         let geometry = basis(Family::H1, mesh.geometry_order(), case.space_dimension);
         let cell = |cell| {
-            let nodes = mesh.cell_nodes(cell)?.to_vec();
+            let nodes = mesh.cell_nodes(cell)?;
             let boundary = |(axis, end): (usize, usize)| {
                 let corners = (0..1 << d).filter(|corner| corner >> axis & 1 == end);
                 let corners =

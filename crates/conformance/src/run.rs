@@ -4,7 +4,7 @@ use crate::reference::{Expected, Reference};
 use crate::{Case, Check, Form, Geometry, Grid, Kernel, Precision};
 use fastrand::Rng;
 use std::cell::LazyCell;
-use sumfact::{Accum, Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
+use sumfact::{Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
 
 /// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -119,8 +119,8 @@ impl Case {
                 Check::Transpose => a.apply_transposed(&v, &mut y)?,
                 Check::TransposeAdd => a.apply_transposed_add(&v, &mut y)?,
                 Check::Diagonal => y = a.diagonal()?,
-                Check::Matrices => a.element_matrices(&mut y, Accum::Replace)?,
-                Check::MatricesAdd => a.element_matrices(&mut y, Accum::Add)?,
+                Check::Matrices => a.element_matrices(&mut y)?,
+                Check::MatricesAdd => a.element_matrices_add(&mut y)?,
             }
             let expected =
                 values.iter().zip(widened(&before)).map(|(value, before)| if adds { value + before } else { *value });

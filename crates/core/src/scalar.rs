@@ -29,34 +29,36 @@ impl Precision {
     }
 }
 
-/// What sumfact needs of a [`Scalar`].
+/// What sumfact itself needs of a [`Scalar`]. Users cannot name it, which seals that trait.
 pub trait Real: bytemuck::Pod + Default + PartialOrd + Debug + Display + Into<f64> + Send + Sync {
     /// Which type this is.
     const PRECISION: Precision;
-
-    /// Returns the nearest number of this type.
-    fn rounded(value: f64) -> Self;
 }
 
 impl Real for f32 {
     const PRECISION: Precision = Precision::Single;
+}
 
+impl Real for f64 {
+    const PRECISION: Precision = Precision::Double;
+}
+
+/// The type of a vector's numbers: `f64` or `f32`. It is sealed: no other type can implement it.
+///
+/// Generic code may rely on the bounds from the standard library, and on nothing that `Real` adds to them.
+pub trait Scalar: Copy + Default + PartialOrd + Debug + Display + Into<f64> + Send + Sync + 'static + Real {
+    /// Returns the nearest number of this type.
+    fn rounded(value: f64) -> Self;
+}
+
+impl Scalar for f32 {
     fn rounded(value: f64) -> Self {
         value as f32
     }
 }
 
-impl Real for f64 {
-    const PRECISION: Precision = Precision::Double;
-
+impl Scalar for f64 {
     fn rounded(value: f64) -> Self {
         value
     }
 }
-
-/// The type of a vector's numbers: `f64` or `f32`.
-pub trait Scalar: Real {}
-
-impl Scalar for f32 {}
-
-impl Scalar for f64 {}

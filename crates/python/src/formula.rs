@@ -89,7 +89,7 @@ impl Coefficient {
                 let done = play(&steps, p, None).map_err(|failure| outcome = Err(failure));
                 done.map_or_else(|()| p.identity(1), |done| tensor(p, &done, &rows))
             });
-            outcome.map(|()| Self(coefficient.leaving_free(&free)))
+            outcome.map(|()| Self(sumfact::internal::leaving_free(coefficient, &free)))
         })
     }
 

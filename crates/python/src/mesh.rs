@@ -25,7 +25,8 @@ impl Mesh {
         let (points, cells, faces) = (points.to_vec(py)?, cells.to_vec(py)?, boundaries.0.to_vec(py)?);
         let (region_ids, boundary_ids) = (regions.0.to_vec(py)?, boundaries.1.to_vec(py)?);
         released(py, || {
-            let mesh = sumfact::Mesh::builder(sizes[0], &points, &cells).space_dimension(sizes[1]).order(sizes[2]);
+            let mesh =
+                sumfact::Mesh::builder(sizes[0], &points, &cells).space_dimension(sizes[1]).geometry_order(sizes[2]);
             let mesh = mesh.regions(&region_ids).boundaries(&faces, &boundary_ids);
             let mesh = regions.1.iter().fold(mesh, |mesh, (id, name)| mesh.region_name(*id, name));
             Ok(Self(boundaries.2.iter().fold(mesh, |mesh, (id, name)| mesh.boundary_name(*id, name)).build()?))
@@ -39,7 +40,7 @@ impl Mesh {
 
     #[staticmethod]
     fn parse(py: Python<'_>, contents: &[u8]) -> Outcome<Self> {
-        released(py, || Ok(Self(sumfact::Mesh::parse(contents)?)))
+        released(py, || Ok(Self(sumfact::internal::parse_mesh(contents)?)))
     }
 
     #[staticmethod]
@@ -57,7 +58,7 @@ impl Mesh {
     }
 
     fn measure(&self, py: Python<'_>) -> Outcome<f64> {
-        released(py, || Ok(self.0.measure()))
+        released(py, || Ok(self.0.measure()?))
     }
 
     fn groups(&self, of_faces: bool) -> Vec<(i64, Option<String>, usize)> {

@@ -119,7 +119,8 @@ impl Solver {
         let inner = typed!(problem.get().0.single, T => {
             let borrowed = problem.get().of::<T>()?;
             // SAFETY: the problem goes into `_owners`.
-            let mut newton = Newton::new(unsafe { kept(borrowed) }).stop_when(move || lock(&seen).stops(0, 0.0));
+            let mut newton = Newton::new(unsafe { kept(borrowed) });
+            newton = sumfact::internal::stop_when(newton, move || lock(&seen).stops(0, 0.0));
             newton = newton.preconditioner(preconditioner(&settings.0)?).max_iterations(settings.2);
             if let Some(tolerance) = settings.1 {
                 newton = newton.tolerance(tolerance);
@@ -152,7 +153,7 @@ impl Solver {
             let report = self.unless_raised(released(py, attempt))?;
             fields!(outcome = format!("{:?}", report.outcome()), _sentence = report.to_string());
             fields!(iterations = report.iterations(), residual = report.residual(), tolerance = report.tolerance());
-            fields!(method = report.method().to_string().to_lowercase(), notices = report.notices());
+            fields!(method = report.method().to_string(), notices = report.notices());
             fields!(preconditioner = report.preconditioner().to_string());
         } else {
             let attempt =

@@ -106,7 +106,7 @@ impl Dirichlet {
     }
 
     fn values(&self, py: Python<'_>) -> Outcome<Vector> {
-        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.clone().update()?.try_clone()?.into())))
+        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.clone().current()?.try_clone()?.into())))
     }
 }
 

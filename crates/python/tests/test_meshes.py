@@ -70,7 +70,7 @@ def test_arrays_keep_their_regions_boundaries_and_names() -> None:
 
 def test_a_curved_cell_in_space_has_its_length() -> None:
     angles = np.linspace(0, 1, 7)
-    arc = Mesh(np.column_stack([np.cos(angles), np.sin(angles)]), [range(7)], order=6)
+    arc = Mesh(np.column_stack([np.cos(angles), np.sin(angles)]), [range(7)], geometry_order=6)
     assert (arc.dimension, arc.space_dimension) == (1, 2)
     assert arc.measure() == pytest.approx(1, abs=1e-6)
 

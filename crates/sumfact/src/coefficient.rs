@@ -152,9 +152,8 @@ impl Coefficient {
         Ok(Self::new(rows.len(), rows[0].len(), Rule::Formula(formula.into()), open))
     }
 
-    /// Leaves these entries of Dirichlet data open. For bindings.
-    #[doc(hidden)]
-    pub fn leaving_free(mut self, entries: &[usize]) -> Self {
+    /// Leaves these entries of Dirichlet data open.
+    pub(crate) fn leaving_free(mut self, entries: &[usize]) -> Self {
         self.pieces.iter_mut().for_each(|(_, value)| value.free = entries.to_vec());
         self
     }

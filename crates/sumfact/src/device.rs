@@ -15,9 +15,19 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Kernel, Map, Task};
-use sumfact_core::{Precision, Restriction, Result};
+use sumfact_core::{Precision, Restriction, Result, Scalar, ensure};
 
 /// A CPU or a GPU. Clones share it, and compare equal.
+///
+/// ```
+/// use sumfact::{Device, DeviceOptions};
+///
+/// let best = Device::from_env()?;
+/// let cpu = DeviceOptions::from_env().backend("cpu").threads(2).open()?;
+/// println!("{best}");
+/// assert_eq!(cpu.info().limits["threads"], 2);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Arc<Shared>, Arc<Ranks>);
 
@@ -115,6 +125,12 @@ impl Device {
     /// Says whether the device computes nothing, so that a check of values must be left out.
     pub(crate) fn is_dry_run(&self) -> bool {
         self.info().backend == sumfact_gpu::DRY_RUN
+    }
+
+    pub(crate) fn ensure_precision<T: Scalar>(&self) -> Result<()> {
+        let fits = T::PRECISION == Precision::Single || self.info().f64;
+        ensure!(fits, Unavailable, "{self} has no f64; use f32, or another device");
+        Ok(())
     }
 
     pub(crate) fn engine(&self) -> &Engine {

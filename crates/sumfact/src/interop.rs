@@ -128,12 +128,17 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
 }
 
 impl<T: Scalar> Vector<T> {
-    /// Makes a vector whose copy on the host, or else on the device, is the caller's memory. For bindings.
+    /// Makes a vector whose copy on the host, or else on the device, is the caller's memory.
     ///
     /// # Safety
-    /// As for a view, for the vector's life. Unless it is `writable`, it is never borrowed mutably.
-    #[doc(hidden)]
-    pub unsafe fn in_place(device: &Device, start: *mut T, len: usize, on_host: bool, writable: bool) -> Result<Self> {
+    /// As for [`vector_in_place`](crate::internal::vector_in_place).
+    pub(crate) unsafe fn in_place(
+        device: &Device,
+        start: *mut T,
+        len: usize,
+        on_host: bool,
+        writable: bool,
+    ) -> Result<Self> {
         let mut vector = Self::zeros(device, len);
         vector.storage = if on_host && device.engine().queue().is_some() {
             let bytes = std::ptr::slice_from_raw_parts_mut(start.cast(), len * size_of::<T>());

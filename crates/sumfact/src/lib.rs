@@ -12,12 +12,35 @@
 //! assert!((a.form(&u, &u)? - 4.0 / 3.0).abs() < 1e-12); // ∫ |∇u|²
 //! # Ok::<(), sumfact::Error>(())
 //! ```
+//!
+//! A [`Mesh`] and a [`Device`] make a [`Space`], whose functions are [`Vector`]s. [`Term`]s with their [`Coefficient`]s
+//! add up to an [`Operator`] for a [`Solver`], or to a [`Nonlinear`] residual for [`Newton`]. [`Vtu`] writes the result.
+//!
+//! # Cargo features
+//!
+//! `cuda`, `hip` and `opencl` each add a backend, and are on by default; none needs a vendor's library to build. `mpi`
+//! divides meshes among ranks, and links the system's MPI.
+//!
+//! # Compatibility
+//!
+//! What these pages document keeps compiling, and keeps its meaning, in later releases. So do the C header, the names
+//! that the Python package exports, and the command's flags, JSON keys, exit statuses and environment variables.
+//! Releases may add to all of them. The promise leaves out:
+//!
+//! - items that are hidden from these pages, and the `sumfact-*` libraries behind this one;
+//! - the wording of messages, notices, reports and `Debug` output;
+//! - what is chosen automatically, the order of cells and unknowns, iteration counts, and the last bits of results;
+//! - the oldest Rust that is supported, and the version of the `mpi` crate, which is exported here for that reason.
+
+#![warn(missing_debug_implementations)]
 
 mod backend;
 mod coefficient;
 mod custom;
 mod device;
 mod file;
+#[doc(hidden)]
+pub mod internal;
 mod interop;
 mod market;
 mod mesh;
@@ -36,9 +59,6 @@ mod vtu;
 pub use coefficient::Coefficient;
 pub use custom::{Field, Flux, Nonlinear, Point, Sample, Tensor};
 pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Unavailable};
-pub use file::check_output_path;
-#[doc(hidden)]
-pub use file::replace as replace_file;
 pub use mesh::{Group, Mesh, MeshBuilder};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
 #[cfg(feature = "mpi")]
@@ -49,7 +69,6 @@ pub use solver::{LinearMap, Method, Newton, NewtonReport, Outcome, Preconditione
 pub use space::{Dirichlet, Quadrature, Space, SpaceBuilder, Tracked};
 pub use sumfact_core::element::Family;
 pub use sumfact_core::expr::Expr;
-pub use sumfact_core::task::Accum;
 pub use sumfact_core::{Error, ErrorKind, Result, Scalar};
 pub use term::Term;
 pub use vector::Vector;

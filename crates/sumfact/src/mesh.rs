@@ -3,7 +3,6 @@
 mod division;
 
 use division::Division;
-use serde::Serialize;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,6 +13,16 @@ use sumfact_mesh::Arrays;
 ///
 /// Cells are reordered for locality, and clockwise ones are turned round; [`cell_tag`](Self::cell_tag) leads back
 /// to the source. Making a mesh fails if a cell is tangled or the mesh is too large for the machine.
+///
+/// ```
+/// use sumfact::Mesh;
+///
+/// let corners = [0.0, 0.0, 2.0, 0.0, 0.0, 1.0, 1.0, 1.0]; // of a trapezoid
+/// let mesh = Mesh::builder(2, &corners, &[0, 1, 2, 3]).build()?.refine(2)?;
+/// assert_eq!(mesh.cells(), 16);
+/// assert!((mesh.measure()? - 1.5).abs() < 1e-12);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Mesh {
     pub(crate) inner: Arc<sumfact_mesh::Mesh>,
@@ -23,7 +32,7 @@ pub struct Mesh {
 }
 
 /// A region or a boundary.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Group {
     /// Its number.
@@ -35,7 +44,7 @@ pub struct Group {
 }
 
 impl Mesh {
-    fn new(inner: sumfact_mesh::Mesh) -> Self {
+    pub(crate) fn new(inner: sumfact_mesh::Mesh) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(1);
         Self {
             division: Division::alone(&inner).into(),
@@ -50,12 +59,6 @@ impl Mesh {
     /// If the file cannot be read or used; the message gives the line or the cell.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         sumfact_mesh::Mesh::read(path.as_ref()).map(Self::new)
-    }
-
-    /// Reads the contents of a file. For bindings.
-    #[doc(hidden)]
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        sumfact_mesh::Mesh::parse(bytes).map(Self::new)
     }
 
     /// Makes the unit interval, square or cube with this many cells along each axis, and boundaries `xmin` … `zmax`.
@@ -99,9 +102,12 @@ impl Mesh {
         self.inner.order()
     }
 
-    /// Computes the length, area or volume. That of a divided mesh is the whole's, or NaN if another rank has ended.
-    pub fn measure(&self) -> f64 {
-        self.division.ranks.sum(self.inner.measure()).unwrap_or(f64::NAN)
+    /// Computes the length, area or volume. That of a divided mesh is the whole's, and every rank must ask for it.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Peer`](crate::ErrorKind::Peer) if another rank has ended.
+    pub fn measure(&self) -> Result<f64> {
+        self.division.ranks.sum(self.inner.measure())
     }
 
     /// Lists the groups of cells.
@@ -120,8 +126,8 @@ impl Mesh {
     }
 
     /// Returns the map of a cell: each coordinate in turn at the Gauss–Lobatto nodes of the geometry's order.
-    pub fn cell_nodes(&self, cell: usize) -> Result<&[f64]> {
-        self.ensure_cell(cell).map(|()| self.inner.cell_nodes(cell))
+    pub fn cell_nodes(&self, cell: usize) -> Result<Vec<f64>> {
+        self.ensure_cell(cell).map(|()| self.inner.cell_nodes(cell).to_vec())
     }
 
     /// Returns what the file or the arrays called a cell, or the cell that it was split from.
@@ -162,7 +168,7 @@ impl<'a> MeshBuilder<'a> {
     }
 
     /// Makes the cells curved: each then lists (order + 1)^d points, at equal steps of its reference coordinates.
-    pub fn order(mut self, order: usize) -> Self {
+    pub fn geometry_order(mut self, order: usize) -> Self {
         self.arrays.order = order;
         self
     }

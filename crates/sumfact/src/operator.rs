@@ -27,6 +27,17 @@ use sumfact_core::{Result, Scalar, ensure, error};
 /// [`Field`](crate::Field) in it has changed, the next application first updates what is stored, in place.
 ///
 /// On a [divided](crate::Mesh::partition) mesh all ranks apply it together, one application at a time.
+///
+/// ```
+/// use sumfact::{Assembly, Coefficient, Device, Mesh, Operator, Space, Term};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let a = Operator::builder(&space, [Term::diffusion(2.0), Term::mass(3.0)]).assembly(Assembly::None).build()?;
+/// let (u, mut y) = (space.interpolate(Coefficient::scalar(|p| p.x))?, space.zeros());
+/// a.apply(&u, &mut y)?;
+/// assert!((y.dot(&u)? - 3.0).abs() < 1e-12); // ∫ 2 + 3x²
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 pub struct Operator<T: Scalar = f64> {
     device: Device,
     /// The length and space of the input, then of the output.
@@ -173,17 +184,26 @@ impl<T: Scalar> Operator<T> {
         sites.iter().map(|site| site.diagonal(&builder.trial)).collect()
     }
 
-    /// Writes each cell's matrix, row by row, or adds it to what is there. A row is a test function and a column a
-    /// trial function, in the order of [`Space::cell_dofs`] and without its signs.
+    /// Writes each cell's matrix, row by row. A row is a test function and a column a trial function, in the order
+    /// of [`Space::cell_dofs`] and without its signs.
     ///
     /// # Errors
     /// If `matrices` has another length than cells × rows × columns, or this is not a form over the cells alone.
-    pub fn element_matrices<'a>(&self, matrices: impl Into<ViewMut<'a, T>>, accum: Accum) -> Result<()> {
+    pub fn element_matrices<'a>(&self, matrices: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        self.matrices(matrices.into(), Accum::Replace)
+    }
+
+    /// Adds the [element matrices](Self::element_matrices) to what is there.
+    pub fn element_matrices_add<'a>(&self, matrices: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        self.matrices(matrices.into(), Accum::Add)
+    }
+
+    fn matrices(&self, matrices: ViewMut<'_, T>, accum: Accum) -> Result<()> {
         let sites = self.origin.as_ref().map_or(&[][..], |origin| &origin.1);
         let over_cells = sites.len() == 1 && sites[0].faces.is_none();
         ensure!(over_cells, Argument, "only a form over the cells has element matrices; leave Robin terms out");
         let wanted = Extent { device: &self.device, len: sites[0].matrices_len(), space: None };
-        matrices.into().lend(wanted, accum, |target| sites[0].matrices(target, accum))
+        matrices.lend(wanted, accum, |target| sites[0].matrices(target, accum))
     }
 
     /// Describes the input (0) or the output (1).

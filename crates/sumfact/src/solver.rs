@@ -110,7 +110,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
         if self.work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
             self.work = (0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect();
         }
-        self.dirichlet.as_mut().map(Dirichlet::update).transpose()?;
+        self.dirichlet.as_mut().map(Dirichlet::current).transpose()?;
         let mut report = Report {
             iterations: 0,
             residual: 0.0,
@@ -132,7 +132,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
         let values = self.dirichlet.as_ref().map(Dirichlet::values);
         let scale = system.residual(b, values, r)?;
         if scale == 0.0 {
-            return if let Some(values) = values { u.copy_from(values) } else { u.fill(0.0) };
+            return if let Some(values) = values { u.assign(values) } else { u.fill(0.0) };
         }
         system.fixed.clear(u)?;
         let guessed = u.norm()? != 0.0;
@@ -197,8 +197,14 @@ impl<'a, T: Scalar> Solver<'a, T> {
     }
 }
 
+fn ensure_tolerance(tolerance: f64) -> Result<()> {
+    let valid = tolerance > 0.0 && tolerance.is_finite();
+    ensure!(valid, Argument, "the tolerance is {tolerance}; give a positive number, such as 1e-8");
+    Ok(())
+}
+
 /// Checks that the vectors of a problem on a divided mesh know that they are divided, which their norms depend on.
-fn ensure_divided<T: Scalar>(problem: crate::view::Extent<'_>, vectors: [&Vector<T>; 2]) -> Result<()> {
+fn ensure_divided<T: Scalar>(problem: Extent<'_>, vectors: [&Vector<T>; 2]) -> Result<()> {
     let known = problem.halo().is_none() || vectors.iter().all(|vector| vector.space.is_some());
     ensure!(known, Argument, "a solver on a divided mesh needs vectors of its space; start from `Space::zeros`");
     Ok(())
@@ -213,7 +219,7 @@ fn is_even<T: Scalar>(
     tolerance: f64,
 ) -> Result<bool> {
     let Some(scales) = scales else { return Ok(true) };
-    step.copy_from(r)?;
+    step.assign(r)?;
     step.multiply(scales)?;
     Ok(step.norm()? <= 100.0 * tolerance.max(T::PRECISION.epsilon()) * u.norm()?)
 }

@@ -51,6 +51,16 @@ impl Quadrature {
 ///
 /// Making one fails if the order or the quadrature is beyond the limits, the family does not exist on the mesh, the
 /// device lacks the precision, or the unknowns do not fit.
+///
+/// ```
+/// use sumfact::{Device, Family, Mesh, Space};
+///
+/// let (device, mesh) = (Device::from_env()?, Mesh::unit_box([2, 2])?);
+/// let space = Space::<f64>::builder(Family::H1, 3).components(2).build(&device, &mesh)?;
+/// assert_eq!(space.dofs(), 2 * 7 * 7);
+/// assert!((space.l2_norm(&space.interpolate([3.0, 4.0])?)? - 5.0).abs() < 1e-12);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Space<T: Scalar = f64> {
     mesh: Mesh,
@@ -115,8 +125,7 @@ impl<T: Scalar> SpaceBuilder<T> {
 
     /// Numbers the unknowns and puts the mesh on the device.
     pub fn build(self, device: &Device, mesh: &Mesh) -> Result<Space<T>> {
-        let fits = T::PRECISION.bytes() == 4 || device.info().f64;
-        ensure!(fits, Unavailable, "{device} has no f64; use f32, or another device");
+        device.ensure_precision::<T>()?;
         self.build_on(mesh, || Domain::of_mesh(device, T::PRECISION, &mesh.inner).map(Arc::new))
     }
 

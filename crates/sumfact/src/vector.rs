@@ -20,6 +20,16 @@ use sumfact_core::{Result, Scalar};
 ///
 /// All methods fail if the memory cannot be had or the device reports a fault, and those that take another vector
 /// also if it is of another device, space or length.
+///
+/// ```
+/// use sumfact::{Device, Vector};
+///
+/// let x = Vector::from_slice(&Device::from_env()?, &[3.0, 4.0])?;
+/// let mut y = x.zeros_like();
+/// y.add_scaled(2.0, &x)?; // on the device
+/// assert_eq!((x.dot(&y)?, y.read()?), (50.0, &[6.0, 8.0][..]));
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 pub struct Vector<T: Scalar = f64> {
     pub(crate) storage: Storage,
     pub(crate) space: Option<Signature>,
@@ -51,7 +61,7 @@ impl<T: Scalar> Vector<T> {
     /// Makes a copy on the device.
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = self.zeros_like();
-        copy.copy_from(self)?;
+        copy.assign(self)?;
         Ok(copy)
     }
 
@@ -91,7 +101,7 @@ impl<T: Scalar> Vector<T> {
     }
 
     /// Copies `other`, which may be of the other precision.
-    pub fn copy_from<S: Scalar>(&mut self, other: &Vector<S>) -> Result<()> {
+    pub(crate) fn assign<S: Scalar>(&mut self, other: &Vector<S>) -> Result<()> {
         let copy = Update::<T, 1, 1, 0, 0>::mixed(self.device(), [S::PRECISION], |x, _, []| (x, []))?;
         copy.run([other], [self], []).map(drop)
     }

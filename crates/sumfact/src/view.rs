@@ -4,6 +4,7 @@ use crate::backend::Backend;
 use crate::space::Signature;
 use crate::storage::Storage;
 use crate::{Device, Vector};
+use std::fmt;
 use sumfact_core::task::{Accum, Target};
 use sumfact_core::{Result, Scalar, ensure};
 
@@ -67,6 +68,16 @@ pub(crate) enum Borrowed<V, S> {
 
 /// What an operator reads: a `&Vector`; a slice, which the CPU uses in place and a GPU copies; or the caller's
 /// [device memory](Self::from_device_pointer), which is used in place.
+///
+/// ```
+/// use sumfact::{Device, Mesh, Operator, Space, Term};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let (ones, mut y) = (vec![1.0; space.dofs()], vec![0.0; space.dofs()]);
+/// Operator::new(&space, [Term::mass(3.0)])?.apply(&ones[..], &mut y[..])?;
+/// assert!((y.iter().sum::<f64>() - 3.0).abs() < 1e-12);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 pub struct View<'a, T: Scalar = f64>(pub(crate) Borrowed<&'a Vector<T>, &'a [T]>);
 
 /// What an operator writes: a `&mut Vector`; a slice, which the CPU uses in place and a GPU copies; or the caller's
@@ -173,13 +184,38 @@ impl<T: Scalar> Vector<T> {
     /// Copies the numbers into a view of the same length. Into device memory, they do not pass through the host.
     pub fn copy_to<'a>(&self, to: impl Into<ViewMut<'a, T>>) -> Result<()> {
         let wanted = [(self.extent(), "the vector"), (self.extent(), "the output")];
-        View::from(self).with_output(to.into(), wanted, |x, y| y.copy_from(x))
+        View::from(self).with_output(to.into(), wanted, |x, y| y.assign(x))
     }
 
-    /// Copies the numbers of a view of the same length. From device memory, they do not pass through the host.
-    pub fn copy_from_view<'a>(&mut self, from: impl Into<View<'a, T>>) -> Result<()> {
+    /// Copies the numbers of a vector or another view of the same length, which may be of the other precision. From
+    /// device memory, they do not pass through the host.
+    pub fn copy_from<'a, S: Scalar>(&mut self, from: impl Into<View<'a, S>>) -> Result<()> {
         let model = self.zeros_like();
-        let wanted = [(model.extent(), "the input"), (model.extent(), "the vector")];
-        from.into().with_output(self.into(), wanted, |x, y| y.copy_from(x))
+        from.into().with(model.extent(), "the input", |x| {
+            ensure!(!x.storage.overlaps(&self.storage), Argument, "the input and the vector overlap; keep them apart");
+            self.assign(x)
+        })
+    }
+}
+
+impl<V, S> Borrowed<V, S> {
+    fn what(&self) -> &'static str {
+        match self {
+            Self::Vector(_) => "a vector",
+            Self::Slice(_) => "a slice",
+            Self::Foreign(_) => "device memory",
+        }
+    }
+}
+
+impl<T: Scalar> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "View({})", self.0.what())
+    }
+}
+
+impl<T: Scalar> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ViewMut({})", self.0.what())
     }
 }

@@ -66,7 +66,7 @@ on_ranks! {
             assert!((part.cells() as f64 - share).abs() < (0.01 * share).max(1.0), "{name}: {part:?} of {whole:?}");
             let counts = |mesh: &Mesh| (mesh.global_cells(), mesh.regions(), mesh.boundaries());
             assert_eq!(counts(&part), counts(&whole), "{name}");
-            assert!((part.measure() / whole.measure() - 1.0).abs() < 1e-12, "{name}");
+            assert!((part.measure()? / whole.measure()? - 1.0).abs() < 1e-12, "{name}");
         }
         Ok(())
     }

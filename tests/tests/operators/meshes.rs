@@ -22,7 +22,7 @@ fn a_mesh_from_arrays_keeps_its_regions_boundaries_and_tags() -> Result<()> {
     let points = [0.0, 0.0, 1.0, 0.0, 3.0, 0.0, 0.0, 1.0, 1.0, 1.0, 3.0, 1.0];
     let builder = Mesh::builder(2, &points, &[0, 1, 3, 4, 1, 4, 2, 5]).regions(&[7, 9]).region_name(9, "steel");
     let mesh = builder.boundaries(&[3, 0, 2, 5], &[1, 2]).boundary_name(1, "cold").boundary_name(2, "hot").build()?;
-    assert_close(mesh.measure(), 3.0, "the area");
+    assert_close(mesh.measure()?, 3.0, "the area");
     for cell in 0..2 {
         let right = mesh.cell_nodes(cell)?[..4].iter().fold(0.0, |right: f64, &x| right.max(x));
         assert_eq!(right, [1.0, 3.0][mesh.cell_tag(cell)? as usize]);

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use sumfact::ErrorKind::{self, *};
 use sumfact::Family::*;
 use sumfact::Quadrature::{Gauss, Lobatto};
-use sumfact::{Accum, Assembly, Coefficient, Device, DeviceOptions, Mesh, Operator, Result, Space, Term, Vector};
+use sumfact::{Assembly, Coefficient, Device, DeviceOptions, Mesh, Operator, Result, Space, Term, Vector};
 use sumfact_conformance::Grid;
 use sumfact_tests::*;
 
@@ -25,7 +25,7 @@ fn a_vector_of_another_length_or_space_is_refused() -> Result<()> {
     refused(a.apply(&Vector::zeros(device(), 24), &mut y), Argument, &["input", "24", "25"]);
     refused(a.apply_add(&[0.0; 26][..], &mut y), Argument, &["input", "26", "25"]);
     refused(a.apply_transposed(&u, &mut [0.0; 0][..]), Argument, &["output", "25"]);
-    refused(a.element_matrices(&mut y, Accum::Replace), Argument, &["324"]);
+    refused(a.element_matrices(&mut y), Argument, &["324"]);
     refused(y.dot(&Vector::zeros(device(), 3)), Argument, &["3", "25"]);
     // The lengths agree in these: another mesh, and another family on the same mesh.
     let mut foreign = square()?.zeros();
@@ -169,11 +169,7 @@ fn what_a_space_or_operator_does_not_offer_is_refused() -> Result<()> {
     refused(mixed(&h1, &hdiv), Argument, &["h1", "hdiv"]);
     refused(mixed(&hcurl, &hdiv)?.diagonal(), NotSquare, &[]);
     refused(Operator::values(&h1)?.diagonal(), NotSquare, &[]);
-    refused(
-        Operator::new(&h1, [Term::robin(1.0)])?.element_matrices(&mut h1.zeros(), Accum::Add),
-        Argument,
-        &["Robin"],
-    );
+    refused(Operator::new(&h1, [Term::robin(1.0)])?.element_matrices_add(&mut h1.zeros()), Argument, &["Robin"]);
     refused(Operator::derivative(&h1, &l2), Argument, &["component"]);
     refused(Operator::interpolation(&hcurl, &h1), Argument, &["component"]);
     refused(l2.dirichlet(0.0), Argument, &["l2"]);

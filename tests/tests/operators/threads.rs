@@ -2,12 +2,17 @@
 
 use rayon::prelude::*;
 use sumfact::Family::*;
-use sumfact::{Assembly, Coefficient, Device, DeviceOptions, Error, Mesh, Operator, Result, Space, Term, Vector};
+use sumfact::{Assembly, DeviceOptions, Operator, Result, Space, Term, Vector};
 use sumfact_tests::*;
 
 const _: () = {
-    const fn is_shared<T: Send + Sync>() {}
-    is_shared::<(Device, Mesh, Space, Space<f32>, Coefficient, Term, Operator, Vector, sumfact::Dirichlet, Error)>();
+    use sumfact::*;
+    const fn is_shared<T: Send + Sync + std::fmt::Debug>() {}
+    const fn is_sent<T: Send + std::fmt::Debug>() {}
+    is_shared::<(Device, DeviceOptions, Inventory, Mesh, MeshBuilder, Space, Space<f32>, SpaceBuilder, Error)>();
+    is_shared::<(Coefficient, Parameter, Field, Tracked, Dirichlet, Term, Vector, View, ViewMut, Vtu)>();
+    is_shared::<(Operator, OperatorBuilder, KernelInfo, SparseMatrix, Nonlinear, Report, NewtonReport)>();
+    is_sent::<(Solver, SolverBuilder, Newton)>();
 };
 
 fn bits(vector: &Vector) -> Result<Vec<u64>> {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use sumfact::Family::*;
-use sumfact::{Accum, Mesh, Operator, Quadrature, Result, Space, Term, Vector};
+use sumfact::{Mesh, Operator, Quadrature, Result, Space, Term, Vector};
 use sumfact_tests::*;
 
 #[test]
@@ -29,7 +29,7 @@ fn any_sequence_of_host_and_device_accesses_matches_a_plain_model() -> Result<()
                 3 => (y.scale(c), |y, _, c| c * y),
                 4 => (y.add_scaled(c, x), |y, x, c| y + c * x),
                 5 => (y.multiply(x), |y, x, _| y * x),
-                6 => (y.copy_from(x), |_, x, _| x),
+                6 => (y.copy_from(&*x), |_, x, _| x),
                 7 => (x.try_clone().map(|copy| *y = copy), |_, x, _| x),
                 8 => (twice.apply(&*x, &mut *y), |_, x, _| 2.0 * x),
                 9 => (twice.apply_transposed_add(&*x, &mut *y), |y, x, _| y + 2.0 * x),
@@ -76,8 +76,8 @@ fn slices_at_any_offset_serve_as_vectors() -> Result<()> {
     assert_eq!(padded, [&[7.0; 3], expected.read()?, &[7.0]].concat());
 
     let (mut matrices, mut slice) = (Vector::zeros(device(), 9 * 16 * 16), vec![f64::NAN; 9 * 16 * 16]);
-    a.element_matrices(&mut matrices, Accum::Replace)?;
-    a.element_matrices(&mut slice[..], Accum::Replace)?;
+    a.element_matrices(&mut matrices)?;
+    a.element_matrices(&mut slice[..])?;
     assert_eq!(slice, matrices.read()?);
     Ok(())
 }

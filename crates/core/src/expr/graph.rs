@@ -117,7 +117,8 @@ pub fn frontier<'g>(outputs: &[Expr<'g>], variables: &[Expr<'g>]) -> Vec<Expr<'g
 }
 
 impl<'g> Expr<'g> {
-    /// Returns the value, if it is known already.
+    /// Returns the value, if it is known already. It is internal, since it shows how far formulas are simplified.
+    #[doc(hidden)]
     pub fn constant(self) -> Option<f64> {
         match self.0 {
             Handle::Constant(value) => Some(value),
@@ -125,7 +126,7 @@ impl<'g> Expr<'g> {
         }
     }
 
-    /// Says whether two expressions are the same formula.
+    /// Says whether two expressions are the same formula. It is internal for the same reason.
     #[doc(hidden)]
     pub fn same(self, other: Self) -> bool {
         match (self.0, other.0) {

@@ -26,10 +26,10 @@ class Group:
 class Mesh:
     """An unstructured mesh, curved to any order.
 
-    `points` has a row of coordinates for each point. `cells` has a row of (order + 1)^d points for each cell, counted
-    from 0, at equal steps and in lexicographic order with x fastest: a square is (0,0), (1,0), (0,1), (1,1). `regions`
-    gives each cell a number. `faces` has a row of corner points, in any order, for each face, and `boundaries` gives
-    each of those a number.
+    `points` has a row of coordinates for each point. `cells` has a row of (geometry_order + 1)^d points for each cell,
+    counted from 0, at equal steps and in lexicographic order with x fastest: a square is (0,0), (1,0), (0,1), (1,1).
+    `regions` gives each cell a number. `faces` has a row of corner points, in any order, for each face, and
+    `boundaries` gives each of those a number.
 
     The static methods also take triangles, tetrahedra and prisms, and split them. Cells are reordered for locality;
     `cell_tags` leads back. A tangled or malformed mesh is a ValueError.
@@ -40,7 +40,7 @@ class Mesh:
         points: ArrayLike,
         cells: ArrayLike,
         *,
-        order: int = 1,
+        geometry_order: int = 1,
         regions: ArrayLike = (),
         region_names: Mapping[int, str] | None = None,
         faces: ArrayLike = (),
@@ -48,7 +48,8 @@ class Mesh:
         boundary_names: Mapping[int, str] | None = None,
     ) -> None:
         coordinates, nodes = converted("points", points, np.float64), converted("cells", cells, np.uintp)
-        widths = [(count("order", order) + 1) ** dimension for dimension in (1, 2, 3)]
+        order = count("geometry_order", geometry_order)
+        widths = [(order + 1) ** dimension for dimension in (1, 2, 3)]
         if coordinates.ndim != 2:
             raise ValueError(f"points has shape {coordinates.shape}; give a row of coordinates for each point")
         if nodes.ndim != 2 or nodes.shape[1] not in widths:

@@ -18,6 +18,17 @@ use sumfact_space::Numbering;
 ///
 /// Whatever was built from it takes the new values when it is next used, with no compilation, allocation or transfer.
 /// It takes the memory of two vectors, which its clones share.
+///
+/// ```
+/// use sumfact::{Coefficient, Device, Field, Mesh, Space};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let temperature = Field::new("T", &space)?;
+/// temperature.set(&space.interpolate(Coefficient::scalar(|p| p.x))?)?;
+/// let radiated = space.source(Coefficient::scalar(|p| p.field(&temperature).value().pow(4.0)))?;
+/// assert!((radiated.sum()? - 0.2).abs() < 1e-12); // ∫ x⁴
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Field<T: Scalar = f64> {
     space: Space<T>,
@@ -58,7 +69,7 @@ impl<T: Scalar> Field<T> {
         self.function.values.replace(|spare| {
             let mut next = self.space.zeros();
             next.storage = spare.unwrap_or(next.storage);
-            next.copy_from(u).map(|()| next.storage)
+            next.assign(u).map(|()| next.storage)
         })
     }
 }

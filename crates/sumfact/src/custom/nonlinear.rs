@@ -3,14 +3,26 @@
 use super::{Field, Outline};
 use crate::pass::{Job, Pass};
 use crate::term::{Kind, Written};
-use crate::view::AnyVector;
-use crate::{Accum, Coefficient, Operator, Space, Term, Vector, ViewMut};
+use crate::{Coefficient, Operator, Space, Term, Vector, View, ViewMut};
 use sumfact_core::expr::{Expr, Graph, dot};
+use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
 
 /// A residual R(u): a sum of [custom](Term::custom) and built-in terms, tested against every basis function.
 ///
 /// Its Jacobian comes from differentiating the traced formulas. [`Newton`](crate::Newton) solves R(u) = b.
+///
+/// ```
+/// use sumfact::{Device, Flux, Mesh, Nonlinear, Space, Term};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let cubic = Nonlinear::new(&space, [Term::custom(&space, |_, u| Flux::value(u.value().pow(3.0)))])?;
+/// let (u, mut r) = (space.interpolate(2.0)?, space.zeros());
+/// cubic.residual(&u, &mut r)?;
+/// assert!((r.sum()? - 8.0).abs() < 1e-12); // ∫ u³
+/// assert!((cubic.jacobian(&u)?.form(&u, &u)? - 48.0).abs() < 1e-12); // ∫ 3u² u u
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 pub struct Nonlinear<T: Scalar = f64> {
     pub(crate) space: Space<T>,
     custom: Job,
@@ -53,12 +65,13 @@ impl<T: Scalar> Nonlinear<T> {
     ///
     /// # Errors
     /// If a vector is of another device, space or length.
-    pub fn residual(&self, u: &Vector<T>, r: &mut Vector<T>) -> Result<()> {
-        let (extent, accum) = (self.space.extent(), Accum::Replace);
-        extent.admit(u.extent(), "the input")?;
-        ViewMut::from(&mut *r).lend(extent, accum, |r| self.custom.run(Some(u.storage.source()?), r, accum))?;
-        r.sum_shared()?;
-        self.built_in.as_ref().map_or(Ok(()), |a| a.apply_add(u, r))
+    pub fn residual<'a>(&self, u: impl Into<View<'a, T>>, r: impl Into<ViewMut<'a, T>>) -> Result<()> {
+        let extent = self.space.extent();
+        u.into().with_output(r.into(), [(extent, "the input"), (extent, "the output")], |u, r| {
+            self.custom.run(Some(u.storage.source()?), r.storage.target(Accum::Replace)?, Accum::Replace)?;
+            r.sum_shared()?;
+            self.built_in.as_ref().map_or(Ok(()), |a| a.apply_add(u, r))
+        })
     }
 
     /// Moves the Jacobian to the state `u`, and returns it.

@@ -10,6 +10,18 @@ use sumfact_core::expr::{Expr, dot};
 /// A vector or a matrix in a traced formula, made by a [`Point`](crate::Point) or a [`Sample`](crate::Sample).
 ///
 /// A vector is one column. `+` and `-` take equal shapes, `*` is the matrix product, and `*` and `/` also take a scalar.
+///
+/// ```
+/// use sumfact::{Coefficient, Device, Mesh, Space};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let squared = Coefficient::scalar(|p| {
+///     let a = p.matrix([[p.x, 1.0.into()], [0.0.into(), 3.0.into()]]);
+///     (a.transpose() * a).determinant()
+/// });
+/// assert!((space.source(squared)?.sum()? - 3.0).abs() < 1e-12); // ∫ 9x²
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Tensor<'g> {

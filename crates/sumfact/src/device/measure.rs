@@ -4,13 +4,12 @@ use super::Device;
 use crate::Vector;
 use crate::backend::{Backend, Engine};
 use crate::update::Update;
-use serde::Serialize;
 use std::array::from_fn;
 use std::time::Instant;
-use sumfact_core::{Result, Scalar, ensure};
+use sumfact_core::{Result, Scalar};
 
 /// How fast a device was seen to read its memory and to compute.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Peaks {
     /// The rate of reading arrays that are too large for the caches.
@@ -27,7 +26,7 @@ impl Device {
     /// # Errors
     /// If the device lacks the precision or the memory, or fails.
     pub fn measure_peaks<T: Scalar>(&self) -> Result<Peaks> {
-        ensure!(size_of::<T>() == 4 || self.info().f64, Unavailable, "{self} has no f64; use f32, or another device");
+        self.ensure_precision::<T>()?;
         let flops_per_second = match self.engine() {
             Engine::Cpu(cpu) => cpu.peak_flops(T::PRECISION),
             Engine::Gpu(_) => self.flop_rate::<T>()?,

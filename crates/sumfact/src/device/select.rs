@@ -3,7 +3,6 @@
 use super::Device;
 use super::vendors::{NAMES, Vendor};
 use crate::ranks::Ranks;
-use serde::Serialize;
 use std::collections::BTreeMap;
 use std::env::var_os;
 use std::path::{Path, PathBuf};
@@ -23,7 +22,7 @@ pub struct DeviceOptions {
 }
 
 /// A device that can be opened.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeviceInfo {
     /// `cpu`, `cuda`, `hip` or `opencl`.
@@ -41,7 +40,7 @@ pub struct DeviceInfo {
 }
 
 /// A backend that has no device here.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Unavailable {
     /// Its name.
@@ -51,7 +50,7 @@ pub struct Unavailable {
 }
 
 /// What can run on this machine.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Inventory {
     /// The devices.
@@ -107,9 +106,8 @@ impl DeviceOptions {
         self
     }
 
-    /// Returns this rank's share of the cores, if other ranks run on them too. For the command.
-    #[doc(hidden)]
-    pub fn share_of_cores(&self) -> Option<usize> {
+    /// Returns this rank's share of the cores, if other ranks run on them too.
+    pub(crate) fn share_of_cores(&self) -> Option<usize> {
         let share = |cores: std::num::NonZero<usize>| (cores.get() / self.ranks.sharing_cores).max(1);
         (self.ranks.sharing_cores > 1).then(|| std::thread::available_parallelism().map_or(1, share))
     }

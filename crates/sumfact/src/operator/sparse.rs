@@ -3,13 +3,22 @@
 use super::{Assembly, Operator, Part};
 use crate::pass::Job;
 use crate::ranks::Gather;
-use crate::{Accum, Device, Space, Vector};
+use crate::{Device, Space, Vector};
 use sumfact_algebra::{Blocks, Csr};
 use sumfact_core::budget::ensure_memory;
-use sumfact_core::task::Task;
+use sumfact_core::task::{Accum, Task};
 use sumfact_core::{Entry, Restriction, Result, Scalar, error};
 
 /// An assembled operator in compressed rows, on the host. Entries that are exactly zero are left out.
+///
+/// ```
+/// use sumfact::{Device, Mesh, Operator, Space, Term};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let matrix = Operator::new(&space, [Term::mass(1.0)])?.to_sparse()?;
+/// assert_eq!((matrix.rows(), matrix.values().len()), (9, 33)); // four blocks of 3 × 3, which meet in three entries
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct SparseMatrix(Csr);
 

@@ -18,6 +18,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 ///
 /// It is an argument of the kernels, so setting it compiles nothing. Whatever was built from it takes the new value
 /// when it is next used. Clones share the number.
+///
+/// ```
+/// use sumfact::{Device, Mesh, Operator, Parameter, Space, Term};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let (density, one) = (Parameter::new(1.0), space.interpolate(1.0)?);
+/// let m = Operator::new(&space, [Term::mass(&density)])?;
+/// density.set(7.0);
+/// assert!((m.form(&one, &one)? - 7.0).abs() < 1e-12);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Parameter(Arc<Mutex<(f64, u64)>>);
 

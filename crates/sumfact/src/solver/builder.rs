@@ -116,10 +116,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
     /// If the operator is not square, the Dirichlet data is of another space, the tolerance is not positive, or the
     /// preconditioner does not suit the operator or does not fit in memory.
     pub fn build(mut self) -> Result<Solver<'a, T>> {
-        if let Some(tolerance) = self.tolerance {
-            let valid = tolerance > 0.0 && tolerance.is_finite();
-            ensure!(valid, Argument, "the tolerance is {tolerance}; give a positive number, such as 1e-8");
-        }
+        self.tolerance.map_or(Ok(()), super::ensure_tolerance)?;
         for operator in self.a.operator().into_iter().chain(self.approximation) {
             let square = operator.end(0).admit(operator.end(1), "").is_ok();
             ensure!(square, NotSquare, "a solver needs the same trial and test space; drop the test space");

@@ -27,7 +27,7 @@ pub(super) fn run<T: Scalar>(
         ([w, x + step * w, r], [r * r])
     })?;
 
-    v.copy_from(r)?;
+    v.assign(r)?;
     [&mut *v_old, w, w_old].into_iter().try_for_each(|vector| vector.fill(0.0))?;
     system.precondition(v, z)?;
     let squared = v.dot(z)?;

@@ -57,7 +57,7 @@ fn descend<S: Scalar, T: Scalar>(
     let below = problem.space(order.div_ceil(2), space)?;
     level.correct(problem.agreed(Operator::interpolation(&below, space))?, descend(problem, &below, scales)?);
     if order == problem.finest.order() {
-        scales.insert(problem.finest.zeros()).copy_from(&level.smoother.inverse)?;
+        scales.insert(problem.finest.zeros()).assign(&level.smoother.inverse)?;
     }
     Ok(Box::new(level))
 }

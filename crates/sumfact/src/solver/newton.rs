@@ -4,10 +4,11 @@ use super::system::{Fixed, Inverse};
 use super::{Outcome, Preconditioner, Solver};
 use crate::pass::Job;
 use crate::view::AnyVector;
-use crate::{Accum, Dirichlet, Nonlinear, Vector};
+use crate::{Dirichlet, Nonlinear, Vector, View, ViewMut};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, ensure};
 
 /// How many times the line search halves a step before it gives up.
@@ -89,9 +90,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
         Self { max_iterations, ..self }
     }
 
-    /// Asks `stop` after each linear iteration, and ends the solve as [`Outcome::Stopped`] once it says so.
-    /// On a divided mesh, it must say the same on all ranks.
-    pub fn stop_when(self, stop: impl Fn() -> bool + Send + Sync + 'a) -> Self {
+    pub(crate) fn stop_when(self, stop: impl Fn() -> bool + Send + Sync + 'a) -> Self {
         Self { stop: Some(Arc::new(stop)), solver: None, ..self }
     }
 
@@ -99,7 +98,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
     ///
     /// # Errors
     /// [`ErrorKind::Solver`](crate::ErrorKind::Solver) unless the solve converges, and as [`attempt`](Self::attempt).
-    pub fn solve(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<NewtonReport> {
+    pub fn solve<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<NewtonReport> {
         let report = self.attempt(b, u)?;
         ensure!(report.converged(), Solver, "{report}");
         Ok(report)
@@ -110,15 +109,18 @@ impl<'a, T: Scalar> Newton<'a, T> {
     /// # Errors
     /// If a vector or the Dirichlet data is of another space, the tolerance is not positive, or the linear solver
     /// cannot be set up.
-    pub fn attempt(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<NewtonReport> {
-        let (extent, tolerance) = (self.problem.space.extent(), self.tolerance);
-        let valid = tolerance > 0.0 && tolerance.is_finite();
-        ensure!(valid, Argument, "the tolerance is {tolerance}; give a positive number, such as 1e-8");
-        extent.admit(b.extent(), "the right-hand side")?;
-        extent.admit(u.extent(), "the solution")?;
+    pub fn attempt<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<NewtonReport> {
+        super::ensure_tolerance(self.tolerance)?;
+        let extent = self.problem.space.extent();
+        let wanted = [(extent, "the right-hand side"), (extent, "the solution")];
+        b.into().with_output(u.into(), wanted, |b, u| self.run(b, u))
+    }
+
+    fn run(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<NewtonReport> {
+        let extent = self.problem.space.extent();
         super::ensure_divided(extent, [b, u])?;
         if let Some(dirichlet) = &mut self.dirichlet {
-            extent.admit(dirichlet.update()?.extent(), "the Dirichlet data")?;
+            extent.admit(dirichlet.current()?.extent(), "the Dirichlet data")?;
             if self.fixed.is_none() {
                 self.fixed = Some(Fixed::new::<T>(extent.device, dirichlet.dofs.clone())?);
             }
@@ -141,7 +143,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
         let mut norm = self.defect(b, u, r)?;
         loop {
             // While u lacks its Dirichlet values, the step is known there, and its image joins the right-hand side.
-            gap.copy_from(u)?;
+            gap.assign(u)?;
             self.impose(gap)?;
             gap.add_scaled(-1.0, u)?;
             let (is_held, jacobian) = (gap.norm()? == 0.0, self.problem.jacobian(u)?);
@@ -175,7 +177,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
             let mut lengths = (0..=HALVINGS).map(|halvings| 0.5_f64.powi(halvings));
             norm = loop {
                 let Some(length) = lengths.next() else { return Ok(Outcome::Stagnation) };
-                trial.copy_from(u)?;
+                trial.assign(u)?;
                 trial.add_scaled(length, step)?;
                 if length == 1.0 {
                     self.impose(trial)?;
@@ -186,13 +188,13 @@ impl<'a, T: Scalar> Newton<'a, T> {
                     break next;
                 }
             };
-            u.copy_from(trial)?;
+            u.assign(trial)?;
         }
     }
 
     /// Sets r = b − R(u) on the free unknowns, and returns its norm.
     fn defect(&self, b: &Vector<T>, u: &Vector<T>, r: &mut Vector<T>) -> Result<f64> {
-        self.problem.residual(u, r)?;
+        self.problem.residual(u, &mut *r)?;
         r.subtract_from(b)?;
         self.clear(r)?;
         r.norm()

@@ -17,7 +17,7 @@ pub enum Method {
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_uppercase())
+        f.pad(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -60,7 +60,6 @@ impl fmt::Display for Outcome {
 
 /// The account of one solve. It prints as a sentence.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report {
     pub(super) iterations: usize,
     pub(super) residual: f64,
@@ -124,6 +123,7 @@ impl fmt::Display for Report {
         let Self { iterations, residual, tolerance, method, preconditioner, outcome, .. } = self;
         let verb = if self.converged() { "converged" } else { "did not converge" };
         let floor = if self.rounding_floor { ", the rounding floor" } else { "" };
+        let method = method.to_string().to_uppercase();
         write!(f, "{method} (preconditioner: {preconditioner}) {verb} in {iterations} iteration(s), ")?;
         write!(f, "at a relative residual of {residual:.1e} (tolerance {tolerance:.1e}{floor})")?;
         if self.converged() { Ok(()) } else { write!(f, ": {outcome}") }

@@ -44,8 +44,8 @@ impl<T: Scalar> System<'_, T> {
 
     pub fn precondition(&mut self, r: &Vector<T>, z: &mut Vector<T>) -> Result<()> {
         match &mut self.inverse {
-            Inverse::Identity => z.copy_from(r),
-            Inverse::Diagonal(diagonal) => z.copy_from(r).and_then(|()| z.multiply(diagonal)),
+            Inverse::Identity => z.assign(r),
+            Inverse::Diagonal(diagonal) => z.assign(r).and_then(|()| z.multiply(diagonal)),
             Inverse::Map(map) => map.apply_to(r, z).and_then(|()| self.fixed.clear(z)),
         }
     }
@@ -54,7 +54,7 @@ impl<T: Scalar> System<'_, T> {
     pub fn residual(&mut self, b: &Vector<T>, u: Option<&Vector<T>>, r: &mut Vector<T>) -> Result<f64> {
         match u {
             Some(u) => self.a.apply_to(u, r).and_then(|()| r.subtract_from(b))?,
-            None => r.copy_from(b)?,
+            None => r.assign(b)?,
         }
         self.fixed.clear(r)?;
         r.norm()

@@ -10,6 +10,15 @@ use sumfact_mesh::Face;
 /// The unknowns that a Dirichlet condition fixes, with their values.
 ///
 /// Where those read a [`Parameter`](crate::Parameter), a solver takes its value at the start of each solve.
+///
+/// ```
+/// use sumfact::{Coefficient, Device, Mesh, Space};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let left = space.dirichlet(Coefficient::piecewise().on("xmin", 5.0))?;
+/// assert_eq!((left.dofs().len(), left.values().sum()?), (1, 5.0));
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dirichlet<T: Scalar = f64> {
     pub(crate) dofs: Vec<u32>,
@@ -31,13 +40,13 @@ impl<T: Scalar> Dirichlet<T> {
     }
 
     /// Returns the function that has the given values at those unknowns, and zero at the others, as of the last
-    /// [`update`](Self::update).
+    /// [`current`](Self::current).
     pub fn values(&self) -> &Vector<T> {
         &self.values.values
     }
 
-    /// Brings the values up to date with their parameters, as [`Tracked::current`] does, and returns them.
-    pub fn update(&mut self) -> Result<&Vector<T>> {
+    /// Returns the values, after bringing them up to date with their parameters as [`Tracked::current`] does.
+    pub fn current(&mut self) -> Result<&Vector<T>> {
         self.values.current()
     }
 

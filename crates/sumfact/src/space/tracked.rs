@@ -9,6 +9,17 @@ use sumfact_core::{Result, Scalar, ensure};
 /// A load or an interpolant whose function reads a [`Parameter`](crate::Parameter) or a [`Field`](crate::Field).
 ///
 /// It keeps its kernels, so computing it again compiles nothing, and moves one scalar to the host.
+///
+/// ```
+/// use sumfact::{Coefficient, Device, Mesh, Parameter, Space};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let time = Parameter::new(0.0);
+/// let mut load = space.tracked_source(Coefficient::scalar(|p| p.parameter(&time) * p.x))?;
+/// time.set(6.0);
+/// assert!((load.current()?.sum()? - 3.0).abs() < 1e-12); // ∫ 6x
+/// # Ok::<(), sumfact::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tracked<T: Scalar = f64> {
     pub(super) values: Arc<Vector<T>>,

@@ -71,9 +71,9 @@ struct Converted<S: Scalar> {
 
 impl<S: Scalar, T: Scalar> LinearMap<T> for Converted<S> {
     fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
-        self.b.copy_from(b)?;
+        self.b.assign(b)?;
         self.map.apply_to(&self.b, &mut self.x)?;
-        x.copy_from(&self.x)
+        x.assign(&self.x)
     }
 
     fn is_symmetric(&self) -> bool {

@@ -1,0 +1,42 @@
+//! What the command and the bindings need beyond the public interface. It may change in any release.
+#![allow(unsafe_code)]
+
+use crate::{Coefficient, Device, DeviceOptions, Mesh, Newton, Result, Scalar, Vector};
+
+pub use crate::file::{check_output_path, replace as replace_file};
+
+/// Reads the contents of a mesh file.
+pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
+    sumfact_mesh::Mesh::parse(bytes).map(Mesh::new)
+}
+
+/// Leaves these entries of Dirichlet data open.
+pub fn leaving_free(data: Coefficient, entries: &[usize]) -> Coefficient {
+    data.leaving_free(entries)
+}
+
+/// Returns this rank's share of the cores, if other ranks run on them too.
+pub fn share_of_cores(options: &DeviceOptions) -> Option<usize> {
+    options.share_of_cores()
+}
+
+/// Has `newton` ask `stop` after each linear iteration, and end as [`Outcome::Stopped`](crate::Outcome::Stopped) once
+/// it says so. On a divided mesh, it must say the same on all ranks.
+pub fn stop_when<'a, T: Scalar>(newton: Newton<'a, T>, stop: impl Fn() -> bool + Send + Sync + 'a) -> Newton<'a, T> {
+    newton.stop_when(stop)
+}
+
+/// Makes a vector whose copy on the host, or else on the device, is the caller's memory.
+///
+/// # Safety
+/// As for a view, for the vector's life. Unless it is `writable`, it is never borrowed mutably.
+pub unsafe fn vector_in_place<T: Scalar>(
+    device: &Device,
+    start: *mut T,
+    len: usize,
+    on_host: bool,
+    writable: bool,
+) -> Result<Vector<T>> {
+    // SAFETY: the contract is the same.
+    unsafe { Vector::in_place(device, start, len, on_host, writable) }
+}
