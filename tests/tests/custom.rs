@@ -171,6 +171,43 @@ fn the_line_search_rescues_a_far_guess_and_reports_a_problem_with_no_solution() 
 }
 
 #[test]
+fn newton_leaves_a_state_at_which_the_jacobian_is_singular() -> Result<()> {
+    // At u = 0, the Jacobian of −Δu + u³ with no flux cannot reach the mean of the source. At the solution it can.
+    let (h1, exact) = (space(&Mesh::unit_box([3, 2])?, Family::H1, 3)?, "1 + x^2*(3 - 2*x)");
+    let cubic = Term::custom(&h1, |_, u| Flux::value(u.value().pow(3.0)));
+    let (problem, b) =
+        (Nonlinear::new(&h1, [Term::diffusion(1.0), cubic])?, h1.source(f(&format!("12*x - 6 + ({exact})^3")))?);
+    let mut u = vec![0.0; h1.dofs()];
+    Newton::new(&problem).solve(b.read()?, &mut u[..])?;
+    assert!(h1.l2_error(&Vector::from_slice(device(), &u)?, f(exact))? < 1e-9);
+    Ok(())
+}
+
+#[test]
+fn newton_solves_a_pure_neumann_problem_only_if_its_data_balances() -> Result<()> {
+    // The flux of u = x is 2, and every Jacobian leaves the constants free.
+    let h1 = space(&Mesh::unit_box([3, 2])?, Family::H1, 2)?;
+    let stiffening = |offset: f64| {
+        let term = Term::custom(&h1, |p, u| {
+            Flux::gradient((1.0 + u.gradient().dot(u.gradient())) * u.gradient() - p.vector([offset, 0.0]))
+        });
+        Nonlinear::new(&h1, [term])
+    };
+    let fluxes = |right| h1.neumann(Coefficient::piecewise().on("xmin", -2.0).on("xmax", right));
+    for (problem, b) in [(stiffening(0.0)?, fluxes(2.0)?), (stiffening(2.0)?, h1.zeros())] {
+        let (mut newton, mut u) = (Newton::new(&problem), h1.interpolate(3.0)?);
+        // The second solve starts at the solution, where the residual is rounding and does not balance.
+        for _ in 0..2 {
+            newton.solve(&b, &mut u)?;
+            assert!(h1.l2_error(&u, f("x + 2.5"))? < 1e-9, "the steps keep the mean of the guess");
+        }
+    }
+    let report = Newton::new(&stiffening(0.0)?).attempt(&fluxes(3.0)?, &mut h1.zeros())?;
+    assert_eq!(report.outcome(), Outcome::Stagnation, "more flows in than out: {report}");
+    Ok(())
+}
+
+#[test]
 fn nothing_stored_outlives_a_change_of_a_parameter_or_a_field() -> Result<()> {
     for mesh in [Mesh::unit_box([3, 2])?, cube(2, 3, 1)?] {
         let (h1, constants) = (space(&mesh, Family::H1, 3)?, space(&mesh, Family::L2, 0)?);

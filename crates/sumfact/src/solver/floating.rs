@@ -14,7 +14,7 @@ use sumfact_algebra::Motions;
 use sumfact_core::{Result, Scalar, ensure};
 
 /// An imbalance up to this share of the load is put down to quadrature and to the mesh's approximation of the domain.
-const TOLERATED: f64 = 0.01;
+pub(super) const TOLERATED: f64 = 0.01;
 
 /// The null space of an operator.
 pub(super) struct Floating {

@@ -1,7 +1,8 @@
 //! Newton's method, with Krylov solves and a line search.
 
+use super::floating::TOLERATED;
 use super::system::{Fixed, Inverse};
-use super::{Outcome, Preconditioner, Solver};
+use super::{Outcome, Preconditioner, Solver, rounding_floor};
 use crate::pass::Job;
 use crate::view::AnyVector;
 use crate::{Dirichlet, Nonlinear, Vector, View, ViewMut};
@@ -166,14 +167,19 @@ impl<'a, T: Scalar> Newton<'a, T> {
             let solver = self.linear(jacobian)?;
             solver.tolerance = Some(accuracy);
             // A singular Jacobian says nothing about the data, so the step is for the part of r that it can reach.
-            solver.floating.as_ref().map(|floating| floating.balance(r)).transpose()?;
+            let unreached = norm * solver.floating.as_ref().map_or(Ok(0.0), |floating| floating.balance(r))?;
             let linear = solver.attempt(&*r, &mut *step)?;
             report.linear_iterations += linear.iterations();
             if linear.outcome() == Outcome::Stopped {
                 return Ok(Outcome::Stopped);
             }
             step.add_scaled(1.0, gap)?;
-            let is_small = is_held && linear.residual() < 0.1 && step.norm()? <= epsilon.sqrt() * u.norm()?;
+            let mut is_small = is_held && linear.residual() < 0.1 && step.norm()? <= epsilon.sqrt() * u.norm()?;
+            if is_small && unreached > 0.0 {
+                // The step is also small where all of r is out of its reach, and that is no solution.
+                let floor = rounding_floor(&mut solver.system, u, trial, gap)?;
+                is_small = unreached <= floor.max(TOLERATED * b.norm()?);
+            }
             let mut lengths = (0..=HALVINGS).map(|halvings| 0.5_f64.powi(halvings));
             norm = loop {
                 let Some(length) = lengths.next() else { return Ok(Outcome::Stagnation) };
