@@ -2,7 +2,8 @@
 //!
 //! Each unknown belongs to one entity of the mesh: a vertex, an edge, a face or an interior. The entity's unknowns are
 //! consecutive, in the order and with the signs of the frame on which all its cells agree. That is all there is to
-//! any of the spaces: they differ only in where [`Element::nodes`](sumfact_core::Element::nodes) puts the unknowns.
+//! any of the spaces: they differ only in where [`Element::nodes`](sumfact_core::element::Element::nodes) puts the
+//! unknowns.
 
 mod layout;
 mod numbering;
