@@ -73,7 +73,10 @@ struct Rocm {
 
 impl Rocm {
     fn start(search: &Search) -> Result<Self> {
-        let names = ["libamdhip64.so.7", "libamdhip64.so.6"];
+        // The program's streams and pointers mean nothing to a second copy of HIP, so the one that it uses comes first.
+        let loaded = Search::loaded("libamdhip64.so");
+        let loaded = loaded.as_deref().and_then(|path| path.to_str());
+        let names: Vec<_> = loaded.into_iter().chain(["libamdhip64.so.7", "libamdhip64.so.6"]).collect();
         // SAFETY: the library is HIP's. ROCm 5, whose properties are laid out differently, lacks this function.
         let (api, get_properties, neighbours) =
             search.open(&names, "install ROCm 6 or 7 (hip-runtime-amd)", |library| unsafe {

@@ -36,6 +36,13 @@ impl Search {
         Self { folders: paths("SUMFACT_LIBRARY_PATH"), prefixes }
     }
 
+    /// Returns the path of a library that the process has loaded already, by the start of its name. Linux alone tells.
+    pub fn loaded(name: &str) -> Option<PathBuf> {
+        let maps = fs::read_to_string("/proc/self/maps").ok()?;
+        let mut paths = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+        paths.find(|path| path.file_name().is_some_and(|file| file.to_string_lossy().starts_with(name))).map(Into::into)
+    }
+
     /// Opens the first library that `accept` takes. In each place, the earlier of the `names` is preferred.
     ///
     /// # Errors
@@ -99,4 +106,11 @@ impl Library {
     pub fn neighbours(&self) -> Search {
         Search { folders: self.path.parent().map(Into::into).into_iter().collect(), prefixes: Vec::new() }
     }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn only_a_library_in_use_counts_as_loaded() {
+    assert!(Search::loaded("libc").is_some_and(|path| path.is_file()));
+    assert_eq!(Search::loaded("libamdhip64"), None);
 }

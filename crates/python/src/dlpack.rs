@@ -77,7 +77,12 @@ pub fn is_host(kind: i32) -> bool {
 
 /// Says whether the pointers of a DLPack device are those of `device`.
 pub fn holds(device: &Device, [kind, index]: [i32; 2]) -> bool {
-    kind != OPENCL && [if kind == CUDA_MANAGED { CUDA } else { kind }, index] == place(device)
+    match kind {
+        OPENCL => false,
+        // Managed memory has the index 0 wherever it is.
+        CUDA_MANAGED => place(device)[0] == CUDA,
+        _ => [kind, index] == place(device),
+    }
 }
 
 /// Returns the memory of a capsule, after checking that it is a vector that `device` can use.

@@ -63,6 +63,11 @@ impl Device {
         released(py, || Ok(unsafe { self.0.order_before(with_exposed_provenance_mut(stream)) }?))
     }
 
+    fn order_after(&self, py: Python<'_>, stream: usize) -> Outcome<()> {
+        // SAFETY: the Python layer gives only the default stream.
+        released(py, || Ok(unsafe { self.0.order_after(with_exposed_provenance_mut(stream)) }?))
+    }
+
     fn synchronize(&self, py: Python<'_>) -> Outcome<()> {
         released(py, || Ok(self.0.synchronize()?))
     }

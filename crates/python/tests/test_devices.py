@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import weakref
 from collections.abc import Iterator
 from ctypes import PYFUNCTYPE, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 from typing import Any
@@ -159,6 +160,26 @@ def test_a_device_on_the_peers_stream_does_not_wait(peer: Peer) -> None:
     has_waited = late.any()
     assert_allclose(peer.download(y.address), 1 + 2 * AX)
     assert late.any() and not has_waited
+
+
+def test_a_shared_vector_stays_in_order_in_later_calls(peer: Peer, a: Operator) -> None:
+    y = Vector(ONES, device=a.device)
+    address = peer.consume(y).data
+    a.apply(Vector(X, device=a.device), out=y)
+    assert_allclose(peer.download(address), AX)
+
+
+def test_a_stream_object_is_kept_and_a_vector_of_another_stream_is_waited_for(peer: Peer, a: Operator) -> None:
+    class Stream:
+        ptr = peer.stream.value
+
+    stream = Stream()
+    kept, device = weakref.ref(stream), getattr(Device, f"from_{peer.backend}_stream")(stream)
+    del stream
+    y, other = Vector(ONES, device=a.device), problem(device)[1]
+    other.apply(Vector(X, device=device), out=y)
+    assert_allclose(y, AX)
+    assert kept() is not None
 
 
 def test_solves_take_device_and_host_arrays(peer: Peer, a: Operator) -> None:

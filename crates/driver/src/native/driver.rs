@@ -136,11 +136,15 @@ struct Stream {
 }
 
 impl Stream {
+    fn is_reachable(&self) -> bool {
+        self.thread.is_none_or(|owner| owner == thread::current().id())
+    }
+
     /// # Safety
     /// As for [`Runtime::call`].
     unsafe fn call(&self, action: &str, call: Call<'_>) -> Result<()> {
         ensure!(
-            self.thread.is_none_or(|owner| owner == thread::current().id()),
+            self.is_reachable(),
             Argument,
             "cannot {action} on another thread's default stream; make the device from a stream that you create"
         );
@@ -154,13 +158,16 @@ impl Stream {
     }
 
     /// Releases an object after the queued work. A failure of that work stays with the device, for the next call.
+    /// A thread that cannot wait for the stream leaks the object.
     ///
     /// # Safety
     /// The object is alive, and is not used again.
     unsafe fn release(&self, call: Call<'_>) {
-        let _ = self.synchronize();
-        // SAFETY: neither the host nor the device uses the object any more.
-        unsafe { self.runtime.call(call) };
+        if self.is_reachable() {
+            let _ = self.synchronize();
+            // SAFETY: neither the host nor the device uses the object any more.
+            unsafe { self.runtime.call(call) };
+        }
     }
 }
 

@@ -29,7 +29,11 @@ class Vector:
     """Numbers that stay on a device: a copy of `values`, or the result of a call whose input was on a device.
 
     `numpy.asarray` brings them to the host. `cupy.from_dlpack` and `torch.from_dlpack` share them without a copy.
+    A call with a shared vector then comes after the work on the default stream, and waits for its own. If the other
+    library writes on another stream, pass its array to the call instead.
     """
+
+    _is_shared = False
 
     def __init__(self, values: Operand, *, dtype: DTypeLike = np.float64, device: Device | None = None) -> None:
         self._device, self._dtype = chosen(device), precision(dtype)
@@ -97,6 +101,7 @@ class Vector:
         capsule = native.to_capsule(_is_versioned(max_version), bool(copy))
         if backend != "cpu" and stream not in (-1, _stream(self._device)):
             self._device._native.order_before(_DEFAULT_STREAMS[backend] if stream is None else count("stream", stream))
+            self._is_shared |= not copy
         return capsule
 
     def __repr__(self) -> str:
@@ -198,8 +203,13 @@ class Call:
             if not self.device._native.holds(place):
                 raise ValueError(f"{name} is on DLPack device {place}, not on {self.device}; move it there")
             options["stream"] = _stream(self.device)
-            is_ours = isinstance(value, Vector) and value.device is self.device
-            self._must_wait |= not is_ours and not self.device._is_on_callers_stream
+            if isinstance(value, Vector):
+                self._must_wait |= value._is_shared or value.device is not self.device
+                # Any other stream that it was shared with may be gone.
+                if value._is_shared:
+                    self.device._native.order_after(_DEFAULT_STREAMS[self.device.backend])
+            else:
+                self._must_wait |= not self.device._is_on_callers_stream
             self._has_device_input = True
         try:
             capsule = value.__dlpack__(**options, max_version=(1, 0))

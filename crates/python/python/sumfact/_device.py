@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
 import functools
+from typing import Any
 
 from . import _native
 from ._checks import count, instance
@@ -37,23 +39,25 @@ class Device:
         self._native = _native.Device.open(backend, None if threads is None else count("threads", threads))
 
     @staticmethod
-    def from_cuda_stream(stream: int) -> Device:
-        """Make a device that queues its work on a CUDA stream, such as `cupy.cuda.get_current_stream().ptr`.
+    def from_cuda_stream(stream: Any) -> Device:
+        """Make a device that queues its work on a CUDA stream: one of CuPy's or PyTorch's, or an integer handle.
 
-        Calls then return without waiting, so the arrays in them must be used on that stream. It must outlive the device
-        and all that is made from it.
+        Calls with `out=` on the device then return without waiting, so their arrays must be used on that stream. A
+        stream object is kept alive from then on; a handle must outlive the device and all that is made from it.
         """
         return Device._on_stream(True, stream)
 
     @staticmethod
-    def from_hip_stream(stream: int) -> Device:
+    def from_hip_stream(stream: Any) -> Device:
         """Do for a HIP stream what `from_cuda_stream` does for CUDA."""
         return Device._on_stream(False, stream)
 
     @staticmethod
-    def _on_stream(is_cuda: bool, stream: int) -> Device:
-        device = object.__new__(Device)
-        device._native = _native.Device.from_stream(is_cuda, count("stream", stream))
+    def _on_stream(is_cuda: bool, stream: Any) -> Device:
+        device, handle = object.__new__(Device), getattr(stream, "ptr", getattr(stream, "cuda_stream", stream))
+        device._native = _native.Device.from_stream(is_cuda, count("stream", handle))
+        # Memory is freed on the stream, and an exported array may hold some until the interpreter ends.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
         device._is_on_callers_stream = True
         return device
 
@@ -83,7 +87,7 @@ class Device:
         return Counters(**dict(zip(names, self._native.counters(), strict=True)))
 
     def synchronize(self) -> None:
-        """Wait until all queued work is done. Only timing needs this."""
+        """Wait until all queued work is done."""
         self._native.synchronize()
 
     def __repr__(self) -> str:
