@@ -98,9 +98,13 @@ impl Solve {
         let neumann = form.scope.function("--neumann", &self.neumann)?;
         let exact = form.scope.function("--exact", &self.exact)?;
         let device = common.device_options().open()?;
-        let is_set = |path: &PathBuf| device.ranks() > 1 && !path.is_dir();
-        let output = self.output.clone().map(|path| if is_set(&path) { path.with_extension("pvtu") } else { path });
-        output.iter().try_for_each(|path| self.mesh.check_output(path)).map_err(|error| error.context("--output"))?;
+        let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(sumfact::internal::index_path);
+        let output = index.or(self.output.clone());
+        self.output
+            .iter()
+            .chain(&output)
+            .try_for_each(|path| self.mesh.check_output(path))
+            .map_err(|error| error.context("--output"))?;
         let mesh = self.mesh.load(&device)?;
 
         let start = Instant::now();

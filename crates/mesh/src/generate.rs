@@ -7,7 +7,7 @@ use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, ensure};
 
 /// The most uniform refinements: one more would take a single segment beyond [`MAX_CELLS`].
-pub const MAX_REFINEMENT: usize = MAX_CELLS.ilog2() as usize;
+const MAX_REFINEMENT: usize = MAX_CELLS.ilog2() as usize;
 
 impl Mesh {
     /// Divides the unit interval, square or cube into equal cells, with boundaries 1 to 2d named `xmin` to `zmax`.
@@ -86,6 +86,12 @@ impl Mesh {
     /// # Errors
     /// `Limit` or `Memory` if the result would be too large, before any work is done.
     pub fn refine(&self, times: usize) -> Result<Self> {
+        self.ensure_room_to_refine(times, 1)?;
+        Ok(if times == 0 { self.clone() } else { (1..times).fold(self.split(), |mesh, _| mesh.split()) })
+    }
+
+    /// Checks that one of so many equal `parts` of the refined mesh would fit.
+    pub fn ensure_room_to_refine(&self, times: usize, parts: usize) -> Result<()> {
         ensure!(
             times <= MAX_REFINEMENT,
             Limit,
@@ -93,8 +99,8 @@ impl Mesh {
              and would give more than {MAX_CELLS} cells; refine fewer times"
         );
         let cells = self.cells() as f64 * 2f64.powi((self.dimension() * times) as i32);
-        self.draft.ensure_room(cells, format_args!("the mesh refined {times} times"), "refine fewer times")?;
-        Ok(if times == 0 { self.clone() } else { (1..times).fold(self.split(), |mesh, _| mesh.split()) })
+        let what = format!("{}the mesh refined {times} times", if parts > 1 { "a rank's part of " } else { "" });
+        self.draft.ensure_room(cells / parts as f64, what, "refine fewer times")
     }
 
     /// Refines once. Each vertex, edge, face and interior becomes a vertex.

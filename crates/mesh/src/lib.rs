@@ -18,7 +18,6 @@ mod seam;
 
 pub use arrays::Arrays;
 pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
-pub use generate::MAX_REFINEMENT;
 pub use mesh::{Face, Mesh};
 pub use parts::{Orientation, Part};
 pub use seam::{Seam, Shared};

@@ -4,6 +4,7 @@
 use crate::{Coefficient, Device, DeviceOptions, Mesh, Newton, Result, Scalar, Vector};
 
 pub use crate::file::{check_output_path, replace as replace_file};
+pub use crate::vtu::pieces::index_path;
 
 /// Reads the contents of a mesh file.
 pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {

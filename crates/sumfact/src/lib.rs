@@ -30,7 +30,9 @@
 //! - items that are hidden from these pages, and the `sumfact-*` libraries behind this one;
 //! - the wording of messages, notices, reports and `Debug` output;
 //! - what is chosen automatically, the order of cells and unknowns, iteration counts, and the last bits of results;
-//! - the oldest Rust that is supported, and the version of the `mpi` crate, which is exported here for that reason.
+//! - the oldest Rust that is supported.
+//!
+//! The feature `mpi` stays with version 0.8 of that crate; a later version will get a feature of its own.
 
 #![warn(missing_debug_implementations)]
 

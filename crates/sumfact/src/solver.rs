@@ -98,11 +98,20 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// If a vector is of another device, space or length, the data of a pure Neumann problem is incompatible, or the
     /// device fails.
     pub fn attempt<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<Report> {
-        let u = u.into();
-        let model: Vector<T> = self.system.a.operator().map_or_else(|| u.zeros_like(), |a| a.end(0).zeros());
+        let (b, u) = (b.into(), u.into());
+        let model = self.system.a.operator().map_or_else(|| self.model(&b, &u), |a| Ok(a.end(0).zeros()))?;
         let extent = model.extent();
         let wanted = [(extent, "the right-hand side"), (extent, "the solution")];
-        b.into().with_output(u, wanted, |b, u| self.run(extent, b, u))
+        b.with_output(u, wanted, |b, u| self.run(extent, b, u))
+    }
+
+    /// Returns zeros of the kind that the user's own map takes. Their space, if any is known, says how they are divided.
+    fn model(&self, b: &View<'_, T>, u: &ViewMut<'_, T>) -> Result<Vector<T>> {
+        let own = u.zeros_like();
+        let known = || [Some(&own), b.vector(), self.dirichlet.as_ref().map(Dirichlet::values)].into_iter().flatten();
+        let model = known().find(|vector| vector.space.is_some());
+        ensure!(model.is_some() || known().all(|vector| vector.device().ranks() == 1), Argument, "{NEEDS_SPACE}");
+        Ok(model.unwrap_or(&own).zeros_like())
     }
 
     fn run(&mut self, extent: Extent<'_>, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
@@ -203,10 +212,12 @@ fn ensure_tolerance(tolerance: f64) -> Result<()> {
     Ok(())
 }
 
+const NEEDS_SPACE: &str = "a solver on several ranks needs vectors of its space; start from `Space::zeros`";
+
 /// Checks that the vectors of a problem on a divided mesh know that they are divided, which their norms depend on.
 fn ensure_divided<T: Scalar>(problem: Extent<'_>, vectors: [&Vector<T>; 2]) -> Result<()> {
     let known = problem.halo().is_none() || vectors.iter().all(|vector| vector.space.is_some());
-    ensure!(known, Argument, "a solver on a divided mesh needs vectors of its space; start from `Space::zeros`");
+    ensure!(known, Argument, "{NEEDS_SPACE}");
     Ok(())
 }
 

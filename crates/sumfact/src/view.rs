@@ -109,6 +109,10 @@ impl<'a, T: Scalar> From<&'a mut [T]> for ViewMut<'a, T> {
 }
 
 impl<T: Scalar> View<'_, T> {
+    pub(crate) fn vector(&self) -> Option<&Vector<T>> {
+        if let Borrowed::Vector(x) = self.0 { Some(x) } else { None }
+    }
+
     /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
     fn with<R>(self, wanted: Extent<'_>, what: &str, work: impl FnOnce(&Vector<T>) -> Result<R>) -> Result<R> {
         match self.0 {

@@ -1,7 +1,7 @@
 //! Output for ParaView and other readers of VTK's XML files.
 
 mod lagrange;
-mod pieces;
+pub(crate) mod pieces;
 mod xml;
 
 use crate::pass::{Domain, Pass};

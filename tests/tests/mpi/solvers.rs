@@ -16,7 +16,34 @@ fn solve(space: &Space, terms: &[Term], source: &str, held: bool, with: Precondi
     Ok((report, space.l2_norm(&u)?))
 }
 
+/// An operator that the solver cannot see into.
+struct Opaque<'a>(&'a Operator);
+
+impl sumfact::LinearMap for Opaque<'_> {
+    fn apply_to(&mut self, x: &sumfact::Vector, y: &mut sumfact::Vector) -> Result<()> {
+        self.0.apply(x, y)
+    }
+}
+
 on_ranks! {
+    fn a_map_of_the_users_learns_the_division_from_any_vector_or_is_refused(device on [3]) {
+        let space = Space::<f64>::h1(&device, &Mesh::unit_box_on(&device, [5, 4])?, 2)?;
+        let (a, b, mut u) = (Operator::new(&space, [Term::mass(1.0)])?, space.source(2.0)?, vec![0.0; space.dofs()]);
+        let mut solver = Solver::builder(Opaque(&a)).build()?;
+        solver.solve(&b, &mut u[..])?;
+        assert!(u.iter().all(|value| (value - 2.0).abs() < 1e-7), "{u:?}");
+        let error = solver.solve(b.read()?, &mut sumfact::Vector::zeros(&device, space.dofs())).unwrap_err();
+        assert!(error.to_string().contains("vectors of its space"), "{error}");
+        Ok(())
+    }
+
+    fn meshes_that_differ_only_in_a_coordinate_are_refused(device on [2]) {
+        let points = [0.0, 1.0, 2.0 + device.rank() as f64];
+        let error = Mesh::builder(1, &points, &[0, 1, 1, 2]).build()?.partition(&device).unwrap_err();
+        assert!(error.to_string().contains("different meshes"), "{error}");
+        Ok(())
+    }
+
     fn multigrid_takes_within_two_iterations_of_one_process(device on [4]) {
         let mass = || Term::mass(1.0);
         let problems = [

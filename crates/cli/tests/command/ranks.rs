@@ -60,6 +60,12 @@ fn multigrid_that_does_not_fit_on_one_rank_gives_way_to_jacobi_on_all() {
 
 #[test]
 #[cfg_attr(not(feature = "mpi"), ignore = "needs Open MPI and the feature `mpi`; .ci/mpi runs it")]
+fn a_refinement_that_is_too_fine_is_described_as_asked() {
+    refused("", "info box:2x2x2 --refine 12", 1, "a rank's part of the mesh refined 12 times");
+}
+
+#[test]
+#[cfg_attr(not(feature = "mpi"), ignore = "needs Open MPI and the feature `mpi`; .ci/mpi runs it")]
 fn a_piece_that_cannot_be_written_leaves_no_other() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("u_1.vtu")).unwrap();

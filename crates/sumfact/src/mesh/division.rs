@@ -3,9 +3,9 @@
 use super::Mesh;
 use crate::Device;
 use crate::ranks::{Ranks, Reduce};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use sumfact_core::{Result, ensure};
-use sumfact_mesh::MAX_REFINEMENT;
 
 /// With fewer cells than this for each rank, a mesh is divided anew after a refinement, so that the parts stay even.
 const FEW: usize = 128;
@@ -45,11 +45,12 @@ impl Mesh {
         if ranks.is_alone() {
             return Ok(self.clone());
         }
-        let entities: usize = self.inner.entity_counts().iter().sum();
-        let sizes = [self.cells(), entities, self.division.counts.len()].map(|size| [size as f64, -(size as f64)]);
-        let bounds = ranks.reduce(sizes.concat(), Reduce::Min)?;
-        let same = bounds.chunks(2).all(|bound| bound[0] == -bound[1]);
-        ensure!(same, Mesh, "the ranks have different meshes; give each the same one");
+        let mut hasher = DefaultHasher::new();
+        (bytemuck::cast_slice::<_, u8>(self.inner.nodes()), &self.division.counts).hash(&mut hasher);
+        (0..self.cells()).for_each(|cell| self.inner.cell_vertices(cell).hash(&mut hasher));
+        let hash = (hasher.finish() >> 12) as f64;
+        let [least, negated_most] = ranks.reduce([hash, -hash], Reduce::Min)?;
+        ensure!(least == -negated_most, Mesh, "the ranks have different meshes; give each the same one");
         Self::cut(self.inner.clone(), ranks)
     }
 
@@ -71,10 +72,11 @@ impl Mesh {
     pub(super) fn refine_part(&self, times: usize) -> Result<Self> {
         let Division { ranks, whole, .. } = &*self.division;
         match whole {
-            Some(whole) if times <= MAX_REFINEMENT => {
-                Self::cut(ranks.agree(whole.refine(1))?.into(), ranks)?.refine(times - 1)
+            Some(whole) => {
+                let finer = whole.ensure_room_to_refine(times, ranks.count).and_then(|()| whole.refine(1));
+                Self::cut(ranks.agree(finer)?.into(), ranks)?.refine(times - 1)
             }
-            _ => Self::of_part(self.inner.refine(times), ranks, None),
+            _ => Self::of_part(self.inner.refine(times).map_err(|error| error.context("on one rank")), ranks, None),
         }
     }
 

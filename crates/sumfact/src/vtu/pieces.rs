@@ -4,8 +4,19 @@ use super::xml;
 use crate::file;
 use crate::ranks::Ranks;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use sumfact_core::{Result, error};
+
+/// Returns the path of a set's index. Only an ending that is VTK's gives way to `.pvtu`, so that names stay distinct.
+pub fn index_path(path: &Path) -> PathBuf {
+    let mut index = path.as_os_str().to_owned();
+    index.push(".pvtu");
+    if path.extension().is_some_and(|old| old == "vtu" || old == "pvtu") {
+        path.with_extension("pvtu")
+    } else {
+        index.into()
+    }
+}
 
 /// Writes `STEM_RANK.vtu` on each rank, and then `STEM.pvtu` with these declarations of the arrays.
 ///
@@ -16,6 +27,7 @@ pub(super) fn write(
     arrays: &str,
     piece: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
+    let path = &index_path(path);
     let stem = path.file_stem().and_then(|stem| stem.to_str());
     let stem = stem.ok_or_else(|| error!(Io, "`{}` has no name in UTF-8; choose another path", path.display()))?;
     let name = |rank: usize| format!("{stem}_{rank}.vtu");
@@ -25,10 +37,17 @@ pub(super) fn write(
         (0..ranks.count).try_for_each(|rank| writeln!(out, r#"<Piece Source="{}"/>"#, xml::escape(&name(rank))))?;
         writeln!(out, "</PUnstructuredGrid>\n</VTKFile>")
     };
-    let staged = file::Staged::new(&path.with_file_name(name(ranks.rank)), piece).and_then(|piece| {
-        Ok((piece, (ranks.rank == 0).then(|| file::Staged::new(&path.with_extension("pvtu"), index)).transpose()?))
-    });
+    let staged = file::Staged::new(&path.with_file_name(name(ranks.rank)), piece)
+        .and_then(|piece| Ok((piece, (ranks.rank == 0).then(|| file::Staged::new(path, index)).transpose()?)));
     let (piece, index) = ranks.agree(staged)?;
     ranks.agree(piece.keep())?;
     ranks.agree(index.map_or(Ok(()), file::Staged::keep))
+}
+
+#[test]
+fn names_that_differ_after_a_dot_get_different_sets() {
+    for (path, index) in [("u.vtu", "u.pvtu"), ("u.pvtu", "u.pvtu"), ("t0.25", "t0.25.pvtu"), ("t0.5.vtu", "t0.5.pvtu")]
+    {
+        assert_eq!(index_path(Path::new(path)), Path::new(index));
+    }
 }
