@@ -10,7 +10,7 @@ from PIL import Image
 
 SIZE = (900, 560)
 # The heat sink is seen from the chip's side.
-CAMERAS = {
+CAMERAS: dict[str, dict[str, tuple[float, ...]]] = {
     "heat_sink": {"position": (-0.006, -0.121, -0.096), "focal_point": (-0.006, 0, 0.019), "view_up": (0, 0, -1)},
     "pipe": {"position": (0.01, 0, 0.41), "focal_point": (0.01, 0, 0)},
 }
