@@ -76,7 +76,7 @@ impl<T: Number> Access<T> {
 
     /// Returns where a chunk's share of each part starts; one chunk beyond the last gives the length of a part.
     pub fn start(&self, division: Division, chunk: usize) -> usize {
-        let batch = division.batches(chunk).start.min(division.all_batches());
+        let batch = division.first_batch(chunk);
         match self {
             Self::Indexed(all) => all.chunks.get(chunk).map_or(all.len, |chunk| chunk.owned.start),
             Self::Contiguous(per_cell) => (batch * division.lanes).min(division.cells) * per_cell,
@@ -87,7 +87,7 @@ impl<T: Number> Access<T> {
 
     /// Returns the length of the buffer.
     pub fn len(&self, division: Division) -> usize {
-        self.start(division, division.chunks()) * if let Self::Interleaved(parts, _) = self { *parts } else { 1 }
+        self.start(division, division.chunks) * if let Self::Interleaved(parts, _) = self { *parts } else { 1 }
     }
 
     /// Reads from the buffer `x`, whose `ghosts` for this chunk have been looked up.

@@ -8,37 +8,49 @@ use crate::workers::Workers;
 use crate::{Cpu, Number};
 use std::ops::Range;
 use sumfact_core::budget::ensure_memory;
-use sumfact_core::{Entry, Restriction, Result};
-use sumfact_simd::Pattern;
+use sumfact_core::{Entry, Restriction, Result, ensure};
+use sumfact_simd::{Pattern, prefetch};
 
 /// The first ghosts of a chunk stand for absent entries. Several keep their useless sums from waiting on each other.
 pub(crate) const ABSENT: usize = 16;
+
+/// The threads take a chunk each in each of these rounds, which have these shares of the cells. Long chunks have few
+/// ghosts, and short ones at the end let threads of unequal speed finish together.
+const ROUNDS: [usize; 4] = [18, 6, 2, 1];
+/// How many ghosts ahead their unknowns are prefetched.
+const GHOST_LEAD: usize = 96;
 
 /// How cells are divided into batches and chunks: the same for all restrictions of one device and mesh.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Division {
     pub cells: usize,
     pub lanes: usize,
-    batches_per_chunk: usize,
+    threads: usize,
+    pub chunks: usize,
 }
 
 impl Division {
     pub fn new(workers: &Workers, cells: usize, lanes: usize) -> Self {
-        // A few chunks for each thread even out their speeds.
-        let chunks = if workers.threads == 1 { 1 } else { 4 * workers.threads };
-        Self { cells, lanes, batches_per_chunk: cells.div_ceil(lanes).div_ceil(chunks).max(1) }
+        let division = Self { cells, lanes, threads: workers.threads, chunks: 0 };
+        let chunks = (0..).take_while(|&chunk| division.first_batch(chunk) < division.all_batches()).count();
+        Self { chunks, ..division }
     }
 
     pub fn all_batches(self) -> usize {
         self.cells.div_ceil(self.lanes)
     }
 
-    pub fn chunks(self) -> usize {
-        self.all_batches().div_ceil(self.batches_per_chunk)
+    pub fn first_batch(self, chunk: usize) -> usize {
+        let (all, rounds) = (self.all_batches(), if self.threads == 1 { &ROUNDS[..1] } else { &ROUNDS });
+        let whole = self.threads * rounds.iter().sum::<usize>();
+        let before = |(round, share): (usize, &usize)| {
+            chunk.saturating_sub(round * self.threads).min(self.threads) * (all * share).div_ceil(whole)
+        };
+        rounds.iter().enumerate().map(before).sum::<usize>().min(all)
     }
 
     pub fn batches(self, chunk: usize) -> Range<usize> {
-        chunk * self.batches_per_chunk..((chunk + 1) * self.batches_per_chunk).min(self.all_batches())
+        self.first_batch(chunk)..self.first_batch(chunk + 1)
     }
 }
 
@@ -50,7 +62,7 @@ pub(crate) struct Chunks<T: Number> {
     /// Where each chunk's ghosts start among all, and where the last end.
     pub ghost_starts: Vec<usize>,
     /// For each chunk, the ghosts that it receives, in order: their places among all, and in its range.
-    pub arrivals: Vec<Vec<(usize, u32)>>,
+    arrivals: Vec<Vec<[u32; 2]>>,
 }
 
 pub(crate) struct Chunk<T: Number> {
@@ -65,7 +77,7 @@ impl<T: Number> Chunks<T> {
         let (lanes, per_cell, len) = (cpu.isa::<T>().lanes(), restriction.per_cell, restriction.len);
         ensure_memory(5.0 * restriction.entries.len() as f64, "the index of the unknowns", "use a smaller problem")?;
         let division = Division::new(&cpu.workers, restriction.cells(), lanes);
-        let (count, mut starts) = (division.chunks(), vec![0]);
+        let (count, mut starts) = (division.chunks, vec![0]);
         for chunk in 0..count - 1 {
             let Range { start, end } = division.batches(chunk);
             let entries = &restriction.entries[start * lanes * per_cell..end * lanes * per_cell];
@@ -84,11 +96,24 @@ impl<T: Number> Chunks<T> {
         for (number, chunk) in chunks.iter().enumerate() {
             for (place, &index) in (ghost_starts[number] + ABSENT..).zip(&chunk.ghosts) {
                 let owner = starts.partition_point(|&start| start <= index as usize) - 1;
-                arrivals[owner].push((place, index - starts[owner] as u32));
+                arrivals[owner].push([place as u32, index - starts[owner] as u32]);
             }
             ghost_starts.push(ghost_starts[number] + ABSENT + chunk.ghosts.len());
         }
+        let fits = u32::try_from(ghost_starts[count]).is_ok();
+        ensure!(fits, Limit, "the threads share more than 2³² contributions to unknowns; use fewer threads");
         Ok(Self { division, per_cell, len, chunks, ghost_starts, arrivals })
+    }
+
+    /// Adds to a chunk's range what it receives of all `ghosts`.
+    pub fn deliver(&self, chunk: usize, ghosts: &[T], own: &mut [T]) {
+        let arrivals = &self.arrivals[chunk];
+        for (k, &[ghost, index]) in arrivals.iter().enumerate() {
+            if let Some(&[_, later]) = arrivals.get(k + GHOST_LEAD) {
+                prefetch(own.as_ptr().wrapping_add(later as usize));
+            }
+            own[index as usize] = own[index as usize] + ghosts[ghost as usize];
+        }
     }
 }
 
@@ -115,5 +140,15 @@ impl<T: Number> Chunk<T> {
             }
         }
         Self { pattern: Pattern::new(isa, entries, per_cell, owned.len()), owned, ghosts }
+    }
+
+    /// Reads the ghosts from a global vector.
+    pub fn look_up(&self, x: &[T], ghosts: &mut [T]) {
+        for (k, (ghost, &index)) in ghosts[ABSENT..].iter_mut().zip(&self.ghosts).enumerate() {
+            if let Some(&later) = self.ghosts.get(k + GHOST_LEAD) {
+                prefetch(x.as_ptr().wrapping_add(later as usize));
+            }
+            *ghost = x[index as usize];
+        }
     }
 }

@@ -107,8 +107,7 @@ impl<T: Number> Walk<T> {
     ) {
         let (division, cubes) = (self.division, cast_slice_mut::<_, T>(&mut scratch.cubes));
         for ((access, x), ghosts) in self.inputs.iter().zip(reads).zip(&mut scratch.ghosts) {
-            let places = access.indexed().map_or(&[][..], |all| &all.chunks[chunk].ghosts);
-            ghosts.iter_mut().skip(ABSENT).zip(places).for_each(|(ghost, &place)| *ghost = x[place as usize]);
+            access.indexed().into_iter().for_each(|all| all.chunks[chunk].look_up(x, ghosts));
         }
         let vectors = cubes[self.plan.parameters.offset * division.lanes..].chunks_mut(division.lanes);
         vectors.zip(parameters).for_each(|(vector, &value)| vector.fill(T::of(value)));
@@ -166,22 +165,22 @@ impl<T: Number> Walk<T> {
     }
 
     /// Adds the ghosts to the chunks that own them.
-    fn deliver(&self, all: &Chunks<T>, ghosts: &[T], output: &mut [T]) {
-        self.workers.each(
+    fn deliver(&self, all: &Chunks<T>, ghosts: &[T], output: &mut [T]) -> Result<()> {
+        self.workers.in_order(
             (all.chunks.len(), ghosts.len()),
             output,
             |own, first, middle| own.split_at_mut(self.share(first, middle)),
             |chunk, own| {
-                all.arrivals[chunk].iter().for_each(|&(ghost, i)| own[i as usize] = own[i as usize] + ghosts[ghost])
+                all.deliver(chunk, ghosts, own);
+                Ok(())
             },
-            |(), ()| (),
-        );
+        )
     }
 }
 
 impl<T: Number> Kernel for Walk<T> {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
-        let (division, chunks, mut sources) = (self.division, self.division.chunks(), call.reads.iter());
+        let (division, chunks, mut sources) = (self.division, self.division.chunks, call.reads.iter());
         let read = |access: &Access<T>| match access {
             Access::Unit(_) => Ok(&[][..]),
             _ => buffers::read(sources.next(), Some(access.len(division))),
@@ -194,7 +193,7 @@ impl<T: Number> Kernel for Walk<T> {
         let ghost_start = |chunk: usize| self.output.indexed().map_or(0, |all| all.ghost_starts[chunk]);
         let work = |ghosts: &mut Pages| {
             let ghosts: &mut [T] = cast_slice_mut(ghosts);
-            self.workers.each(
+            self.workers.in_order(
                 (chunks, division.cells * self.plan.arena.len),
                 (output.chunks_mut(self.share(0, chunks)).collect::<List<_>>(), &mut *ghosts),
                 |(parts, ghosts), first, middle| {
@@ -211,10 +210,8 @@ impl<T: Number> Kernel for Walk<T> {
                     };
                     self.scratch.with(|| self.new_scratch(), visit)
                 },
-                Result::and,
             )?;
-            self.output.indexed().into_iter().for_each(|all| self.deliver(all, ghosts, output));
-            Ok(())
+            self.output.indexed().map_or(Ok(()), |all| self.deliver(all, ghosts, output))
         };
         self.ghosts.with(|| Pages::zeroed(ghost_start(chunks) * size_of::<T>()), work)
     }

@@ -51,6 +51,25 @@ impl Workers {
             _ => tree.run(0..count, state),
         }
     }
+
+    /// As [`each`](Self::each) with no sum, for items of falling cost: a thread that is free starts the next one.
+    pub fn in_order<S: Send>(
+        &self,
+        (count, operations): (usize, usize),
+        state: S,
+        split: impl Fn(S, usize, usize) -> (S, S) + Sync,
+        work: impl Fn(usize, S) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let mut rest = Some(state);
+        let items = Mutex::new((0..count).filter_map(|item| {
+            let (own, later) = split(rest.take()?, item, item + 1);
+            rest = Some(later);
+            Some((item, own))
+        }));
+        let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let lane = |_, ()| std::iter::from_fn(next).try_for_each(|(item, own)| work(item, own));
+        self.each((self.threads.min(count), operations), (), |(), _, _| ((), ()), lane, Result::and)
+    }
 }
 
 struct Tree<Split, Work, Sum> {

@@ -28,6 +28,6 @@ pub use isa::Isa;
 pub use lanes::Float;
 pub use laplace::{Laplace, Metric};
 pub use pattern::Pattern;
-pub use prefetch::Route;
+pub use prefetch::{Route, prefetch};
 pub use stage::{Stage, Work};
 pub use sweep::{LineMatrix, MAX_SPECIALIZED, Sweep};
