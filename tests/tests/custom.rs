@@ -247,10 +247,10 @@ fn nothing_stored_outlives_a_change_of_a_parameter_or_a_field() -> Result<()> {
             for (load, expected) in loads.iter_mut().zip([h1.source(&now)?, h1.neumann(&now)?, h1.interpolate(&now)?]) {
                 assert_same(load.current()?.read()?, expected.read()?, "a tracked vector");
             }
-            assert_same(walls.current()?.read()?, h1.dirichlet(&now)?.values().read()?, "the Dirichlet data");
+            assert_same(walls.values()?.read()?, h1.dirichlet(&now)?.values()?.read()?, "the Dirichlet data");
         }
         t.set(f64::NAN);
-        assert_eq!(walls.current().unwrap_err().kind(), ErrorKind::Expression);
+        assert_eq!(walls.values().unwrap_err().kind(), ErrorKind::Expression);
     }
     Ok(())
 }

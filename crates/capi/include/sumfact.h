@@ -6,6 +6,7 @@
 //   made from, so handles can be freed in any order. Freeing null does nothing.
 // - Any thread may use a handle, and several at once where it is const.
 // - A struct that starts with `size` may grow: set that to its sizeof, and leave zero in a field for its default.
+//   The other structs never change.
 
 #ifndef SUMFACT_H
 #define SUMFACT_H

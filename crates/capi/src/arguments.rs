@@ -39,7 +39,7 @@ pub(crate) fn array<T>(pointer: *const T, len: usize, what: &str) -> Result<*mut
 ///
 /// # Safety
 /// `pointer` is to such a struct.
-unsafe fn stated_size<T>(pointer: *const T) -> Result<usize> {
+pub(crate) unsafe fn stated_size<T>(pointer: *const T) -> Result<usize> {
     // SAFETY: the caller vouches for the field.
     let size = unsafe { pointer.cast::<usize>().read() };
     let is_plausible = (size_of::<usize>() + 1..4096).contains(&size) && size.is_multiple_of(align_of::<T>());
@@ -65,7 +65,7 @@ pub(crate) unsafe fn read_sized<T>(pointer: *const T) -> Result<T> {
     }
 }
 
-/// Fills a struct of any version of the header, but for its size. Fields that we lack become zero.
+/// Fills a struct of any version of the header, but for its size. Fields that we lack stay as they are.
 ///
 /// # Safety
 /// `T` starts with its size, and `pointer` is null or valid for the size that it states.
@@ -74,7 +74,6 @@ pub(crate) unsafe fn write_sized<T>(pointer: *mut T, value: &T) -> Result<()> {
     // SAFETY: the caller vouches for the pointer, and no more is copied than both structs hold.
     unsafe {
         let size = stated_size(pointer)?;
-        pointer.cast::<u8>().write_bytes(0, size);
         pointer.cast::<u8>().copy_from((&raw const *value).cast(), size.min(size_of::<T>()));
         pointer.cast::<usize>().write(size);
     }

@@ -1,6 +1,6 @@
 //! Dirichlet conditions and solvers.
 
-use crate::arguments::{Typed, array, choice, read_sized, required, with_scalar, write_sized};
+use crate::arguments::{Typed, array, choice, read_sized, required, stated_size, with_scalar, write_sized};
 use crate::coefficient::{coefficient, sumfact_coefficient};
 use crate::operator::{sumfact_operator, with_operator};
 use crate::space::{sumfact_space, with_space};
@@ -145,6 +145,10 @@ pub unsafe extern "C" fn sumfact_solver_solve(
 ) -> sumfact_status {
     guard(|| {
         let sumfact_solver(solver, device) = required(solver, "the solver")?;
+        if !report.is_null() {
+            // SAFETY: C vouches for the struct.
+            unsafe { stated_size(report) }?;
+        }
         let ending = with_scalar!(solver.precision, |T| {
             let (b, u) = b.and_output::<T>(u, device)?;
             solver.get_mut::<Solver<T>>()?.attempt(b, u)?

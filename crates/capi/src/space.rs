@@ -139,7 +139,7 @@ pub extern "C" fn sumfact_space_l2_error(
     exact: Option<&sumfact_coefficient>,
     error: Option<&mut MaybeUninit<f64>>,
 ) -> sumfact_status {
-    give(error, || with_space!(space, |T| space.l2_error(&u.function(space)?, coefficient(exact)?)))
+    give(error, || with_space!(space, |T| space.l2_error(u.input::<T>(space.device())?, coefficient(exact)?)))
 }
 
 /// Frees the handle.

@@ -59,7 +59,7 @@ impl sumfact_view {
         choice(MEMORIES, self.memory, "kind of memory")
     }
 
-    fn input<'a, T: Scalar>(self, device: &Device) -> Result<View<'a, T>> {
+    pub(crate) fn input<'a, T: Scalar>(self, device: &Device) -> Result<View<'a, T>> {
         // SAFETY: C vouches for the memory, and the view ends with the call.
         unsafe {
             match self.memory::<T>()? {

@@ -169,6 +169,8 @@ static void solves_report_and_mistakes_give_statuses(void) {
     sumfact_report report = {.size = sizeof report};
     memset(u, 0, n * sizeof *u);
     OK(sumfact_solver_new(a, &options, &solver));
+    FAILS(ARGUMENT, "sizeof", sumfact_solver_solve(solver, view(y, n), view(u, n), &(sumfact_report){0}));
+    EXPECT(dot_is(u, u, n, 0));
     FAILS(SOLVER, "iteration", sumfact_solver_solve(solver, view(y, n), view(u, n), &report));
     EXPECT(report.iterations == 1 && report.tolerance == 1e-13 && report.residual > 1e-3);
     sumfact_solver_free(solver);

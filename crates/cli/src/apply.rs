@@ -76,7 +76,7 @@ impl Apply {
         self.export_matrix
             .iter()
             .filter(|_| crate::ranks::rank() == 0)
-            .try_for_each(|path| self.mesh.check_output(path))
+            .try_for_each(|path| self.mesh.check_output(path, &["mtx"]))
             .map_err(|error| error.context("--export-matrix"))?;
         let device = common.device_options().open()?;
         let mesh = self.mesh.load(&device)?;

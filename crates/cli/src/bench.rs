@@ -6,7 +6,7 @@ mod problem;
 
 use crate::form::{ASSEMBLIES, Precision, kernel_name, one_of};
 use crate::terminal::{self, row};
-use crate::{Common, interrupt};
+use crate::{Common, interrupt, output};
 use clap::{Args, ValueEnum};
 use model::Cost;
 use problem::Problem;
@@ -113,7 +113,7 @@ struct Timing {
 impl Bench {
     pub fn run(&self, common: &Common) -> Result<()> {
         if let Some(path) = &self.plot {
-            interrupt::deferred(|| internal::check_output_path(path)).map_err(|error| error.context("--plot"))?;
+            output::check(path, &["svg"]).map_err(|error| error.context("--plot"))?;
         }
         let device = common.device_options().open()?;
         let report = match self.precision {

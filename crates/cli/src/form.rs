@@ -176,7 +176,8 @@ impl Form<'_> {
         // The flag to blame is that of the term which fails in the same way alone.
         let blame = |error: Error| {
             let is_a_terms = matches!(error.kind(), ErrorKind::Argument | ErrorKind::Expression);
-            let alone = |term: &&[_]| is_a_terms && build(term, Assembly::None).is_err_and(|own| own == error);
+            let is_same = |own: Error| own.to_string() == error.to_string();
+            let alone = |term: &&[_]| is_a_terms && build(term, Assembly::None).is_err_and(is_same);
             self.terms.chunks(1).find(alone).map_or(error.clone(), |term| error.clone().context(term[0].0))
         };
         let operator = build(&self.terms, assembly).map_err(blame)?;

@@ -12,6 +12,7 @@ mod interrupt;
 mod kernel;
 mod memory;
 mod mesh;
+mod output;
 mod ranks;
 mod solve;
 mod terminal;

@@ -1,6 +1,6 @@
 //! The `MESH` argument.
 
-use crate::{interrupt, terminal};
+use crate::{output, terminal};
 use clap::Args;
 use std::path::{Path, PathBuf};
 use sumfact::{Device, Mesh, Result};
@@ -29,11 +29,11 @@ impl MeshArgs {
         mesh.refine(self.refine).map_err(|error| error.context("--refine"))
     }
 
-    /// Checks that a file could be written at `path`, and would not replace the mesh.
-    pub fn check_output(&self, path: &Path) -> Result<()> {
+    /// Checks that a file with one of these `endings` could be written at `path`, and would not replace the mesh.
+    pub fn check_output(&self, path: &Path, endings: &[&str]) -> Result<()> {
         let is_mesh = path.canonicalize().is_ok_and(|path| self.path.canonicalize().is_ok_and(|mesh| mesh == path));
         ensure!(!is_mesh, Io, "`{}` is the mesh itself; choose another path", path.display());
-        interrupt::deferred(|| sumfact::internal::check_output_path(path))
+        output::check(path, endings)
     }
 }
 

@@ -11,7 +11,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
-use sumfact::{Preconditioner, Result, Scalar, Solver, Vtu};
+use sumfact::{Preconditioner, Result, Scalar, Solver, Vector, Vtu};
 use sumfact_core::ensure;
 
 const PRECONDITIONERS: &[Preconditioner] =
@@ -103,7 +103,7 @@ impl Solve {
         self.output
             .iter()
             .chain(&output)
-            .try_for_each(|path| self.mesh.check_output(path))
+            .try_for_each(|path| self.mesh.check_output(path, &["vtu", "pvtu"]))
             .map_err(|error| error.context("--output"))?;
         let mesh = self.mesh.load(&device)?;
 
@@ -125,7 +125,7 @@ impl Solve {
         let (mut solver, mut u) = (builder.max_iterations(self.max_iterations).build()?, space.zeros());
         device.synchronize()?;
         let setup_seconds = start.elapsed().as_secs_f64();
-        let l2_error = |u: &_| exact.as_ref().map(|exact| exact.with(|g| space.l2_error(u, g))).transpose();
+        let l2_error = |u: &Vector<T>| exact.as_ref().map(|exact| exact.with(|g| space.l2_error(u, g))).transpose();
         // A mistake in the exact solution shows before the solve.
         l2_error(&u)?;
 

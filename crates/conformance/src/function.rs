@@ -1,7 +1,7 @@
 //! The coefficients of the cases: plain arithmetic for the reference, and the same in each form that the library takes.
 
 use std::array::from_fn;
-use sumfact::{Coefficient, Device, Result, Scalar, Vector};
+use sumfact::{Coefficient, Result, Scalar, Space, Vector};
 
 /// The entries of a coefficient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl Function {
     /// Gives the function to the library, for a mesh with a number of groups and these points in each cell.
     pub fn coefficient<T: Scalar>(
         self,
-        device: &Device,
+        space: &Space<T>,
         groups: usize,
         positions: impl FnOnce() -> Vec<Vec<[f64; 3]>>,
     ) -> Result<Coefficient> {
@@ -132,7 +132,7 @@ impl Function {
                         .flatten()
                         .for_each(|&(i, j)| values.extend(matrices.iter().map(|k| T::rounded(k[i][j]))));
                 }
-                Coefficient::from_points(Vector::from_slice(device, &values)?, rows, columns)
+                Coefficient::from_points(space, Vector::from_slice(space.device(), &values)?, rows, columns)
             }
         })
     }

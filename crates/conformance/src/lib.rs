@@ -20,5 +20,5 @@ mod table;
 pub use case::{Case, Check, Form, Kernel, Precision};
 pub use function::{Shape, Source};
 pub use grid::{Geometry, Grid};
-pub use run::Outcome;
+pub use run::{Outcome, derivatives};
 pub use table::{cases, listed_sizes};

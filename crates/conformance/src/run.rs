@@ -18,6 +18,15 @@ pub enum Outcome {
     NotApplicable(String),
 }
 
+/// Makes the map to the derivative that a space has at its quadrature points: its gradients, curl or divergence.
+pub fn derivatives<T: Scalar>(space: &Space<T>) -> Result<Operator<T>> {
+    match space.family() {
+        Family::Hcurl => Operator::curls(space),
+        Family::Hdiv => Operator::divergences(space),
+        _ => Operator::gradients(space),
+    }
+}
+
 impl Case {
     /// Compares the operator on `device` with the reference, entry by entry.
     pub fn run(&self, device: &Device) -> Outcome {
@@ -60,10 +69,11 @@ impl Case {
         };
         let spaces = [trial, test];
         let reference = Reference::new(self, &spaces, &outer)?;
+        let finer = std::cmp::max_by_key(&spaces[1], &spaces[0], |space| space.points_per_cell());
         let mut terms = Vec::new();
         for &(term, function) in &reference.terms {
             let groups = if term == Form::Robin { mesh.boundaries() } else { mesh.regions() };
-            let k = function.coefficient::<T>(device, groups.len(), || reference.positions())?;
+            let k = function.coefficient(finer, groups.len(), || reference.positions())?;
             terms.push(match term {
                 Form::Diffusion => Term::diffusion(k),
                 Form::Convection => Term::convection(k),
@@ -77,7 +87,7 @@ impl Case {
         let builder = Operator::builder(&spaces[0], terms).test_space(&spaces[1]).assembly(self.assembly);
         let operator = match self.form {
             Form::Values => Operator::values(&spaces[0]),
-            Form::Gradients => Operator::gradients(&spaces[0]),
+            Form::Gradients => derivatives(&spaces[0]),
             _ => builder.fallback_kernel(self.kernel == Kernel::Fallback).build(),
         };
         Ok((operator?, reference))

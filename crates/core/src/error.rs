@@ -34,7 +34,7 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names the cause and the remedy.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,

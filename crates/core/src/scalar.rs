@@ -30,6 +30,7 @@ impl Precision {
 }
 
 /// What sumfact itself needs of a [`Scalar`]. Users cannot name it, which seals that trait.
+#[doc(hidden)]
 pub trait Real: bytemuck::Pod + Default + PartialOrd + Debug + Display + Into<f64> + Send + Sync {
     /// Which type this is.
     const PRECISION: Precision;

@@ -108,10 +108,10 @@ impl Coefficient {
     }
 
     #[staticmethod]
-    fn from_points(py: Python<'_>, values: &Vector, rows: usize, columns: usize) -> Outcome<Self> {
+    fn from_points(py: Python<'_>, space: &Space, values: &Vector, rows: usize, columns: usize) -> Outcome<Self> {
         crate::call::released(py, || {
             typed!(values.single(), T => {
-                Ok(Self(sumfact::Coefficient::from_points(values.of::<T>()?.try_clone()?, rows, columns)))
+                Ok(Self(sumfact::Coefficient::from_points(space.of()?, values.of::<T>()?.try_clone()?, rows, columns)))
             })
         })
     }

@@ -60,6 +60,8 @@ impl Operator {
             typed!(source.0.single, T => Ok(Self::own::<T>(match kind {
                 "values" => sumfact::Operator::values(source.of()?),
                 "gradients" => sumfact::Operator::gradients(source.of()?),
+                "curls" => sumfact::Operator::curls(source.of()?),
+                "divergences" => sumfact::Operator::divergences(source.of()?),
                 "interpolation" => sumfact::Operator::interpolation(source.of()?, target.of()?),
                 _ => sumfact::Operator::derivative(source.of()?, target.of()?),
             }?)))
@@ -88,18 +90,19 @@ impl Operator {
     }
 
     fn form(&self, py: Python<'_>, u: &Vector, v: &Vector) -> Outcome<f64> {
-        released(py, || typed!(self.held.single, T => Ok(self.of::<T>()?.form(u.of()?, v.of()?)?)))
+        released(py, || typed!(self.held.single, T => Ok(self.of::<T>()?.form(u.of::<T>()?, v.of::<T>()?)?)))
     }
 
     fn diagonal(&self, py: Python<'_>) -> Outcome<Vector> {
         released(py, || typed!(self.held.single, T => Ok(self.of::<T>()?.diagonal()?.into())))
     }
 
-    /// Returns the bytes of the values (`f64`), the columns (`u32`) and the rows' starts (`usize`).
+    /// Returns the bytes of the values (`f64`), the columns and the rows' starts (both `usize`).
     fn to_sparse<'py>(&self, py: Python<'py>) -> Outcome<Vec<Bound<'py, PyByteArray>>> {
         use bytemuck::cast_slice;
         let matrix = released(py, || typed!(self.held.single, T => Ok(self.of::<T>()?.to_sparse()?)))?;
-        let parts = [cast_slice(matrix.values()), cast_slice(matrix.column_indices()), cast_slice(matrix.row_starts())];
+        let columns: Vec<_> = matrix.column_indices().collect();
+        let parts = [cast_slice(matrix.values()), cast_slice(&columns), cast_slice(matrix.row_starts())];
         let copy = |bytes: &[u8]| {
             PyByteArray::new_with(py, bytes.len(), |to| {
                 to.copy_from_slice(bytes);

@@ -48,7 +48,9 @@ impl Watch {
         }
         let answer = Python::try_attach(|py| {
             py.check_signals()?;
-            self.monitor.as_ref().map_or(Ok(false), |monitor| monitor.call1(py, (iteration, residual))?.is_truthy(py))
+            let answer = self.monitor.as_ref().map(|monitor| monitor.call1(py, (iteration, residual))).transpose()?;
+            // Only a boolean counts, since a monitor may well return what its logging returned.
+            Ok(answer.is_some_and(|answer| answer.extract(py).unwrap_or(false)))
         });
         self.looked = Some(Instant::now());
         answer.unwrap_or(Ok(true)).map_err(|error| self.raised = Some(error)).unwrap_or(true)

@@ -81,7 +81,7 @@ impl Space {
     }
 
     fn l2_error(&self, py: Python<'_>, u: &Vector, exact: &Coefficient) -> Outcome<f64> {
-        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.l2_error(u.of()?, &exact.0)?)))
+        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.l2_error(u.of::<T>()?, &exact.0)?)))
     }
 }
 
@@ -106,7 +106,7 @@ impl Dirichlet {
     }
 
     fn values(&self, py: Python<'_>) -> Outcome<Vector> {
-        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.clone().current()?.try_clone()?.into())))
+        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.clone().values()?.try_clone()?.into())))
     }
 }
 

@@ -63,6 +63,7 @@ def test_a_solve_that_does_not_converge_raises_unless_it_is_an_attempt(space: Sp
 
 
 def test_a_monitor_can_stop_a_solve_or_raise(space: Space, skew: Operator) -> None:
+    assert Solver(skew, monitor=lambda k, _: 17).attempt(space.source(1))[1].converged
     report = Solver(skew, monitor=lambda k, _: k == 3).attempt(space.source(1))[1]
     assert (report.outcome, report.iterations) == ("stopped", 3)
     with pytest.raises(ZeroDivisionError):

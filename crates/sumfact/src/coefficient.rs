@@ -7,7 +7,7 @@ pub(crate) use spread::Spread;
 
 use crate::custom::Formula;
 use crate::storage::Storage;
-use crate::{Field, Parameter, Point, Tensor, Vector};
+use crate::{Field, Mesh, Parameter, Point, Quadrature, Space, Tensor, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, parse, reaches};
 use sumfact_core::{Error, Result, Scalar, ensure};
@@ -60,8 +60,8 @@ enum Rule {
     Formula(Arc<Formula>),
     /// A closure that the host calls at every point.
     Sampled(Arc<Sampler>),
-    /// Numbers for every point, by cell, then entry, then point.
-    Stored(Arc<Storage>),
+    /// Numbers for every point of a mesh and a rule, by cell, then entry, then point.
+    Stored(Arc<Storage>, Mesh, Quadrature),
 }
 
 impl Coefficient {
@@ -83,7 +83,7 @@ impl Coefficient {
         let identity = |(groups, value): &(Vec<String>, Value)| match &value.rule {
             Rule::Formula(formula) => (groups.clone(), Arc::as_ptr(formula).addr()),
             Rule::Sampled(sampler) => (groups.clone(), Arc::as_ptr(sampler).addr()),
-            Rule::Stored(storage) => (groups.clone(), Arc::as_ptr(storage).addr()),
+            Rule::Stored(storage, ..) => (groups.clone(), Arc::as_ptr(storage).addr()),
         };
         self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
     }
@@ -123,10 +123,11 @@ impl Coefficient {
         Self::new(R, C, Rule::Sampled(Arc::new(sampler)), Vec::new())
     }
 
-    /// Takes a `rows` × `columns` matrix at every quadrature point, in the order of [`crate::Space::coordinates`]:
-    /// by cell, then entry, then point.
-    pub fn from_points<T: Scalar>(values: Vector<T>, rows: usize, columns: usize) -> Self {
-        Self::new(rows, columns, Rule::Stored(Arc::new(values.storage)), Vec::new())
+    /// Takes a `rows` × `columns` matrix at every quadrature point of `space`, in the order of
+    /// [`Space::coordinates`]: by cell, then entry, then point. It is refused wherever other points are needed.
+    pub fn from_points<T: Scalar>(space: &Space<T>, values: Vector<T>, rows: usize, columns: usize) -> Self {
+        let rule = Rule::Stored(Arc::new(values.storage), space.mesh().clone(), space.quadrature());
+        Self::new(rows, columns, rule, Vec::new())
     }
 
     /// Parses text such as `sin(pi*x)`, `1, 0, y` or `2, x; -x, 1`, with named `constants` beside `x y z pi`.

@@ -71,7 +71,7 @@ fn failure(path: &Path, cause: &io::Error) -> Error {
 fn a_failed_write_leaves_the_old_file_and_nothing_else() -> io::Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("u.vtu");
-    assert_eq!(replace(&path, |out| out.write_all(b"old")), Ok(()));
+    replace(&path, |out| out.write_all(b"old")).unwrap();
     let failed = replace(&path, |out| out.write_all(&[0; 1 << 20]).and(Err(ErrorKind::StorageFull.into())));
     assert!(failed.is_err() && check_output_path(&path).is_ok());
     assert_eq!((fs::read(&path)?, folder.path().read_dir()?.count()), (b"old".to_vec(), 1));

@@ -25,14 +25,14 @@
 //!
 //! What these pages document keeps compiling, and keeps its meaning, in later releases. So do the C header, the names
 //! that the Python package exports, and the command's flags, JSON keys, exit statuses and environment variables.
-//! Releases may add to all of them. The promise leaves out:
+//! Releases may add to all of them, and may accept what is refused today. The promise leaves out:
 //!
 //! - items that are hidden from these pages, and the `sumfact-*` libraries behind this one;
 //! - the wording of messages, notices, reports and `Debug` output;
 //! - what is chosen automatically, the order of cells and unknowns, iteration counts, and the last bits of results;
-//! - the oldest Rust that is supported.
+//! - the oldest Rust, Python and NumPy that are supported; no release needs one that is under a year old.
 //!
-//! The feature `mpi` stays with version 0.8 of that crate; a later version will get a feature of its own.
+//! The feature `mpi` stays with version 0.8 of that crate.
 
 #![warn(missing_debug_implementations)]
 

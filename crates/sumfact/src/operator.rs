@@ -157,10 +157,10 @@ impl<T: Scalar> Operator<T> {
     }
 
     /// Returns vᵀ A u, which for a bilinear form is a(u, v).
-    pub fn form(&self, u: &Vector<T>, v: &Vector<T>) -> Result<f64> {
+    pub fn form<'a>(&self, u: impl Into<View<'a, T>>, v: impl Into<View<'a, T>>) -> Result<f64> {
         let mut y = self.end(1).zeros();
-        self.apply(u, &mut y)?;
-        y.dot(v)
+        self.apply(u.into(), &mut y)?;
+        v.into().with(self.end(1), "the test function", |v| y.dot(v))
     }
 
     /// Returns the diagonal of A, as a Jacobi preconditioner needs it.

@@ -108,7 +108,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// Returns zeros of the kind that the user's own map takes. Their space, if any is known, says how they are divided.
     fn model(&self, b: &View<'_, T>, u: &ViewMut<'_, T>) -> Result<Vector<T>> {
         let own = u.zeros_like();
-        let known = || [Some(&own), b.vector(), self.dirichlet.as_ref().map(Dirichlet::values)].into_iter().flatten();
+        let known = || [Some(&own), b.vector(), self.dirichlet.as_ref().map(Dirichlet::last)].into_iter().flatten();
         let model = known().find(|vector| vector.space.is_some());
         ensure!(model.is_some() || known().all(|vector| vector.device().ranks() == 1), Argument, "{NEEDS_SPACE}");
         Ok(model.unwrap_or(&own).zeros_like())
@@ -119,7 +119,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
         if self.work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
             self.work = (0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect();
         }
-        self.dirichlet.as_mut().map(Dirichlet::current).transpose()?;
+        self.dirichlet.as_mut().map(Dirichlet::values).transpose()?;
         let mut report = Report {
             iterations: 0,
             residual: 0.0,
@@ -138,7 +138,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
     fn iterate(&mut self, b: &Vector<T>, u: &mut Vector<T>, report: &mut Report) -> Result<()> {
         let [r, e, work @ ..] = &mut self.work[..] else { unreachable!("the vectors are made before") };
         let (system, floating, epsilon) = (&mut self.system, self.floating.as_ref(), T::PRECISION.epsilon());
-        let values = self.dirichlet.as_ref().map(Dirichlet::values);
+        let values = self.dirichlet.as_ref().map(Dirichlet::last);
         let scale = system.residual(b, values, r)?;
         if scale == 0.0 {
             return if let Some(values) = values { u.assign(values) } else { u.fill(0.0) };

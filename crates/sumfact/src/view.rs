@@ -114,7 +114,12 @@ impl<T: Scalar> View<'_, T> {
     }
 
     /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
-    fn with<R>(self, wanted: Extent<'_>, what: &str, work: impl FnOnce(&Vector<T>) -> Result<R>) -> Result<R> {
+    pub(crate) fn with<R>(
+        self,
+        wanted: Extent<'_>,
+        what: &str,
+        work: impl FnOnce(&Vector<T>) -> Result<R>,
+    ) -> Result<R> {
         match self.0 {
             Borrowed::Vector(x) => wanted.admit(x.extent(), what).and_then(|()| work(x)),
             Borrowed::Foreign(x) => work(&wanted.adopt(x, what)?),

@@ -52,7 +52,7 @@ fn figures(space: &Space) -> Result<Vec<f64>> {
         let groups = space.mesh().boundaries().into_iter().zip(1..);
         let steps =
             groups.fold(Coefficient::piecewise(), |g, (group, k)| g.on(group.id, f(&vec![k.to_string(); c].join(","))));
-        all.extend([norm(space.dirichlet(wave(c))?.values())?, space.dirichlet(steps)?.values().dot(&u)?]);
+        all.extend([norm(space.dirichlet(wave(c))?.values()?)?, space.dirichlet(steps)?.values()?.dot(&u)?]);
         all.push(space.neumann(wave(if family == Hdiv { 1 } else { c }))?.dot(&u)?);
     }
     Ok(all)
@@ -100,7 +100,7 @@ on_ranks! {
             // Coefficients that come cell by cell must follow the cells that overlap the exchange.
             let (field, time) = (Field::new("u", &h1)?, Parameter::new(1.0));
             field.set(&u)?;
-            let by_point = Coefficient::from_points(h1.weights()?, 1, 1);
+            let by_point = Coefficient::from_points(&h1, h1.weights()?, 1, 1);
             let sampled = Coefficient::piecewise().on(2, Coefficient::from_fn(|[x, ..]| [[2.0 + x]]));
             let a = Operator::new(&h1, [Term::mass(&field), Term::diffusion(by_point), Term::mass(sampled)])?;
             let mut load = h1.tracked_source(Coefficient::scalar(|p| p.x * p.parameter(&time)))?;

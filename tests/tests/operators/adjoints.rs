@@ -50,7 +50,8 @@ fn operators(d: usize, seed: u64) -> Result<Vec<(String, Operator, bool)>> {
     for from in [&h1, &l2, &hcurl, &hdiv, &solid] {
         let copies = if from.family() == H1 { from.components() } else { 1 };
         let to = Space::builder(from.family(), other).components(copies).build_beside(from)?;
-        let maps = [Operator::values(from)?, Operator::gradients(from)?, Operator::interpolation(from, &to)?];
+        let maps =
+            [Operator::values(from)?, sumfact_conformance::derivatives(from)?, Operator::interpolation(from, &to)?];
         all.extend(
             ["values", "gradients", "transfer"]
                 .iter()

@@ -29,7 +29,7 @@ fn blocks_and_weights_reproduce_mass_and_stiffness() -> Result<()> {
         for (space, stiffness) in pairs {
             let u = random(space.dofs(), 1)?;
             for (block, term) in
-                [(Operator::values(&space)?, Term::mass(1.0)), (Operator::gradients(&space)?, stiffness)]
+                [(Operator::values(&space)?, Term::mass(1.0)), (sumfact_conformance::derivatives(&space)?, stiffness)]
             {
                 let expected = image(&Operator::new(&space, [term.clone()])?, &u, false)?;
                 assert_same(

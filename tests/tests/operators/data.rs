@@ -68,7 +68,7 @@ fn dirichlet_data_fixes_the_trace_and_nothing_else() -> Result<()> {
         let fixed: Vec<_> = data.dofs().collect();
         assert_eq!((fixed.len(), &fixed), (side, &with_trace(&space, "ymax")?), "{family}");
         let expected = everywhere.read()?.iter().enumerate().map(|(i, &x)| if fixed.contains(&i) { x } else { 0.0 });
-        assert_same(data.values().read()?, &expected.collect::<Vec<_>>(), family);
+        assert_same(data.clone().values()?.read()?, &expected.collect::<Vec<_>>(), family);
     }
     Ok(())
 }
@@ -79,7 +79,7 @@ fn the_first_boundary_wins_at_a_corner_and_a_free_component_stays_open() -> Resu
     let data = space.dirichlet(Coefficient::piecewise().on("xmin", [Some(1.0), None]).on("ymin", f("10, 100")))?;
     // Each side has five nodes, and they share one.
     assert_eq!(data.dofs().len(), 5 + 4 + 5);
-    assert_close(data.values().sum()?, 5.0 + 40.0 + 500.0, "the sum of the values");
+    assert_close(data.clone().values()?.sum()?, 5.0 + 40.0 + 500.0, "the sum of the values");
     Ok(())
 }
 

@@ -138,7 +138,7 @@ fn a_zero_coefficient_and_one_with_no_pieces_give_zero() -> Result<()> {
         for vector in [space.interpolate(&zero)?, space.source(&zero)?, space.neumann(&zero)?] {
             assert_eq!(vector.norm()?, 0.0, "{zero:?}");
         }
-        assert_eq!(space.dirichlet(&zero)?.values().norm()?, 0.0);
+        assert_eq!(space.dirichlet(&zero)?.values()?.norm()?, 0.0);
     }
     Ok(())
 }

@@ -51,8 +51,18 @@ fn a_vector_of_another_device_is_refused() -> Result<()> {
         refused(a.apply(&own.zeros(), &mut other.zeros()), Argument, &["output", "cpu", "opencl"]);
         refused(own.zeros().dot(&other.zeros()), Argument, &["cpu", "opencl"]);
         refused(Operator::interpolation(&own, &other), Argument, &["devices"]);
-        refused(own.source(Coefficient::from_points(other.weights()?, 1, 1)), Argument, &["another device"]);
+        refused(own.source(Coefficient::from_points(&other, other.weights()?, 1, 1)), Argument, &["another device"]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_name_that_is_the_number_of_another_group_is_refused() -> Result<()> {
+    let cells = Mesh::builder(1, &[0.0, 1.0, 4.0, 9.0], &[0, 1, 1, 2, 2, 3]).regions(&[1, 2, 3]);
+    let space = space(&cells.region_name(1, "2").region_name(3, "3").build()?, H1, 1)?;
+    let length = |region| space.source(Coefficient::piecewise().on(region, 1.0))?.sum();
+    refused(length(2), Argument, &["name of region 1", "rename"]);
+    assert_same(&[length(1)?, length(3)?], &[1.0, 5.0], "the lengths of the other regions");
     Ok(())
 }
 
@@ -112,9 +122,9 @@ fn a_formula_need_only_be_finite_where_it_is_used() -> Result<()> {
     let one = layers.interpolate(1.0)?;
     assert_close(Operator::new(&layers, [Term::mass(above)])?.form(&one, &one)?, 0.5 + 0.125, "the mass");
     // The cells behind xmax reach to x = 1/2, where this is infinite.
-    let data =
+    let mut data =
         space(&Mesh::unit_box([2, 2])?, H1, 1)?.dirichlet(Coefficient::piecewise().on("xmax", f("1 / (x - 0.5)")))?;
-    assert_close(data.values().sum()?, 6.0, "the Dirichlet values");
+    assert_close(data.values()?.sum()?, 6.0, "the Dirichlet values");
     Ok(())
 }
 
@@ -139,14 +149,13 @@ fn a_function_of_the_wrong_shape_is_refused() -> Result<()> {
     refused(scalars.source(f("free")), Argument, &["free"]);
     for (len, rows, columns) in [(63, 1, 1), (64, 2, 2), (64, 0, 0), (0, 0, 0), (64, usize::MAX, 2), (0, usize::MAX, 0)]
     {
-        let stored = Coefficient::from_points(Vector::<f64>::zeros(device(), len), rows, columns);
+        let stored = Coefficient::from_points(&scalars, Vector::<f64>::zeros(device(), len), rows, columns);
         refused(Operator::new(&scalars, [Term::diffusion(stored)]), Argument, &["diffusion"]);
     }
-    refused(
-        scalars.source(Coefficient::from_points(Vector::<f32>::zeros(device(), 64), 1, 1)),
-        Argument,
-        &["precision"],
-    );
+    let single = Space::<f32>::h1(device(), scalars.mesh(), 2)?;
+    refused(scalars.source(Coefficient::from_points(&single, single.weights()?, 1, 1)), Argument, &["precision"]);
+    refused(Operator::gradients(&space(scalars.mesh(), Hcurl, 1)?), Argument, &["hcurl", "curls"]);
+    refused(Operator::divergences(&scalars), Argument, &["h1", "gradients"]);
     Ok(())
 }
 
@@ -212,7 +221,14 @@ fn sizes_out_of_range_are_refused() -> Result<()> {
 #[test]
 fn data_is_refused_at_points_where_it_has_no_value() -> Result<()> {
     let space = Space::<f64>::builder(H1, 2).quadrature(Gauss(3)).build(device(), &Mesh::unit_box([3])?)?;
-    refused(space.interpolate(Coefficient::from_points(space.coordinates()?, 1, 1)), Argument, &["quadrature points"]);
+    let x = Coefficient::from_points(&space, space.coordinates()?, 1, 1);
+    refused(space.interpolate(&x), Argument, &["quadrature points"]);
+    refused(space.neumann(&x), Argument, &["quadrature points"]);
+    // These two have as many points.
+    let other_rule = Space::<f64>::builder(H1, 2).quadrature(Lobatto(3)).build_beside(&space)?;
+    refused(other_rule.source(&x), Argument, &["quadrature points of Gauss(3)"]);
+    let other_mesh = Space::<f64>::builder(H1, 2).quadrature(Gauss(3)).build(device(), &Mesh::unit_box([3])?)?;
+    refused(other_mesh.source(&x), Argument, &["another mesh"]);
     refused(Operator::new(&space, [Term::diffusion(1.0), Term::robin(f("1/x"))]), Expression, &["at (0.0"]);
     Ok(())
 }

@@ -74,6 +74,8 @@ fn slices_at_any_offset_serve_as_vectors() -> Result<()> {
     a.apply_transposed_add(&u, &mut padded[3..n + 3])?;
     a.apply_transposed_add(&numbers[1..], &mut expected)?;
     assert_eq!(padded, [&[7.0; 3], expected.read()?, &[7.0]].concat());
+    assert_eq!(a.form(&numbers[1..], &numbers[1..])?, a.form(&u, &u)?);
+    assert_eq!(space.l2_error(&numbers[1..], 1.0)?, space.l2_error(&u, 1.0)?);
 
     let (mut matrices, mut slice) = (Vector::zeros(device(), 9 * 16 * 16), vec![f64::NAN; 9 * 16 * 16]);
     a.element_matrices(&mut matrices)?;

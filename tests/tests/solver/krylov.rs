@@ -48,7 +48,7 @@ fn the_reported_residual_is_that_of_the_returned_solution() -> Result<()> {
         let mut solver = problem.builder(Preconditioner::Jacobi)?.tolerance(tolerance).max_iterations(limit).build()?;
         let mut u = space.zeros();
         let report = solver.attempt(&problem.b, &mut u)?;
-        let expected = residual(&u)? / residual(dirichlet.values())?;
+        let expected = residual(&u)? / residual(dirichlet.clone().values()?)?;
         assert!(
             (report.residual() / expected - 1.0).abs() < 1e-9 && report.outcome() == outcome,
             "{report}, not {expected:e}"
@@ -143,11 +143,13 @@ fn users_bring_their_own_operator_and_preconditioner() -> Result<()> {
     let space = space(&cube(2, 4, 1)?, Family::H1, 3)?;
     let (a, b, dirichlet) = (poisson(&space)?.a, space.source(-8.0)?, space.dirichlet(f("x^2 + y^2"))?);
     let builder = || Solver::builder(Doubled(&a)).dirichlet(&dirichlet);
-    let inner = Inner(Solver::builder(&a).dirichlet(&space.dirichlet(0.0)?).tolerance(1e-4).build()?);
+    let mut inner = Inner(Solver::builder(&a).dirichlet(&space.dirichlet(0.0)?).tolerance(1e-4).build()?);
+    let boxed: Box<dyn LinearMap + Send> = Box::new(Doubled(&a));
     let cases = [
         (builder(), Method::Cg, 200),
+        (Solver::builder(boxed).dirichlet(&dirichlet), Method::Cg, 200),
         (builder().approximation(&a).preconditioner(Preconditioner::Multigrid), Method::Cg, 14),
-        (builder().custom_preconditioner(inner), Method::Gmres, 3),
+        (builder().custom_preconditioner(&mut inner), Method::Gmres, 3),
     ];
     for (builder, method, most) in cases {
         let mut u = space.zeros();

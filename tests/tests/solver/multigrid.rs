@@ -74,7 +74,8 @@ fn coefficients_given_at_the_points_reach_the_coarse_levels() -> Result<()> {
     let space = Space::builder(Family::H1, 4).quadrature(Quadrature::Lobatto(5)).build(device(), &cube(2, 8, 1)?)?;
     let mut k = space.coordinates()?;
     k.read_write()?.iter_mut().for_each(|x: &mut f64| *x = (9.0 * *x).exp().min(100.0));
-    let terms = [Term::diffusion(Coefficient::from_points(k, 1, 2)), Term::mass(Coefficient::from_fn(|[x, ..]| [[x]]))];
+    let terms =
+        [Term::diffusion(Coefficient::from_points(&space, k, 1, 2)), Term::mass(Coefficient::from_fn(|[x, ..]| [[x]]))];
     assert_within(&Problem::new(&space, terms, "1")?.dirichlet(0.0), 100)
 }
 

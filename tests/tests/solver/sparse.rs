@@ -8,7 +8,7 @@ fn the_matrix_of_linear_elements_is_the_textbook_one() -> Result<()> {
     let space = space(&Mesh::unit_box([1])?, Family::H1, 1)?;
     let terms = [Term::diffusion(1.0), Term::convection(1.0), Term::robin(crate::on(&[("xmax", "10")]))];
     let matrix = Operator::new(&space, terms)?.to_sparse()?;
-    assert_eq!((matrix.row_starts(), matrix.column_indices()), (&[0, 2, 4][..], &[0, 1, 0, 1][..]));
+    assert_eq!((matrix.row_starts(), matrix.column_indices().collect()), (&[0, 2, 4][..], vec![0, 1, 0, 1]));
     assert_same(matrix.values(), &[0.5, -0.5, -1.5, 11.5], "stiffness + convection + Robin");
     Ok(())
 }

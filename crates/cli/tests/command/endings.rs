@@ -66,6 +66,10 @@ fn a_bad_output_path_is_found_before_any_work() {
         Run::of(sumfact("solve --mass 1").arg(&mesh).arg("--output").arg(folder.path().join(name)))
             .refused(1, "--output");
     }
+    for line in ["solve --output", "apply --u x --export-matrix"] {
+        let mut command = sumfact(line);
+        Run::of(command.arg(folder.path().join("u.xdmf")).args(["--mass", "1"]).arg(&mesh)).refused(2, "`.xdmf`");
+    }
     assert_eq!(files(folder.path()).len(), 1);
 }
 

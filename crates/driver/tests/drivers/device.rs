@@ -144,7 +144,7 @@ fn threads_keep_their_own_arguments(vendor: Vendor) -> Result<()> {
     };
     let sums =
         std::thread::scope(|scope| [1, 2, 3, 4].map(|term| scope.spawn(move || work(term))).map(|t| t.join().unwrap()));
-    assert_eq!(sums, [800.0, 1600.0, 2400.0, 3200.0].map(|sum| Ok(vec![sum])));
+    assert_eq!(sums.map(Result::unwrap), [[800.0], [1600.0], [2400.0], [3200.0]]);
     assert_eq!([queue.counts().compilations, queue.counts().launches], [1, 400]);
     Ok(())
 }

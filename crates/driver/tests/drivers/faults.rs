@@ -216,7 +216,7 @@ fn the_cache_is_keyed_on_source_device_and_compiler(vendor: Vendor) -> Result<()
     };
     with_env(&[], || {
         let runs = [(0, false), (0, true), (1, false), (0, false)].map(|(index, f64)| compilations(vendor, index, f64));
-        assert_eq!(runs, [1, 1, 1, 0].map(Ok));
+        assert_eq!(runs.map(Result::unwrap), [1, 1, 1, 0]);
         // SAFETY: this process runs only this test.
         unsafe {
             env::set_var("STAND_IN_SM", "90");

@@ -54,7 +54,7 @@ class Coefficient:
         rows, columns = (1, 1, *shape[1:-1])[-2:]
         with Call(space.device, space.dtype) as call:
             return Coefficient._of(
-                _native.Coefficient.from_points(call.read("values", array.reshape(-1)), rows, columns)
+                _native.Coefficient.from_points(space._native, call.read("values", array.reshape(-1)), rows, columns)
             )
 
     @staticmethod

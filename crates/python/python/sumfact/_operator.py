@@ -60,8 +60,18 @@ class Operator:
 
     @staticmethod
     def gradients(space: Space) -> Operator:
-        """Make the map to derivatives there: each component's gradient, hcurl's curl, or hdiv's divergence."""
+        """Make the map to each component's gradient at the quadrature points, for h1 and l2."""
         return Operator._map("gradients", space, space)
+
+    @staticmethod
+    def curls(space: Space) -> Operator:
+        """Make the map to the curl at the quadrature points, for hcurl."""
+        return Operator._map("curls", space, space)
+
+    @staticmethod
+    def divergences(space: Space) -> Operator:
+        """Make the map to the divergence at the quadrature points, for hdiv."""
+        return Operator._map("divergences", space, space)
 
     @staticmethod
     def interpolation(source: Space, target: Space, /) -> Operator:
@@ -163,7 +173,7 @@ class Operator:
         from scipy.sparse import csr_array
 
         values, columns, starts = self._native.to_sparse()
-        arrays = np.frombuffer(values), np.frombuffer(columns, np.uint32), np.frombuffer(starts, np.intp)
+        arrays = np.frombuffer(values), np.frombuffer(columns, np.intp), np.frombuffer(starts, np.intp)
         matrix = csr_array(arrays, shape=self._native.describe()[:2], dtype=self.dtype)
         return matrix.T.tocsr() if self._is_transposed else matrix
 

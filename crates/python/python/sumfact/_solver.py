@@ -28,7 +28,7 @@ class _Account:
 
     @property
     def converged(self) -> bool:
-        """Whether the residual meets the tolerance."""
+        """Whether the residual meets the tolerance, also in any equations of a much smaller scale than the rest."""
         return self.outcome == "converged"
 
     def __str__(self) -> str:

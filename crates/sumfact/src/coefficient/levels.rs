@@ -30,7 +30,7 @@ impl Coefficient {
         let mut copy = self.clone();
         for (_, value) in &mut copy.pieces {
             match &mut value.rule {
-                Rule::Stored(storage) if storage.precision != T::PRECISION => {
+                Rule::Stored(storage, ..) if storage.precision != T::PRECISION => {
                     let mut rounded = Vector::<T>::zeros(&storage.device, storage.len);
                     rounded.set_doubles(&storage.doubles()?)?;
                     *storage = rounded.storage.into();

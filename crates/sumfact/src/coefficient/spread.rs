@@ -114,10 +114,18 @@ impl Coefficient {
     }
 }
 
-/// Finds a group by its name, or failing that by its number.
+/// Finds a group by its name or its number.
 fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Group<M>> {
     let by_name = groups.iter().find(|group| group.name.as_deref() == Some(label));
-    if let Some(group) = by_name.or_else(|| groups.iter().find(|group| label.parse() == Ok(group.id))) {
+    let by_number = groups.iter().find(|group| label.parse() == Ok(group.id));
+    if let Some(named) = by_name.filter(|named| by_number.is_some_and(|numbered| numbered.id != named.id)) {
+        bail!(
+            Argument,
+            "`{label}` is the name of {kind} {} and the number of another; rename it in the mesh",
+            named.id
+        );
+    }
+    if let Some(group) = by_name.or(by_number) {
         return Ok(group);
     }
     let describe =
@@ -138,6 +146,12 @@ impl Spread {
     ) -> Result<Self> {
         let mut inner = vec![Vec::new(); values.len()];
         for (value, inner) in values.iter().zip(&mut inner) {
+            if let Rule::Stored(_, own, _) = &value.rule {
+                let beside = std::ptr::eq(&*own.inner, mesh);
+                ensure!(beside, Argument, "{what} is given at the points of another mesh; make it on this one");
+                let inside = matches!(place, Place::Cells);
+                ensure!(inside, Argument, "{what} is given only at the quadrature points of cells; give a formula");
+            }
             let Rule::Formula(formula) = &value.rule else { continue };
             formula.fault.clone().map_or(Ok(()), |fault| Err(fault.context(what)))?;
             for input in &formula.inputs {
@@ -259,11 +273,17 @@ impl Spread {
                 })?;
                 Ok(pass.bind(Port::plain(Layout::Interleaved, pass.points(), &pass.graph.variables(count)), storage))
             }
-            Rule::Stored(storage) => {
+            Rule::Stored(storage, _, quadrature) => {
                 let (what, needed) = (self.what, count.saturating_mul(domain.within.1 * points));
                 let fits = storage.device == domain.device && storage.precision == domain.precision;
                 ensure!(fits, Argument, "{what} is of another device or precision; make it from this space");
-                let given = storage.len;
+                let (given, line) = (storage.len, quadrature.line());
+                ensure!(
+                    pass.lines.iter().all(|wanted| *wanted == line),
+                    Argument,
+                    "{what} is given only at the quadrature points of {quadrature:?}, but is needed at others; give \
+                     it as a formula, or at the points that are used here"
+                );
                 ensure!(
                     given == needed,
                     Argument,
@@ -303,14 +323,6 @@ impl Spread {
             });
         }
         Ok(formula.program.call(&arguments))
-    }
-
-    /// Checks that values which were given at the points of `quadrature` are not wanted at others.
-    pub fn ensure_known_at(&self, pass: &Pass<'_>, quadrature: &sumfact_core::line::Line) -> Result<()> {
-        let is_stored = self.values.iter().any(|value| matches!(value.rule, Rule::Stored(_)));
-        let fits = !is_stored || pass.lines.iter().all(|line| line == quadrature);
-        ensure!(fits, Argument, "{} is given only at the quadrature points; give it as a formula here", self.what);
-        self.inner.iter().flatten().try_for_each(|inner| inner.ensure_known_at(pass, quadrature))
     }
 
     /// If a `result` of `entries` is not finite, looks for the place to blame.

@@ -5,7 +5,7 @@ use crate::pass::{Given, Jet, Pass};
 use crate::storage::Storage;
 use crate::update::Update;
 use crate::view::{AnyVector, Extent};
-use crate::{Family, Mesh, Space, Vector};
+use crate::{Family, Mesh, Space, Vector, View};
 use std::sync::Arc;
 use sumfact_core::expr::Expr;
 use sumfact_core::form::{Layout, Prepared};
@@ -64,13 +64,15 @@ impl<T: Scalar> Field<T> {
     ///
     /// # Errors
     /// If `u` is of another space or device.
-    pub fn set(&self, u: &Vector<T>) -> Result<()> {
-        self.space.extent().admit(u.extent(), "the vector").map_err(|error| error.context(&self.function))?;
-        self.function.values.replace(|spare| {
-            let mut next = self.space.zeros();
-            next.storage = spare.unwrap_or(next.storage);
-            next.assign(u).map(|()| next.storage)
-        })
+    pub fn set<'a>(&self, u: impl Into<View<'a, T>>) -> Result<()> {
+        let copy = |u: &Vector<T>| {
+            self.function.values.replace(|spare| {
+                let mut next = self.space.zeros();
+                next.storage = spare.unwrap_or(next.storage);
+                next.assign(u).map(|()| next.storage)
+            })
+        };
+        u.into().with(self.space.extent(), "the vector", copy).map_err(|error| error.context(&self.function))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Field, Outline};
 use crate::pass::{Job, Pass};
 use crate::term::{Kind, Written};
-use crate::{Coefficient, Operator, Space, Term, Vector, View, ViewMut};
+use crate::{Coefficient, Operator, Space, Term, View, ViewMut};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
@@ -80,7 +80,7 @@ impl<T: Scalar> Nonlinear<T> {
     ///
     /// # Errors
     /// If `u` is of another device, space or length.
-    pub fn jacobian(&self, u: &Vector<T>) -> Result<&Operator<T>> {
+    pub fn jacobian<'a>(&self, u: impl Into<View<'a, T>>) -> Result<&Operator<T>> {
         self.state.set(u).map(|()| &self.jacobian)
     }
 }

@@ -18,10 +18,19 @@ impl<T: Scalar> Operator<T> {
         Self::to_points(space, |field, geometry| field.physical_value(geometry))
     }
 
-    /// Makes the map to physical derivatives at the quadrature points: for `h1` and `l2` the gradient of each
-    /// component in turn, for `hcurl` the curl, and for `hdiv` the divergence.
+    /// Makes the map to the gradient of each component in turn at the quadrature points, for `h1` and `l2`.
     pub fn gradients(space: &Space<T>) -> Result<Self> {
-        Self::to_points(space, |field, geometry| field.physical_derivative(geometry))
+        Self::derivatives(space, "gradients")
+    }
+
+    /// Makes the map to the curl at the quadrature points, for `hcurl`.
+    pub fn curls(space: &Space<T>) -> Result<Self> {
+        Self::derivatives(space, "curls")
+    }
+
+    /// Makes the map to the divergence at the quadrature points, for `hdiv`.
+    pub fn divergences(space: &Space<T>) -> Result<Self> {
+        Self::derivatives(space, "divergences")
     }
 
     /// Makes the map that interpolates a function of one space in another, such as one of higher order.
@@ -51,6 +60,16 @@ impl<T: Scalar> Operator<T> {
             (Family::H1, Family::Hdiv, &[dx, dy]) => Quantity::Unknowns(vec![dy, -dx]),
             _ => Quantity::Physical(field.physical_derivative(geometry)),
         })
+    }
+
+    fn derivatives(space: &Space<T>, wanted: &str) -> Result<Self> {
+        let own = match space.family() {
+            Family::Hcurl => "curls",
+            Family::Hdiv => "divergences",
+            _ => "gradients",
+        };
+        ensure!(own == wanted, Argument, "{} has no map to its {wanted}; use `Operator::{own}`", space.family());
+        Self::to_points(space, |field, geometry| field.physical_derivative(geometry))
     }
 
     fn to_points(

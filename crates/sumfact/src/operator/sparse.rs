@@ -9,7 +9,7 @@ use sumfact_core::budget::ensure_memory;
 use sumfact_core::task::{Accum, Task};
 use sumfact_core::{Entry, Restriction, Result, Scalar, error};
 
-/// An assembled operator in compressed rows, on the host. Entries that are exactly zero are left out.
+/// An assembled operator in compressed rows, on the host. Entries that are exactly zero may be left out.
 ///
 /// ```
 /// use sumfact::{Device, Mesh, Operator, Space, Term};
@@ -39,8 +39,8 @@ impl SparseMatrix {
     }
 
     /// Returns the column of each entry, in ascending order within a row.
-    pub fn column_indices(&self) -> &[u32] {
-        &self.0.0.columns
+    pub fn column_indices(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.0.0.columns.iter().map(|&column| column as usize)
     }
 
     /// Returns the value of each entry.

@@ -26,7 +26,7 @@ impl Gather {
         let (halo, ranks) = (space.halo(), space.halo().ranks.clone());
         let (before, len) = ranks.scan(space.owned_dofs())?;
         let limit = Entry::MAX_LEN;
-        ensure!(len <= limit, Solver, "{len} unknowns are above the {limit} that one rank can gather; {REMEDY}");
+        ensure!(len <= limit, Limit, "{len} unknowns are above the {limit} that one rank can gather; {REMEDY}");
         let mut numbers = Vec::new();
         if !ranks.is_alone() {
             numbers.extend((before as u32..).take(space.owned_dofs()));

@@ -121,7 +121,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let square = operator.end(0).admit(operator.end(1), "").is_ok();
             ensure!(square, NotSquare, "a solver needs the same trial and test space; drop the test space");
             self.a.operator().map(|a| a.end(0).admit(operator.end(0), "the approximation")).transpose()?;
-            let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.values().extent());
+            let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().extent());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
         let (mut notices, mut scales) = (Vec::new(), None);
@@ -145,7 +145,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
                     .to_owned(),
             );
         }
-        let fixed = dirichlet.as_ref().map(|dirichlet| Fixed::new::<T>(dirichlet.values().device(), dofs.to_vec()));
+        let fixed = dirichlet.as_ref().map(|dirichlet| Fixed::new::<T>(dirichlet.last().device(), dofs.to_vec()));
         let fixed = fixed.transpose()?.unwrap_or_default();
         let (system, method) = (System { a, inverse, fixed }, if symmetric { Method::Cg } else { Method::Gmres });
         Ok(Solver {

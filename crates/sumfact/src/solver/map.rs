@@ -40,6 +40,26 @@ pub trait LinearMap<T: Scalar = f64> {
     }
 }
 
+macro_rules! pointers {
+    ($($pointer:ty),+) => {$(
+        impl<T: Scalar, M: LinearMap<T> + ?Sized> LinearMap<T> for $pointer {
+            fn apply_to(&mut self, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
+                M::apply_to(self, x, y)
+            }
+
+            fn is_symmetric(&self) -> bool {
+                M::is_symmetric(self)
+            }
+
+            fn operator(&self) -> Option<&Operator<T>> {
+                M::operator(self)
+            }
+        }
+    )+};
+}
+
+pointers!(&mut M, Box<M>);
+
 macro_rules! operators {
     ($($holder:ty),+) => {$(
         impl<T: Scalar> LinearMap<T> for $holder {

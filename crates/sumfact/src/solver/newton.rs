@@ -121,7 +121,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
         let extent = self.problem.space.extent();
         super::ensure_divided(extent, [b, u])?;
         if let Some(dirichlet) = &mut self.dirichlet {
-            extent.admit(dirichlet.current()?.extent(), "the Dirichlet data")?;
+            extent.admit(dirichlet.values()?.extent(), "the Dirichlet data")?;
             if self.fixed.is_none() {
                 self.fixed = Some(Fixed::new::<T>(extent.device, dirichlet.dofs.clone())?);
             }
@@ -147,7 +147,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
             gap.assign(u)?;
             self.impose(gap)?;
             gap.add_scaled(-1.0, u)?;
-            let (is_held, jacobian) = (gap.norm()? == 0.0, self.problem.jacobian(u)?);
+            let (is_held, jacobian) = (gap.norm()? == 0.0, self.problem.jacobian(&*u)?);
             if !is_held {
                 jacobian.apply(&*gap, &mut *step)?;
                 r.add_scaled(-1.0, step)?;
@@ -213,7 +213,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
     /// Gives `u` the Dirichlet values.
     fn impose(&self, u: &mut Vector<T>) -> Result<()> {
         self.clear(u)?;
-        self.dirichlet.as_ref().map_or(Ok(()), |dirichlet| u.add_scaled(1.0, dirichlet.values()))
+        self.dirichlet.as_ref().map_or(Ok(()), |dirichlet| u.add_scaled(1.0, dirichlet.last()))
     }
 
     /// Returns the linear solver, with a preconditioner for the Jacobian as it is now.

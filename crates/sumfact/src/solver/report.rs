@@ -25,7 +25,7 @@ impl fmt::Display for Method {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The true residual meets the tolerance.
+    /// The true residual meets the tolerance, and so does each part of a problem whose equations differ in scale.
     Converged,
     /// The iterations ran out.
     IterationLimit,
@@ -77,7 +77,8 @@ impl Report {
         self.iterations
     }
 
-    /// Says whether the [residual](Self::residual) meets the [tolerance](Self::tolerance).
+    /// Says whether the [residual](Self::residual) meets the [tolerance](Self::tolerance) and, if the operator has a
+    /// diagonal, a Jacobi step would change u by less than 100 times that tolerance.
     pub fn converged(&self) -> bool {
         self.outcome == Outcome::Converged
     }
@@ -126,6 +127,10 @@ impl fmt::Display for Report {
         let method = method.to_string().to_uppercase();
         write!(f, "{method} (preconditioner: {preconditioner}) {verb} in {iterations} iteration(s), ")?;
         write!(f, "at a relative residual of {residual:.1e} (tolerance {tolerance:.1e}{floor})")?;
-        if self.converged() { Ok(()) } else { write!(f, ": {outcome}") }
+        if self.converged() {
+            return Ok(());
+        }
+        let uneven = if residual <= tolerance { ", which hides equations of a smaller scale" } else { "" };
+        write!(f, "{uneven}: {outcome}")
     }
 }

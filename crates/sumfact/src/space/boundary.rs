@@ -15,8 +15,8 @@ use sumfact_mesh::Face;
 /// use sumfact::{Coefficient, Device, Mesh, Space};
 ///
 /// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
-/// let left = space.dirichlet(Coefficient::piecewise().on("xmin", 5.0))?;
-/// assert_eq!((left.dofs().len(), left.values().sum()?), (1, 5.0));
+/// let mut left = space.dirichlet(Coefficient::piecewise().on("xmin", 5.0))?;
+/// assert_eq!((left.dofs().len(), left.values()?.sum()?), (1, 5.0));
 /// # Ok::<(), sumfact::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -39,20 +39,20 @@ impl<T: Scalar> Dirichlet<T> {
         self.dofs.iter().map(|&dof| dof as usize)
     }
 
-    /// Returns the function that has the given values at those unknowns, and zero at the others, as of the last
-    /// [`current`](Self::current).
-    pub fn values(&self) -> &Vector<T> {
-        &self.values.values
+    /// Returns the function that has the given values at those unknowns, and zero at the others. It is first brought
+    /// up to date with its parameters, as by [`Tracked::current`].
+    pub fn values(&mut self) -> Result<&Vector<T>> {
+        self.values.current()
     }
 
-    /// Returns the values, after bringing them up to date with their parameters as [`Tracked::current`] does.
-    pub fn current(&mut self) -> Result<&Vector<T>> {
-        self.values.current()
+    /// Returns the [`values`](Self::values) as they were last computed.
+    pub(crate) fn last(&self) -> &Vector<T> {
+        &self.values.values
     }
 
     /// Returns the condition that holds the same unknowns at zero.
     pub(crate) fn homogeneous(&self) -> Self {
-        Self { values: Tracked::new((self.values().zeros_like(), Vec::new())), ..self.clone() }
+        Self { values: Tracked::new((self.last().zeros_like(), Vec::new())), ..self.clone() }
     }
 }
 

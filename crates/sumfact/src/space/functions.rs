@@ -3,8 +3,7 @@
 use super::{Space, Tracked};
 use crate::coefficient::Spread;
 use crate::pass::{Domain, Job, Pass, Port};
-use crate::view::AnyVector;
-use crate::{Coefficient, Family, Vector};
+use crate::{Coefficient, Family, Vector, View};
 use sumfact_core::element::Nodes;
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
@@ -49,7 +48,6 @@ impl<T: Scalar> Space<T> {
             });
             let graph = Graph::default();
             let mut pass = Pass::along(&graph, cells, lines.collect());
-            function.ensure_known_at(&pass, &self.quadrature.line())?;
             let (value, mut output) = (function.vector(&mut pass, element.components)?, Port::of(to.clone(), element));
             for component in first..first + together {
                 output.push(pass.geometry.pull_back(element.family, &value, component), component, Vec::new());
@@ -96,12 +94,19 @@ impl<T: Scalar> Space<T> {
     }
 
     /// Returns the L2 norm of `u` − `exact`, by a Gauss rule a little finer than the default for operators.
-    pub fn l2_error(&self, u: &Vector<T>, exact: impl Into<Coefficient>) -> Result<f64> {
-        self.extent().admit(u.extent(), "the vector")?;
-        let (exact, graph) = (exact.into().on_cells(&self.mesh.inner, "the exact solution")?, Graph::default());
+    pub fn l2_error<'a>(&self, u: impl Into<View<'a, T>>, exact: impl Into<Coefficient>) -> Result<f64> {
+        u.into().with(self.extent(), "the vector", |u| self.distance(u, &exact.into()))
+    }
+
+    /// Returns the L2 norm of `u`.
+    pub fn l2_norm<'a>(&self, u: impl Into<View<'a, T>>) -> Result<f64> {
+        self.l2_error(u, 0.0)
+    }
+
+    fn distance(&self, u: &Vector<T>, exact: &Coefficient) -> Result<f64> {
+        let (exact, graph) = (exact.on_cells(&self.mesh.inner, "the exact solution")?, Graph::default());
         let points = (self.order() + 1 + self.mesh.geometry_order().max(2)).min(MAX_POINTS);
         let mut pass = Pass::new(&graph, &self.domain, &Line::gauss(points));
-        exact.ensure_known_at(&pass, &self.quadrature.line())?;
         let (field, value) = (self.jet(&pass), exact.vector(&mut pass, self.components())?);
         let error: Vec<_> = field.physical_value(&pass.geometry).iter().zip(&value).map(|(&u, &g)| u - g).collect();
         let ranks = &self.halo().ranks;
@@ -115,10 +120,5 @@ impl<T: Scalar> Space<T> {
             total = integrate(dot(&scaled, &scaled) * pass.volume_element())?;
         }
         ranks.agree(exact.explain(&pass, &value, total)).map(|()| unit * total.sqrt())
-    }
-
-    /// Returns the L2 norm of `u`.
-    pub fn l2_norm(&self, u: &Vector<T>) -> Result<f64> {
-        self.l2_error(u, 0.0)
     }
 }

@@ -20,7 +20,7 @@ const DEGREE: usize = 3;
 /// Returns one cycle for a space of order 1.
 pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Result<Boxed<'static, T>> {
     let (is_nodal, fixed, device) = (space.family() == Family::H1, problem.fixed(space)?, space.device());
-    let (components, gather) = (if is_nodal { space.components() } else { 1 }, Gather::new(space)?);
+    let (components, gather) = (if is_nodal { space.components() } else { 1 }, problem.agreed(Gather::new(space))?);
     let is_elastic = problem.terms.iter().any(|term| term.kind == Kind::Elasticity);
     let points = if is_elastic { gather.vector(coordinates(space)?, components)? } else { Vec::new() };
     let own = problem.agreed(problem.operator(space)?.assemble(&fixed))?;
@@ -39,7 +39,7 @@ pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Re
         level.correct(problem.agreed(Operator::derivative(&below, space))?, build(&potential, &below)?);
     }
     let vertices = problem.agreed(Space::builder(Family::H1, 1).components(space.components()).build_beside(space))?;
-    let (nodal, columns) = (from_vertices(space, &vertices, &fixed)?, Gather::new(&vertices)?);
+    let (nodal, columns) = (from_vertices(space, &vertices, &fixed)?, problem.agreed(Gather::new(&vertices))?);
     let motions = Motions { components: space.components(), points: Vec::new() };
     let (_, coarse) = grid.project(&gather.matrix(&columns, nodal.clone())?, motions);
     let restriction = nodal.transposed();
