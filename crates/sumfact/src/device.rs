@@ -10,11 +10,12 @@ pub use select::{DeviceInfo, DeviceOptions, Inventory, Unavailable};
 
 use crate::backend::{Backend, Engine};
 use crate::ranks::Ranks;
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 use sumfact_core::form::Prepared;
-use sumfact_core::task::{Kernel, Map, Task};
+use sumfact_core::task::{Accum, Kernel, Map, Task};
 use sumfact_core::{Precision, Restriction, Result, Scalar, ensure};
 
 /// A CPU or a GPU. Clones share it, and compare equal.
@@ -34,7 +35,7 @@ pub struct Device(Arc<Shared>, Arc<Ranks>);
 struct Shared {
     engine: Engine,
     info: DeviceInfo,
-    maps: Mutex<HashMap<(Map, Precision), Arc<dyn Kernel>>>,
+    maps: Mutex<HashMap<MapKey, Arc<Traced>>>,
 }
 
 /// What a device has done so far. All are zero on the CPU, which has one copy of each vector and compiles nothing.
@@ -147,15 +148,27 @@ impl Device {
     }
 
     /// Returns the kernel of a vector operation, which is prepared once for a device.
-    pub(crate) fn map(&self, map: Map, precision: Precision) -> Result<Arc<dyn Kernel>> {
+    pub(crate) fn map(&self, key: MapKey, trace: impl FnOnce() -> Map) -> Result<Arc<Traced>> {
         let maps = || self.0.maps.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (map, precision);
-        if let Some(kernel) = maps().get(&key) {
-            return Ok(kernel.clone());
+        if let Some(traced) = maps().get(&key) {
+            return Ok(traced.clone());
         }
-        let kernel = self.engine().prepare(Task::Map(key.0.clone()), precision)?;
-        Ok(maps().entry(key).or_insert(kernel.into()).clone())
+        let map = trace();
+        let intent = |write| if map.program.reads(map.reads.len() + write) { Accum::Add } else { Accum::Replace };
+        let intents = (0..map.writes).map(intent).collect();
+        let traced = Traced { kernel: self.engine().prepare(Task::Map(map), key.1)?, intents };
+        Ok(maps().entry(key).or_insert(traced.into()).clone())
     }
+}
+
+/// The function of a vector operation, its precision, and a bit for that of each vector that it reads.
+type MapKey = (TypeId, Precision, u64);
+
+/// A vector operation that is ready to run.
+pub(crate) struct Traced {
+    pub kernel: Box<dyn Kernel>,
+    /// Whether the old values of each written vector are needed.
+    pub intents: Vec<Accum>,
 }
 
 impl PartialEq for Device {

@@ -1,28 +1,30 @@
 //! Vector updates and dot products, fused into one pass on any device.
 
+use crate::device::Traced;
 use crate::ranks::Reduce;
 use crate::view::{AnyVector, Extent};
 use crate::{Device, Vector};
+use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::task::{Accum, Call, Kernel, Map, Source, Target};
+use sumfact_core::task::{Accum, Call, Map, Source, Target};
 use sumfact_core::{Precision, Result, Scalar};
 
 /// An entrywise function that reads `R` vectors, writes `W`, takes `P` scalars and returns `S` sums.
 pub(crate) struct Update<T, const R: usize, const W: usize, const P: usize, const S: usize> {
     device: Device,
-    kernel: Arc<dyn Kernel>,
-    /// Whether the old values of each written vector are needed.
-    intents: [Accum; W],
+    pass: Arc<Traced>,
     scalar: PhantomData<T>,
 }
 
 impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> Update<T, R, W, P, S> {
-    /// Traces `function` from (reads, old values of the writes, scalars) to (new values, summands).
+    /// Traces `function` from (reads, old values of the writes, scalars) to (new values, summands). It must capture
+    /// nothing, because it is traced once for a device; after that, this allocates nothing.
     pub fn new(
         device: &Device,
-        function: impl for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]),
+        function: impl for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S])
+        + 'static,
     ) -> Result<Self> {
         Self::mixed(device, [T::PRECISION; R], function)
     }
@@ -31,19 +33,23 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
     pub fn mixed(
         device: &Device,
         reads: [Precision; R],
-        function: impl for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]),
+        function: impl for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S])
+        + 'static,
     ) -> Result<Self> {
         use std::array::from_fn;
-        let program = Program::trace(R + W + P, |x| {
-            let (writes, sums) = function(from_fn(|i| x[i]), from_fn(|i| x[R + i]), from_fn(|i| x[R + W + i]));
-            writes.into_iter().chain(sums).collect()
-        });
-        let intents = from_fn(|i| if program.reads(R + i) { Accum::Add } else { Accum::Replace });
-        let kernel = device.map(Map { reads: reads.to_vec(), writes: W, program }, T::PRECISION)?;
-        Ok(Self { device: device.clone(), kernel, intents, scalar: PhantomData })
+        assert_eq!(size_of_val(&function), 0, "an update's function must capture nothing");
+        let singles = reads.iter().fold(0, |bits, &read| 2 * bits + u64::from(read == Precision::Single));
+        let pass = device.map((function.type_id(), T::PRECISION, singles), || {
+            let program = Program::trace(R + W + P, |x| {
+                let (writes, sums) = function(from_fn(|i| x[i]), from_fn(|i| x[R + i]), from_fn(|i| x[R + W + i]));
+                writes.into_iter().chain(sums).collect()
+            });
+            Map { reads: reads.to_vec(), writes: W, program }
+        })?;
+        Ok(Self { device: device.clone(), pass, scalar: PhantomData })
     }
 
-    /// Runs the pass, with no allocation.
+    /// Runs the pass, with no allocation unless sums go over several ranks.
     pub fn run(&self, reads: [&dyn AnyVector; R], writes: [&mut Vector<T>; W], scalars: [f64; P]) -> Result<[f64; S]> {
         let all = || reads.iter().map(|x| x.extent()).chain(writes.iter().map(|y| y.extent()));
         let model = all().find(|extent| extent.space.is_some()).or_else(|| all().next());
@@ -56,11 +62,11 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         for (source, x) in sources.iter_mut().zip(reads) {
             *source = x.storage().source()?;
         }
-        for ((target, y), intent) in targets.iter_mut().zip(writes).zip(self.intents) {
+        for ((target, y), &intent) in targets.iter_mut().zip(writes).zip(&self.pass.intents) {
             *target = y.storage.target(intent)?;
         }
         let (mut sums, accum) = ([0.0; S], Accum::Replace);
-        self.kernel.run(Call {
+        self.pass.kernel.run(Call {
             reads: &sources,
             writes: &mut targets,
             parameters: &scalars,
