@@ -1,5 +1,6 @@
 //! What the tests share. They run on the device that `SUMFACT_BACKEND` names.
 
+use approx::abs_diff_eq;
 use std::fmt::Display;
 use std::sync::LazyLock;
 use sumfact::{Coefficient, Device, Family, Mesh, Result, Space, Vector};
@@ -68,7 +69,10 @@ pub fn image(a: &sumfact::Operator, u: &Vector, transposed: bool) -> Result<Vect
 /// Asserts that a number is right to rounding.
 #[track_caller]
 pub fn assert_close(found: f64, expected: f64, what: impl Display) {
-    assert!((found - expected).abs() <= 1e-12 * expected.abs().max(1.0), "{what}: got {found}, not {expected}");
+    assert!(
+        abs_diff_eq!(found, expected, epsilon = 1e-12 * expected.abs().max(1.0)),
+        "{what}: got {found}, not {expected}"
+    );
 }
 
 /// Asserts that each entry is right to the rounding of the largest.
@@ -77,7 +81,7 @@ pub fn assert_same(found: &[f64], expected: &[f64], what: impl Display) {
     assert_eq!(found.len(), expected.len(), "{what}");
     let allowed = 1e-12 * expected.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
     for (i, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!((found - expected).abs() <= allowed, "{what}: entry {i} is {found}, not {expected}");
+        assert!(abs_diff_eq!(found, expected, epsilon = allowed), "{what}: entry {i} is {found}, not {expected}");
     }
 }
 

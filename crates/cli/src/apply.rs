@@ -4,7 +4,7 @@ use crate::expression::{self, Function};
 use crate::form::{Discrete, FormArgs, Precision, TestArgs, kernel_name};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
-use crate::{Common, interrupt};
+use crate::{Common, interrupt, timing};
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
@@ -133,9 +133,7 @@ impl Apply {
             operator.device().synchronize()?;
             times.push(start.elapsed());
         }
-        let times = &mut times[1..];
-        times.sort_unstable();
-        Ok((times[times.len() / 2] + times[(times.len() - 1) / 2]).as_secs_f64() / 2.0)
+        Ok(timing::median(times.split_off(1)).expect("--repeat is at least 1"))
     }
 }
 

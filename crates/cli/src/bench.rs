@@ -6,7 +6,7 @@ mod problem;
 
 use crate::form::{ASSEMBLIES, Precision, kernel_name, one_of};
 use crate::terminal::{self, row};
-use crate::{Common, interrupt, output};
+use crate::{Common, interrupt, output, timing};
 use clap::{Args, ValueEnum};
 use model::Cost;
 use problem::Problem;
@@ -246,9 +246,7 @@ impl Laps {
     }
 
     fn median(&self) -> Option<f64> {
-        let mut laps: Vec<_> = self.ends.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        laps.sort_unstable();
-        laps.get(laps.len() / 2).map(|lap| lap.as_secs_f64())
+        timing::median(self.ends.windows(2).map(|pair| pair[1] - pair[0]).collect())
     }
 }
 

@@ -16,6 +16,7 @@ mod output;
 mod ranks;
 mod solve;
 mod terminal;
+mod timing;
 
 use clap::{Args, Parser, Subcommand};
 use ranks::World;
@@ -91,6 +92,10 @@ impl Common {
 
 fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
     common.options = world.options();
+    // Also for the subcommands that open no device.
+    if common.backend.is_some() {
+        sumfact::internal::check_backend(&common.device_options())?;
+    }
     interrupt::install()?;
     common.start_threads()?;
     let common = &common;

@@ -99,10 +99,12 @@ impl Solve {
         let exact = form.scope.function("--exact", &self.exact)?;
         let device = common.device_options().open()?;
         let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(sumfact::internal::index_path);
+        let piece = index.as_deref().map(|index| sumfact::internal::piece_path(index, device.rank()));
         let output = index.or(self.output.clone());
         self.output
             .iter()
             .chain(&output)
+            .chain(&piece)
             .try_for_each(|path| self.mesh.check_output(path, &["vtu", "pvtu"]))
             .map_err(|error| error.context("--output"))?;
         let mesh = self.mesh.load(&device)?;

@@ -8,7 +8,7 @@ import meshio
 import numpy as np
 import pytest
 
-from sumfact import Group, Mesh, Operator, Space, Term, write_vtu
+from sumfact import Group, Mesh, Operator, Solver, Space, Term, write_vtu
 
 POINTS = [[0, 0], [1, 0], [3, 0], [0, 1], [1, 1], [3, 1]]
 
@@ -50,6 +50,16 @@ def mesh_a_bend(gmsh: Any, shape: str) -> None:
     gmsh.model.addPhysicalGroup(2, [face], 9, "inlet")
     gmsh.option.setNumber("Mesh.RecombinationAlgorithm", 3)
     gmsh.model.mesh.generate(3)
+
+
+def test_the_tutorials_geometry_gives_its_heat_loss(gmsh: Any, repository: Path, tmp_path: Path) -> None:
+    gmsh.open(str(repository / "examples/pipe.geo"))
+    gmsh.model.mesh.generate(2)
+    gmsh.write(str(tmp_path / "pipe.msh"))
+    space = Space(Mesh.read(tmp_path / "pipe.msh"), "h1", 4)
+    a = Operator(space, [Term.diffusion({"steel": 50, "wool": 0.04}), Term.robin({"air": 10})])
+    u, _ = Solver(a, dirichlet=space.dirichlet({"steam": 130})).solve(space.zeros())
+    assert space.neumann({"air": 10}) @ u == pytest.approx(42.206, abs=0.005)
 
 
 def test_arrays_keep_their_regions_boundaries_and_names() -> None:

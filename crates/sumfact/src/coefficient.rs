@@ -1,5 +1,6 @@
 //! Functions of position: coefficients, sources, boundary data and exact solutions.
 
+mod assign;
 mod levels;
 mod spread;
 

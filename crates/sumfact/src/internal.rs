@@ -4,7 +4,7 @@
 use crate::{Coefficient, Device, DeviceOptions, Mesh, Newton, Result, Scalar, Vector};
 
 pub use crate::file::{check_output_path, replace as replace_file};
-pub use crate::vtu::pieces::index_path;
+pub use crate::vtu::pieces::{index_path, piece_path};
 
 /// Reads the contents of a mesh file.
 pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
@@ -14,6 +14,11 @@ pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
 /// Leaves these entries of Dirichlet data open.
 pub fn leaving_free(data: Coefficient, entries: &[usize]) -> Coefficient {
     data.leaving_free(entries)
+}
+
+/// Checks that the options name a backend, which may be missing here.
+pub fn check_backend(options: &DeviceOptions) -> Result<()> {
+    options.choice().map(drop)
 }
 
 /// Returns this rank's share of the cores, if other ranks run on them too.

@@ -2,37 +2,13 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Backend;
-use crate::storage::{Host, Storage};
+use crate::storage::{Host, Lent, Storage};
 use crate::view::Borrowed;
 use crate::{Device, Vector, View, ViewMut};
 use std::ffi::c_void;
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, bail, ensure, error};
 use sumfact_driver::{Foreign, Place};
-
-/// Host memory that its owner leaves to us for as long as this lives. It is written only if it was lent for that.
-pub(crate) struct Lent(*mut [u8]);
-
-// SAFETY: it stands for a borrowed slice.
-unsafe impl Send for Lent {}
-// SAFETY: as above.
-unsafe impl Sync for Lent {}
-
-impl Lent {
-    pub fn place(&self) -> Place {
-        Place::of(self.0.cast::<u8>())
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the memory is lent, and was checked not to overlap an output.
-        unsafe { &*self.0 }
-    }
-
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: storage is borrowed mutably only if it was lent for writing.
-        unsafe { &mut *self.0 }
-    }
-}
 
 /// Wraps `len` numbers of the caller's, after every check that can be made.
 ///
@@ -53,7 +29,9 @@ unsafe fn borrow<T: Scalar>(device: &Device, memory: Foreign, len: usize, writab
         // SAFETY: the caller vouches for the memory.
         (Some(queue), _) => unsafe { queue.borrow(memory, bytes, writable) }.map(|buffer| storage.with_remote(buffer)),
         (None, Foreign::Pointer(_)) => {
-            Ok(storage.with_host(Host::Lent(Lent(std::ptr::slice_from_raw_parts_mut(handle.cast(), bytes)))))
+            // SAFETY: passed on from the caller.
+            let lent = unsafe { Lent::new(std::ptr::slice_from_raw_parts_mut(handle.cast(), bytes)) };
+            Ok(storage.with_host(Host::Lent(lent)))
         }
         (None, Foreign::Object(_)) => bail!(Argument, "{device} cannot use a cl_mem; make the device from its queue"),
     }
@@ -147,7 +125,8 @@ impl<T: Scalar> Vector<T> {
                 Argument,
                 "{start:p} is null or not aligned; copy the numbers"
             );
-            vector.storage.with_host(Host::Lent(Lent(bytes)))
+            // SAFETY: passed on from the caller.
+            vector.storage.with_host(Host::Lent(unsafe { Lent::new(bytes) }))
         } else {
             // SAFETY: the contract is the same.
             unsafe { borrow::<T>(device, Foreign::Pointer(start.cast()), len, writable) }?

@@ -4,13 +4,11 @@
 //! Every call here is collective: all ranks make the same calls in the same order, whether or not they have anything
 //! to send. A call fails, rather than waits, if a rank has ended before making it.
 
-mod gather;
 mod halo;
 #[cfg(feature = "mpi")]
 mod mpi;
 
-pub(crate) use gather::Gather;
-pub(crate) use halo::{Halo, zero_from};
+pub(crate) use halo::Halo;
 
 use bytemuck::Pod;
 use std::sync::Arc;

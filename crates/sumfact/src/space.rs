@@ -2,11 +2,13 @@
 
 mod boundary;
 mod functions;
+mod gather;
 mod points;
 mod tracked;
 
 pub use boundary::Dirichlet;
 pub(crate) use boundary::Held;
+pub(crate) use gather::Gather;
 pub use tracked::Tracked;
 
 use crate::pass::{Domain, Jet, Pass};

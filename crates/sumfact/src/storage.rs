@@ -3,9 +3,14 @@
 //! `&self` can only fill a missing copy, and only `&mut self` invalidates one, so nothing stale can be borrowed.
 //! While neither copy is valid the numbers are zero. On the CPU only the host's copy is ever used.
 
+mod lent;
+mod target;
+
+pub(crate) use lent::Lent;
+pub(crate) use target::{Memory, memory, zero_from};
+
 use crate::Device;
 use crate::backend::Backend;
-use crate::interop::Lent;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use sumfact_core::task::{Accum, Source, Target};
 use sumfact_core::{Precision, Result};

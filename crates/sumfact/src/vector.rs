@@ -1,5 +1,7 @@
 //! Vectors that live on a device.
 
+mod shared;
+
 use crate::Device;
 use crate::space::Signature;
 use crate::storage::Storage;

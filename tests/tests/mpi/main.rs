@@ -52,6 +52,6 @@ fn meshes(device: &Device, name: &str, times: usize) -> Result<[Mesh; 2]> {
 fn assert_alike([whole, part]: [Result<Vec<f64>>; 2], tolerance: f64, what: impl std::fmt::Debug) -> Result<()> {
     let (whole, part) = (whole?, part?);
     let alike = whole.iter().zip(&part).all(|(a, b)| (a - b).abs() <= tolerance * a.abs().max(1e-3));
-    assert!(alike, "{what:?}: the whole gives {whole:?}, and the parts {part:?}");
+    assert!(alike && whole.len() == part.len(), "{what:?}: the whole gives {whole:?}, and the parts {part:?}");
     Ok(())
 }

@@ -157,3 +157,13 @@ on_ranks! {
         Ok(())
     }
 }
+
+on_ranks! {
+    fn the_ranks_of_a_node_take_its_devices_in_turn(device on [3]) {
+        let info = device.info();
+        let all = sumfact::DeviceOptions::from_env().inventory().devices;
+        let count = all.iter().filter(|other| (other.backend, other.is_gpu) == (info.backend, info.is_gpu)).count();
+        assert_eq!(info.index, device.rank() % count, "{device}");
+        Ok(())
+    }
+}

@@ -74,6 +74,13 @@ fn a_bad_output_path_is_found_before_any_work() {
 }
 
 #[test]
+fn an_unknown_backend_is_refused_where_no_device_is_needed() {
+    for line in ["info box:2 --backend cdua", "devices --backend cdua"] {
+        Run::of(&mut sumfact(line)).refused(2, "no backend `cdua`");
+    }
+}
+
+#[test]
 fn output_follows_a_link_and_keeps_the_permissions() {
     let folder = tempfile::tempdir().unwrap();
     let [link, file] = ["link.vtu", "café.vtu"].map(|name| folder.path().join(name));

@@ -6,7 +6,7 @@ use crate::ranks::Ranks;
 use std::collections::BTreeMap;
 use std::env::var_os;
 use std::path::{Path, PathBuf};
-use sumfact_core::{Precision, Result, bail, ensure, error};
+use sumfact_core::{Precision, Result, ensure, error};
 use sumfact_cpu::Cpu;
 use sumfact_driver::Search;
 
@@ -117,23 +117,30 @@ impl DeviceOptions {
     /// # Errors
     /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if it is missing: there is no fall-back.
     pub fn open(&self) -> Result<Device> {
-        let asked = self.backend.as_deref().unwrap_or("auto");
-        let (name, index) = asked.split_once(':').map_or((asked, None), |(name, index)| (name, Some(index.parse())));
-        let index =
-            index.transpose().map_err(|_| error!(Argument, "`{asked}` has no index after its colon; try {name}:0"))?;
+        let (asked, name, index) = self.choice()?;
         let device = match name {
             "auto" => self.best(index),
             "cpu" => self.cpu(index.unwrap_or(0)),
-            _ if NAMES.contains(&name) => {
+            _ => {
                 let opened = Vendor::named(name).and_then(|vendor| {
                     let index = index.map_or_else(|| self.in_turn(vendor), Ok)?;
                     vendor.open(&self.search, index, self.cache.clone())
                 });
                 opened.map_err(|error| error.context(format_args!("cannot use backend {asked}")))
             }
-            _ => bail!(Argument, "there is no backend `{name}`; use auto, cpu, {}", NAMES.join(", ")),
         };
         device.map(|device| Device(device.0, self.ranks.clone().into()))
+    }
+
+    /// Returns what was asked for, and the backend and the index that it names.
+    pub(crate) fn choice(&self) -> Result<(&str, &str, Option<usize>)> {
+        let asked = self.backend.as_deref().unwrap_or("auto");
+        let (name, index) = asked.split_once(':').map_or((asked, None), |(name, index)| (name, Some(index.parse())));
+        let index =
+            index.transpose().map_err(|_| error!(Argument, "`{asked}` has no index after its colon; try {name}:0"))?;
+        let is_known = ["auto", "cpu"].contains(&name) || NAMES.contains(&name);
+        ensure!(is_known, Argument, "there is no backend `{name}`; use auto, cpu, {}", NAMES.join(", "));
+        Ok((asked, name, index))
     }
 
     /// Returns the index of this rank's device among a backend's GPUs, or if it has none among all its devices.

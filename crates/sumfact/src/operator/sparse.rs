@@ -2,7 +2,7 @@
 
 use super::{Assembly, Operator, Part};
 use crate::pass::Job;
-use crate::ranks::Gather;
+use crate::space::Gather;
 use crate::{Device, Space, Vector};
 use sumfact_algebra::{Blocks, Csr};
 use sumfact_core::budget::ensure_memory;

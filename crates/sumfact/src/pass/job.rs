@@ -3,7 +3,7 @@
 use super::{Bound, Parameter};
 use crate::Device;
 use crate::backend::Backend;
-use crate::ranks::zero_from;
+use crate::storage::zero_from;
 use smallvec::SmallVec;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Accum, Call, Kernel, Source, Target, Task};

@@ -18,6 +18,13 @@ pub fn index_path(path: &Path) -> PathBuf {
     }
 }
 
+/// Returns the path of a rank's piece of the set with this index.
+pub fn piece_path(index: &Path, rank: usize) -> PathBuf {
+    let mut piece = index.with_extension("").into_os_string();
+    piece.push(format!("_{rank}.vtu"));
+    piece.into()
+}
+
 /// Writes `STEM_RANK.vtu` on each rank, and then `STEM.pvtu` with these declarations of the arrays.
 ///
 /// No file takes its name until all are complete.
@@ -28,16 +35,16 @@ pub(super) fn write(
     piece: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
     let path = &index_path(path);
-    let stem = path.file_stem().and_then(|stem| stem.to_str());
-    let stem = stem.ok_or_else(|| error!(Io, "`{}` has no name in UTF-8; choose another path", path.display()))?;
-    let name = |rank: usize| format!("{stem}_{rank}.vtu");
+    let own = path.file_name().and_then(|name| name.to_str());
+    let own = own.ok_or_else(|| error!(Io, "`{}` has no name in UTF-8; choose another path", path.display()))?;
+    let name = |rank: usize| piece_path(Path::new(own), rank).display().to_string();
     let index = |out: &mut dyn Write| {
         xml::start(out, "PUnstructuredGrid")?;
         writeln!(out, "<PUnstructuredGrid GhostLevel=\"0\">\n{arrays}")?;
         (0..ranks.count).try_for_each(|rank| writeln!(out, r#"<Piece Source="{}"/>"#, xml::escape(&name(rank))))?;
         writeln!(out, "</PUnstructuredGrid>\n</VTKFile>")
     };
-    let staged = file::Staged::new(&path.with_file_name(name(ranks.rank)), piece)
+    let staged = file::Staged::new(&piece_path(path, ranks.rank), piece)
         .and_then(|piece| Ok((piece, (ranks.rank == 0).then(|| file::Staged::new(path, index)).transpose()?)));
     let (piece, index) = ranks.agree(staged)?;
     ranks.agree(piece.keep())?;

@@ -4,8 +4,8 @@
 
 use super::level::Level;
 use super::{Problem, coordinates};
-use crate::ranks::Gather;
 use crate::solver::map::{Boxed, LinearMap};
+use crate::space::Gather;
 use crate::term::Kind;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
 use sumfact_algebra::{Cholesky, Csr, Grid, Motions};

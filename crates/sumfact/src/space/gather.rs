@@ -1,7 +1,7 @@
 //! Brings the vectors and matrices of a space together on the first rank.
 
-use super::Ranks;
-use crate::Space;
+use super::Space;
+use crate::ranks::Ranks;
 use bytemuck::Pod;
 use sumfact_algebra::Csr;
 use sumfact_core::budget::ensure_memory;
