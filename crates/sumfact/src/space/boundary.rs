@@ -16,7 +16,8 @@ use sumfact_mesh::Face;
 ///
 /// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
 /// let mut left = space.dirichlet(Coefficient::piecewise().on("xmin", 5.0))?;
-/// assert_eq!((left.dofs().len(), left.values()?.sum()?), (1, 5.0));
+/// assert_eq!(left.dofs().len(), 1);
+/// assert_eq!(left.values()?.sum()?, 5.0);
 /// # Ok::<(), sumfact::Error>(())
 /// ```
 #[derive(Clone, Debug)]
