@@ -9,7 +9,7 @@ use crate::program::{Input, Pointwise};
 use std::ops::Range;
 use sumfact_core::form::{Basis, Form, Layout, Shape, volume};
 use sumfact_core::{Matrix, Parity};
-use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Place, Stage, Sweep};
+use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Measures, Place, Stage, Sweep};
 
 /// The buffer of the constants, which follows the scratch; the inputs follow it.
 pub(crate) const CONSTANTS: usize = 1;
@@ -25,6 +25,7 @@ pub(crate) enum Action<T: Number> {
     Pointwise(Pointwise<T>, usize),
     Stage(Stage<T>),
     Laplace(Laplace<T>),
+    Measures(Measures<T>),
     Dense(simd::Dense<T>),
 }
 

@@ -151,6 +151,7 @@ impl<T: Number> Walk<T> {
                         Action::Pointwise(program, points) => program.run(&mut context, *points),
                         Action::Stage(stage) => stage.run(&mut context),
                         Action::Laplace(laplace) => laplace.run(&mut context),
+                        Action::Measures(measures) => measures.run(&mut context),
                         Action::Dense(product) => product.run(&mut context),
                     }
                 }

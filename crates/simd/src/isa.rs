@@ -1,7 +1,7 @@
 //! The table of routines for one instruction set.
 
 use crate::lanes::{Entry, Float, Lanes};
-use crate::{dense, elementwise, laplace, pattern, peak, stage, sweep};
+use crate::{dense, elementwise, laplace, multilinear, pattern, peak, stage, sweep};
 
 /// The kernels of an instruction set that this processor has.
 pub struct Isa<T: Float> {
@@ -11,6 +11,7 @@ pub struct Isa<T: Float> {
     pub(crate) elementwise: Entry<elementwise::Job<T>, T>,
     pub(crate) patterns: pattern::Table<T>,
     pub(crate) dense: Entry<dense::Dense<T>, T>,
+    pub(crate) measures: Entry<multilinear::Measures<T>, T>,
     pub(crate) spin: Entry<usize, T>,
     pub(crate) any_sweep: sweep::Entry<T>,
     /// The kernels of fixed size, which the portable set goes without.
@@ -31,6 +32,7 @@ impl<T: Float> Isa<T> {
             elementwise: V::enter::<elementwise::Interpret>,
             patterns: pattern::Table::new::<V>(),
             dense: V::enter::<dense::Multiply>,
+            measures: V::enter::<multilinear::Measure>,
             spin: V::enter::<peak::Spin>,
             any_sweep: V::enter::<sweep::AnySize>,
             fixed: None,

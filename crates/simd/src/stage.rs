@@ -5,7 +5,7 @@
 
 use crate::lanes::{self, Float, Lanes, Routine};
 use crate::sweep::{Split, each_size, product};
-use crate::{Context, Isa, LineMatrix, Place};
+use crate::{Context, Isa, LineMatrix, Metric, Place};
 
 /// What a stage does, with its matrices A and B and its places p, q and r. N counts the nodes and Q the points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,11 +16,9 @@ pub enum Work {
     Gradient,
     /// p = A along z of q, plus B along z of r: the transpose of the last.
     Divergence,
-    /// p = B (q ∘ A p) along z, times the one vector at r if `scaled`.
-    Weigh {
-        /// Whether there is such a factor.
-        scaled: bool,
-    },
+    /// p = B (q ∘ A p) along z. Here q is stored D; or the weights, which the one vector at r scales; or, for a
+    /// multilinear metric, the [`Measures`](crate::Measures) in scratch.
+    Weigh(Metric),
 }
 
 /// One such pass.
@@ -57,7 +55,7 @@ impl<T: Float> Stage<T> {
             Work::Planes(_) => (0, columns, rows),
             Work::Gradient => (2, columns, rows),
             Work::Divergence => (3, rows, columns),
-            Work::Weigh { .. } => (4, columns, rows),
+            Work::Weigh(_) => (4, columns, rows),
         };
         let routine = isa.fixed.as_ref()?.stages.get(nodes.checked_sub(2)?)?.get(points.checked_sub(nodes)?)?[kind];
         Some(Self { routine, work, matrices, places })
@@ -126,14 +124,15 @@ impl<const N: usize, const Q: usize, const WORK: u8> Routine for Columns<N, Q, W
     #[inline(always)]
     unsafe fn run<V: Lanes>(job: &Stage<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
         let ([a, b], [p, q, r], plane) = (&job.matrices, job.places, Q * Q);
-        let (group, strides) = (context.group(), if WORK == WEIGH { [q.stride, r.stride] } else { [Q * plane; 2] });
+        let (group, cube) = (context.group(), Q * plane);
         let (mut nodal, mut prefetch) = (context.write::<V>(p, group * N * plane), context.prefetch);
-        let (mut q, mut r) = match job.work {
-            Work::Weigh { scaled } if WORK == WEIGH => {
-                let factor = if scaled { Some(context.read_each::<V>(r, 1).cast_mut()) } else { None };
-                (context.read_each::<V>(q, Q * plane).cast_mut(), factor)
+        let (mut q, mut r, strides) = match job.work {
+            Work::Weigh(Metric::Multilinear) if WORK == WEIGH => (context.write::<V>(q, group * cube), None, [cube; 2]),
+            Work::Weigh(metric) if WORK == WEIGH => {
+                let factor = if metric == Metric::Cells { Some(context.read_each::<V>(r, 1).cast_mut()) } else { None };
+                (context.read_each::<V>(q, cube).cast_mut(), factor, [q.stride, r.stride])
             }
-            _ => (context.write::<V>(q, group * Q * plane), Some(context.write::<V>(r, group * Q * plane))),
+            _ => (context.write::<V>(q, group * cube), Some(context.write::<V>(r, group * cube)), [cube; 2]),
         };
         let (values, slopes) = (Split::<V, Q, N, false>::new(a), Split::<V, Q, N, true>::new(b));
         let (values_back, slopes_back) =

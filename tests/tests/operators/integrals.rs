@@ -192,3 +192,22 @@ fn the_cpu_takes_element_matrices_only_where_they_are_small_and_never_change() -
     }
     Ok(())
 }
+
+#[test]
+fn a_mass_that_recomputes_its_geometry_equals_the_stored_one() -> Result<()> {
+    // Each coordinate bends in its own way, or the determinant would lack its terms of second degree.
+    let mesh = grid(3, 7, 1).mesh(|[x, y, z]| [x + 0.3 * (x * y * z).sin(), y + 0.4 * x * z, z + 0.3 * x * y * y])?;
+    let density = Coefficient::piecewise().on(1, 2.0).on(2, 0.5).on(3, 7.0);
+    // The low orders take several batches at once.
+    for (order, components) in [(1, 1), (2, 1), (3, 2), (5, 1)] {
+        let space = Space::builder(H1, order).components(components).build(device(), &mesh)?;
+        let operator = |assembly| Operator::builder(&space, [Term::mass(&density)]).assembly(assembly).build();
+        let (stored, recomputed, u) =
+            (operator(Assembly::Partial)?, operator(Assembly::None)?, random(space.dofs(), 1)?);
+        assert_same(image(&recomputed, &u, false)?.read()?, image(&stored, &u, false)?.read()?, order);
+        if device().info().backend == "cpu" {
+            assert_eq!(recomputed.kernel().reason, stored.kernel().reason, "order {order}");
+        }
+    }
+    Ok(())
+}

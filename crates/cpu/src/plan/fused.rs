@@ -4,7 +4,7 @@ use super::{Action, Plan, line_matrix, numbers, place};
 use crate::Number;
 use sumfact_core::form::{Basis, Form, Layout, Metric, Shortcut, volume};
 use sumfact_core::{Matrix, line};
-use sumfact_simd::{self as simd, Laplace, MAX_SPECIALIZED, Place, Stage, Work};
+use sumfact_simd::{self as simd, Laplace, MAX_SPECIALIZED, Measures, Place, Stage, Work};
 
 impl<T: Number> Plan<T> {
     /// Plans each block in turn, or gives up if there is no kernel for the form or its sizes.
@@ -58,16 +58,10 @@ impl<T: Number> Plan<T> {
 
     /// Does all that lies between the planes' way to the points and back.
     fn middle(&mut self, shortcut: &Shortcut, planes: Place, data: (Place, usize)) -> Option<Place> {
-        let Shortcut { values, rule, .. } = shortcut;
-        match (shortcut.dimension, shortcut.diffusion, shortcut.metric) {
-            (2, ..) => self.laplace(shortcut, [planes, planes], data)?,
-            (_, false, Metric::Multilinear) => return None,
-            (_, false, metric) => {
-                let (w, n, scaled) = (&rule.weights, rule.weights.len(), metric == Metric::Cells);
-                let weights = (0..n.pow(3)).map(|point| w[point % n] * w[point / n % n] * w[point / n / n]);
-                let by_point = if scaled { self.arena.constant(weights) } else { data.0 };
-                self.stage(Work::Weigh { scaled }, [values, &values.transposed()], [planes, by_point, data.0])?;
-            }
+        let values = &shortcut.values;
+        match (shortcut.dimension, shortcut.diffusion) {
+            (2, _) => self.laplace(shortcut, [planes, planes], data)?,
+            (_, false) => self.weigh(shortcut, planes, data.0)?,
             _ => {
                 let derivative = collocated(shortcut);
                 let entry = |i, j| (0..values.rows()).map(|k| derivative[(i, k)] * values[(k, j)]).sum();
@@ -85,21 +79,32 @@ impl<T: Number> Plan<T> {
         Some(planes)
     }
 
+    /// Takes the planes of a mass in three dimensions along z to the points, through D, and back.
+    fn weigh(&mut self, shortcut: &Shortcut, planes: Place, data: Place) -> Option<()> {
+        let (values, w, n) = (&shortcut.values, &shortcut.rule.weights, shortcut.rule.weights.len());
+        let by_point = match shortcut.metric {
+            Metric::Points => data,
+            Metric::Cells => self.arena.constant((0..n.pow(3)).map(|k| w[k % n] * w[k / n % n] * w[k / n / n])),
+            Metric::Multilinear => {
+                let measures = self.arena.take(n.pow(3));
+                self.actions.push(Action::Measures(Measures::new(self.isa, rule(shortcut), [data, measures])));
+                measures
+            }
+        };
+        self.arena.free(by_point);
+        self.stage(Work::Weigh(metric(shortcut)), [values, &values.transposed()], [planes, by_point, data])
+    }
+
     fn laplace(
         &mut self,
         shortcut: &Shortcut,
         [u, along_z]: [Place; 2],
         (data, spacing): (Place, usize),
     ) -> Option<()> {
-        let Shortcut { dimension, rule, mass, diffusion: true, .. } = shortcut else { return None };
-        let metric = match shortcut.metric {
-            Metric::Points => simd::Metric::Points,
-            Metric::Cells => simd::Metric::Cells,
-            Metric::Multilinear => simd::Metric::Multilinear,
-        };
-        let (derivative, plane) = (collocated(shortcut), self.arena.take(rule.points.len().pow(2)));
+        let Shortcut { dimension, mass, diffusion: true, .. } = shortcut else { return None };
+        let (rule, metric) = (rule(shortcut), metric(shortcut));
+        let (derivative, plane) = (collocated(shortcut), self.arena.take(rule.len().pow(2)));
         let matrices = [&derivative, &derivative.transposed()].map(line_matrix);
-        let rule = rule.points.iter().zip(&rule.weights).map(|(&x, &w)| [T::of(x), T::of(w)]).collect();
         let laplace =
             Laplace::new(self.isa, *dimension, rule, matrices, (metric, spacing, *mass), [u, along_z, plane, data])?;
         self.actions.push(Action::Laplace(laplace));
@@ -110,6 +115,19 @@ impl<T: Number> Plan<T> {
     fn stage(&mut self, work: Work, matrices: [&Matrix; 2], places: [Place; 3]) -> Option<()> {
         Stage::new(self.isa, work, matrices.map(line_matrix), places)
             .map(|stage| self.actions.push(Action::Stage(stage)))
+    }
+}
+
+/// Returns the position and the weight of each point on a line.
+fn rule<T: Number>(Shortcut { rule, .. }: &Shortcut) -> Vec<[T; 2]> {
+    rule.points.iter().zip(&rule.weights).map(|(&x, &w)| [T::of(x), T::of(w)]).collect()
+}
+
+fn metric(shortcut: &Shortcut) -> simd::Metric {
+    match shortcut.metric {
+        Metric::Points => simd::Metric::Points,
+        Metric::Cells => simd::Metric::Cells,
+        Metric::Multilinear => simd::Metric::Multilinear,
     }
 }
 
