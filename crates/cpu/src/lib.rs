@@ -17,6 +17,7 @@ mod walk;
 mod workers;
 
 pub use pages::Pages;
+pub use sumfact_simd::MAX_SPECIALIZED;
 
 use std::sync::Arc;
 use sumfact_core::form::Prepared;

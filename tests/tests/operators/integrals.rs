@@ -174,15 +174,18 @@ fn f32_keeps_its_digits_far_from_the_origin() -> Result<()> {
 }
 
 #[test]
-fn the_cpu_takes_element_matrices_only_where_they_are_small_and_never_change() -> Result<()> {
+fn the_cpu_takes_small_constant_element_matrices_and_recomputes_only_on_wide_vectors() -> Result<()> {
     let (cpu, time) = (sumfact::Device::cpu(), sumfact::Parameter::new(1.0));
     let changing = Coefficient::scalar(move |p| 1.0 + p.parameter(&time) * p.x);
     let (bent, straight) = (cube(3, 2, 1)?, sumfact::Mesh::unit_box([2, 2, 2])?);
+    let by_width = if cpu.info().name.ends_with("AVX-512") { Assembly::None } else { Assembly::Partial };
     let cases = [
         (&bent, 1, Term::mass(1.0), Assembly::Element),
         (&bent, 2, Term::mass(1.0), Assembly::Partial),
         (&bent, 2, Term::diffusion(1.0), Assembly::Element),
-        (&bent, 3, Term::diffusion(1.0), Assembly::Partial),
+        (&bent, 3, Term::diffusion(1.0), by_width),
+        (&bent, 8, Term::diffusion(1.0), by_width),
+        (&bent, 9, Term::diffusion(1.0), Assembly::Partial),
         (&bent, 2, Term::diffusion(changing), Assembly::Partial),
         (&straight, 2, Term::diffusion(1.0), Assembly::Partial),
     ];

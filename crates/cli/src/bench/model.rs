@@ -27,7 +27,7 @@ impl Cost {
             + usize::from(problem.is_diffusion()) * 3 * q * q * both_ways(q);
         // At a point: the numbers in D, the flops to apply it, and the further flops to have it from the vertices.
         let (entries, applying, recomputing) = match (is_h1, problem.is_diffusion()) {
-            (true, false) => (1, components, 28),
+            (true, false) => (1, components, 5 + 62 / q),
             (true, true) => (6, 15 * components, 64),
             (false, _) => (6, 15, 64),
         };

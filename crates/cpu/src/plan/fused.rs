@@ -91,8 +91,9 @@ impl<T: Number> Plan<T> {
                 measures
             }
         };
+        self.stage(Work::Weigh(metric(shortcut)), [values, &values.transposed()], [planes, by_point, data])?;
         self.arena.free(by_point);
-        self.stage(Work::Weigh(metric(shortcut)), [values, &values.transposed()], [planes, by_point, data])
+        Some(())
     }
 
     fn laplace(

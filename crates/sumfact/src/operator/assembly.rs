@@ -10,7 +10,8 @@ use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, dot, frontier, gradient};
 use sumfact_core::form::{Layout, Metric, Shortcut, volume};
 use sumfact_core::task::{Dense, Packing, Task};
-use sumfact_core::{Result, line};
+use sumfact_core::{Precision, Result, line};
+use sumfact_cpu::MAX_SPECIALIZED;
 
 /// The most unknowns of a cell that gets an element matrix unasked.
 pub(crate) const SMALL_CELL: usize = 27;
@@ -64,7 +65,7 @@ impl<'g> Integrand<'g> {
             Assembly::Partial
         } else if on_cpu && self.has_small_matrices() && !self.pass.is_live(&[self.density]) {
             Assembly::Element
-        } else if !on_cpu && self.recomputes_diffusion() {
+        } else if (!on_cpu || self.outruns_memory()) && self.recomputes_diffusion() {
             Assembly::None
         } else {
             Assembly::Partial
@@ -81,6 +82,15 @@ impl<'g> Integrand<'g> {
         let count = |kind, numbers| self.coefficient(kind).map_or(0, |_| numbers);
         let at_point = count(Kind::Mass, 1) + count(Kind::Diffusion, dimension * (dimension + 1) / 2);
         rows <= SMALL_CELL && 2 * Packing::Upper.len(rows, columns) <= 3 * at_point * volume(self.pass.points())
+    }
+
+    /// Says whether a CPU recomputes the D of diffusion at least as fast as one core reads it. That takes 512-bit
+    /// vectors, and a size that has a fused kernel.
+    fn outruns_memory(&self) -> bool {
+        let domain = self.pass.domain;
+        domain.device.engine().lanes(Precision::Double) >= 8
+            && domain.dimension == 3
+            && (4..=MAX_SPECIALIZED).contains(&self.pass.points()[0])
     }
 
     /// Says whether the form has diffusion, and a kernel that recomputes its geometry from the vertices.
