@@ -152,6 +152,7 @@ impl<V: Lanes, const Q: usize, const D: usize, const METRIC: u8> Batch<'_, V, Q,
     unsafe fn line(&self, [j, k]: [usize; 2], map: Option<Plane<V, D>>) {
         let (&Self { derivative: [forward, backward], rule, u, gy, gz, .. }, first) = (self, (k * Q + j) * Q);
         let line_weight = V::splat(if D == 3 { rule[j][1] * rule[k][1] } else { rule[j][1] });
+        #[allow(clippy::manual_map, reason = "all of it must be inlined, which `map` does not promise")]
         let jacobian = if let Some(map) = map { Some(map.line(V::splat(rule[j][0]))) } else { None };
         let (mut gx, mut measures, mut reaction) = ([V::zero(); Q], [V::zero(); Q], [V::zero(); Q]);
         // SAFETY: the points are those of the line, and the entry of mass is read only if there is one.
