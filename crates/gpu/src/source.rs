@@ -97,7 +97,9 @@ fn operation(op: Op, [a, b, c]: [usize; 3]) -> String {
         Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Less | Op::LessEqual | Op::Equal => format!("v{a} {name} v{b}"),
         Op::Select => format!("v{a} != 0 ? v{b} : v{c}"),
         Op::Abs => format!("fabs(v{a})"),
-        Op::Min | Op::Max => format!("f{name}(v{a}, v{b})"),
+        // `fmin` and `fmax` would hide a NaN.
+        Op::Min => format!("v{a} < v{b} || v{a} != v{a} ? v{a} : v{b}"),
+        Op::Max => format!("v{a} > v{b} || v{a} != v{a} ? v{a} : v{b}"),
         _ if op.arity() == 1 => format!("{name}(v{a})"),
         _ => format!("{name}(v{a}, v{b})"),
     }

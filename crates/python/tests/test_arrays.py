@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sumfact import Device, Mesh, Operator, Solver, Space, Term, Vector
+from sumfact import Coefficient, Device, Mesh, Operator, Solver, Space, Term, Vector, select
 
 
 class Versioned:
@@ -31,6 +31,9 @@ class Legacy(Versioned):
 
     def __dlpack__(self, stream: int | None = None) -> Any:
         return self.array.__dlpack__(stream=stream)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.array[key] = value
 
 
 @pytest.fixture
@@ -155,3 +158,39 @@ def test_a_capsule_lets_its_vector_go_whether_or_not_it_is_consumed(skew: Operat
     assert sys.getrefcount(native) == holders + 3
     del exports
     assert sys.getrefcount(native) == holders
+
+
+def test_an_immutable_array_is_read_but_never_written(skew: Operator, x: Any) -> None:
+    def refuse(*_: Any) -> None:
+        raise TypeError("these arrays are immutable")
+
+    silent = type("Silent", (Versioned,), {"__dlpack__": Legacy.__dlpack__})
+    for wrap in [silent, *(type("Frozen", (base,), {"__setitem__": refuse}) for base in (Legacy, Versioned))]:
+        y = x.copy()
+        with pytest.raises(ValueError, match="immutable"):
+            skew.apply(x, out=wrap(y))
+        with pytest.raises(ValueError, match="immutable"):
+            Solver(skew).solve(x, out=wrap(y))
+        assert_array_equal(y, x)
+        assert_array_equal(skew @ wrap(y), skew @ x)
+
+
+def test_masked_entries_are_refused_wherever_an_array_enters(space: Space, skew: Operator, x: Any) -> None:
+    masked, pair = np.ma.masked_greater(x, 0.5), np.ma.masked_equal([1.0, 2.0], 2.0)
+    for use in [
+        lambda: skew @ masked,
+        lambda: masked @ skew,
+        lambda: skew @ np.ma.column_stack([x, masked]),
+        lambda: skew.apply(x, out=masked),
+        lambda: Vector(masked),
+        lambda: Solver(skew).solve(x, guess=masked),
+        lambda: Coefficient.from_points(space, np.ma.masked_greater(space.coordinates()[:, 0], 0.5)),
+        lambda: Term.diffusion(pair),
+        lambda: Term.diffusion([pair, [0.0, 1.0]]),
+        lambda: Term.convection(lambda p: p.x * pair),
+        lambda: Term.convection(lambda p: select(p.x < 1, pair, 0)),
+        lambda: Mesh(pair[:, None], [[0, 1]]),
+    ]:
+        with pytest.raises(ValueError, match="masked"):
+            use()
+    assert_array_equal(skew @ np.ma.masked_invalid(x), skew @ x)

@@ -90,8 +90,8 @@ functions! {
     equals(other) Equal "1 where this equals `other`, and 0 elsewhere";
     select(then, otherwise) Select "`then` where this is not 0, and `otherwise` where it is";
     pow(exponent) Pow "this to the power `exponent`";
-    min(other) Min "the smaller of the two";
-    max(other) Max "the larger of the two";
+    min(other) Min "the smaller of the two, or NaN if either is";
+    max(other) Max "the larger of the two, or NaN if either is";
     atan2(x) Atan2 "the angle of the point (`x`, this)";
     abs() Abs "the absolute value";
     floor() Floor "the largest whole number that is not above this";

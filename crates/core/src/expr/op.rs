@@ -42,8 +42,8 @@ operations! {
     Equal "==" |a, b| f64::from(a == b);
     Select "select" |a, b, c| if a != 0.0 { b } else { c };
     Pow "pow" |a, b| a.powf(b);
-    Min "min" |a, b| a.min(b);
-    Max "max" |a, b| a.max(b);
+    Min "min" |a, b| if a < b || a.is_nan() { a } else { b };
+    Max "max" |a, b| if a > b || a.is_nan() { a } else { b };
     Atan2 "atan2" |a, b| a.atan2(b);
     Abs "abs" |a| a.abs();
     Floor "floor" |a| a.floor();

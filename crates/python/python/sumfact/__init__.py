@@ -14,6 +14,7 @@ from ._coefficient import Coefficient, Field, Point, Sample
 from ._device import Counters, Device
 from ._expr import Expr, Parameter, determinant, inverse, select
 from ._mesh import Group, Mesh
+from ._notices import Notice
 from ._operator import Nonlinear, Operator
 from ._solver import ConvergenceError, Newton, NewtonReport, Report, Solver
 from ._space import Dirichlet, Space, write_vtu
@@ -35,6 +36,7 @@ __all__ = [
     "Newton",
     "NewtonReport",
     "Nonlinear",
+    "Notice",
     "Operator",
     "Parameter",
     "Point",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
-from ._checks import converted, count, precision
+from ._checks import converted, count, precision, unmasked
 from ._device import Device, chosen
 
 
@@ -174,7 +175,7 @@ class Call:
                 raise TypeError(f"out must be an array of {self.dtype}, not {getattr(out, 'dtype', type(out))}")
             if not out.flags.writeable:
                 raise ValueError("out is read-only, so it cannot take a result; pass another array")
-            target = np.require(out, None, ["C", "A"])
+            target = np.require(unmasked("out", out), None, ["C", "A"])
         vector = self._vector("out", target, length, True)
         self.result, self._staged = out, None if target is out else target
         if not isinstance(out, Vector) or self.device.backend != "opencl":
@@ -215,10 +216,29 @@ class Call:
             capsule = value.__dlpack__(**options, max_version=(1, 0))
         except TypeError:
             capsule = value.__dlpack__(**options)
+        if writable and not _is_mutable(value, capsule):
+            raise ValueError(
+                f"{name} is read-only or immutable, so it cannot take a result; leave it out for a new one"
+            )
         try:
             return _native.Vector.on_capsule(self.device._native, capsule, self.single, writable)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{name}: {error}") from None
+
+
+def _is_mutable(array: Any, capsule: object) -> bool:
+    """Say whether an array's owner lets it change. Immutable arrays, such as JAX's, export their memory like any other.
+
+    An array with item assignment is asked by an assignment to no entry. Of the others, only those that speak DLPack 1
+    can tell, by a flag that is checked when the capsule is read.
+    """
+    if not hasattr(array, "__setitem__"):
+        return bool(ctypes.pythonapi.PyCapsule_IsValid(ctypes.py_object(capsule), b"dltensor_versioned"))
+    try:
+        array[:0] = 0
+    except (TypeError, ValueError, RuntimeError):
+        return False
+    return True
 
 
 def apart(vector: _native.Vector, output: _native.Vector) -> _native.Vector:

@@ -33,9 +33,20 @@ def precision(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(dtype)
 
 
+def _has_mask(values: Any) -> bool:
+    return any(map(_has_mask, values)) if isinstance(values, list | tuple) else bool(np.ma.is_masked(values))
+
+
+def unmasked(name: str, values: Kind) -> Kind:
+    """Return `values`, which must have no masked entry: NumPy's conversions would take the number under the mask."""
+    if type(values) is not np.ndarray and _has_mask(values):
+        raise ValueError(f"{name} has masked entries; give them values, as with `numpy.ma.filled`")
+    return values
+
+
 def converted(name: str, values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
     """Return `values` as a contiguous array of `dtype`. That is a copy only if it has to be."""
-    array, kind = np.asarray(values), np.dtype(dtype).kind
+    array, kind = np.asarray(unmasked(name, values)), np.dtype(dtype).kind
     if array.size and array.dtype.kind not in ("biuf" if kind == "f" else "iu"):
         raise TypeError(f"{name} must hold {'real numbers' if kind == 'f' else 'integers'}, not {array.dtype}")
     if kind == "u" and array.size and array.min() < 0:

@@ -9,8 +9,8 @@ import numpy as np
 
 from . import _native
 from ._arrays import Call, Operand, is_foreign
-from ._checks import instance
-from ._expr import Expr, Tape, Tensor, reading, readings
+from ._checks import instance, unmasked
+from ._expr import Expr, Tape, Tensor, objects, reading, readings
 
 if TYPE_CHECKING:
     from ._space import Space
@@ -47,7 +47,7 @@ class Coefficient:
 
         The shape is (cells, points), (cells, entries, points) or (cells, rows, columns, points).
         """
-        array: Any = values if is_foreign(values) else np.asarray(values)
+        array: Any = values if is_foreign(values) else np.asarray(unmasked("values", values))
         shape, ends = tuple(array.shape), (space.mesh.cells, space.points_per_cell)
         if not 2 <= len(shape) <= 4 or (shape[0], shape[-1]) != ends or 0 in shape:
             raise ValueError(f"values has shape {shape}; give ({ends[0]}, ..., {ends[1]}), by cell, entry and point")
@@ -77,7 +77,7 @@ def native(value: Any) -> _native.Coefficient:
         return _native.Coefficient.piecewise([(None if key is ... else str(key), native(value[key])) for key in value])
     if isinstance(value, Field):
         value = Point().field(value).vector()
-    entries, tape = np.array(value(Point()) if callable(value) else value, object), Tape()
+    entries, tape = objects(value(Point()) if callable(value) else value), Tape()
     free = [i for i, entry in enumerate(entries) if entry is None] if entries.ndim == 1 else []
     if free:
         entries[free] = 0

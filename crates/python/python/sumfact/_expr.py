@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._checks import unmasked
 
 Tensor: TypeAlias = NDArray[np.object_]
 Step: TypeAlias = tuple[str, list[int], object]
@@ -130,6 +131,11 @@ def readings(name: str, read: object, shape: tuple[int, int]) -> Tensor:
     return entries[:, 0] if shape[1] == 1 else entries
 
 
+def objects(values: object) -> Tensor:
+    """Return numbers and expressions as a new array of objects."""
+    return np.array(unmasked("an array in a formula", values), object)
+
+
 def _scalar(value: object) -> Expr:
     if isinstance(value, Expr):
         return value
@@ -145,7 +151,7 @@ def _apply(name: str, *arguments: object) -> Expr:
 
 
 def _elementwise(rule: Callable[..., Expr], *inputs: object) -> Any:
-    return np.frompyfunc(rule, len(inputs), 1)(*(np.array(each, object) for each in inputs))
+    return np.frompyfunc(rule, len(inputs), 1)(*(objects(each) for each in inputs))
 
 
 def _named(name: str) -> Callable[..., Expr]:
@@ -176,7 +182,7 @@ _RULES: dict[str, Callable[..., Expr]] = {
     "logical_or": lambda a, b: _apply("select", a, 1, ~~_scalar(b)),
     "square": lambda a: a * a,
     "hypot": lambda a, b: _apply("sqrt", a * a + b * b),
-    "sign": lambda a: (a > 0) - (a < 0),
+    "sign": lambda a: _apply("select", _apply("==", a, a), (a > 0) - (a < 0), a),
     "log10": lambda a: _apply("log", a) / math.log(10),
 }
 
@@ -195,7 +201,7 @@ def select(condition: Any, then: Any, otherwise: Any) -> Any:
 
 
 def _square(matrix: Any) -> Tensor:
-    entries = np.array(matrix, object)
+    entries = objects(matrix)
     if entries.shape not in ((1, 1), (2, 2), (3, 3)):
         raise ValueError(f"this needs a square matrix of up to 3 rows, not shape {entries.shape}")
     return entries
@@ -229,7 +235,7 @@ class Tape:
 
     def record(self, tensor: Any) -> list[list[int]]:
         """Return the steps of a scalar, a vector or a matrix, row by row, with a vector as one column."""
-        entries = np.array(tensor, object)
+        entries = objects(tensor)
         if entries.ndim > 2 or entries.size == 0:
             raise ValueError(f"a formula gives a scalar, a vector or a matrix, not shape {entries.shape}")
         rows = entries if entries.ndim == 2 else entries.reshape(-1, 1)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _msh, _native
 from ._checks import converted, count
+from ._notices import announce
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,7 @@ class Mesh:
         )
         by_face = corners, ids, list((boundary_names or {}).items())
         self._native = _native.Mesh.from_arrays(sizes, coordinates, nodes, by_cell, by_face)
+        announce(self.notices)
 
     @staticmethod
     def _of(native: _native.Mesh) -> Mesh:
@@ -73,10 +75,15 @@ class Mesh:
         return mesh
 
     @staticmethod
+    def _loaded(native: _native.Mesh) -> Mesh:
+        announce(native.notices())
+        return Mesh._of(native)
+
+    @staticmethod
     def read(path: str | os.PathLike[str]) -> Mesh:
         """Read a Gmsh or MFEM file. Raises OSError if it cannot be read."""
         os.stat(path)
-        return Mesh._of(_native.Mesh.read(path))
+        return Mesh._loaded(_native.Mesh.read(path))
 
     @staticmethod
     def unit_box(cells: Sequence[int]) -> Mesh:
@@ -90,17 +97,17 @@ class Mesh:
         Regions and boundaries come from its cell sets, and from the integer cell data named `groups`: by default Gmsh's
         physical groups, if it has them. A cell's tag is its place among all of the mesh's cells.
         """
-        return Mesh._of(_native.Mesh.parse(_msh.from_meshio(mesh, groups)))
+        return Mesh._loaded(_native.Mesh.parse(_msh.from_meshio(mesh, groups)))
 
     @staticmethod
     def from_gmsh(model: Any) -> Mesh:
         """Convert the mesh of `gmsh.model`, with its physical groups and periodic faces, as its file would be."""
-        return Mesh._of(_native.Mesh.parse(_msh.from_model(model)))
+        return Mesh._loaded(_native.Mesh.parse(_msh.from_model(model)))
 
     @staticmethod
     def from_gmsh_arrays(nodes: Sequence[Any], elements: Sequence[Any]) -> Mesh:
         """Convert what Gmsh's `getNodes` and `getElements` return. Tags may have gaps, and there are no groups."""
-        return Mesh._of(_native.Mesh.parse(_msh.from_arrays(nodes, elements)))
+        return Mesh._loaded(_native.Mesh.parse(_msh.from_arrays(nodes, elements)))
 
     def refine(self, times: int = 1) -> Mesh:
         """Return the mesh with every cell split in half along each axis, `times` times, following its curves."""
@@ -138,7 +145,7 @@ class Mesh:
 
     @property
     def notices(self) -> list[str]:
-        """What the user should know about how the mesh was read."""
+        """What the user should know about how the mesh was read. Each was issued as a `Notice` then."""
         return self._native.notices()
 
     def measure(self) -> float:

@@ -130,5 +130,5 @@ def from_meshio(mesh: Any, groups: str | None) -> bytes:
             blocks.append(_Block(kind, tags[chosen], nodes[chosen], ids[name], entity[chosen]))
         first += len(cells)
     links = [(dimension, *pair, nodes) for dimension, pair, _, nodes in getattr(mesh, "gmsh_periodic", None) or ()]
-    points = np.asarray(mesh.points)
+    points = converted("the points", mesh.points, float)
     return _file(np.arange(len(points)), np.pad(points, [(0, 0), (0, 3 - points.shape[1])]), blocks, names, links)

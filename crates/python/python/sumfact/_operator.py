@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import Array, Call, Operand, apart, is_foreign, to_numpy
-from ._checks import instance
+from ._checks import instance, unmasked
 from ._device import Device
 from ._space import Space
 from ._term import Term, natives
@@ -139,7 +139,7 @@ class Operator:
     def __matmul__(self, x: Operand) -> Any: ...
     def __matmul__(self, x: Operand) -> Any:
         """Return A x for a vector, or for each column of a NumPy matrix."""
-        if is_foreign(x) or (array := np.asarray(x)).ndim != 2:
+        if is_foreign(x) or (array := np.asarray(unmasked("x", x))).ndim != 2:
             return self.apply(x)
         result = np.empty((self.shape[0], array.shape[1]), self.dtype, order="F")
         for column, out in zip(array.T, result.T, strict=True):
@@ -148,7 +148,7 @@ class Operator:
 
     def __rmatmul__(self, x: Operand) -> Any:
         """Return xᵀ A for a vector, or for each row of a NumPy matrix."""
-        return self.T @ x if is_foreign(x) else (self.T @ np.asarray(x).T).T
+        return self.T @ x if is_foreign(x) else (self.T @ np.asarray(unmasked("x", x)).T).T
 
     def matvec(self, x: Operand, /) -> Any:
         """Return A x, for SciPy."""

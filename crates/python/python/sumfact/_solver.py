@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Array, Call, Operand, apart
 from ._checks import count, instance
+from ._notices import announce
 from ._operator import Nonlinear, Operator
 from ._space import Dirichlet, Space
 
@@ -41,7 +42,8 @@ class Report(_Account):
 
     `outcome` is "converged", "iteration_limit", "stagnation", "breakdown", "not_finite" or "stopped", and `method` is
     "cg", "minres" or "gmres". `residual` is ‖b - A u‖ / ‖b - A g‖ over the free unknowns, computed afresh from u, where
-    g holds the Dirichlet values. `notices` say what the user should know about how the problem was solved.
+    g holds the Dirichlet values. `notices` say what the user should know about how the problem was solved, and
+    each is issued as a `Notice`.
     """
 
     residual: float
@@ -104,6 +106,7 @@ class _Solving(Generic[Account]):
                 u.assign(None if start is None else apart(start, u))
             fields = self._native.attempt(load, u, self._monitor)
         fields["outcome"] = re.sub("(?<=.)(?=[A-Z])", "_", fields["outcome"]).lower()
+        announce(fields.get("notices", ()))
         return call.result, self._report(**fields)
 
     def __repr__(self) -> str:
