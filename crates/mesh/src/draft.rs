@@ -41,6 +41,8 @@ pub struct Draft {
     pub vertices: Vec<u32>,
     /// Coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
     pub nodes: Vec<f64>,
+    /// The coordinates beyond the space dimension, such as the height of a plane mesh. The others are zero.
+    pub level: [f64; 3],
     /// What the source calls each cell, for messages.
     pub tags: Vec<u64>,
     /// Groups of cells. Cells in none get a region of their own.

@@ -91,6 +91,11 @@ impl Mesh {
         self.draft.space_dimension
     }
 
+    /// Returns the coordinates beyond the space dimension, such as the height of a plane mesh. The others are zero.
+    pub fn level(&self) -> [f64; 3] {
+        self.draft.level
+    }
+
     /// Returns the order of the cells' maps.
     pub fn order(&self) -> usize {
         self.draft.order

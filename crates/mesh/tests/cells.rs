@@ -153,7 +153,7 @@ fn groups_follow_their_cells_and_faces() -> Result<()> {
         tags: vec![7, 8, 9],
         regions: vec![group(4, vec![0, 2]), group(1, vec![0, 0])],
         boundaries: vec![Group { id: 5, name: None, members: vec![point(30), point(20), point(15), point(99)] }],
-        notices: Vec::new(),
+        ..Draft::default()
     })?;
     assert_eq!((mesh.nodes(), [0, 1, 2].map(|cell| mesh.tag(cell))), (&[0.0, 1.0, 1.0, 2.0, 2.0, 3.0][..], [8, 9, 7]));
     assert_eq!(mesh.regions(), [group(1, vec![2]), group(2, vec![0]), group(4, vec![1, 2])]);

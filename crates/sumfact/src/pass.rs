@@ -6,6 +6,7 @@ mod field;
 mod geometry;
 mod job;
 mod live;
+mod remote;
 
 pub(crate) use domain::{Domain, Mapping};
 pub(crate) use field::{Jet, Port};
@@ -13,6 +14,7 @@ pub(crate) use geometry::{Geometry, adjugate};
 pub(crate) use job::{Draft, Job};
 pub use live::Parameter;
 pub(crate) use live::{Bound, Given};
+pub(crate) use remote::Remoteness;
 
 use crate::Vector;
 use crate::backend::Backend;

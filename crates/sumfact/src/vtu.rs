@@ -78,7 +78,7 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         // Coordinates stay in f64, whatever the precision of the fields and their device.
         let (graph, host) = (Graph::default(), Domain::of_mesh(&Device::cpu(), Precision::Double, mesh)?);
         let pass = Pass::new(&graph, &host, &line);
-        let positions = pass.evaluate::<f64>(None, &pass.geometry.position[..mesh.space_dimension()])?;
+        let positions = pass.evaluate::<f64>(None, &pass.geometry.position)?;
         let sample = |space: &Space<T>, u: &Vector<T>| {
             let pass = Pass::new(&graph, &space.domain, &line);
             let jet = space.jet(&pass);
@@ -97,7 +97,7 @@ impl<'a, T: Scalar> Vtu<'a, T> {
             cell_type: lagrange::cell_type(mesh.dimension()),
             nodes,
             regions,
-            positions: AtPoints { values: positions.read()?, entries: mesh.space_dimension() },
+            positions: AtPoints { values: positions.read()?, entries: 3 },
             fields: fields.collect::<Result<_>>()?,
         };
         let (path, ranks) = (path.as_ref(), &first.1.halo().ranks);

@@ -9,5 +9,6 @@ mod de_rham;
 mod integrals;
 mod meshes;
 mod misuse;
+mod remote;
 mod threads;
 mod vectors;

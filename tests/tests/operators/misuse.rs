@@ -232,3 +232,14 @@ fn data_is_refused_at_points_where_it_has_no_value() -> Result<()> {
     refused(Operator::new(&space, [Term::diffusion(1.0), Term::robin(f("1/x"))]), Expression, &["at (0.0"]);
     Ok(())
 }
+
+#[test]
+fn min_and_max_do_not_hide_a_nan() -> Result<()> {
+    let space = Space::<f64>::h1(device(), &Mesh::unit_box([4, 3])?, 2)?;
+    for text in ["min(sqrt(x-0.5), 1)", "min(1, sqrt(x-0.5))", "max(sqrt(x-0.5), y)", "max(y, sqrt(x-0.5))"] {
+        assert!(space.source(f(text)).unwrap_err().to_string().contains("NaN"), "{text}");
+    }
+    assert!(space.source(f("max(1, sqrt(-1))")).is_err());
+    assert!((space.source(f("min(x, 0.5) + 2*max(x, 0.5)"))?.sum()? - 1.625).abs() < 1e-12);
+    Ok(())
+}

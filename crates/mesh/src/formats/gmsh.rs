@@ -69,8 +69,10 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
     }
     let faces: Vec<[u32; 4]> =
         file.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
+    let (space_dimension, level) = span(&file.points, &cells, dimension);
     Ok(Source {
-        space_dimension: space_dimension(&file.points, &cells).max(dimension),
+        space_dimension,
+        level,
         regions: file.groups(dimension, grouped, |cell| cell)?,
         boundaries: file.groups(dimension - 1, grouped, |face| faces[face as usize])?,
         points: file.points,
@@ -109,10 +111,14 @@ impl File {
     }
 }
 
-/// Counts the coordinates up to the last that is not zero, to within rounding, throughout the cells.
-fn space_dimension(points: &[[f64; 3]], cells: &Cells) -> usize {
-    let widen = |reach: [f64; 3], &node: &u32| [0, 1, 2].map(|axis| reach[axis].max(points[node as usize][axis].abs()));
+/// Counts the coordinates up to the last that varies by more than rounding, and returns the values of the others.
+fn span(points: &[[f64; 3]], cells: &Cells, dimension: usize) -> (usize, [f64; 3]) {
+    let first = points[cells.nodes[0] as usize];
+    let widen = |reach: [f64; 3], &node: &u32| {
+        [0, 1, 2].map(|axis| reach[axis].max((points[node as usize][axis] - first[axis]).abs()))
+    };
     let reach = cells.nodes.iter().fold([0.0; 3], widen);
-    let noise = 1e-14 * reach.into_iter().fold(0.0, f64::max);
-    reach.iter().rposition(|&reach| reach > noise).map_or(1, |axis| axis + 1)
+    let noise = 2e-14 * reach.iter().chain(&first).fold(0.0, |largest, x| x.abs().max(largest));
+    let count = reach.iter().rposition(|&reach| reach > noise).map_or(0, |axis| axis + 1).max(dimension);
+    (count, [0, 1, 2].map(|axis| if axis >= count && first[axis].abs() > noise { first[axis] } else { 0.0 }))
 }

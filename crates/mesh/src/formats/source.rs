@@ -47,6 +47,8 @@ impl Cells {
 #[derive(Default)]
 pub struct Source {
     pub space_dimension: usize,
+    /// As [`Draft::level`].
+    pub level: [f64; 3],
     pub points: Vec<[f64; 3]>,
     pub cells: Cells,
     pub regions: Vec<Group<u32>>,
@@ -99,7 +101,7 @@ impl Centres {
 impl Source {
     /// Converts every cell. If any is not a tensor cell then all are split, so that neighbours still match.
     pub fn into_draft(self) -> Result<Draft> {
-        let Self { space_dimension, points, cells, mut regions, mut boundaries, mut notices } = self;
+        let Self { space_dimension, level, points, cells, mut regions, mut boundaries, mut notices } = self;
         ensure!(!cells.kinds.is_empty(), Mesh, "the file has no cells; generate the mesh before saving it");
         let mut kinds = Vec::new();
         for kind in &cells.kinds {
@@ -111,7 +113,7 @@ impl Source {
         let order = kinds.iter().fold(1, |order, kind| order.max(usize::from(kind.order)));
         let split = kinds.iter().any(|kind| !kind.shape.is_tensor());
         let count = if split { cells.vertices.len() } else { cells.kinds.len() };
-        let empty = Draft { dimension, space_dimension, order, ..Draft::default() };
+        let empty = Draft { dimension, space_dimension, level, order, ..Draft::default() };
         empty.ensure_room(count as f64, "the mesh", "use a coarser mesh or a lower geometry order")?;
 
         let next = cells.vertices.iter().max().map_or(0, |last| last + 1);

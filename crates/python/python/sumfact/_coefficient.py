@@ -104,7 +104,7 @@ class Field:
 
 
 class Point:
-    """The place at which a traced function is evaluated, with `x`, `y` and `z`. Those beyond the mesh's are zero."""
+    """The place at which a traced function is evaluated, with `x`, `y` and `z`. A plane mesh has a constant z."""
 
     def __init__(self) -> None:
         self.x: Expr = reading("position", None, 0)

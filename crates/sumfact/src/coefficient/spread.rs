@@ -152,7 +152,7 @@ impl Spread {
         match &value.rule {
             Rule::Formula(formula) => self.call(pass, formula, &self.inner[piece]),
             Rule::Sampled(sampler) => {
-                let (positions, mut entries) = (pass.on_host(&pass.geometry.position)?, vec![0.0; count]);
+                let (positions, mut entries) = (pass.positions()?, vec![0.0; count]);
                 let storage = domain.store(count * points, |cell, numbers| {
                     numbers.fill(0.0);
                     if self.choices.as_ref().is_none_or(|choices| choices[domain.within.0 + cell] == Some(piece as u32))
@@ -204,21 +204,22 @@ impl Spread {
 
     /// Binds the inputs of a formula, and returns its outputs.
     fn call<'g>(&self, pass: &mut Pass<'g>, formula: &Formula, inner: &[Self]) -> Result<Vec<Expr<'g>>> {
-        let (mut arguments, mut inner, what) = (pass.geometry.position.to_vec(), inner.iter(), self.what);
+        let (mut arguments, mut inner, what) = (Vec::new(), inner.iter(), self.what);
         for input in &formula.inputs {
             arguments.extend(match input {
                 Input::Parameter(parameter) => vec![pass.parameter(parameter)],
                 Input::Unknown(_) => pass.unknown.clone(),
                 Input::Coefficient(_) => inner.next().expect("each was laid out by `new`").tensor(pass)?,
                 Input::Field(field) => {
-                    let mut derivative = arguments.len() + field.outline().components..arguments.len() + input.len();
+                    let first = 3 + arguments.len();
+                    let mut derivative = first + field.outline().components..first + input.len();
                     let exists = self.faces.is_none() || !derivative.any(|number| formula.program.reads(number));
                     ensure!(exists, Argument, "{what} reads a derivative of {field} on the boundary; read its value");
                     field.quantities(pass, self.faces.as_deref())?
                 }
             });
         }
-        Ok(formula.program.call(&arguments))
+        pass.call_at_points(&formula.program, &arguments)
     }
 
     /// If a `result` of `entries` is not finite, looks for the place to blame.
@@ -238,11 +239,10 @@ impl Spread {
         if pass.total(bad)? == 0.0 {
             return Ok(());
         }
-        let [x, y, z] = pass.geometry.position;
-        let (found, points) = (pass.on_host(&[bad, x, y, z])?, volume(pass.points()));
-        let first = (0..found.len()).find(|&i| i / points % 4 == 0 && found[i] != 0.0).unwrap_or(0);
-        let at: Vec<_> =
-            (1..=pass.domain.space_dimension).map(|axis| format!("{:.6}", found[first + axis * points])).collect();
+        let (positions, points) = (pass.positions()?, volume(pass.points()));
+        let first = pass.on_host(&[bad])?.iter().position(|&bad| bad != 0.0).unwrap_or(0);
+        let coordinate = |axis| format!("{:.6}", positions[(first / points * 3 + axis) * points + first % points]);
+        let at: Vec<_> = (0..pass.domain.space_dimension).map(coordinate).collect();
         bail!(Expression, "{} is NaN or infinite at ({}); correct it, or give it by region", self.what, at.join(", "))
     }
 }

@@ -112,7 +112,7 @@ impl fmt::Debug for Trace<'_> {
     }
 }
 
-/// The place at which a traced formula is evaluated. Coordinates beyond the mesh's are zero.
+/// The place at which a traced formula is evaluated. Coordinates beyond the mesh's are constant, and usually zero.
 ///
 /// A wrong shape does not stop the closure: it is an error from whatever is then built with the formula.
 #[derive(Clone, Copy, Debug)]

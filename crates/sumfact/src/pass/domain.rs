@@ -1,6 +1,6 @@
 //! The shapes of some cells or faces, on a device.
 
-use super::{Geometry, Jet, Port};
+use super::{Geometry, Jet, Port, Remoteness};
 use crate::Device;
 use crate::backend::Backend;
 use crate::storage::Storage;
@@ -39,19 +39,31 @@ pub(crate) struct Domain {
     terms: Arc<Storage>,
     /// The nodes of curved cells.
     nodes: Option<Arc<Storage>>,
+    /// The same cells in `f64` on the host, if these are in `f32` and too far from the origin for their positions.
+    pub exact: Option<Box<Self>>,
+    /// The coordinates beyond the dimension of space, which are the same everywhere.
+    level: [f64; 3],
 }
 
 impl Domain {
     /// Takes all cells of a mesh.
     pub fn of_mesh(device: &Device, precision: Precision, mesh: &Mesh) -> Result<Self> {
-        Self::new(device, precision, mesh, (mesh.cells(), mesh.dimension()), |cell| mesh.cell_nodes(cell).into())
+        let (sizes, nodes) = ((mesh.cells(), mesh.dimension()), |cell| mesh.cell_nodes(cell).into());
+        let is_remote = precision == Precision::Single && Remoteness::of(mesh).needs_f64();
+        let exact = is_remote.then(|| Self::of_mesh(&Device::cpu(), Precision::Double, mesh));
+        Self::new(device, precision, mesh, sizes, nodes)?.with_exact(exact)
+    }
+
+    fn with_exact(self, exact: Option<Result<Self>>) -> Result<Self> {
+        Ok(Self { exact: exact.transpose()?.map(Box::new), ..self })
     }
 
     /// Takes a run of the cells of a mesh.
     pub fn of_run(&self, mesh: &Mesh, cells: Range<usize>) -> Result<Self> {
         let nodes = |i: usize| mesh.cell_nodes(cells.start + i).into();
         let run = Self::new(&self.device, self.precision, mesh, (cells.len(), mesh.dimension()), nodes)?;
-        Ok(Self { within: (cells.start, mesh.cells()), ..run })
+        let exact = self.exact.as_ref().map(|exact| exact.of_run(mesh, cells.clone()));
+        Self { within: (cells.start, mesh.cells()), ..run }.with_exact(exact)
     }
 
     /// Says whether these are only some of the mesh's cells.
@@ -68,13 +80,15 @@ impl Domain {
     /// Takes the cell of each face.
     pub fn behind(&self, mesh: &Mesh, faces: &[Face]) -> Result<Self> {
         let nodes = |i: usize| mesh.cell_nodes(faces[i].cell as usize).into();
-        Self::new(&self.device, self.precision, mesh, (faces.len(), mesh.dimension()), nodes)
+        let exact = self.exact.as_ref().map(|exact| exact.behind(mesh, faces));
+        Self::new(&self.device, self.precision, mesh, (faces.len(), mesh.dimension()), nodes)?.with_exact(exact)
     }
 
     /// Takes faces as cells of one dimension less.
     pub fn of_faces(&self, mesh: &Mesh, faces: &[Face]) -> Result<Self> {
         let nodes = |i: usize| mesh.face_nodes(faces[i]).into();
-        Self::new(&self.device, self.precision, mesh, (faces.len(), mesh.dimension() - 1), nodes)
+        let exact = self.exact.as_ref().map(|exact| exact.of_faces(mesh, faces));
+        Self::new(&self.device, self.precision, mesh, (faces.len(), mesh.dimension() - 1), nodes)?.with_exact(exact)
     }
 
     fn new<'a>(
@@ -108,7 +122,8 @@ impl Domain {
         let nodes = (order > 1)
             .then(|| Storage::from_cells(device, precision, cells, space_dimension * per_component, relative));
         let (device, terms, nodes) = (device.clone(), terms.into(), nodes.transpose()?.map(Arc::new));
-        Ok(Self { device, precision, cells, within: (0, cells), dimension, space_dimension, mapping, terms, nodes })
+        let (within, exact, level) = ((0, cells), None, mesh.level());
+        Ok(Self { device, precision, cells, within, dimension, space_dimension, mapping, terms, nodes, exact, level })
     }
 
     /// Makes room for interleaved numbers that a kernel will write, or says what `what` would need.
@@ -150,7 +165,9 @@ impl Domain {
                 (0..components).map(coordinate).map(|x| (x, gradient(x, reference))).unzip()
             };
         let tangents = (0..dimension).map(|axis| rows.iter().map(|row| row[axis]).collect()).collect();
-        (Geometry::new(&position, tangents, terms[components..].to_vec()), bound)
+        let mut geometry = Geometry::new(&position, tangents, terms[components..].to_vec());
+        (components..3).for_each(|axis| geometry.position[axis] = self.level[axis].into());
+        (geometry, bound)
     }
 }
 

@@ -4,7 +4,7 @@ use sumfact_core::expr::{Expr, dot};
 
 /// The position, the Jacobian J and what follows from it.
 pub(crate) struct Geometry<'g> {
-    /// The coordinates, with zeros beyond the dimension of space.
+    /// The coordinates, which are constants beyond the dimension of space.
     pub position: [Expr<'g>; 3],
     /// The columns of J.
     pub tangents: Vec<Vec<Expr<'g>>>,

@@ -3,10 +3,11 @@
 //! Each input counts its changes, so the sum of the counts tells whether a result is out of date. No lock is held
 //! while a kernel runs: readers take a share of a buffer, and a writer reuses it only if it has the last share.
 
-use super::Job;
+use super::{Domain, Job};
 use crate::Device;
 use crate::storage::Storage;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use sumfact_core::budget::ensure_memory;
 use sumfact_core::task::Accum;
 use sumfact_core::{Precision, Result};
 
@@ -86,10 +87,37 @@ impl Given {
     }
 }
 
+/// Where a job's numbers go.
+enum Output {
+    /// Into so many numbers on the job's own device.
+    Direct(Device, Precision, usize),
+    /// From `f64` on the host, cell by cell, to interleaved `f32` on a device.
+    Rounded { device: Device, cells: usize, per_cell: usize },
+}
+
+impl Output {
+    /// Runs `job`, in the `outdated` result if that can be used again.
+    fn of(&self, job: &Job, outdated: Option<Storage>) -> Result<Storage> {
+        let run =
+            |mut storage: Storage| job.run(None, storage.target(Accum::Replace)?, Accum::Replace).map(|()| storage);
+        match *self {
+            Self::Direct(ref device, precision, len) => {
+                run(outdated.unwrap_or_else(|| Storage::new(device, precision, len)))
+            }
+            Self::Rounded { ref device, cells, per_cell } => {
+                let exact = run(Storage::new(&Device::cpu(), Precision::Double, cells * per_cell))?.doubles()?;
+                Storage::from_cells(device, Precision::Single, cells, per_cell, |cell, numbers| {
+                    numbers.copy_from_slice(&exact[cell * per_cell..][..per_cell]);
+                })
+            }
+        }
+    }
+}
+
 /// The output of a job, which runs again once its inputs have changed.
 pub(crate) struct Derived {
     job: Job,
-    extent: (Device, Precision, usize),
+    output: Output,
     /// The output, with the changes of the inputs that it has seen.
     kept: Mutex<Option<(u64, Arc<Storage>)>>,
 }
@@ -101,9 +129,7 @@ impl Derived {
             Some((seen, storage)) if *seen == changes => return Ok(storage.clone()),
             kept => kept.take().and_then(|kept| Arc::into_inner(kept.1)),
         };
-        let (device, precision, len) = &self.extent;
-        let mut storage = outdated.unwrap_or_else(|| Storage::new(device, *precision, *len));
-        self.job.run(None, storage.target(Accum::Replace)?, Accum::Replace)?;
+        let storage = self.output.of(&self.job, outdated)?;
         Ok(lock(&self.kept).insert((changes, storage.into())).1.clone())
     }
 }
@@ -118,13 +144,22 @@ pub(crate) enum Bound {
 
 impl Bound {
     /// Has `job` fill `storage`: now if its inputs are fixed, and otherwise on each first use after a change.
-    pub fn computed(job: Job, mut storage: Storage) -> Result<Self> {
-        if job.changes().is_none() {
-            job.run(None, storage.target(Accum::Replace)?, Accum::Replace)?;
-            return Ok(Self::Fixed(storage.into()));
-        }
-        let extent = (storage.device.clone(), storage.precision, storage.len);
-        Ok(Self::Derived(Derived { job, extent, kept: Mutex::new(None) }.into()))
+    pub fn computed(job: Job, storage: Storage) -> Result<Self> {
+        Self::new(job, Output::Direct(storage.device.clone(), storage.precision, storage.len), Some(storage))
+    }
+
+    /// Does the same for a `job` of the host's in `f64`, whose numbers are wanted in `f32` for the cells of `domain`.
+    pub(super) fn rounded(job: Job, domain: &Domain, per_cell: usize) -> Result<Self> {
+        let bytes = 20.0 * domain.cells as f64 * per_cell as f64;
+        ensure_memory(bytes, "a formula in f32 far from the origin", "move the mesh to the origin")?;
+        Self::new(job, Output::Rounded { device: domain.device.clone(), cells: domain.cells, per_cell }, None)
+    }
+
+    fn new(job: Job, output: Output, room: Option<Storage>) -> Result<Self> {
+        Ok(match job.changes() {
+            None => Self::Fixed(output.of(&job, room)?.into()),
+            Some(_) => Self::Derived(Derived { job, output, kept: Mutex::new(None) }.into()),
+        })
     }
 
     /// Counts the changes so far, if there can be any.

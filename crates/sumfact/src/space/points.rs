@@ -2,9 +2,9 @@
 
 use super::Space;
 use crate::Vector;
-use crate::pass::Pass;
+use crate::pass::{Pass, Remoteness};
 use sumfact_core::expr::{Expr, Graph};
-use sumfact_core::{Result, Scalar};
+use sumfact_core::{Result, Scalar, ensure};
 
 /// Numbers at the quadrature points are ordered by cell, then entry, then point, with x fastest among the points.
 /// They stay on the device. See also [`Operator::values`](crate::Operator::values).
@@ -15,7 +15,16 @@ impl<T: Scalar> Space<T> {
     }
 
     /// Returns the coordinates of the points, with an entry for each dimension of space.
+    ///
+    /// # Errors
+    /// In `f32`, if the mesh is so far from the origin that they would be out by a thousandth of its size.
     pub fn coordinates(&self) -> Result<Vector<T>> {
+        ensure!(
+            self.domain.exact.is_none() || Remoteness::of(&self.mesh.inner).of_mesh < 16384.0,
+            Limit,
+            "the mesh is too far from the origin for f32 to hold its coordinates; take them from a space in f64 with \
+             the same quadrature"
+        );
         self.at_points(|pass| pass.geometry.position[..pass.domain.space_dimension].to_vec())
     }
 
