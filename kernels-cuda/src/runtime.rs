@@ -22,7 +22,8 @@ const FUNCTIONS: &str = "cuInit cuDriverGetVersion cuGetErrorString cuDeviceGetC
     cuCtxPopCurrent_v2 cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuMemAlloc_v2 cuMemFree_v2 \
     cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemsetD8Async cuModuleLoadData cuModuleUnload \
     cuModuleGetFunction cuFuncGetAttribute cuLaunchKernel cuCtxGetCurrent cuCtxGetDevice cuStreamGetCtx cuEventCreate \
-    cuEventDestroy_v2 cuEventRecord cuStreamWaitEvent cuPointerGetAttribute";
+    cuEventDestroy_v2 cuEventRecord cuStreamWaitEvent cuPointerGetAttribute \
+    cuGraphCreate cuGraphAddKernelNode_v2 cuGraphInstantiateWithFlags cuGraphLaunch cuGraphDestroy cuGraphExecDestroy";
 
 /// Lists the devices in the order of their indices, without creating a context on any. The list is never empty.
 ///
@@ -230,6 +231,26 @@ impl Runtime for Cuda {
                 Call::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
                     sys::cuLaunchKernel(f.cast(), gx, gy, gz, x, y, z, 0, on.cast(), args.as_mut_ptr(), null_mut())
                 }
+                Call::CreateGraph(graph) => sys::cuGraphCreate((&raw mut *graph).cast(), 0),
+                Call::AddKernel(node, graph, after, f, [grid, block], args) => {
+                    let kernel = sys::CUDA_KERNEL_NODE_PARAMS {
+                        func: f.cast(),
+                        gridDimX: grid[0],
+                        gridDimY: grid[1],
+                        gridDimZ: grid[2],
+                        blockDimX: block[0],
+                        blockDimY: block[1],
+                        blockDimZ: block[2],
+                        kernelParams: args.as_mut_ptr(),
+                        ..std::mem::zeroed()
+                    };
+                    let (count, after) = (after.len(), after.first().map_or(null(), std::ptr::from_ref));
+                    sys::cuGraphAddKernelNode_v2((&raw mut *node).cast(), graph.cast(), after.cast(), count, &kernel)
+                }
+                Call::Instantiate(made, of) => sys::cuGraphInstantiateWithFlags((&raw mut *made).cast(), of.cast(), 0),
+                Call::LaunchGraph(graph, on) => sys::cuGraphLaunch(graph.cast(), on.cast()),
+                Call::DestroyGraph(graph) => sys::cuGraphDestroy(graph.cast()),
+                Call::DestroyExecutable(graph) => sys::cuGraphExecDestroy(graph.cast()),
             };
             sys::cuCtxPopCurrent_v2(&mut null_mut());
             result as Status

@@ -7,6 +7,17 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 type Pointer = *mut c_void;
 
+/// `hipKernelNodeParams`. The kernel may be a module's.
+#[repr(C)]
+pub struct KernelNode {
+    pub block: [c_uint; 3],
+    pub extra: *mut Pointer,
+    pub kernel: Pointer,
+    pub grid: [c_uint; 3],
+    pub args: *mut Pointer,
+    pub shared_bytes: c_uint,
+}
+
 functions! {
     fn hipInit(flags: c_uint) -> c_int;
     fn hipRuntimeGetVersion(version: *mut c_int) -> c_int;
@@ -39,6 +50,14 @@ functions! {
         kernel: Pointer, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, x: c_uint, y: c_uint, z: c_uint,
         shared_bytes: c_uint, stream: Pointer, args: *mut Pointer, extra: *mut Pointer,
     ) -> c_int;
+    fn hipGraphCreate(graph: *mut Pointer, flags: c_uint) -> c_int;
+    fn hipGraphAddKernelNode(
+        node: *mut Pointer, graph: Pointer, after: *const Pointer, count: usize, kernel: *const KernelNode,
+    ) -> c_int;
+    fn hipGraphInstantiateWithFlags(executable: *mut Pointer, graph: Pointer, flags: u64) -> c_int;
+    fn hipGraphLaunch(executable: Pointer, stream: Pointer) -> c_int;
+    fn hipGraphDestroy(graph: Pointer) -> c_int;
+    fn hipGraphExecDestroy(executable: Pointer) -> c_int;
 }
 
 constants! {

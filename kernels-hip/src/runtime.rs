@@ -199,6 +199,17 @@ impl Runtime for Hip {
                 Call::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
                     (api.hipModuleLaunchKernel)(f, gx, gy, gz, x, y, z, 0, on, args.as_mut_ptr(), null_mut())
                 }
+                Call::CreateGraph(graph) => (api.hipGraphCreate)(graph, 0),
+                Call::AddKernel(node, graph, after, kernel, [grid, block], args) => {
+                    let (args, extra) = (args.as_mut_ptr(), null_mut());
+                    let kernel = KernelNode { block, extra, kernel, grid, args, shared_bytes: 0 };
+                    let (count, after) = (after.len(), after.first().map_or(std::ptr::null(), std::ptr::from_ref));
+                    (api.hipGraphAddKernelNode)(node, graph, after, count, &kernel)
+                }
+                Call::Instantiate(made, graph) => (api.hipGraphInstantiateWithFlags)(made, graph, 0),
+                Call::LaunchGraph(graph, on) => (api.hipGraphLaunch)(graph, on),
+                Call::DestroyGraph(graph) => (api.hipGraphDestroy)(graph),
+                Call::DestroyExecutable(graph) => (api.hipGraphExecDestroy)(graph),
             };
             if previous != self.device {
                 (api.hipSetDevice)(previous);

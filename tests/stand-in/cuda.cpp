@@ -1,5 +1,6 @@
 // The NVIDIA driver's names for the stand-in. Each thread has a stack of contexts, which starts empty.
 #include "device.h"
+#include "graph.h"
 #include <vector>
 
 namespace cuda {
@@ -74,5 +75,17 @@ EXPORT int cuLaunchKernel(Kernel *f, unsigned gx, unsigned gy, unsigned gz, unsi
                           unsigned shared, void *on, void **args, void **extra) {
     return shared || extra ? INVALID_VALUE : launch(current(), f, {gx, gy, gz}, {x, y, z}, on, args);
 }
+
+using namespace graphs;
+EXPORT int cuGraphCreate(Graph **graph, unsigned flags) { return create(graph, flags); }
+EXPORT int cuGraphAddKernelNode_v2(Node **node, Graph *graph, Node **after, size_t count, const CudaNode *kernel) {
+    return add(node, graph, after, count, kernel);
+}
+EXPORT int cuGraphInstantiateWithFlags(Executable **made, Graph *graph, unsigned long long flags) {
+    return instantiate(current(), made, graph, flags);
+}
+EXPORT int cuGraphLaunch(Executable *graph, void *stream) { return replay(current(), graph, stream); }
+EXPORT int cuGraphDestroy(Graph *graph) { return destroy(graph); }
+EXPORT int cuGraphExecDestroy(Executable *graph) { return destroy(graph); }
 
 } // namespace cuda

@@ -9,8 +9,8 @@
 // - there are two devices, and a call fails unless the device that owns its arguments is current.
 //
 // Environment variables change what it does:
-//   STAND_IN_FAULT=KIND[:N]   fail every call of a kind, after N successes: `start`, `memory`, `compile`, `launch`, or
-//                             `kernel`, which is reported by the next wait and leaves the device broken
+//   STAND_IN_FAULT=KIND[:N]   fail every call of a kind, after N successes: `start`, `memory`, `compile`, `launch`,
+//                             `graph`, or `kernel`, which is reported by the next wait and leaves the device broken
 //   STAND_IN_THREADS=N        the most threads that any kernel's registers allow in a block
 //   STAND_IN_SOURCES=FOLDER   keep each source that is compiled, as a file in this folder
 //   STAND_IN_CUDA=12040       the driver's version

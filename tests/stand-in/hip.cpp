@@ -1,5 +1,6 @@
 // HIP's names for the stand-in. Each thread has a current device, which starts as the first.
 #include "device.h"
+#include "graph.h"
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -61,5 +62,17 @@ EXPORT int hipModuleLaunchKernel(Kernel *f, unsigned gx, unsigned gy, unsigned g
                                  unsigned shared, void *on, void **args, void **extra) {
     return shared || extra ? INVALID_VALUE : launch(current, f, {gx, gy, gz}, {x, y, z}, on, args);
 }
+
+using namespace graphs;
+EXPORT int hipGraphCreate(Graph **graph, unsigned flags) { return create(graph, flags); }
+EXPORT int hipGraphAddKernelNode(Node **node, Graph *graph, Node **after, size_t count, const HipNode *kernel) {
+    return add(node, graph, after, count, kernel);
+}
+EXPORT int hipGraphInstantiateWithFlags(Executable **made, Graph *graph, unsigned long long flags) {
+    return instantiate(current, made, graph, flags);
+}
+EXPORT int hipGraphLaunch(Executable *graph, void *stream) { return replay(current, graph, stream); }
+EXPORT int hipGraphDestroy(Graph *graph) { return destroy(graph); }
+EXPORT int hipGraphExecDestroy(Executable *graph) { return destroy(graph); }
 
 } // namespace hip

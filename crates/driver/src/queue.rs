@@ -7,6 +7,7 @@ use crate::{
 use std::{
     ffi::c_void,
     ops::Range,
+    panic::{self, AssertUnwindSafe},
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -25,6 +26,8 @@ pub struct Counts {
     pub downloaded_bytes: u64,
     /// Kernels launched.
     pub launches: u64,
+    /// How many fewer calls of the vendor that took, because kernels went together as a graph.
+    pub saved_launches: u64,
     /// Sources given to the vendor's compiler, because no cache held them.
     pub compilations: u64,
     /// The bytes in the buffers that are alive.
@@ -295,6 +298,20 @@ impl Queue {
             lock(&self.ledger).launches += 1;
         }
         Ok(())
+    }
+
+    /// Runs `work`, whose launches go as a graph where the driver has them and the same launches have come before.
+    ///
+    /// They may reach the stream only as this returns, so `work` must put nothing there other than through the queue.
+    pub fn as_graph(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if !self.driver.hold_launches() {
+            return work();
+        }
+        let done = panic::catch_unwind(AssertUnwindSafe(work));
+        let saved = self.named(self.driver.release_launches());
+        let done = done.unwrap_or_else(|cause| panic::resume_unwind(cause));
+        lock(&self.ledger).saved_launches += saved?;
+        done
     }
 
     /// Waits for all queued work, and reports its failure.

@@ -51,6 +51,17 @@ pub trait Driver: Send + Sync {
     /// Waits for all queued work, and reports its failure.
     fn synchronize(&self) -> Result<()>;
 
+    /// Starts to hold this thread's launches back, so that they can go as a graph, and says whether it does. The work
+    /// keeps its order.
+    fn hold_launches(&self) -> bool {
+        false
+    }
+
+    /// Ends that, and returns how many launches were saved, or the failure of one that was held back.
+    fn release_launches(&self) -> Result<u64> {
+        Ok(0)
+    }
+
     /// Returns the way to the vendor's handles, if there are any.
     fn interop(&self) -> Option<&dyn Interop> {
         None

@@ -2,6 +2,7 @@
 
 use hip_sys::hiprt::*;
 use std::ffi::{c_int, c_void};
+use std::mem::offset_of;
 
 /// Our type is passed in the same way as `Theirs`.
 trait Abi<Theirs> {}
@@ -23,7 +24,19 @@ macro_rules! handles {
 }
 
 enums!(hipError_t, hipDeviceAttribute_t, hipFunction_attribute, hipPointer_attribute);
-handles!(ihipStream_t, ihipEvent_t, ihipModule_t, ihipModuleSymbol_t);
+handles!(ihipStream_t, ihipEvent_t, ihipModule_t, ihipModuleSymbol_t, ihipGraph, hipGraphNode, hipGraphExec);
+
+impl Abi<*const *mut hipGraphNode> for *const *mut c_void {}
+impl Abi<*const hipKernelNodeParams> for *const api::KernelNode {}
+
+macro_rules! fields {
+    ($($ours:ident $theirs:ident),*) => {$(
+        const _: () = assert!(offset_of!(api::KernelNode, $ours) == offset_of!(hipKernelNodeParams, $theirs));
+    )*};
+}
+
+fields!(block blockDim, extra extra, kernel func, grid gridDim, args kernelParams, shared_bytes sharedMemBytes);
+const _: () = assert!(size_of::<api::KernelNode>() == size_of::<hipKernelNodeParams>());
 
 /// Stands for a value of whichever type hip-sys has in its place.
 fn like<Ours: Abi<Theirs>, Theirs>() -> Theirs {

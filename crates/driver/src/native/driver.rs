@@ -1,11 +1,13 @@
 //! The [`Driver`] over a stream of CUDA or HIP.
 #![allow(unsafe_code)]
 
+use super::graph::{Graphs, Launch};
+use crate::queue::lock;
 use crate::{Arg, Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module, Place, Profile};
 use std::{
     ffi::{CStr, CString, c_int, c_void},
     ptr::null_mut,
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard},
     thread::{self, ThreadId},
 };
 use sumfact_core::{Result, bail, ensure, error};
@@ -73,6 +75,18 @@ pub enum Call<'a> {
     SharedBytes(&'a mut c_int, Pointer),
     /// Queues a kernel: its grid and block, the stream, the address of each argument.
     Launch(Pointer, [[u32; 3]; 2], Pointer, &'a mut [Pointer]),
+    /// Creates an empty graph.
+    CreateGraph(&'a mut Pointer),
+    /// Makes a node: the graph, the nodes that it follows, the kernel, its grid and block, the address of each argument.
+    AddKernel(&'a mut Pointer, Pointer, &'a [Pointer], Pointer, [[u32; 3]; 2], &'a mut [Pointer]),
+    /// Makes an executable copy of a graph.
+    Instantiate(&'a mut Pointer, Pointer),
+    /// Queues an executable graph on a stream.
+    LaunchGraph(Pointer, Pointer),
+    /// Destroys a graph.
+    DestroyGraph(Pointer),
+    /// Destroys an executable graph.
+    DestroyExecutable(Pointer),
 }
 
 /// One device of CUDA or HIP.
@@ -115,7 +129,8 @@ pub unsafe fn driver(
         check(unsafe { runtime.call(Call::CreateStream(&mut raw)) }, "create a stream", |s| runtime.describe(s))?;
     }
     let thread = (raw.addr() == PER_THREAD).then(|| thread::current().id());
-    let stream = Arc::new(Stream { runtime: Box::new(runtime), raw: Raw(raw), is_borrowed, thread });
+    let stream =
+        Arc::new(Stream { runtime: Box::new(runtime), raw: Raw(raw), is_borrowed, thread, graphs: Mutex::default() });
     let profile = Profile { name: identity.backend, limits, prelude: super::PRELUDE };
     Ok(Box::new(Native { stream, identity, profile }))
 }
@@ -133,6 +148,7 @@ struct Stream {
     is_borrowed: bool,
     /// The only thread on which the handle means this stream, if it is a thread's own.
     thread: Option<ThreadId>,
+    graphs: Mutex<Graphs>,
 }
 
 impl Stream {
@@ -140,14 +156,23 @@ impl Stream {
         self.thread.is_none_or(|owner| owner == thread::current().id())
     }
 
-    /// # Safety
-    /// As for [`Runtime::call`].
-    unsafe fn call(&self, action: &str, call: Call<'_>) -> Result<()> {
+    /// Takes the launches that are held back, if this thread can send them on.
+    fn graphs(&self, action: &str) -> Result<MutexGuard<'_, Graphs>> {
         ensure!(
             self.is_reachable(),
             Argument,
             "cannot {action} on another thread's default stream; make the device from a stream that you create"
         );
+        Ok(lock(&self.graphs))
+    }
+
+    /// Makes a call, after the launches that are held back.
+    ///
+    /// # Safety
+    /// As for [`Runtime::call`].
+    unsafe fn call(&self, action: &str, call: Call<'_>) -> Result<()> {
+        // SAFETY: whatever releases a kernel or a buffer waits for the stream first, and so comes through here.
+        unsafe { self.graphs(action)?.flush(&*self.runtime, self.raw.0) };
         // SAFETY: the caller vouches for the arguments.
         check(unsafe { self.runtime.call(call) }, action, |status| self.runtime.describe(status))
     }
@@ -255,6 +280,15 @@ impl Driver for Native {
         self.stream.synchronize()
     }
 
+    fn hold_launches(&self) -> bool {
+        self.stream.graphs("launch").is_ok_and(|mut graphs| graphs.hold())
+    }
+
+    fn release_launches(&self) -> Result<u64> {
+        // SAFETY: the graphs are this stream's.
+        unsafe { self.stream.graphs("launch")?.release(&*self.stream.runtime, self.stream.raw.0) }
+    }
+
     fn interop(&self) -> Option<&dyn Interop> {
         Some(self)
     }
@@ -305,6 +339,13 @@ struct Loaded {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
+        if let Ok(mut graphs) = self.stream.graphs("unload a kernel") {
+            // SAFETY: the graphs are this stream's.
+            unsafe {
+                graphs.flush(&*self.stream.runtime, self.stream.raw.0);
+                graphs.forget(&*self.stream.runtime, self.stream.raw.0, 0);
+            }
+        }
         // SAFETY: the module's kernels have kept it alive until now.
         unsafe { self.stream.release(Call::Unload(self.raw.0)) }
     }
@@ -346,10 +387,10 @@ impl Function for Kernel {
     }
 
     unsafe fn launch(&self, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()> {
-        let mut values: Vec<u64> = args.iter().map(|arg| arg.encode(|memory| address(memory, 0).addr()).0).collect();
-        let mut pointers: Vec<Pointer> = values.iter_mut().map(|value| (&raw mut *value).cast()).collect();
+        let args = args.iter().map(|arg| arg.encode(|memory| address(memory, 0).addr()).0).collect();
         let (stream, shape) = (&self.module.stream, [grid, block].map(|sizes| sizes.map(|size| size as u32)));
-        // SAFETY: the caller vouches for the arguments, which the vendor copies before it returns.
-        unsafe { stream.call("launch", Call::Launch(self.raw.0, shape, stream.raw.0, &mut pointers)) }
+        let launch = Launch { kernel: self.raw.0, shape, args };
+        // SAFETY: the graphs are this stream's, and the caller vouches for the arguments.
+        unsafe { stream.graphs("launch")?.launch(&*stream.runtime, stream.raw.0, launch) }
     }
 }

@@ -1,6 +1,7 @@
 //! What CUDA and HIP share. Their interfaces match call for call, so each vendor only names its functions.
 
 mod driver;
+mod graph;
 mod rtc;
 
 pub use driver::{Call, Pointer, Runtime, Status, check, driver, is_default_stream};

@@ -13,6 +13,8 @@ for_vendors! {
         dropping_a_buffer_frees_it,
         a_failed_compilation_is_reported,
         a_failed_launch_names_the_kernel,
+        a_launch_that_was_held_back_still_fails,
+        a_graph_that_cannot_be_made_is_done_without,
         a_fault_in_a_kernel_reaches_the_next_wait,
         a_kernel_tells_its_own_thread_limit,
         a_missing_barrier_gives_wrong_values,
@@ -97,6 +99,32 @@ fn dropping_a_buffer_frees_it(vendor: Vendor) -> Result<()> {
 fn a_failed_compilation_is_reported(vendor: Vendor) -> Result<()> {
     with_env(&[("STAND_IN_FAULT", "compile")], || {
         assert_fails(assert_works(&vendor.queue(None)?), Device, "told to fail");
+        Ok(())
+    })
+}
+
+fn a_launch_that_was_held_back_still_fails(vendor: Vendor) -> Result<()> {
+    with_env(&[("STAND_IN_FAULT", "launch:7")], || {
+        let queue = vendor.queue(None)?;
+        let sum = put(&queue, &[0_f32])?;
+        queue.as_graph(|| graphs::five(&queue, &sum, 1))?;
+        // The first fails as a graph, and the second in the wait that sends it on.
+        assert_fails(queue.as_graph(|| graphs::five(&queue, &sum, 1)), Device, "cannot launch");
+        assert_fails(
+            queue.as_graph(|| graphs::five(&queue, &sum, 2).and(queue.synchronize())),
+            Device,
+            "cannot launch",
+        );
+        Ok(())
+    })
+}
+
+fn a_graph_that_cannot_be_made_is_done_without(vendor: Vendor) -> Result<()> {
+    with_env(&[("STAND_IN_FAULT", "graph")], || {
+        let queue = vendor.queue(None)?;
+        let sum = put(&queue, &[0_f32])?;
+        (0..3).try_for_each(|_| queue.as_graph(|| graphs::five(&queue, &sum, 1)))?;
+        assert_eq!((get::<f32>(&queue, &sum)?, queue.counts().saved_launches), (vec![120.0], 0));
         Ok(())
     })
 }

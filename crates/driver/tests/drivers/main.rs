@@ -5,6 +5,7 @@ mod cache;
 mod compilers;
 mod device;
 mod faults;
+mod graphs;
 
 use std::path::Path;
 use sumfact_core::{ErrorKind, Result};
