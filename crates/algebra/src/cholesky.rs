@@ -66,6 +66,30 @@ impl Cholesky {
         Ok(Self { order: order.into_iter().map(|i| (i, factors[i])).collect(), pattern, values, scratch: vec![0.0; n] })
     }
 
+    /// Returns the matrix that [`solve`](Self::solve) multiplies by, row by row. It is exactly symmetric.
+    ///
+    /// With A = L Lᵀ, the inverse Z has Lᵀ Z = L⁻¹, which gives each row of its upper triangle from the later rows
+    /// (Takahashi). That is far cheaper than a solve for each column, since the long columns of L come last.
+    pub fn inverse(&self) -> Vec<f64> {
+        let (n, starts, rows) = (self.order.len(), self.pattern.col_ptr(), self.pattern.row_idx());
+        let mut z = vec![0.0; n * n];
+        for j in (0..n).rev() {
+            let ((row, later), pivot) = (z[j * n..].split_at_mut(n), self.values[starts[j]]);
+            let below = || (starts[j] + 1..starts[j + 1]).map(|at| (rows[at], self.values[at] / pivot));
+            for (k, factor) in below() {
+                let other = &later[(k - j - 1) * n..][j + 1..n];
+                row[j + 1..].iter_mut().zip(other).for_each(|(to, from)| *to -= factor * from);
+            }
+            row[j] = pivot.powi(-2) - below().map(|(k, factor)| factor * row[k]).sum::<f64>();
+            later.chunks_mut(n).zip(&row[j + 1..]).for_each(|(other, &entry)| other[j] = entry);
+        }
+        let mut inverse = vec![0.0; n * n];
+        for (row, &(i, left)) in z.chunks(n.max(1)).zip(&self.order) {
+            row.iter().zip(&self.order).for_each(|(entry, &(j, right))| inverse[i * n + j] = left * right * entry);
+        }
+        inverse
+    }
+
     /// Replaces a right-hand side by the solution.
     pub fn solve(&mut self, x: &mut [f64]) {
         self.scratch.iter_mut().zip(&self.order).for_each(|(y, &(i, factor))| *y = factor * x[i]);

@@ -67,6 +67,8 @@ pub struct Map {
     /// From the reads, then the old values of the writes, then the call's parameters; to the new values of the
     /// writes, then numbers that are summed over all entries, in a fixed order, into the call's sums.
     pub program: Program,
+    /// Whether the old value of the first write is a product, which a call may leave to the map to [finish](Fused).
+    pub after_product: bool,
 }
 
 /// A matrix in compressed rows.
@@ -132,6 +134,41 @@ pub struct Call<'a, 'b> {
     pub sums: &'a mut [f64],
     /// How many entries at the end those sums leave out.
     pub uncounted: usize,
+    /// The product that this run is a step of, if the backend has fused one.
+    pub fused: Option<Fused<'a>>,
+    /// The sums that stay on the device, if the backend can keep them there.
+    pub kept: Option<Kept<'a>>,
+}
+
+impl<'a, 'b> Call<'a, 'b> {
+    /// Makes a call that replaces its outputs, and has no parameters or sums.
+    pub fn new(reads: &'a [Source<'b>], writes: &'a mut [Target<'b>]) -> Self {
+        let accum = Accum::Replace;
+        Self { reads, writes, parameters: &[], accum, sums: &mut [], uncounted: 0, fused: None, kept: None }
+    }
+}
+
+/// A step of a product y = A x whose last pass is left to the [`Task::Map`] after it, which saves launches.
+///
+/// The backend makes the fusion from the [outputs](Kernel::output) of the kernels whose results add up to y. A
+/// product runs each of them and then the map. One fusion serves one product at a time.
+#[derive(Clone, Copy)]
+pub enum Fused<'a> {
+    /// The kernel with this number among the fusion's. It ignores `accum`, and leaves y unfinished.
+    Part(&'a Prepared, usize),
+    /// The map, whose first write is y. This is x.
+    Finish(&'a Prepared, Source<'a>),
+}
+
+/// Sums that [`Task::Map`]s leave on the device for one another, so that the host need not wait for them.
+#[derive(Clone, Copy)]
+pub struct Kept<'a> {
+    /// The numbers, in the device's widest precision.
+    pub buffer: Source<'a>,
+    /// Where among them this map's sums go, in place of the call's.
+    pub first: usize,
+    /// The dividend and the divisor among them whose quotient stands for the first parameter.
+    pub quotient: Option<[usize; 2]>,
 }
 
 /// Which kernel a backend chose for a task, and why.
@@ -164,4 +201,15 @@ pub trait Kernel: Send + Sync {
     fn choice(&self) -> Choice {
         Choice::default()
     }
+
+    /// Returns the backend's own description of how the output is summed, if a map can [finish](Fused) that.
+    fn output(&self) -> Option<Prepared> {
+        None
+    }
+
+    /// Announces that the kernel will run soon, so that it can be compiled side by side with others.
+    fn expect(&self) {}
+
+    /// Compiles what the first run would. A failure is left for that run to report.
+    fn compile(&self) {}
 }

@@ -33,7 +33,7 @@ pub(crate) struct MapKernel<T: Number> {
 }
 
 impl<T: Number> MapKernel<T> {
-    pub fn new(cpu: &Cpu, Map { reads, writes, program }: Map) -> Result<Self> {
+    pub fn new(cpu: &Cpu, Map { reads, writes, program, .. }: Map) -> Result<Self> {
         let (lanes, sums) = (cpu.isa::<T>().lanes(), program.outputs.len() - writes);
         let parameters = program.inputs - reads.len() - writes;
         let summing = Program::trace(program.inputs + sums, |inputs| {

@@ -2,20 +2,13 @@
 
 #define ITEM (BLOCK * THREADS + THREAD_X)
 
-// Finishes a scatter. The unknowns in `places` come in falling order of their number of terms, and the first
-// `layers[k]` of them have a term in layer k, so the threads of a warp read neighbouring terms, in a fixed order.
+// Finishes a scatter, for the unknowns that it lists in `places`.
 KERNEL(THREADS, 1, 1)
 void sum_terms(u64 first_block, u64 count, GLOBAL real *RESTRICT output, GLOBAL const real *RESTRICT terms,
                GLOBAL const u32 *RESTRICT places, GLOBAL const u32 *RESTRICT layers, int add) {
     if (ITEM >= count) return;
-    const u32 i = ITEM, index = places[i];
-    real sum = add ? output[index] : 0;
-    u32 at = i;
-    for (u32 layer = *layers; i < layer; layer = *++layers) {
-        sum += terms[at];
-        at += layer;
-    }
-    output[index] = sum;
+    const u32 index = places[ITEM];
+    output[index] = add_terms(add ? output[index] : 0, terms, layers, ITEM);
 }
 
 // Multiplies by element matrices, which are `upper` triangles or have the given strides.
@@ -38,9 +31,7 @@ void sparse(u64 first_block, u64 count, GLOBAL real *RESTRICT output, GLOBAL con
             GLOBAL const u64 *RESTRICT starts, GLOBAL const u32 *RESTRICT columns, GLOBAL const real *RESTRICT values,
             int add) {
     if (ITEM >= count) return;
-    real sum = add ? output[ITEM] : 0;
-    for (u64 k = starts[ITEM]; k < starts[ITEM + 1]; k++) sum += values[k] * input[columns[k]];
-    output[ITEM] = sum;
+    output[ITEM] = add_row(add ? output[ITEM] : 0, input, starts, columns, values, ITEM);
 }
 
 KERNEL(THREADS, 1, 1)

@@ -5,7 +5,7 @@ use crate::launch::{Compiled, Context, Lazy, ensure_counts, parameters, sized, s
 use crate::plan::{Method, Plan};
 use crate::restriction::{Indices, Scatter};
 use std::sync::Arc;
-use sumfact_core::form::{Basis, Field, Form, Layout, Shape, volume};
+use sumfact_core::form::{Basis, Field, Form, Layout, Prepared, Shape, volume};
 use sumfact_core::task::{Call, Choice, Kernel, Packing};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer, Limits};
@@ -113,7 +113,15 @@ impl Kernel for Pass {
             unsafe { ready.kernel.launch(&self.context.queue, ready.blocks, &args) }
         };
         // SAFETY: `indices` checked the length of the output.
-        unsafe { self.scatter.run(&self.context, (output, indices, call.accum), ready.scratch_bytes, pass) }
+        unsafe { self.scatter.run(&self.context, (output, indices, &call), ready.scratch_bytes, pass) }
+    }
+
+    fn output(&self) -> Option<Prepared> {
+        if let Layout::Indexed(indices) = &self.form.output.layout { Some(indices.clone()) } else { None }
+    }
+
+    fn compile(&self) {
+        let _ = self.ready();
     }
 
     fn choice(&self) -> Choice {

@@ -1,6 +1,7 @@
 //! What all tasks share: compiling within a kernel's own thread limit, launching, and checking a call's buffers.
 #![allow(unsafe_code)]
 
+use crate::expected::Expected;
 use crate::source::Text;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use sumfact_core::task::{Call, Source, Target};
@@ -20,9 +21,15 @@ pub fn longest_grid(limits: &Limits, threads: usize) -> usize {
     limits.grid[0].min(u32::MAX as usize / threads)
 }
 
+/// Locks data that is valid at every step, so that another thread's panic does not matter.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// A queue, and the memory that its kernels work in.
 pub struct Context {
     pub queue: Queue,
+    pub expected: Expected,
     workspace: Mutex<Workspace>,
 }
 
@@ -38,7 +45,7 @@ pub struct Workspace {
 impl Context {
     pub fn new(queue: Queue) -> Result<Self> {
         let workspace = Mutex::new(Workspace { scratch: queue.allocate(0)?, terms: queue.allocate(0)? });
-        Ok(Self { queue, workspace })
+        Ok(Self { queue, expected: Expected::default(), workspace })
     }
 
     pub fn supports(&self, precision: Precision) -> Result<()> {
@@ -49,7 +56,7 @@ impl Context {
 
     /// Takes the workspace, grown to at least these bytes.
     pub fn workspace(&self, scratch_bytes: usize, term_bytes: usize) -> Result<MutexGuard<'_, Workspace>> {
-        let mut workspace = self.workspace.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut workspace = lock(&self.workspace);
         let Workspace { scratch, terms } = &mut *workspace;
         for (buffer, bytes) in [(scratch, scratch_bytes), (terms, term_bytes)] {
             if buffer.bytes() < bytes {
@@ -66,6 +73,13 @@ impl Context {
         let buffer = self.queue.allocate(size_of_val(values))?;
         self.queue.upload(&buffer, 0, bytemuck::cast_slice(values))?;
         Ok(buffer)
+    }
+
+    /// Returns the contents of a buffer of indices.
+    pub fn download(&self, buffer: &Buffer) -> Result<Vec<u32>> {
+        let mut indices = vec![0; buffer.bytes() / size_of::<u32>()];
+        self.queue.download(buffer, 0, bytemuck::cast_slice_mut(&mut indices))?;
+        Ok(indices)
     }
 
     /// Returns a new buffer with these numbers, rounded to a precision.

@@ -13,8 +13,10 @@
 //! prepared, and the length of every buffer when it runs.
 
 mod dry;
+mod expected;
 mod fallback;
 mod form;
+mod fusion;
 mod launch;
 mod linear;
 mod map;
@@ -22,6 +24,7 @@ mod plan;
 mod restriction;
 mod source;
 mod specialized;
+mod square;
 
 pub use dry::DRY_RUN;
 pub use plan::Plan;
@@ -67,14 +70,26 @@ impl Gpu {
     /// Checks a task and makes its kernel, which is compiled when it is first run or described.
     pub fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>> {
         self.supports(precision)?;
-        let context = self.0.clone();
+        let (context, expected) = (self.0.clone(), &self.0.expected);
         Ok(match task {
-            Task::Form(form) => Box::new(form::Pass::new(context, form, None, precision)?),
+            Task::Form(form) => expected.admit(form::Pass::new(context, form, None, precision)?, true),
             Task::Matrices(form, packing) => Box::new(form::Pass::new(context, form, Some(packing), precision)?),
             Task::Dense(dense) => Box::new(linear::DenseProduct::new(context, dense, precision)?),
-            Task::Map(map) => Box::new(map::Entrywise::new(context, map, precision)?),
+            Task::Map(map) => expected.admit(map::Entrywise::new(context, map, precision)?, false),
             Task::Sparse(sparse) => Box::new(linear::SparseProduct::new(context, &sparse, precision)?),
             Task::Clear(places) => Box::new(linear::Clear::new(context, &places, precision)?),
         })
+    }
+
+    /// Makes the kernel that multiplies by a square matrix, given row by row. It keeps the matrix and sums in `f64`.
+    pub fn square(&self, entries: &[f64], precision: Precision) -> Result<Box<dyn Kernel>> {
+        Ok(self.0.expected.admit(square::SquareProduct::new(self.0.clone(), entries, precision)?, false))
+    }
+
+    /// Makes the [fusion](sumfact_core::task::Fused) of the kernels whose results add up to a product, with zeros in
+    /// the `cleared` places. Returns nothing if a map cannot finish what they do.
+    pub fn fuse(&self, parts: &[&dyn Kernel], cleared: &[u32], precision: Precision) -> Result<Option<Prepared>> {
+        let outputs: Option<Vec<_>> = parts.iter().map(|part| part.output()).collect();
+        outputs.map_or(Ok(None), |outputs| fusion::new(&self.0, &outputs, cleared, precision))
     }
 }

@@ -4,9 +4,12 @@
 use crate::launch::{Compiled, Context, Lazy, ensure_counts, sized, source, target};
 use crate::restriction::{Indices, Scatter};
 use std::sync::Arc;
+use sumfact_core::form::Prepared;
 use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing, Sparse};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
+
+pub const ENTRY: &str = include_str!("../kernels/entry.h");
 
 /// One of the kernels, each of which has a thread for every item.
 pub struct Routine {
@@ -22,7 +25,7 @@ impl Routine {
 
     fn compiled(&self, context: &Context) -> Result<&Compiled> {
         let text = || context.text(self.precision);
-        self.compiled.get(|| context.compile_row(self.name, text, &[include_str!("../kernels/linear.h")]))
+        self.compiled.get(|| context.compile_row(self.name, text, &[ENTRY, include_str!("../kernels/linear.h")]))
     }
 
     /// Queues `count` items.
@@ -74,7 +77,11 @@ impl Kernel for DenseProduct {
             unsafe { self.routine.launch(&self.context, output.cells * rows, &args) }
         };
         // SAFETY: `y` has the length of `output`.
-        unsafe { self.scatter.run(&self.context, (y, Some(output), call.accum), 0, pass) }
+        unsafe { self.scatter.run(&self.context, (y, Some(output), &call), 0, pass) }
+    }
+
+    fn output(&self) -> Option<Prepared> {
+        Some(self.dense.output.clone())
     }
 
     fn choice(&self) -> Choice {
@@ -85,12 +92,19 @@ impl Kernel for DenseProduct {
     }
 }
 
+/// A matrix in compressed rows, all of whose entries are inside it.
+pub struct Rows {
+    pub count: usize,
+    pub width: usize,
+    pub precision: Precision,
+    pub starts: Buffer,
+    pub columns: Buffer,
+    pub values: Buffer,
+}
+
 pub struct SparseProduct {
     context: Arc<Context>,
-    rows: usize,
-    width: usize,
-    /// The starts, the columns and the values.
-    matrix: [Buffer; 3],
+    matrix: Arc<Rows>,
     routine: Routine,
 }
 
@@ -100,26 +114,36 @@ impl SparseProduct {
         let inside = starts.iter().all(|&start| start <= columns.len().min(values.len()))
             && columns.iter().all(|&column| (column as usize) < *width);
         ensure!(inside, Argument, "a sparse matrix has a row beyond its entries, or a column beyond its {width}");
-        let matrix = [
-            context.upload(&starts.iter().map(|&start| start as u64).collect::<Vec<_>>())?,
-            context.upload(columns)?,
-            context.upload_reals(values, precision)?,
-        ];
-        let rows = starts.len().saturating_sub(1);
-        Ok(Self { context, rows, width: *width, matrix, routine: Routine::new("sparse", precision) })
+        let matrix = Arc::new(Rows {
+            count: starts.len().saturating_sub(1),
+            width: *width,
+            precision,
+            starts: context.upload(&starts.iter().map(|&start| start as u64).collect::<Vec<_>>())?,
+            columns: context.upload(columns)?,
+            values: context.upload_reals(values, precision)?,
+        });
+        Ok(Self { context, matrix, routine: Routine::new("sparse", precision) })
     }
 }
 
 impl Kernel for SparseProduct {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         ensure_counts(&call, [1, 1, 0])?;
-        let x = sized(source(&call.reads[0])?, self.width, self.routine.precision)?;
-        let y = sized(target(&call.writes[0])?, self.rows, self.routine.precision)?;
-        let [starts, columns, values] = &self.matrix;
+        if call.fused.is_some() {
+            // The map does all of it.
+            return Ok(());
+        }
+        let Rows { count, width, precision, starts, columns, values } = &*self.matrix;
+        let x = sized(source(&call.reads[0])?, *width, *precision)?;
+        let y = sized(target(&call.writes[0])?, *count, *precision)?;
         let buffers = [y, x, starts, columns, values].map(Arg::Buffer);
         let args = [&buffers[..], &[Arg::U32((call.accum == Accum::Add).into())]].concat();
         // SAFETY: `new` checked the starts and the columns, and the vectors have the matrix's sizes.
-        unsafe { self.routine.launch(&self.context, self.rows, &args) }
+        unsafe { self.routine.launch(&self.context, *count, &args) }
+    }
+
+    fn output(&self) -> Option<Prepared> {
+        Some(self.matrix.clone())
     }
 }
 

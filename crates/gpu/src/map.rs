@@ -1,18 +1,21 @@
 //! Vector updates and dot products in one pass.
 #![allow(unsafe_code)]
 
+use crate::fusion::{CONSTANTS, with_product};
 use crate::launch::{Compiled, Context, Lazy, ensure_counts, longest_grid, parameters, sized, source, target};
+use crate::linear::ENTRY;
 use crate::source::Text;
 use std::sync::Arc;
-use sumfact_core::task::{Call, Kernel, Map};
-use sumfact_core::{Precision, Result, ensure};
+use sumfact_core::expr::Node;
+use sumfact_core::task::{Call, Fused, Kept, Kernel, Map};
+use sumfact_core::{Entry, Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
 
-/// The entries that a block takes at a time.
-const RUN: usize = 1024;
+/// The most entries that a thread takes from one run of its block.
+const RUN: usize = 8;
 /// The blocks for each multiprocessor: as many as it can hold.
 const BLOCKS_PER_UNIT: usize = 16;
-const SUM: &str = include_str!("../kernels/sum.h");
+pub const SUM: &str = include_str!("../kernels/sum.h");
 
 pub struct Entrywise {
     context: Arc<Context>,
@@ -30,7 +33,8 @@ impl Entrywise {
     pub fn new(context: Arc<Context>, map: Map, precision: Precision) -> Result<Self> {
         map.reads.iter().try_for_each(|&read| context.supports(read))?;
         let (vectors, program) = (map.reads.len() + map.writes, &map.program);
-        let fits = (1..=program.inputs).contains(&vectors) && map.writes <= program.outputs.len();
+        let fits = (1..=program.inputs).contains(&vectors)
+            && (usize::from(map.after_product)..=program.outputs.len()).contains(&map.writes);
         ensure!(fits, Argument, "a map needs a vector, an input for each, and an output for each that it writes");
         let (parameters, sums) = (program.inputs - vectors, program.outputs.len() - map.writes);
         let wide = if context.queue.limits().f64 { Precision::Double } else { Precision::Single };
@@ -38,36 +42,52 @@ impl Entrywise {
     }
 
     fn text(&self) -> Text {
-        let Map { reads, writes, program } = &self.map;
+        let Map { reads, writes, program, after_product } = &self.map;
         let mut text = self.context.text(self.precision);
         for (n, &read) in reads.iter().enumerate() {
             text.typedef(format_args!("type{n}"), read);
         }
+        let changes = |&n: &usize| program.nodes[program.outputs[n]] != Node::Input(reads.len() + n);
         text.typedef("wide", self.wide)
-            .define(&[("RUN", RUN), ("ARGUMENTS", program.inputs), ("READ_COUNT", reads.len())])
-            .define(&[("WRITE_COUNT", *writes), ("SUM_COUNT", self.sums)])
+            .define(&[("ARGUMENTS", program.inputs), ("READ_COUNT", reads.len()), ("WRITE_COUNT", *writes)])
+            .define(&[("SUM_COUNT", self.sums), ("AFTER_PRODUCT", (*after_product).into())])
+            .define(&CONSTANTS)
             .list("READS", (0..reads.len()).map(|n| format!("{n}, type{n}")))
             .list("WRITES", 0..*writes)
-            .list("OLD_VALUES", (0..*writes).filter(|n| program.reads(reads.len() + n)))
+            .list("CHANGES", (0..*writes).filter(changes))
+            .list("OLD_VALUES", (usize::from(*after_product)..*writes).filter(|n| program.reads(reads.len() + n)))
             .list("PARAMETERS", 0..self.parameters)
             .list("SUMS", 0..self.sums)
             .program(program);
         text
     }
 
-    /// Adds up the `parts` of each sum that the blocks left in `scratch`, and brings the results to the host.
-    fn finish(&self, scratch: &Buffer, parts: usize, sums: &mut [f64]) -> Result<()> {
-        let (context, queue) = (&self.context, &self.context.queue);
+    fn kernel(&self) -> Result<&Compiled> {
+        let files = [SUM, ENTRY, include_str!("../kernels/map.h")];
+        self.kernel.get(|| self.context.compile_row("map", || self.text(), &files))
+    }
+
+    fn total(&self) -> Result<&Compiled> {
         let text = || {
-            let mut text = context.text(self.wide);
+            let mut text = self.context.text(self.wide);
             text.typedef("wide", self.wide);
             text
         };
-        let total =
-            self.total.get(|| context.compile_row("total", text, &[SUM, include_str!("../kernels/total.h")]))?;
-        let args = [Arg::Buffer(scratch), Arg::U32(sums.len() as u32), Arg::U32(parts as u32)];
-        // SAFETY: `run` reserved a number for each sum and for each of its parts.
-        unsafe { total.launch(queue, sums.len(), &args) }?;
+        self.total.get(|| self.context.compile_row("total", text, &[SUM, include_str!("../kernels/total.h")]))
+    }
+
+    /// Returns the buffer of the kept sums, after checking that it has the places that the call names.
+    fn kept<'a>(&self, kept: &Kept<'a>) -> Result<&'a Buffer> {
+        let buffer = source(&kept.buffer)?;
+        let count = buffer.bytes() / self.wide.bytes();
+        let fits = kept.first.saturating_add(self.sums) <= count && kept.quotient.iter().flatten().all(|&k| k < count);
+        ensure!(fits, Argument, "a map names a sum beyond the {count} that are kept");
+        Ok(buffer)
+    }
+
+    /// Brings the totals at the start of `scratch` to the host.
+    fn download(&self, scratch: &Buffer, sums: &mut [f64]) -> Result<()> {
+        let queue = &self.context.queue;
         if self.wide == Precision::Double {
             return queue.download(scratch, 0, bytemuck::cast_slice_mut(sums));
         }
@@ -83,28 +103,52 @@ impl Kernel for Entrywise {
         let (context, sums, limits) = (&self.context, self.sums, self.context.queue.limits());
         ensure_counts(&call, [self.map.reads.len(), self.map.writes, self.parameters])?;
         ensure!(call.sums.len() == sums, Argument, "a map makes {sums} sums, not {}", call.sums.len());
+        let product = if let Some(Fused::Finish(fusion, factor)) = call.fused { Some((fusion, factor)) } else { None };
+        ensure!(product.is_none() || self.map.after_product, Argument, "a map was not made to finish a product");
+        let kept = call.kept.map(|kept| self.kept(&kept)).transpose()?;
         let reads = call.reads.iter().map(source).zip(self.map.reads.iter().copied());
         let writes = call.writes.iter().map(|write| (target(write), self.precision));
         let (mut len, mut vectors) = (None, Vec::new());
         for (buffer, precision) in reads.chain(writes) {
             let buffer = buffer?;
             let len = *len.get_or_insert(buffer.bytes() / precision.bytes());
-            vectors.push(Arg::Buffer(sized(buffer, len, precision)?));
+            vectors.push(sized(buffer, len, precision)?);
         }
-        let Some(len @ 1..) = len else {
-            call.sums.fill(0.0);
-            return Ok(());
+        let (len, kernel) = (len.unwrap_or(0), self.kernel()?);
+        let threads = kernel.block[0];
+        let most = (BLOCKS_PER_UNIT * limits.compute_units).clamp(1, longest_grid(limits, threads));
+        // A short vector is spread over as many blocks as it can fill.
+        let run = threads * len.div_ceil(most * threads).clamp(1, RUN);
+        let blocks = len.div_ceil(run).min(most);
+        let quotient = call.kept.and_then(|kept| kept.quotient).unwrap_or([Entry::MAX_LEN; 2]);
+        let mut map = |product: &[Arg<'_>]| {
+            let workspace = context.workspace(sums * (1 + most) * self.wide.bytes(), 0)?;
+            let (scratch, totals) = (Arg::Buffer(&workspace.scratch), Arg::Buffer(kept.unwrap_or(&workspace.scratch)));
+            let [all, counted] = [len, len.saturating_sub(call.uncounted)].map(|count| Arg::U64(count as u64));
+            let mut args = vec![all, counted, Arg::U32(run as u32), scratch, totals];
+            args.extend(quotient.map(|place| Arg::U32(place as u32)));
+            args.extend(vectors.iter().copied().map(Arg::Buffer).chain(parameters(call.parameters, self.precision)));
+            args.extend(product);
+            // SAFETY: every vector and the product have `len` numbers, the scratch has room for each block's part of
+            // each sum, and the places of the quotient were checked.
+            unsafe { kernel.launch(&context.queue, blocks, &args) }?;
+            if sums == 0 {
+                return Ok(());
+            }
+            let first = call.kept.map_or(0, |kept| kept.first);
+            let [count, parts, first] = [sums, blocks, first].map(|number| Arg::U32(number as u32));
+            // SAFETY: the scratch has the parts, and the totals have room there or were checked.
+            unsafe { self.total()?.launch(&context.queue, sums, &[scratch, count, parts, totals, first]) }?;
+            if kept.is_some() { Ok(()) } else { self.download(&workspace.scratch, call.sums) }
         };
-        let files = [SUM, include_str!("../kernels/map.h")];
-        let kernel = self.kernel.get(|| context.compile_row("map", || self.text(), &files))?;
-        let most = (BLOCKS_PER_UNIT * limits.compute_units).clamp(1, longest_grid(limits, kernel.block[0]));
-        let blocks = len.div_ceil(RUN).min(most);
-        let workspace = context.workspace(sums * (1 + most) * self.wide.bytes(), 0)?;
-        let [all, counted] = [len, len.saturating_sub(call.uncounted)].map(|count| Arg::U64(count as u64));
-        let mut args = [&[all, counted, Arg::Buffer(&workspace.scratch)], &vectors[..]].concat();
-        args.extend(parameters(call.parameters, self.precision));
-        // SAFETY: every vector has `len` numbers, and the scratch has room for each block's part of each sum.
-        unsafe { kernel.launch(&context.queue, blocks, &args) }?;
-        if sums == 0 { Ok(()) } else { self.finish(&workspace.scratch, blocks, call.sums) }
+        if self.map.after_product {
+            with_product(product, context, (len, self.precision, vectors[0]), map)
+        } else {
+            map(&[])
+        }
+    }
+
+    fn compile(&self) {
+        let _ = (self.kernel(), (self.sums > 0).then(|| self.total()));
     }
 }

@@ -1,10 +1,11 @@
 //! Restrictions on the device, and the scatter that sums through them in a fixed order.
 #![allow(unsafe_code)]
 
+use crate::fusion::JointScatter;
 use crate::launch::{Context, Workspace, foreign};
 use crate::linear::Routine;
 use sumfact_core::form::Prepared;
-use sumfact_core::task::Accum;
+use sumfact_core::task::{Accum, Call, Fused};
 use sumfact_core::{Entry, Precision, Restriction, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
 
@@ -20,22 +21,28 @@ pub struct Indices {
     /// What each of a cell's numbers is read from.
     pub entries: Buffer,
     /// What it is written to: an unknown, or `len` plus a place in the side buffer.
-    targets: Buffer,
+    pub targets: Buffer,
     /// The listed unknowns.
-    places: Buffer,
+    pub places: Buffer,
     /// The length of each layer, and then zero.
-    layers: Buffer,
+    pub layers: Buffer,
     /// How many unknowns have several entries. They are listed before those that have none.
     shared: usize,
-    terms: usize,
+    /// The length of the side buffer.
+    pub terms: usize,
 }
 
-impl Indices {
-    pub fn new(context: &Context, restriction: &Restriction) -> Result<Self> {
-        let Restriction { len, per_cell, ref entries } = *restriction;
-        let indices = || entries.iter().filter_map(|entry| entry.index());
-        let whole = per_cell > 0 && entries.len() % per_cell == 0 && indices().all(|index| index < len);
-        ensure!(whole, Argument, "a restriction has a partial cell, or an entry beyond its {len} unknowns");
+/// The parts of [`Indices`] that sum through the entries, on the host.
+pub struct Transpose {
+    pub targets: Vec<u32>,
+    pub places: Vec<u32>,
+    pub layers: Vec<u32>,
+    pub terms: usize,
+}
+
+impl Transpose {
+    /// Takes entries that are all below `len`.
+    pub fn new(len: usize, entries: &[Entry]) -> Result<Self> {
         let too_many = |count: usize| {
             let most = Entry::MAX_LEN;
             ensure!(
@@ -47,7 +54,8 @@ impl Indices {
         };
         too_many(len)?;
         let mut counts = vec![0u32; len];
-        indices().for_each(|index| counts[index] = counts[index].saturating_add(1));
+        let indices = entries.iter().filter_map(|entry| entry.index());
+        indices.for_each(|index| counts[index] = counts[index].saturating_add(1));
         let mut places: Vec<u32> = (0..len as u32).filter(|&index| counts[index as usize] != 1).collect();
         places.sort_by_key(|&index| std::cmp::Reverse(counts[index as usize]));
         let terms = places.iter().map(|&index| counts[index as usize] as usize).sum();
@@ -67,13 +75,23 @@ impl Indices {
             depths[index] += 1;
             target.0
         };
-        let targets = context.upload(&entries.iter().map(target).collect::<Vec<_>>())?;
+        Ok(Self { targets: entries.iter().map(target).collect(), places, layers, terms })
+    }
+}
+
+impl Indices {
+    pub fn new(context: &Context, restriction: &Restriction) -> Result<Self> {
+        let Restriction { len, per_cell, ref entries } = *restriction;
+        let mut indices = entries.iter().filter_map(|entry| entry.index());
+        let whole = per_cell > 0 && entries.len() % per_cell == 0 && indices.all(|index| index < len);
+        ensure!(whole, Argument, "a restriction has a partial cell, or an entry beyond its {len} unknowns");
+        let Transpose { targets, places, layers, terms } = Transpose::new(len, entries)?;
         Ok(Self {
             len,
             cells: restriction.cells(),
             per_cell,
+            targets: context.upload(&targets)?,
             entries: context.upload(&entries.iter().map(|entry| entry.0).collect::<Vec<_>>())?,
-            targets,
             places: context.upload(&places)?,
             layers: context.upload(&layers)?,
             shared: layers[0] as usize,
@@ -98,17 +116,26 @@ impl Scatter {
         Self { precision, sum_terms: Routine::new("sum_terms", precision) }
     }
 
-    /// Gives `pass` the arguments `DECLARE_OUTPUT` and a scratch buffer of `scratch_bytes`, and then sums its terms.
+    /// Gives `pass` the arguments `DECLARE_OUTPUT` and a scratch buffer of `scratch_bytes`, and then sums its terms,
+    /// unless the call leaves that to a map.
     ///
     /// # Safety
     /// If there are `indices`, `output` has their length.
     pub unsafe fn run(
         &self,
         context: &Context,
-        (output, indices, accum): (&Buffer, Option<&Indices>, Accum),
+        (output, indices, call): (&Buffer, Option<&Indices>, &Call<'_, '_>),
         scratch_bytes: usize,
         pass: impl FnOnce(&[Arg<'_>], &Buffer) -> Result<()>,
     ) -> Result<()> {
+        if let (Some(Fused::Part(fusion, part)), Some(indices)) = (call.fused, indices) {
+            return JointScatter::with_part(fusion, context, (part, indices, self.precision), |terms, targets| {
+                let [output, terms, targets] = [output, terms, targets].map(Arg::Buffer);
+                let written = [output, terms, targets, Arg::U32(indices.len as u32), Arg::U32(0)];
+                pass(&written, &context.workspace(scratch_bytes, 0)?.scratch)
+            });
+        }
+        let accum = call.accum;
         let term_bytes = indices.map_or(0, |indices| indices.terms * self.precision.bytes());
         let workspace = context.workspace(scratch_bytes, term_bytes)?;
         let Workspace { scratch, terms } = &*workspace;

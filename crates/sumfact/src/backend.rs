@@ -18,6 +18,9 @@ pub(crate) trait Backend {
     /// Returns the queue that owns the device's memory, or `None` where kernels work on host memory.
     fn queue(&self) -> Option<&Queue>;
 
+    /// Returns the backend as a GPU, for what only pays where a launch or a wait is dear.
+    fn gpu(&self) -> Option<&Gpu>;
+
     /// Checks that `bytes` more fit on the device.
     fn ensure_memory(&self, bytes: f64, what: &str, remedy: &str) -> Result<()>;
 
@@ -44,6 +47,10 @@ impl Backend for Cpu {
         None
     }
 
+    fn gpu(&self) -> Option<&Gpu> {
+        None
+    }
+
     fn ensure_memory(&self, bytes: f64, what: &str, remedy: &str) -> Result<()> {
         ensure_memory(bytes, what, remedy)
     }
@@ -64,6 +71,10 @@ impl Backend for Gpu {
 
     fn queue(&self) -> Option<&Queue> {
         Some(self.queue())
+    }
+
+    fn gpu(&self) -> Option<&Gpu> {
+        Some(self)
     }
 
     fn ensure_memory(&self, bytes: f64, what: &str, remedy: &str) -> Result<()> {

@@ -50,6 +50,10 @@ pub struct Counters {
     pub downloads: u64,
     /// The bytes in those copies.
     pub downloaded_bytes: u64,
+    /// Kernels that have been queued.
+    pub kernels: u64,
+    /// The calls of the driver that queued them. Under CUDA and HIP, a cycle of multigrid takes only one.
+    pub launches: u64,
     /// Kernels compiled because no cache held them.
     pub compilations: u64,
     /// The bytes now allocated on the device.
@@ -111,13 +115,15 @@ impl Device {
         self.engine().queue().map_or(Ok(()), |queue| queue.synchronize())
     }
 
-    /// Returns the transfers and compilations so far.
+    /// Returns the transfers, launches and compilations so far.
     pub fn counters(&self) -> Counters {
         self.engine().queue().map(|queue| queue.counts()).map_or_else(Counters::default, |counts| Counters {
             uploads: counts.uploads,
             uploaded_bytes: counts.uploaded_bytes,
             downloads: counts.downloads,
             downloaded_bytes: counts.downloaded_bytes,
+            kernels: counts.launches,
+            launches: counts.launches - counts.saved_launches,
             compilations: counts.compilations,
             allocated_bytes: counts.allocated_bytes,
         })
@@ -157,6 +163,8 @@ impl Device {
         let intent = |write| if map.program.reads(map.reads.len() + write) { Accum::Add } else { Accum::Replace };
         let intents = (0..map.writes).map(intent).collect();
         let traced = Traced { kernel: self.engine().prepare(Task::Map(map), key.1)?, intents };
+        // Updates are made just before they run.
+        traced.kernel.expect();
         Ok(maps().entry(key).or_insert(traced.into()).clone())
     }
 }

@@ -3,12 +3,14 @@
 mod assembly;
 mod bilinear;
 mod builder;
+mod fusion;
 mod maps;
 mod sparse;
 
 pub use assembly::Assembly;
 pub(crate) use assembly::SMALL_CELL;
 pub use builder::OperatorBuilder;
+pub(crate) use fusion::{Fusion, Product};
 pub use sparse::SparseMatrix;
 
 use crate::pass::{Job, Pass, Port};
@@ -72,6 +74,10 @@ impl Part {
             draft.prepare()
         };
         Ok(Self { forward: job(trial, test)?, backward: (!symmetric).then(|| job(test, trial)).transpose()? })
+    }
+
+    fn job(&self, transposed: bool) -> &Job {
+        self.backward.as_ref().filter(|_| transposed).unwrap_or(&self.forward)
     }
 }
 
@@ -211,13 +217,16 @@ impl<T: Scalar> Operator<T> {
         Extent { device: &self.device, len: self.ends[which].0, space: self.ends[which].1.as_ref() }
     }
 
+    /// Announces that A, or Aᵀ, will be applied soon, so that a GPU compiles its kernels side by side with others.
+    pub(crate) fn expect(&self, transposed: bool) {
+        self.parts.iter().chain(&self.late).for_each(|part| part.job(transposed).kernel.expect());
+    }
+
     fn run(&self, transposed: bool, x: View<'_, T>, y: ViewMut<'_, T>, accum: Accum) -> Result<()> {
         let ends = [(self.end(transposed.into()), "the input"), (self.end((!transposed).into()), "the output")];
         x.with_output(y, ends, |x, y| {
             let (x, y) = (x.storage.source()?, y.storage.target(accum)?);
-            let run = |part: &Part, y: Target<'_>, accum| {
-                part.backward.as_ref().filter(|_| transposed).unwrap_or(&part.forward).run(Some(x), y, accum)
-            };
+            let run = |part: &Part, y: Target<'_>, accum| part.job(transposed).run(Some(x), y, accum);
             let early = |mut y: Target<'_>| {
                 run(&self.parts[0], y.reborrow(), accum)?;
                 self.parts[1..].iter().try_for_each(|part| run(part, y.reborrow(), Accum::Add))

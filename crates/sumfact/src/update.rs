@@ -1,6 +1,7 @@
 //! Vector updates and dot products, fused into one pass on any device.
 
 use crate::device::Traced;
+use crate::operator::Product;
 use crate::ranks::Reduce;
 use crate::view::{AnyVector, Extent};
 use crate::{Device, Vector};
@@ -8,8 +9,19 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::task::{Accum, Call, Map, Source, Target};
+use sumfact_core::task::{Call, Kept, Map, Source, Target};
 use sumfact_core::{Precision, Result, Scalar};
+
+/// An entrywise function from (reads, old values of the writes, scalars) to (new values, summands).
+pub(crate) trait Entrywise<const R: usize, const W: usize, const P: usize, const S: usize>:
+    for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]) + 'static
+{
+}
+
+impl<F, const R: usize, const W: usize, const P: usize, const S: usize> Entrywise<R, W, P, S> for F where
+    F: for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]) + 'static
+{
+}
 
 /// An entrywise function that reads `R` vectors, writes `W`, takes `P` scalars and returns `S` sums.
 pub(crate) struct Update<T, const R: usize, const W: usize, const P: usize, const S: usize> {
@@ -19,22 +31,27 @@ pub(crate) struct Update<T, const R: usize, const W: usize, const P: usize, cons
 }
 
 impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> Update<T, R, W, P, S> {
-    /// Traces `function` from (reads, old values of the writes, scalars) to (new values, summands). It must capture
-    /// nothing, because it is traced once for a device; after that, this allocates nothing.
-    pub fn new(
-        device: &Device,
-        function: impl for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S])
-        + 'static,
-    ) -> Result<Self> {
+    /// Traces `function`. It must capture nothing, because it is traced once for a device; after that, this allocates
+    /// nothing. A write whose new value is its old one is only read.
+    pub fn new(device: &Device, function: impl Entrywise<R, W, P, S>) -> Result<Self> {
         Self::mixed(device, [T::PRECISION; R], function)
     }
 
     /// The same, with the precision of each vector that is read.
-    pub fn mixed(
+    pub fn mixed(device: &Device, reads: [Precision; R], function: impl Entrywise<R, W, P, S>) -> Result<Self> {
+        Self::trace(device, reads, false, function)
+    }
+
+    /// The same as [`new`](Self::new), for an update that can run [after a product](Self::run_after).
+    pub fn after_product(device: &Device, function: impl Entrywise<R, W, P, S>) -> Result<Self> {
+        Self::trace(device, [T::PRECISION; R], true, function)
+    }
+
+    fn trace(
         device: &Device,
         reads: [Precision; R],
-        function: impl for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S])
-        + 'static,
+        after_product: bool,
+        function: impl Entrywise<R, W, P, S>,
     ) -> Result<Self> {
         use std::array::from_fn;
         assert_eq!(size_of_val(&function), 0, "an update's function must capture nothing");
@@ -44,13 +61,35 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
                 let (writes, sums) = function(from_fn(|i| x[i]), from_fn(|i| x[R + i]), from_fn(|i| x[R + W + i]));
                 writes.into_iter().chain(sums).collect()
             });
-            Map { reads: reads.to_vec(), writes: W, program }
+            Map { reads: reads.to_vec(), writes: W, program, after_product }
         })?;
         Ok(Self { device: device.clone(), pass, scalar: PhantomData })
     }
 
     /// Runs the pass, with no allocation unless sums go over several ranks.
     pub fn run(&self, reads: [&dyn AnyVector; R], writes: [&mut Vector<T>; W], scalars: [f64; P]) -> Result<[f64; S]> {
+        self.call(None, reads, writes, scalars, None)
+    }
+
+    /// Sets the first write to a product, and runs the pass. A GPU finishes the product within the pass.
+    pub fn run_after(
+        &self,
+        product: Product<'_, T>,
+        reads: [&dyn AnyVector; R],
+        writes: [&mut Vector<T>; W],
+        scalars: [f64; P],
+    ) -> Result<[f64; S]> {
+        self.call(Some(product), reads, writes, scalars, None)
+    }
+
+    fn call(
+        &self,
+        product: Option<Product<'_, T>>,
+        reads: [&dyn AnyVector; R],
+        mut writes: [&mut Vector<T>; W],
+        scalars: [f64; P],
+        kept: Option<Kept<'_>>,
+    ) -> Result<[f64; S]> {
         let all = || reads.iter().map(|x| x.extent()).chain(writes.iter().map(|y| y.extent()));
         let model = all().find(|extent| extent.space.is_some()).or_else(|| all().next());
         if let Some(model) = model {
@@ -58,6 +97,7 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         }
         let halo = model.filter(|model| S > 0 && model.halo().is_some()).and_then(|model| model.space);
         let halo = halo.map(|space| space.halo.clone());
+        let fused = product.zip(writes.first_mut()).map_or(Ok(None), |(product, y)| product.start(y))?;
         let (mut sources, mut targets) = ([Source::Host(&[]); R], [(); W].map(|()| Target::Host(&mut [])));
         for (source, x) in sources.iter_mut().zip(reads) {
             *source = x.storage().source()?;
@@ -65,14 +105,14 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         for ((target, y), &intent) in targets.iter_mut().zip(writes).zip(&self.pass.intents) {
             *target = y.storage.target(intent)?;
         }
-        let (mut sums, accum) = ([0.0; S], Accum::Replace);
+        let mut sums = [0.0; S];
         self.pass.kernel.run(Call {
-            reads: &sources,
-            writes: &mut targets,
             parameters: &scalars,
-            accum,
             sums: &mut sums,
             uncounted: halo.as_ref().map_or(0, |halo| halo.sharing.len - halo.sharing.owned),
+            fused,
+            kept,
+            ..Call::new(&sources, &mut targets)
         })?;
         halo.map_or(Ok(sums), |halo| halo.ranks.reduce(sums, Reduce::Sum))
     }

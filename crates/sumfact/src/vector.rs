@@ -6,6 +6,7 @@ use crate::Device;
 use crate::space::Signature;
 use crate::storage::Storage;
 use crate::update::Update;
+use crate::view::AnyVector;
 use std::marker::PhantomData;
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
@@ -103,8 +104,8 @@ impl<T: Scalar> Vector<T> {
     }
 
     /// Copies `other`, which may be of the other precision.
-    pub(crate) fn assign<S: Scalar>(&mut self, other: &Vector<S>) -> Result<()> {
-        let copy = Update::<T, 1, 1, 0, 0>::mixed(self.device(), [S::PRECISION], |x, _, []| (x, []))?;
+    pub(crate) fn assign(&mut self, other: &dyn AnyVector) -> Result<()> {
+        let copy = Update::<T, 1, 1, 0, 0>::mixed(self.device(), [other.storage().precision], |x, _, []| (x, []))?;
         copy.run([other], [self], []).map(drop)
     }
 

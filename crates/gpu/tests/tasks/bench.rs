@@ -119,14 +119,7 @@ impl Bench {
         let reads: Vec<_> = buffers.iter().map(|buffer| Source::Device(buffer)).collect();
         let (mut output, mut sums) = (self.upload(old), vec![f64::NAN; job.sums]);
         let writes = &mut [Target::Device(&mut output)];
-        kernel.run(Call {
-            reads: &reads,
-            writes,
-            parameters: &job.parameters,
-            accum,
-            sums: &mut sums,
-            uncounted: 0,
-        })?;
+        kernel.run(Call { parameters: &job.parameters, accum, sums: &mut sums, ..Call::new(&reads, writes) })?;
         Ok([self.download(&output), sums].concat())
     }
 

@@ -2,6 +2,7 @@
 
 mod bench;
 mod forms;
+mod fused;
 
 use bench::{Bench, Job, random};
 use sumfact_core::expr::{Node, Op, Program};
@@ -14,8 +15,10 @@ fn a_map_updates_and_sums_at_any_length_with_or_without_f64() {
     for (precision, f64) in [(Precision::Double, true), (Precision::Single, true), (Precision::Single, false)] {
         let bench = Bench::narrowed(precision, usize::MAX, |limits| (limits.f64, limits.grid[0]) = (f64, 2));
         let program = Program::trace(3, |v| vec![v[1] + v[2] * v[0], v[0] * v[0], v[1] * v[1]]);
-        let kernel =
-            bench.gpu.prepare(Task::Map(Map { reads: vec![precision], writes: 1, program }), precision).unwrap();
+        let kernel = bench
+            .gpu
+            .prepare(Task::Map(Map { reads: vec![precision], writes: 1, program, after_product: false }), precision)
+            .unwrap();
         for len in [0, 1, 129, 3100] {
             let [x, y] = [1, 2].map(|seed| random(&mut fastrand::Rng::with_seed(seed), len));
             let job = Job { reads: vec![x.clone()], parameters: vec![0.5], sums: 2 };
@@ -37,7 +40,7 @@ fn every_operation_and_constant_means_what_it_does_on_the_host() {
         nodes.extend(Op::ALL.iter().map(|&op| Node::Apply(op, [0, 1, 2])));
         nodes.extend([Node::Apply(Op::Exp, [3; 3]), Node::Apply(Op::Equal, [4; 3]), Node::Apply(Op::Abs, [2; 3])]);
         let program = Program { inputs: 1, outputs: (5..nodes.len()).collect(), nodes };
-        let map = Map { reads: vec![], writes: 1, program: program.clone() };
+        let map = Map { reads: vec![], writes: 1, program: program.clone(), after_product: false };
         let kernel = bench.gpu.prepare(Task::Map(map), precision).unwrap();
         for x in [0.25, 0.75, 0.875] {
             let job = Job { sums: program.outputs.len() - 1, ..Job::default() };

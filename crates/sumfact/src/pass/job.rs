@@ -6,7 +6,7 @@ use crate::backend::Backend;
 use crate::storage::zero_from;
 use smallvec::SmallVec;
 use sumfact_core::form::Form;
-use sumfact_core::task::{Accum, Call, Kernel, Source, Target, Task};
+use sumfact_core::task::{Accum, Call, Fused, Kernel, Source, Target, Task};
 use sumfact_core::{Precision, Result};
 
 /// A form that can still be adjusted.
@@ -54,18 +54,22 @@ impl Job {
     }
 
     pub fn run(&self, supplied: Option<Source<'_>>, output: Target<'_>, accum: Accum) -> Result<()> {
+        self.run_fused(supplied, output, accum, None)
+    }
+
+    /// Runs the job, as a part of a fused product if there is one.
+    pub fn run_fused(
+        &self,
+        supplied: Option<Source<'_>>,
+        output: Target<'_>,
+        accum: Accum,
+        fused: Option<Fused<'_>>,
+    ) -> Result<()> {
         let held: SmallVec<[_; 8]> = self.bound.iter().map(Bound::current).collect::<Result<_>>()?;
         let reads = supplied.map(Ok).into_iter().chain(held.iter().map(|storage| storage.source()));
         let reads: SmallVec<[_; 8]> = reads.collect::<Result<_>>()?;
         let parameters: SmallVec<[_; 8]> = self.parameters.iter().map(Parameter::get).collect();
-        self.kernel.run(Call {
-            reads: &reads,
-            writes: &mut [output],
-            parameters: &parameters,
-            accum,
-            sums: &mut [],
-            uncounted: 0,
-        })
+        self.kernel.run(Call { parameters: &parameters, accum, fused, ..Call::new(&reads, &mut [output]) })
     }
 }
 

@@ -5,6 +5,8 @@
 
 mod algebraic;
 mod chebyshev;
+mod cycle;
+mod direct;
 mod level;
 mod problem;
 
@@ -13,12 +15,18 @@ pub(super) use problem::{Problem, coordinates};
 use super::map::Boxed;
 use crate::update::Update;
 use crate::{Family, Operator, Space, Vector};
-use level::{Level, convert};
+use cycle::{BoxedCycle, Multigrid, convert};
+use level::Level;
 use sumfact_core::{Precision, Result, Scalar, ensure};
 
 /// Returns one cycle, which is symmetric and positive definite. Above order 1, `scales` gets the inverse of the
 /// diagonal that the finest smoother uses.
 pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<Boxed<'static, T>> {
+    Ok(Box::new(Multigrid { device: problem.finest.device().clone(), cycle: cheapest(problem, scales)? }))
+}
+
+/// Returns the cycle in the lowest precision that suits the problem.
+fn cheapest<T: Scalar>(problem: &Problem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<BoxedCycle<T>> {
     // The mass term of `hcurl` and `hdiv` would drown in the rounding of the other term.
     let (space, is_double) = (problem.finest, T::PRECISION == Precision::Double);
     if is_double && space.family() == Family::H1 && space.order() > 1 && has_moderate_cells(space)? {
@@ -38,32 +46,37 @@ fn descend<S: Scalar, T: Scalar>(
     problem: &Problem<'_, T>,
     space: &Space<S>,
     scales: &mut Option<Vector<T>>,
-) -> Result<Boxed<'static, S>> {
+) -> Result<BoxedCycle<S>> {
     let order = space.order();
     if order == 1 {
-        let space = problem.space::<T, T>(1, problem.finest)?;
-        return Ok(convert(algebraic::build(problem, &space)?, space.extent()));
+        return algebraic::build(problem, &problem.space::<T, T>(1, problem.finest)?);
     }
+    // No operator is applied until those of all levels are made, so that a GPU compiles their kernels side by side.
+    let transfer = |made: Result<Operator<S>>| {
+        problem.agreed(made).inspect(|transfer| [false, true].into_iter().for_each(|back| transfer.expect(back)))
+    };
+    let (a, diagonal) = discretize(problem, space)?;
+    let potential = problem.potential().map(|potential| -> Result<_> {
+        let below = potential.space(order, space)?;
+        Ok((transfer(Operator::derivative(&below, space))?, discretize(&potential, &below)?))
+    });
+    let (potential, below) = (potential.transpose()?, problem.space(order.div_ceil(2), space)?);
+    let (prolongation, coarse) = (transfer(Operator::interpolation(&below, space))?, descend(problem, &below, scales)?);
     // The diagonal resembles the operator less as the order rises, which a higher degree makes up for.
     let degree = (order / 2).max(3);
-    let mut level = smoothing(problem, space, degree)?;
-    if let Some(potential) = problem.potential() {
-        let below = potential.space(order, space)?;
-        level.correct(
-            problem.agreed(Operator::derivative(&below, space))?,
-            Box::new(smoothing(&potential, &below, degree - 1)?),
-        );
+    let mut level = Level::new(a, diagonal, degree)?;
+    if let Some((derivative, (a, diagonal))) = potential {
+        level.correct(derivative, Box::new(Level::new(a, diagonal, degree - 1)?))?;
     }
-    let below = problem.space(order.div_ceil(2), space)?;
-    level.correct(problem.agreed(Operator::interpolation(&below, space))?, descend(problem, &below, scales)?);
+    level.correct(prolongation, coarse)?;
     if order == problem.finest.order() {
         scales.insert(problem.finest.zeros()).assign(&level.smoother.inverse)?;
     }
     Ok(Box::new(level))
 }
 
-/// Returns a level with no corrections yet.
-fn smoothing<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>, degree: usize) -> Result<Level<S>> {
+/// Returns the operator of a level, and its diagonal with zeros for the fixed unknowns.
+fn discretize<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>) -> Result<(Operator<S>, Vector<S>)> {
     let a = problem.operator(space)?;
     let mut diagonal = a.diagonal()?;
     if S::PRECISION != T::PRECISION {
@@ -71,7 +84,8 @@ fn smoothing<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<S>, d
     }
     let fixed = (0..).zip(problem.fixed(space)?).filter(|pair| pair.1).map(|pair| pair.0).collect();
     super::system::Fixed::new::<S>(space.device(), fixed)?.clear(&mut diagonal)?;
-    Level::new(a, diagonal, degree)
+    a.expect(false);
+    Ok((a, diagonal))
 }
 
 /// Says whether `f32` can hold the products of up to four lengths that the geometry needs.

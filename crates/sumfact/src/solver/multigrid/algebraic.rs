@@ -2,13 +2,13 @@
 //!
 //! On a divided mesh, the first rank gathers the nodal problems and solves them alone.
 
+use super::cycle::{BoxedCycle, Cycle, Rhs, convert};
 use super::level::Level;
-use super::{Problem, coordinates};
-use crate::solver::map::{Boxed, LinearMap};
+use super::{Problem, coordinates, direct};
 use crate::space::Gather;
 use crate::term::Kind;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
-use sumfact_algebra::{Cholesky, Csr, Grid, Motions};
+use sumfact_algebra::{Csr, Grid, Motions};
 use sumfact_core::element::Nodes;
 use sumfact_core::{Result, Scalar};
 
@@ -17,8 +17,8 @@ const DIRECT: usize = 1000;
 /// The degree of the smoothers.
 const DEGREE: usize = 3;
 
-/// Returns one cycle for a space of order 1.
-pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Result<Boxed<'static, T>> {
+/// Returns one cycle for a space of order 1, between vectors of precision `S`.
+pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Result<BoxedCycle<S>> {
     let (is_nodal, fixed, device) = (space.family() == Family::H1, problem.fixed(space)?, space.device());
     let (components, gather) = (if is_nodal { space.components() } else { 1 }, problem.agreed(Gather::new(space))?);
     let is_elastic = problem.terms.iter().any(|term| term.kind == Kind::Elasticity);
@@ -26,9 +26,12 @@ pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Re
     let own = problem.agreed(problem.operator(space)?.assemble(&fixed))?;
     problem.agreed(gather.ensure_room(&own))?;
     let whole = |own| Ok(Grid::new(gather.matrix(&gather, own)?, T::PRECISION, Motions { components, points }));
+    if space.global_dofs() <= DIRECT && gather.ranks.is_alone() {
+        return direct::on_device(device, &whole(own)?);
+    }
     if is_nodal || space.global_dofs() <= DIRECT {
         let grid = whole(own)?;
-        return gathered(problem, gather, grid);
+        return Ok(convert(gathered(problem, gather, grid)?, space.extent()));
     }
     let (a, grid) = (Operator::from_sparse(device, own.clone(), None)?.across(space, space), whole(own)?);
     let mut diagonal = space.zeros();
@@ -36,7 +39,7 @@ pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Re
     let mut level = Level::new(a, diagonal, DEGREE)?;
     if let Some(potential) = problem.potential() {
         let below = potential.space(1, space)?;
-        level.correct(problem.agreed(Operator::derivative(&below, space))?, build(&potential, &below)?);
+        level.correct(problem.agreed(Operator::derivative(&below, space))?, build(&potential, &below)?)?;
     }
     let vertices = problem.agreed(Space::builder(Family::H1, 1).components(space.components()).build_beside(space))?;
     let (nodal, columns) = (from_vertices(space, &vertices, &fixed)?, problem.agreed(Gather::new(&vertices))?);
@@ -45,17 +48,19 @@ pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, space: &Space<T>) -> Re
     let restriction = nodal.transposed();
     drop(grid);
     let prolongation = Operator::from_sparse(device, nodal, Some(restriction))?.across(&vertices, space);
-    level.correct(prolongation, gathered(problem, columns, coarse)?);
-    Ok(Box::new(level))
+    level.correct(prolongation, gathered(problem, columns, coarse)?)?;
+    Ok(convert(Box::new(level), space.extent()))
 }
 
 /// Returns one cycle of smoothed aggregation for a grid that the first rank has.
-fn gathered<T: Scalar>(problem: &Problem<'_, T>, gather: Gather, grid: Grid) -> Result<Boxed<'static, T>> {
+fn gathered<T: Scalar>(problem: &Problem<'_, T>, gather: Gather, grid: Grid) -> Result<BoxedCycle<T>> {
     let device = problem.finest.device();
     if gather.ranks.is_alone() {
         return aggregate(device, grid);
     }
-    let cycle = problem.agreed((gather.ranks.rank == 0).then(|| aggregate(device, grid)).transpose())?;
+    // The gathered vectors are on the host.
+    let cycle = || if grid.matrix.rows() <= DIRECT { direct::on_host(&grid) } else { aggregate(device, grid) };
+    let cycle = problem.agreed((gather.ranks.rank == 0).then(cycle).transpose())?;
     let [b, x] = [(); 2].map(|()| Vector::zeros(device, gather.len));
     Ok(Box::new(Gathered { gather, cycle, b, x }))
 }
@@ -63,29 +68,25 @@ fn gathered<T: Scalar>(problem: &Problem<'_, T>, gather: Gather, grid: Grid) -> 
 /// A cycle that the first rank runs for all.
 struct Gathered<T: Scalar> {
     gather: Gather,
-    cycle: Option<Boxed<'static, T>>,
+    cycle: Option<BoxedCycle<T>>,
     b: Vector<T>,
     x: Vector<T>,
 }
 
-impl<T: Scalar> LinearMap<T> for Gathered<T> {
-    fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
-        self.b.write()?.copy_from_slice(&self.gather.vector(b.read()?.to_vec(), 1)?);
-        self.cycle.iter_mut().try_for_each(|cycle| cycle.apply_to(&self.b, &mut self.x))?;
+impl<T: Scalar> Cycle<T> for Gathered<T> {
+    fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()> {
+        self.b.write()?.copy_from_slice(&self.gather.vector(b.finish()?.read()?.to_vec(), 1)?);
+        self.cycle.iter_mut().try_for_each(|cycle| cycle.run(Rhs::Ready(&self.b), &mut self.x))?;
         x.write()?.copy_from_slice(&self.gather.share(self.x.read()?)?);
         Ok(())
-    }
-
-    fn is_symmetric(&self) -> bool {
-        true
     }
 }
 
 /// Returns one cycle of smoothed aggregation.
-fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<Boxed<'static, T>> {
+fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<BoxedCycle<T>> {
     let unknowns = grid.matrix.rows();
     if unknowns <= DIRECT {
-        return Ok(Box::new(Direct { factor: Cholesky::new(&grid)?, numbers: vec![0.0; unknowns] }));
+        return direct::on_device(device, &grid);
     }
     let mut diagonal = Vector::zeros(device, unknowns);
     diagonal.set_doubles(&grid.diagonal)?;
@@ -99,7 +100,7 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<Boxed<'static, T>
     level.visits = if coarse > DIRECT && 4 * coarse <= unknowns { 2 } else { 1 };
     let (restriction, coarse) = grid.project(&prolongation, motions);
     drop(grid);
-    level.correct(Operator::from_sparse(device, prolongation, Some(restriction))?, aggregate(device, coarse)?);
+    level.correct(Operator::from_sparse(device, prolongation, Some(restriction))?, aggregate(device, coarse)?)?;
     Ok(Box::new(level))
 }
 
@@ -132,22 +133,4 @@ fn from_vertices<T: Scalar>(space: &Space<T>, vertices: &Space<T>, fixed: &[bool
             }
         }
     }))
-}
-
-/// The exact inverse of the coarsest grid. It runs on the host, in `f64`.
-struct Direct {
-    factor: Cholesky,
-    numbers: Vec<f64>,
-}
-
-impl<T: Scalar> LinearMap<T> for Direct {
-    fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
-        self.numbers.iter_mut().zip(b.read()?).for_each(|(to, &from)| *to = from.into());
-        self.factor.solve(&mut self.numbers);
-        x.set_doubles(&self.numbers)
-    }
-
-    fn is_symmetric(&self) -> bool {
-        true
-    }
 }

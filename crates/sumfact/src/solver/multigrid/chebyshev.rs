@@ -1,5 +1,7 @@
 //! Smoothing by a Chebyshev polynomial in D⁻¹A, with one pass over the vectors for each product.
 
+use super::cycle::Rhs;
+use crate::operator::Fusion;
 use crate::solver::map::noise;
 use crate::update::Update;
 use crate::{Operator, Vector};
@@ -10,6 +12,8 @@ const STEPS: usize = 10;
 const MARGIN: f64 = 1.1;
 
 pub(super) struct Chebyshev<T: Scalar> {
+    a: Operator<T>,
+    fusion: Fusion,
     /// The estimate of the spectral radius of D⁻¹A.
     pub radius: f64,
     /// For each step, the weight of the step before and that of D⁻¹ times the residual.
@@ -18,16 +22,31 @@ pub(super) struct Chebyshev<T: Scalar> {
     pub inverse: Vector<T>,
     /// The iterate before the current one, which the next overwrites.
     other: Vector<T>,
-    from_zero: Update<T, 2, 1, 1, 0>,
+    /// A x, or the residual.
+    image: Vector<T>,
+    /// The step from zero, for a right-hand side that is a product.
+    from_zero: Update<T, 1, 2, 1, 0>,
     /// A step for which the iterate before is zero or has no weight.
-    first: Update<T, 4, 1, 2, 0>,
-    next: Update<T, 4, 1, 2, 0>,
+    first: Update<T, 3, 2, 2, 0>,
+    next: Update<T, 3, 2, 2, 0>,
+    subtract: Update<T, 1, 1, 0, 0>,
 }
 
 impl<T: Scalar> Chebyshev<T> {
-    pub fn new(a: &Operator<T>, mut inverse: Vector<T>, degree: usize, scratch: &mut Vector<T>) -> Result<Self> {
-        let (device, mut other) = (a.device(), inverse.zeros_like());
-        let radius = invert_and_estimate(a, &mut inverse, &mut other, scratch)?;
+    /// Takes A, and its diagonal with zeros for the unknowns that are to stay zero.
+    pub fn new(a: Operator<T>, mut inverse: Vector<T>, degree: usize) -> Result<Self> {
+        // These come first, so that a GPU compiles them together with the updates of the estimate.
+        let device = a.device();
+        let from_zero = Update::after_product(device, |[d], [b, _], [w]| ([b, w * d * b], []))?;
+        let first = Update::after_product(device, |[d, b, x], [ax, _], [v, w]| {
+            ([ax, d.select(v * x + w * d * (b - ax), 0.0)], [])
+        })?;
+        let next = Update::after_product(device, |[d, b, x], [ax, old], [v, w]| {
+            ([ax, d.select(x + v * (x - old) + w * d * (b - ax), 0.0)], [])
+        })?;
+        let subtract = Update::after_product(device, |[b], [ax], []| ([b - ax], []))?;
+        let (mut other, mut image) = (inverse.zeros_like(), inverse.zeros_like());
+        let radius = invert_and_estimate(&a, &mut inverse, &mut other, &mut image)?;
         // The polynomial is least over the top of the spectrum, in a range that gives each degree the same damping.
         let top = MARGIN * radius;
         let bottom = top / (1.0 + 1.2 * (degree * degree) as f64);
@@ -38,48 +57,49 @@ impl<T: Scalar> Chebyshev<T> {
             weights.push([next * rho, 2.0 * next / half]);
             rho = next;
         }
-        Ok(Self {
-            radius,
-            weights,
-            inverse,
-            other,
-            from_zero: Update::new(device, |[d, b], _, [w]| ([w * d * b], []))?,
-            first: Update::new(device, |[d, b, x, ax], _, [v, w]| ([d.select(v * x + w * d * (b - ax), 0.0)], []))?,
-            next: Update::new(device, |[d, b, x, ax], [old], [v, w]| {
-                ([d.select(x + v * (x - old) + w * d * (b - ax), 0.0)], [])
-            })?,
-        })
+        let fusion = Fusion::new(&a, false)?;
+        Ok(Self { a, fusion, radius, weights, inverse, other, image, from_zero, first, next, subtract })
     }
 
-    /// Sets x to the smoothed zero guess for A x = b.
-    pub fn start(&mut self, a: &Operator<T>, b: &Vector<T>, x: &mut Vector<T>, scratch: &mut Vector<T>) -> Result<()> {
-        self.from_zero.run([&self.inverse, b], [x], [self.weights[0][1]])?;
-        self.steps(1, a, b, x, scratch)
+    /// Sets x to the smoothed zero guess for A x = b, and returns b. `improves` says whether a call of
+    /// [`improve`](Self::improve) will follow.
+    pub fn start<'b>(&mut self, b: Rhs<'b, T>, x: &mut Vector<T>, improves: bool) -> Result<&'b Vector<T>> {
+        // Each step swaps the iterates. An even number of swaps leaves x its own memory, so that every cycle is alike.
+        if improves || self.weights.len().is_multiple_of(2) {
+            std::mem::swap(x, &mut self.other);
+        }
+        let (device, d, weight) = (self.a.device(), &self.inverse, [self.weights[0][1]]);
+        let b = match b {
+            Rhs::Ready(b) => {
+                let step = Update::<T, 2, 1, 1, 0>::new(device, |[d, b], _, [w]| ([w * d * b], []))?;
+                step.run([d, b], [x], weight).map(|[]| b)
+            }
+            Rhs::Product(product, b) => self.from_zero.run_after(product, [d], [b, x], weight).map(|[]| &*b),
+            Rhs::Converted(other, b) => {
+                let reads = [T::PRECISION, other.storage().precision];
+                let step = Update::<T, 2, 2, 1, 0>::mixed(device, reads, |[d, b], _, [w]| ([b, w * d * b], []))?;
+                step.run([d, other], [b, x], weight).map(|[]| &*b)
+            }
+        }?;
+        self.steps(1, b, x).map(|()| b)
+    }
+
+    /// Returns b − A x.
+    pub fn residual(&mut self, b: &Vector<T>, x: &Vector<T>) -> Result<&Vector<T>> {
+        self.subtract.run_after(self.fusion.product(&self.a, x), [b], [&mut self.image], [])?;
+        Ok(&self.image)
     }
 
     /// Smooths x.
-    pub fn improve(
-        &mut self,
-        a: &Operator<T>,
-        b: &Vector<T>,
-        x: &mut Vector<T>,
-        scratch: &mut Vector<T>,
-    ) -> Result<()> {
-        self.steps(0, a, b, x, scratch)
+    pub fn improve(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
+        self.steps(0, b, x)
     }
 
-    fn steps(
-        &mut self,
-        from: usize,
-        a: &Operator<T>,
-        b: &Vector<T>,
-        x: &mut Vector<T>,
-        ax: &mut Vector<T>,
-    ) -> Result<()> {
+    fn steps(&mut self, from: usize, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
         for (k, &[v, w]) in self.weights.iter().enumerate().skip(from) {
-            a.apply(&*x, &mut *ax)?;
             let (update, v) = if k > from { (&self.next, v) } else { (&self.first, 1.0 + v * from as f64) };
-            update.run([&self.inverse, b, x, ax], [&mut self.other], [v, w])?;
+            let product = self.fusion.product(&self.a, x);
+            update.run_after(product, [&self.inverse, b, x], [&mut self.image, &mut self.other], [v, w])?;
             std::mem::swap(x, &mut self.other);
         }
         Ok(())

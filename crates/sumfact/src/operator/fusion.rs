@@ -1,0 +1,58 @@
+//! Products whose last pass is left to the vector update after them, which on a GPU saves launches.
+
+use super::Operator;
+use crate::Vector;
+use crate::backend::Backend;
+use sumfact_core::form::Prepared;
+use sumfact_core::task::{Accum, Fused};
+use sumfact_core::{Result, Scalar};
+
+/// How the products with one operator, or with its transpose, are shared between its kernels and an update.
+pub(crate) struct Fusion {
+    transposed: bool,
+    /// Nothing where the operator does it all: on the CPU, and where ranks must exchange the finished product.
+    prepared: Option<Prepared>,
+}
+
+impl Fusion {
+    pub fn new<T: Scalar>(operator: &Operator<T>, transposed: bool) -> Result<Self> {
+        Ok(Self { transposed, prepared: prepare(operator, transposed, &[])? })
+    }
+
+    /// Describes the product with `x` of the operator that the fusion was made for.
+    pub fn product<'a, T: Scalar>(&'a mut self, operator: &'a Operator<T>, x: &'a Vector<T>) -> Product<'a, T> {
+        Product { fusion: self, operator, x }
+    }
+}
+
+fn prepare<T: Scalar>(operator: &Operator<T>, transposed: bool, cleared: &[u32]) -> Result<Option<Prepared>> {
+    let is_whole = operator.end((!transposed).into()).halo().is_none();
+    let Some(gpu) = operator.device.engine().gpu().filter(|_| is_whole) else { return Ok(None) };
+    let kernels: Vec<_> = operator.parts.iter().map(|part| &*part.job(transposed).kernel).collect();
+    gpu.fuse(&kernels, cleared, T::PRECISION)
+}
+
+/// A product that is not yet computed.
+pub(crate) struct Product<'a, T: Scalar> {
+    fusion: &'a Fusion,
+    operator: &'a Operator<T>,
+    x: &'a Vector<T>,
+}
+
+impl<'a, T: Scalar> Product<'a, T> {
+    /// Starts to set y to the product, and returns what the next update of y has to finish, if anything.
+    pub fn start(self, y: &mut Vector<T>) -> Result<Option<Fused<'a>>> {
+        let Some(prepared) = &self.fusion.prepared else { return self.compute(y).map(|()| None) };
+        let (x, mut y) = (self.x.storage.source()?, y.storage.target(Accum::Replace)?);
+        for (number, part) in self.operator.parts.iter().enumerate() {
+            let fused = Some(Fused::Part(prepared, number));
+            part.job(self.fusion.transposed).run_fused(Some(x), y.reborrow(), Accum::Replace, fused)?;
+        }
+        Ok(Some(Fused::Finish(prepared, x)))
+    }
+
+    /// Sets y to the product, with no places cleared.
+    pub fn compute(self, y: &mut Vector<T>) -> Result<()> {
+        self.operator.run(self.fusion.transposed, self.x.into(), y.into(), Accum::Replace)
+    }
+}

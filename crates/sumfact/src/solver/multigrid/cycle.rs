@@ -1,0 +1,79 @@
+//! What the levels of multigrid have in common, and the changes of precision between them.
+
+use crate::backend::Backend;
+use crate::operator::Product;
+use crate::solver::map::LinearMap;
+use crate::view::{AnyVector, Extent};
+use crate::{Device, Vector};
+use std::any::Any;
+use sumfact_core::{Result, Scalar};
+
+/// A symmetric approximate inverse B, made of the library's own kernels.
+pub(super) trait Cycle<T: Scalar>: Send {
+    /// Sets x = B b.
+    fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()>;
+}
+
+pub(super) type BoxedCycle<T> = Box<dyn Cycle<T>>;
+
+/// A right-hand side, whose last step can be left to the first pass that reads it.
+pub(super) enum Rhs<'a, T: Scalar> {
+    Ready(&'a Vector<T>),
+    /// A product, and room for it.
+    Product(Product<'a, T>, &'a mut Vector<T>),
+    /// A vector of the other precision, and room for a copy.
+    Converted(&'a dyn AnyVector, &'a mut Vector<T>),
+}
+
+impl<'a, T: Scalar> Rhs<'a, T> {
+    /// Computes the vector on its own.
+    pub fn finish(self) -> Result<&'a Vector<T>> {
+        match self {
+            Self::Ready(b) => Ok(b),
+            Self::Product(product, b) => product.compute(b).map(|()| &*b),
+            Self::Converted(other, b) => b.assign(other).map(|()| &*b),
+        }
+    }
+}
+
+/// A cycle of one precision, between vectors of the other.
+struct Converted<S: Scalar> {
+    cycle: BoxedCycle<S>,
+    b: Vector<S>,
+    x: Vector<S>,
+}
+
+impl<S: Scalar, T: Scalar> Cycle<T> for Converted<S> {
+    fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()> {
+        self.cycle.run(Rhs::Converted(b.finish()?, &mut self.b), &mut self.x)?;
+        x.assign(&self.x)
+    }
+}
+
+/// Returns a cycle on vectors of this extent, as a cycle of precision `T`.
+pub(super) fn convert<S: Scalar, T: Scalar>(cycle: BoxedCycle<S>, extent: Extent<'_>) -> BoxedCycle<T> {
+    match (Box::new(cycle) as Box<dyn Any>).downcast() {
+        Ok(same) => *same,
+        Err(other) => {
+            let cycle: BoxedCycle<S> = *other.downcast().expect("it was boxed with this type");
+            Box::new(Converted { cycle, b: extent.zeros(), x: extent.zeros() })
+        }
+    }
+}
+
+/// The whole cycle as a preconditioner. It launches the same kernels every time, so a driver can replay it as a graph.
+pub(super) struct Multigrid<T: Scalar> {
+    pub device: Device,
+    pub cycle: BoxedCycle<T>,
+}
+
+impl<T: Scalar> LinearMap<T> for Multigrid<T> {
+    fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
+        let mut run = || self.cycle.run(Rhs::Ready(b), x);
+        if let Some(queue) = self.device.engine().queue() { queue.as_graph(run) } else { run() }
+    }
+
+    fn is_symmetric(&self) -> bool {
+        true
+    }
+}
