@@ -1,10 +1,12 @@
 """Writes this folder's `periodic-*`, `prisms-*`, `slab-*` and `sheared-*`. Needs the PyPI packages gmsh and mfem."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
 import gmsh  # type: ignore
 import mfem.ser as mfem  # type: ignore
+import numpy as np
 
 geo, mesh = gmsh.model.geo, gmsh.model.mesh
 
@@ -61,6 +63,86 @@ def periodic_tetrahedra() -> None:
     """Unstructured tetrahedra, periodic along every axis."""
     geo.extrude(rectangle(0.25), 0, 0, 1)
     finish({"cube": [1]}, (0, 1, 2))
+
+
+def rotation(angle: float, axis: tuple[float, ...] = (0, 0, 1), centre: tuple[float, ...] = (0, 0, 0)) -> list[float]:
+    """The rows of the affine map that turns about an axis through a centre."""
+    cross = np.cross(np.eye(3), np.divide(axis, np.linalg.norm(axis)))
+    turn = np.eye(3) + math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross
+    return [*np.column_stack([turn, centre - turn @ centre]).ravel(), 0, 0, 0, 1]
+
+
+def sector(turn: list[float], centre: list[float], ray: list[float], inner: float = 0) -> list[int]:
+    """A straight-sided sector between a ray and its image. Returns the surface, the two cuts and the outer side."""
+    matrix = np.reshape(turn, (4, 4))[:3, :3]
+
+    def ends(radius: float) -> list[int]:
+        return [geo.addPoint(*np.add(centre, radius * np.array(side)), 0.5) for side in (ray, matrix @ ray)]
+
+    near, far = ends(inner) if inner else [geo.addPoint(*centre, 0.5)] * 2, ends(1)
+    cuts, outer = [geo.addLine(a, b) for a, b in zip(near, far, strict=True)], geo.addLine(*far)
+    hole = [geo.addLine(*near[::-1])] if inner else []
+    return [geo.addPlaneSurface([geo.addCurveLoop([cuts[0], outer, -cuts[1], *hole])]), *cuts, outer]
+
+
+def close(pairs: list[tuple[int, int, list[float]]], **boundaries: int) -> None:
+    """Pairs each master with its image under a map, names the boundaries, and meshes."""
+    geo.synchronize()
+    dimension = gmsh.model.getDimension()
+    for master, image, affine in pairs:
+        mesh.setPeriodic(dimension - 1, [image], [master], affine)
+    gmsh.model.addPhysicalGroup(dimension, [1])
+    for name, entity in boundaries.items():
+        gmsh.model.addPhysicalGroup(dimension - 1, [entity], name=name)
+    mesh.generate(dimension)
+
+
+def periodic_disc() -> None:
+    """Triangles in 50 degrees about (1, 2). One of them has both cuts."""
+    turn = rotation(math.radians(50), centre=(1, 2, 0))
+    _, master, image, outer = sector(turn, [1, 2, 0], [1, 0, 0])
+    close([(master, image, turn)], outer=outer, master=master, image=image)
+
+
+def periodic_ring() -> None:
+    """Quadrilaterals in 72 degrees of a ring."""
+    turn = rotation(math.radians(72))
+    surface, master, image, outer = sector(turn, [0, 0, 0], [1, 0, 0], 0.5)
+    for curve in range(1, 5):
+        geo.mesh.setTransfiniteCurve(curve, 4)
+    geo.mesh.setTransfiniteSurface(surface)
+    geo.mesh.setRecombine(2, surface)
+    close([(master, image, turn)], outer=outer, master=master, image=image)
+
+
+def periodic_rod() -> None:
+    """One layer of prisms in 60 degrees about the z axis, periodic along that too."""
+    turn = rotation(math.radians(60))
+    bottom = sector(turn, [0, 0, 0], [1, 0, 0])[0]
+    top, _, master, outer, image = (tag for _, tag in geo.extrude([(2, bottom)], 0, 0, 0.5, [1], recombine=True))
+    close([(master, image, turn), (bottom, top, [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0.5, 0, 0, 0, 1])], outer=outer)
+
+
+def periodic_wedge(axis: tuple[float, ...], ray: list[float], *layers: int) -> None:
+    """Tetrahedra, or layers of prisms, in 72 degrees about an axis."""
+    turn = rotation(math.radians(72), axis)
+    bottom = sector(turn, [0, 0, 0], ray)[0]
+    made = geo.extrude([(2, bottom)], *np.multiply(axis, 0.4), layers, recombine=bool(layers))
+    top, _, master, outer, image = (tag for _, tag in made)
+    close([(master, image, turn)], outer=outer, bottom=bottom, top=top)
+
+
+def periodic_cone() -> None:
+    """A flat piece of a pyramid's surface, in 60 degrees about the z axis."""
+    turn = rotation(math.radians(60))
+    _, master, image, outer = sector(turn, [0, 0, 0], [1, 0, 1])
+    close([(master, image, turn)], outer=outer)
+
+
+def periodic_glide() -> None:
+    """Triangles in the unit square, whose right side is the left upside down."""
+    rectangle(0.5)
+    close([(1, 2, [1, 0, 0, 1, 0, -1, 0, 1, 0, 0, 1, 0, 0, 0, 0, 1])])
 
 
 def layers() -> None:
@@ -137,6 +219,13 @@ if __name__ == "__main__":
     write(here / "periodic-cube.msh", periodic_cube)
     write(here / "periodic-cube-binary.msh", periodic_cube, Binary=1)
     write(here / "periodic-cube-v22-binary.msh", periodic_cube, Binary=1, MshFileVersion=2.2, SaveAll=1)
+    write(here / "periodic-disc.msh", periodic_disc)
+    write(here / "periodic-ring-v22.msh", periodic_ring, MshFileVersion=2.2)
+    write(here / "periodic-rod.msh", periodic_rod)
+    write(here / "periodic-wedge.msh", lambda: periodic_wedge((0, 0, 1), [1, 0, 0], 2))
+    write(here / "periodic-wedge-oblique.msh", lambda: periodic_wedge((1, 1, 1), [0.5, -0.5, 0]))
+    write(here / "periodic-cone.msh", periodic_cone)
+    write(here / "periodic-glide.msh", periodic_glide)
     write(here / "prisms-tetrahedra.msh", layers)
     write(here / "prisms-tetrahedra-partitioned.msh", partitioned)
     write(here / "prisms-tetrahedra-o5.msh", sheared(layers, 5, 5), Binary=1, MshFileVersion=2.2)

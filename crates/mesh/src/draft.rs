@@ -1,6 +1,6 @@
 //! A mesh as its source gives it, and the limits on its size.
 
-use crate::{geometry, locality};
+use crate::{Periodicity, geometry, locality};
 use rayon::prelude::*;
 use std::fmt::Display;
 use sumfact_core::{Result, budget::ensure_memory, ensure, line::MAX_POINTS};
@@ -37,7 +37,8 @@ pub struct Draft {
     pub space_dimension: usize,
     /// The order of the cells' maps.
     pub order: usize,
-    /// 2^d vertex ids a cell, x fastest, with periodic vertices identified. Some ids may be unused.
+    /// 2^d vertex ids a cell, x fastest. Some ids may be unused. The copies of a periodic vertex have one id, unless
+    /// `periodicity` pairs them.
     pub vertices: Vec<u32>,
     /// Coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
     pub nodes: Vec<f64>,
@@ -49,6 +50,8 @@ pub struct Draft {
     pub regions: Vec<Group<u32>>,
     /// Groups of faces, each face given by its 2^(d−1) vertex ids in any order, padded with `u32::MAX`.
     pub boundaries: Vec<Group<[u32; 4]>>,
+    /// How the mesh is joined to itself, beyond what the vertex ids say.
+    pub periodicity: Periodicity,
     /// What the user should know about how the source was read.
     pub notices: Vec<String>,
 }
@@ -149,9 +152,8 @@ impl Draft {
                 "cell {} has a coordinate that is not a finite number below 1e50; correct its nodes",
                 self.tags[cell]
             );
-            let vertices = self.cell_vertices(cell);
             ensure!(
-                (1..vertices.len()).all(|k| !vertices[..k].contains(&vertices[k])),
+                !repeats(self.cell_vertices(cell)),
                 Mesh,
                 "{} uses a vertex twice: it is collapsed, or spans a whole period; \
                  give it distinct vertices, and a periodic mesh at least three cells across",
@@ -187,13 +189,6 @@ impl Draft {
 
     /// Returns these cells with their regions and no boundaries, and the new place of each old cell, or `u32::MAX`.
     pub(crate) fn select(&self, cells: &[u32]) -> (Self, Vec<u32>) {
-        fn gather<T: Copy + Default + Send + Sync>(values: &[T], size: usize, cells: &[u32]) -> Vec<T> {
-            let mut sorted = vec![T::default(); cells.len() * size];
-            sorted.par_chunks_mut(size).zip(cells).for_each(|(cell, &old)| {
-                cell.copy_from_slice(&values[old as usize * size..][..size]);
-            });
-            sorted
-        }
         let mut place = vec![u32::MAX; self.tags.len()];
         (0..).zip(cells).for_each(|(new, &old)| place[old as usize] = new);
         let kept = |&cell: &u32| Some(place[cell as usize]).filter(|&new| new != u32::MAX);
@@ -203,6 +198,7 @@ impl Draft {
             tags: gather(&self.tags, 1, cells),
             regions: self.regions.iter().map(|region| region.with(region.members.iter().filter_map(kept))).collect(),
             boundaries: Vec::new(),
+            periodicity: self.periodicity.select(self.dimension, cells),
             notices: self.notices.clone(),
             ..*self
         };
@@ -228,6 +224,7 @@ impl Draft {
             }
             face.sort_unstable();
         }
+        self.periodicity.renumber(|vertex| new.get(vertex as usize).copied().filter(|&id| id != u32::MAX));
         count as usize
     }
 
@@ -242,6 +239,20 @@ impl Draft {
         self.regions.push(Group { id, name: None, members });
         tidy(&mut self.regions);
     }
+}
+
+/// Says whether a vertex occurs twice.
+pub(crate) fn repeats(vertices: &[u32]) -> bool {
+    (1..vertices.len()).any(|i| vertices[..i].contains(&vertices[i]))
+}
+
+/// Returns the `size` values of each of these cells.
+pub(crate) fn gather<T: Copy + Default + Send + Sync>(values: &[T], size: usize, cells: &[u32]) -> Vec<T> {
+    let mut sorted = vec![T::default(); cells.len() * size];
+    sorted.par_chunks_mut(size).zip(cells).for_each(|(cell, &old)| {
+        cell.copy_from_slice(&values[old as usize * size..][..size]);
+    });
+    sorted
 }
 
 /// Sorts groups and their members, and drops repeated members and empty groups.

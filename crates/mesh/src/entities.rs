@@ -53,13 +53,21 @@ pub(crate) fn valences(draft: &Draft, count: usize) -> Vec<u32> {
 pub(crate) fn identify(draft: &Draft, vertex_count: usize) -> (Vec<u32>, [usize; 4]) {
     let (parts, valences) = (Part::all(draft.dimension), valences(draft, vertex_count));
     let (mut edges, mut faces) = (Table::new(&valences), Table::new(&valences));
-    let (mut ids, mut counts) = (Vec::with_capacity(draft.tags.len() * parts.len()), [vertex_count, 0, 0, 0]);
+    let labels = &draft.periodicity.labels;
+    let mut labelled = Table::new(if labels.is_empty() { &[] } else { &valences });
+    let cells = draft.vertices.len() >> draft.dimension;
+    let (mut ids, mut counts) = (Vec::with_capacity(cells * parts.len()), [vertex_count, 0, 0, 0]);
     let mut fresh = vertex_count as u32;
     for vertices in draft.vertices.chunks(1 << draft.dimension) {
         for part in &parts {
             let id = match *part.corners() {
                 [a] => vertices[a],
                 _ if part.axes().len() == draft.dimension => fresh,
+                _ if !labels.is_empty() => {
+                    // Inverted, the twin's number is beyond those of the vertices, as padding is.
+                    let [a, b, c, d] = part.key(vertices);
+                    labelled.id([a, b, c, d, !labels[ids.len()].twin], fresh)
+                }
                 [a, b] => edges.id([vertices[a].min(vertices[b]), vertices[a].max(vertices[b])], fresh),
                 _ => faces.id(part.key(vertices), fresh),
             };

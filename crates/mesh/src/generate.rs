@@ -142,6 +142,7 @@ impl Mesh {
             boundaries: Vec::new(),
             regions: old.regions.iter().map(|g| g.with(g.members.iter().flat_map(split_cell))).collect(),
             tags: old.tags.iter().flat_map(|&tag| std::iter::repeat_n(tag, children)).collect(),
+            periodicity: old.periodicity.split(d),
             notices: old.notices.clone(),
             vertices,
             nodes,

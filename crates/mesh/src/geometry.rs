@@ -6,21 +6,26 @@ use std::ops::Range;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Matrix, Result, error};
 
-pub(crate) type Vector = [f64; 3];
+/// A point or a direction.
+pub type Vector = [f64; 3];
 
-pub(crate) fn minus(a: Vector, b: Vector) -> Vector {
+/// Returns a − b.
+pub fn minus(a: Vector, b: Vector) -> Vector {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
 }
 
-pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
+/// Returns a · b.
+pub fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
+/// Returns a × b.
+pub fn cross(a: Vector, b: Vector) -> Vector {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 
-pub(crate) fn norm(a: Vector) -> f64 {
+/// Returns |a|.
+pub fn norm(a: Vector) -> f64 {
     dot(a, a).sqrt()
 }
 

@@ -1,7 +1,7 @@
 //! Internal to sumfact: meshes of segments, quadrilaterals and hexahedra. Depend on `sumfact` instead.
 //!
 //! Topology and geometry are separate. Vertex ids say which cells touch; each cell has its own polynomial map, so a
-//! periodic mesh is only one whose vertices have several positions. Every source of cells fills in a [`Draft`].
+//! periodic mesh is one whose vertices have several positions. Every source of cells fills in a [`Draft`].
 
 mod arrays;
 mod blocks;
@@ -14,10 +14,17 @@ mod geometry;
 mod locality;
 mod mesh;
 mod parts;
+mod periodic;
 mod seam;
 
 pub use arrays::Arrays;
 pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
 pub use mesh::{Face, Mesh};
 pub use parts::{Orientation, Part};
+pub use periodic::{Frame, Periodicity};
 pub use seam::{Seam, Shared};
+
+/// Arithmetic in three dimensions.
+pub mod vector {
+    pub use crate::geometry::{Vector, cross, dot, minus, norm};
+}

@@ -3,7 +3,7 @@
 use crate::{Draft, Group, Seam, checks, draft::tidy, entities, geometry};
 use sumfact_core::Result;
 
-/// A side of a cell. A face that several cells share is always named through the first of them.
+/// A side of a cell. A face that several cells share in one place is always named through the first of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Face {
     /// The cell.
@@ -47,7 +47,7 @@ impl Mesh {
         draft.reorder();
         let mesh = Self::connect(draft);
         checks::neighbours(&mesh)?;
-        Ok(mesh)
+        mesh.close_periods()
     }
 
     /// Finds the topology of cells that are already upright and in order.
@@ -116,6 +116,11 @@ impl Mesh {
         self.draft.cell_nodes(cell)
     }
 
+    /// Returns the position of a corner of a cell, padded with zeros.
+    pub fn corner(&self, cell: usize, corner: usize) -> [f64; 3] {
+        self.draft.position(cell, self.draft.corner_node(corner))
+    }
+
     /// Returns the 2^d vertices of a cell, x fastest. Those of a whole mesh are numbered in order of first touch.
     #[inline]
     pub fn cell_vertices(&self, cell: usize) -> &[u32] {
@@ -129,6 +134,11 @@ impl Mesh {
     pub fn cell_entities(&self, cell: usize) -> &[u32] {
         let size = [1, 3, 9, 27][self.dimension()];
         &self.entities[cell * size..][..size]
+    }
+
+    /// Returns the [`Self::cell_entities`] of all cells.
+    pub(crate) fn entities(&self) -> &[u32] {
+        &self.entities
     }
 
     /// Returns the number of entities of each dimension: vertices, edges, quadrilaterals and hexahedra.

@@ -34,6 +34,13 @@ impl Part {
         (0..2 * dimension).map(|side| (number(side), parts[number(side)].clone())).collect()
     }
 
+    /// Returns the least part of a cell that holds a part of one of its children, all by number, and where along each
+    /// axis of the cell the child's part lies, in quarters.
+    pub(crate) fn in_parent(dimension: usize, child: usize, number: usize) -> (usize, [usize; 3]) {
+        let place = [0, 1, 2].map(|axis| 2 * (child >> axis & 1) + number / 3usize.pow(axis) % 3);
+        (place[..dimension].iter().rev().fold(0, |sum, &quarter| 3 * sum + [0, 1, 1, 1, 2][quarter]), place)
+    }
+
     /// Returns the axes along which the part extends, ascending. Their number is its dimension.
     pub fn axes(&self) -> &[usize] {
         &self.axes
@@ -55,7 +62,7 @@ impl Part {
 
     /// Returns how the cell with these vertices sees the part, if it has one or two dimensions.
     #[inline]
-    pub fn orientation(&self, vertices: &[u32]) -> Orientation {
+    pub(crate) fn orientation(&self, vertices: &[u32]) -> Orientation {
         Orientation(match self.corners[..] {
             [a, b] => usize::from(vertices[a] > vertices[b]),
             [a, b, c, d] => {

@@ -82,7 +82,10 @@ impl Mesh {
         }
         draft.regions.iter_mut().for_each(|region| region.members.sort_unstable());
         boundaries.iter_mut().for_each(|boundary| boundary.members.sort_unstable());
-        touches.sort_by_cached_key(|&(cell, part, rank)| (parts[part].key(draft.cell_vertices(cell as usize)), rank));
+        touches.sort_by_cached_key(|&(cell, part, rank)| {
+            let twin = draft.periodicity.labels.get(cell as usize * parts.len() + part).map(|label| label.twin);
+            (parts[part].key(draft.cell_vertices(cell as usize)), twin, rank)
+        });
         let entities = crate::entities::identify(&draft, vertex_count);
         let describe = |(cell, part, rank): Touch| {
             let entity = entities.0[cell as usize * parts.len() + part];
@@ -102,9 +105,7 @@ impl Mesh {
         let (parts, mut touches) = (3usize.pow(d as u32), Vec::new());
         for child in (self.cells() - cells) << d..self.cells() << d {
             for part in 0..parts {
-                // The least part of the parent that holds this part of the child.
-                let digit = |axis: usize| [0, 1, 1, 1, 2][2 * (child >> axis & 1) + part / 3usize.pow(axis as u32) % 3];
-                let parent = self.cell_entities(child >> d)[(0..d).rev().fold(0, |sum, axis| 3 * sum + digit(axis))];
+                let parent = self.cell_entities(child >> d)[Part::in_parent(d, child, part).0];
                 let others = runs.get(vertices[parent as usize] as usize).copied().unwrap_or_default();
                 touches.extend(others.iter().map(|other| (child as u32, part, other.rank)));
             }

@@ -19,13 +19,13 @@ impl Space {
 
 #[pymethods]
 impl Space {
-    /// `element` is the family, the order and the components; `rule` is the quadrature's name and points.
+    /// `element` is the family, the order, the components and the vectors; `rule` is the quadrature's name and points.
     #[new]
     fn new(
         py: Python<'_>,
         device: &Device,
         mesh: &Mesh,
-        element: (String, usize, usize),
+        element: (String, usize, usize, Option<Vec<usize>>),
         rule: (String, Option<usize>),
         single: bool,
     ) -> Outcome<Self> {
@@ -37,6 +37,7 @@ impl Space {
         released(py, || {
             typed!(single, T => {
                 let space = sumfact::Space::<T>::builder(family, element.1).components(element.2);
+                let space = element.3.iter().fold(space, |space, firsts| space.vectors(firsts.iter().copied()));
                 let space = quadrature.into_iter().fold(space, |space, rule| space.quadrature(rule));
                 Ok(Self(Erased::new::<T>(space.build(&device.0, &mesh.0)?)))
             })

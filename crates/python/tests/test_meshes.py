@@ -116,6 +116,48 @@ def test_periodic_faces_stay_joined(gmsh: Any, tmp_path: Path) -> None:
         assert Space(mesh, "h1", 1).neumann(1).sum() == pytest.approx(2)
 
 
+@pytest.mark.parametrize("name", ["disc", "ring-v22", "rod", "wedge", "wedge-oblique"])
+def test_rotated_pairs_keep_their_maps(gmsh: Any, repository: Path, name: str) -> None:
+    def energy(mesh: Mesh) -> tuple[int, float]:
+        space = Space(mesh, "h1", 2, components=mesh.dimension)
+        load = space.source(["x", "y", "z"][: mesh.dimension])
+        return space.dofs, load @ load
+
+    path = repository / f"tests/meshes/periodic-{name}.msh"
+    assert energy(Mesh.from_meshio(meshio.read(path, "gmsh"))) == pytest.approx(energy(Mesh.read(path)), rel=1e-12)
+
+
+def test_an_extruded_sector_keeps_its_map_in_gmshs_model(gmsh: Any) -> None:
+    geo = gmsh.model.geo
+    corners = [geo.addPoint(x, y, 0, 0.3) for x, y in [(0, 0), (1, 0), (0, 1)]]
+    base = geo.addPlaneSurface([geo.addCurveLoop([geo.addLine(corners[k], corners[k - 2]) for k in range(3)])])
+    _, _, master, _, image = (tag for _, tag in geo.extrude([(2, base)], 0, 0, 1, [3], recombine=True))
+    geo.synchronize()
+    gmsh.model.mesh.setPeriodic(2, [image], [master], [0, -1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1])
+    gmsh.model.addPhysicalGroup(3, [1])
+    gmsh.model.mesh.generate(3)
+    # The two ends and the slanted side are all that is left of the boundary.
+    assert Space(Mesh.from_gmsh(gmsh.model), "h1", 1).neumann(1).sum() == pytest.approx(1 + 2**0.5)
+
+
+def test_periodic_nodes_that_meshio_has_lost_or_mixed_up_are_refused(repository: Path) -> None:
+    source = meshio.read(repository / "tests/meshes/periodic-wedge.msh", "gmsh")
+    del source.point_data["gmsh:dim_tags"]
+    with pytest.raises(ValueError, match="which nodes lie on them"):
+        Mesh.from_meshio(source)
+    source = meshio.read(repository / "tests/meshes/periodic-ring-v22.msh", "gmsh")
+    source.gmsh_periodic[-1][3][:, 0] += 1
+    with pytest.raises(ValueError, match="Mesh.read"):
+        Mesh.from_meshio(source)
+
+
+def test_vectors_turn_across_a_rotated_pair_and_scalars_do_not(repository: Path) -> None:
+    mesh = Mesh.read(repository / "tests/meshes/periodic-ring-v22.msh")
+    for vectors, function in (None, "x, y"), ([], "1, 2"):
+        space = Space(mesh, "h1", 1, components=2, vectors=vectors)
+        assert space.l2_error(space.interpolate(function), function) < 1e-14
+
+
 def test_gmsh_arrays_go_by_their_tags() -> None:
     tags = np.array([50, 7, 1000, 3, 9, 20], np.uint64)
     nodes = tags, np.pad(POINTS, [(0, 0), (0, 1)]).ravel(), []

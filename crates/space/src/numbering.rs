@@ -1,7 +1,8 @@
 //! The global numbers of a space's unknowns.
 
-use crate::Sharing;
 use crate::layout::{Block, Unknown};
+use crate::{Constraints, Sharing};
+use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::element::{Element, Family};
 use sumfact_core::line::MAX_POINTS;
@@ -21,6 +22,7 @@ pub struct Numbering {
     element: Element,
     restriction: Restriction,
     sharing: Sharing,
+    constraints: Option<Constraints>,
 }
 
 impl Numbering {
@@ -36,12 +38,13 @@ impl Numbering {
         let (mut ends, mut next) = (vec![0u32; mesh.entity_counts().iter().sum()], 0);
         let sharing = Sharing::new(mesh.seam(), &blocks, len, &mut ends);
         let mut row = vec![Entry::ABSENT; per_cell];
+        let has_mirrored_normals = element.family == Family::Hdiv && mesh.is_mirrored();
         for cell in 0..mesh.cells() {
-            let (ids, vertices) = (mesh.cell_entities(cell), mesh.cell_vertices(cell));
+            let ids = mesh.cell_entities(cell);
             for block in &blocks {
                 let table = match &block.tables[..] {
                     [only] => only,
-                    tables => &tables[block.part.orientation(vertices).0],
+                    tables => &tables[mesh.orientation(cell, block.number, &block.part).0],
                 };
                 let end = &mut ends[ids[block.number] as usize];
                 if *end == 0 {
@@ -49,20 +52,106 @@ impl Numbering {
                     *end = next;
                 }
                 let start = *end - table.len() as u32;
+                // A face's frame gives its normal by the right hand, which a mirror turns into the left.
+                let mirrors = has_mirrored_normals && mesh.frame(cell, block.number).is_some_and(|it| it.mirrors);
                 for &(local, offset) in table {
-                    row[local as usize] = Entry(start + offset.0);
+                    row[local as usize] = Entry((start + offset.0) ^ Entry::new(0, mirrors).0);
                 }
             }
             entries.extend_from_slice(&row);
         }
         debug_assert_eq!(next as usize, sharing.private);
-        Ok(Self { element, restriction: Restriction { len, per_cell, entries }, sharing })
+        Ok(Self { element, restriction: Restriction { len, per_cell, entries }, sharing, constraints: None })
+    }
+
+    /// Makes the components of `h1` from each of `firsts` on a vector in space, which the mesh's periods turn.
+    ///
+    /// # Errors
+    /// `Argument` if the vectors overlap or reach beyond the components; `Mesh` if it is not known how they turn.
+    pub fn with_vectors(mut self, mesh: &Mesh, firsts: &[usize]) -> Result<Self> {
+        let (Element { family, components, .. }, dimension) = (self.element, mesh.space_dimension());
+        let mut entries = vec![None; components];
+        for (&first, entry) in firsts.iter().flat_map(|first| (0..dimension).map(move |entry| (first, entry))) {
+            ensure!(
+                entries.get_mut(first.saturating_add(entry)).is_some_and(|known| known.replace(entry).is_none()),
+                Argument,
+                "a vector of {dimension} entries from component {first} on overlaps another or does not fit among the \
+                 {components} component(s); give the first component of each vector, counted from 0"
+            );
+        }
+        if family != Family::H1 || firsts.is_empty() {
+            return Ok(self);
+        }
+        ensure!(
+            !mesh.has_unknown_rotations(),
+            Mesh,
+            "the periodic faces are not parallel, and their shapes do not tell how a vector turns from one to the \
+             other; use a Gmsh file whose `$Periodic` gives rigid motions, or make a space with no `vectors`"
+        );
+        if !mesh.is_rotated() {
+            return Ok(self);
+        }
+        let (unknowns, nodes, parts) = (self.len(), self.element.size() / components, Block::all(self.element));
+        let (mut blocks, mut known) = (Vec::new(), HashMap::new());
+        for (cell, row) in self.restriction.entries.chunks_mut(self.restriction.per_cell).enumerate() {
+            for (part, frame) in parts.iter().filter_map(|part| Some((part, mesh.frame(cell, part.number)?))) {
+                let starts = part.tables[0].iter().map(|pair| pair.0 as usize);
+                for local in starts.filter(|local| firsts.contains(&(local / nodes))) {
+                    let first = row[local].0 as usize;
+                    let block = *known.entry((first, std::ptr::from_ref(frame))).or_insert_with(|| {
+                        blocks.push((first, *frame));
+                        blocks.len() - 1
+                    });
+                    let (start, limit) = (unknowns + block * dimension, Entry::MAX_LEN);
+                    ensure!(start + dimension <= limit, Limit, "the space has more than {limit} unknowns; {SMALLER}");
+                    (0..dimension).for_each(|k| row[local + k * nodes] = Entry::new(start + k, false));
+                }
+            }
+        }
+        let constraints = Constraints { unknowns, dimension, entries, blocks, elsewhere: Vec::new() };
+        self.restriction.len = constraints.rows();
+        Ok(Self { constraints: Some(constraints), ..self })
+    }
+
+    /// Returns the constraints, if any rank's cells have some.
+    pub fn constraints(&self) -> Option<&Constraints> {
+        self.constraints.as_ref()
+    }
+
+    /// Returns the constraints, if this rank's cells have some.
+    pub fn active_constraints(&self) -> Option<&Constraints> {
+        self.constraints().filter(|constraints| constraints.rows() > constraints.columns())
+    }
+
+    /// Returns the unknown in the place of an entry of a restriction, at the same node.
+    pub fn unknown(&self, entry: Entry) -> Option<usize> {
+        entry.index().map(|row| self.constraints().map_or(row, |constraints| constraints.unknown(row)))
+    }
+
+    /// Returns the unknowns that an entry of a restriction combines, each with its weight or sign.
+    pub fn combination(&self, entry: Entry) -> impl Iterator<Item = (usize, f64)> + use<> {
+        let row = entry.index().zip(self.constraints()).map(|(row, constraints)| constraints.row(row));
+        let plain = entry.index().filter(|_| row.is_none()).map(|dof| (dof, if entry.negated() { -1.0 } else { 1.0 }));
+        row.into_iter().flatten().chain(plain)
+    }
+
+    /// Settles which rank interpolates each unknown under constraints. It cannot be the owner, whose cells may all see
+    /// the unknown turned: `settle` gets those that a cell here sees as stored, and marks those left to other ranks.
+    pub fn choose_owners(
+        &mut self,
+        settle: impl FnOnce(&mut dyn Iterator<Item = usize>, &mut [bool]) -> Result<()>,
+    ) -> Result<()> {
+        let Some(constraints) = &mut self.constraints else { return Ok(()) };
+        let mut elsewhere = vec![false; constraints.columns()];
+        settle(&mut self.restriction.entries.iter().filter_map(|&it| constraints.stored(it).index()), &mut elsewhere)?;
+        constraints.elsewhere = elsewhere;
+        Ok(())
     }
 
     /// Returns the number of unknowns.
     #[expect(clippy::len_without_is_empty, reason = "only a part with no cells has none, which is no special case")]
     pub fn len(&self) -> usize {
-        self.restriction.len
+        self.sharing.len
     }
 
     /// Returns the element.
@@ -70,7 +159,7 @@ impl Numbering {
         self.element
     }
 
-    /// Returns the unknowns of each cell.
+    /// Returns the unknowns of each cell, or under [constraints](Self::constraints) their rows.
     pub fn restriction(&self) -> &Restriction {
         &self.restriction
     }
@@ -80,12 +169,35 @@ impl Numbering {
         &self.sharing
     }
 
-    /// Returns the unknowns of each cell, with each kept only in the first cell that has it, on the rank that owns it.
+    /// Returns the unknowns of each cell, with each kept only in the first cell that has it, on one rank. Under
+    /// constraints that is a cell that does not see it turned, and those that are pinned are left out.
     ///
     /// # Errors
     /// `Memory` unless this copy and a backend's arrangement of it fit.
     pub fn owners(&self) -> Result<Restriction> {
+        self.first_entries(false)
+    }
+
+    /// Returns the [owners](Self::owners), with those of the pinned unknowns too.
+    pub fn node_owners(&self) -> Result<Restriction> {
+        self.first_entries(true)
+    }
+
+    fn first_entries(&self, with_pinned: bool) -> Result<Restriction> {
         ensure_memory(9.0 * self.restriction.entries.len() as f64, "interpolating", SMALLER)?;
+        if let Some(constraints) = &self.constraints {
+            let kept = |&entry: &Entry| {
+                let stored = constraints.stored(entry);
+                let is_here = stored.index().is_some_and(|dof| constraints.elsewhere.get(dof) != Some(&true));
+                if is_here && (with_pinned || !constraints.is_pinned(entry.0 as usize)) {
+                    stored
+                } else {
+                    Entry::ABSENT
+                }
+            };
+            let entries = self.restriction.entries.iter().map(kept).collect();
+            return Ok(Restriction { len: self.len(), entries, ..self.restriction }.owners());
+        }
         let mut owners = self.restriction.clone().owners();
         let ghosts = owners.entries.iter_mut().filter(|entry| entry.index() >= Some(self.sharing.owned));
         ghosts.for_each(|entry| *entry = Entry::ABSENT);
@@ -114,7 +226,7 @@ impl Numbering {
             let sign = Entry::new(0, family == Family::Hdiv && !face.is_high());
             entries.extend(sides[usize::from(face.side)].iter().map(|&local| Entry(cell[local].0 ^ sign.0)));
         }
-        Ok((element, Restriction { len: self.len(), per_cell: element.size(), entries }))
+        Ok((element, Restriction { len: self.restriction.len, per_cell: element.size(), entries }))
     }
 
     /// Returns each face's whole cell, with every entry absent but the unknowns on that face.
@@ -129,7 +241,7 @@ impl Numbering {
             let cell = self.restriction.cell(face.cell as usize);
             sides[usize::from(face.side)].iter().for_each(|&local| row[local] = cell[local]);
         }
-        Restriction { len: self.len(), per_cell, entries }
+        Restriction { entries, ..self.restriction }
     }
 
     /// Returns the local positions of the unknowns on each side of a cell, for the components to `keep`.

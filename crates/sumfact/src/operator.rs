@@ -3,6 +3,7 @@
 mod assembly;
 mod bilinear;
 mod builder;
+mod diagonal;
 mod fusion;
 mod maps;
 mod sparse;
@@ -180,14 +181,16 @@ impl<T: Scalar> Operator<T> {
         for job in self.diagonal_jobs()? {
             job.run(None, diagonal.storage.target(Accum::Add)?, Accum::Add)?;
         }
+        self.add_own_couplings(&mut diagonal)?;
         diagonal.sum_shared().map(|()| diagonal)
     }
 
-    /// Prepares the passes that add up to the diagonal.
+    /// Prepares the passes that add up to the diagonal, but for what a cell that meets itself adds.
     pub(crate) fn diagonal_jobs(&self) -> Result<Vec<Job>> {
         let square = self.origin.as_ref().filter(|_| self.ends[0] == self.ends[1]);
         let (builder, sites) = square.ok_or_else(|| error!(NotSquare, "only a form on one space has a diagonal"))?;
-        sites.iter().map(|site| site.diagonal(&builder.trial)).collect()
+        let jobs: Result<Vec<_>> = sites.iter().map(|site| site.diagonal(&builder.trial)).collect();
+        Ok(jobs?.into_iter().flatten().collect())
     }
 
     /// Writes each cell's matrix, row by row. A row is a test function and a column a trial function, in the order

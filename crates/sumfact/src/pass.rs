@@ -1,6 +1,7 @@
 //! Writes forms. The caller states a formula in terms of geometry, fields and coefficients; a [`Pass`] works out
 //! which buffers and sweeps it needs, and has the device prepare the kernel.
 
+mod constraint_map;
 mod domain;
 mod field;
 mod geometry;
@@ -8,6 +9,7 @@ mod job;
 mod live;
 mod remote;
 
+pub(crate) use constraint_map::{ConstraintMap, matrix as constraint_matrix};
 pub(crate) use domain::{Domain, Mapping};
 pub(crate) use field::{Jet, Port};
 pub(crate) use geometry::{Geometry, adjugate};

@@ -1,17 +1,20 @@
 //! Finite element spaces.
 
 mod boundary;
+mod claims;
 mod functions;
 mod gather;
+mod periodic;
 mod points;
 mod tracked;
 
 pub use boundary::Dirichlet;
 pub(crate) use boundary::Held;
 pub(crate) use gather::Gather;
+pub(crate) use periodic::Image;
 pub use tracked::Tracked;
 
-use crate::pass::{Domain, Jet, Pass};
+use crate::pass::{ConstraintMap, Domain, Jet, Pass};
 use crate::ranks::Halo;
 use crate::view::Extent;
 use crate::{Device, Family, Mesh, Vector};
@@ -70,6 +73,7 @@ pub struct Space<T: Scalar = f64> {
     pub(crate) numbering: Arc<Numbering>,
     pub(crate) domain: Arc<Domain>,
     pub(crate) restriction: Prepared,
+    pub(crate) constraint_map: ConstraintMap,
     signature: Signature,
     global_dofs: usize,
     scalar: PhantomData<T>,
@@ -81,12 +85,14 @@ pub(crate) struct Signature {
     mesh: u64,
     /// The element, unless the numbers are at the quadrature points.
     element: Option<Element>,
+    /// The first component of each vector, if the mesh turns them.
+    vectors: Arc<[usize]>,
     pub halo: Arc<Halo>,
 }
 
 impl PartialEq for Signature {
     fn eq(&self, other: &Self) -> bool {
-        (self.mesh, self.element) == (other.mesh, other.element)
+        (self.mesh, self.element, &self.vectors) == (other.mesh, other.element, &other.vectors)
     }
 }
 
@@ -94,7 +100,8 @@ impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.element {
             Some(Element { family, order, components, .. }) => {
-                write!(f, "{family} of order {order} with {components} component(s) on mesh #{}", self.mesh)
+                write!(f, "{family} of order {order} with {components} component(s) on mesh #{}", self.mesh)?;
+                if self.vectors.is_empty() { Ok(()) } else { write!(f, ", with vectors from {:?}", self.vectors) }
             }
             None => write!(f, "the quadrature points of mesh #{}", self.mesh),
         }
@@ -108,6 +115,7 @@ pub struct SpaceBuilder<T: Scalar = f64> {
     family: Family,
     order: usize,
     components: Option<usize>,
+    vectors: Option<Vec<usize>>,
     quadrature: Option<Quadrature>,
     scalar: PhantomData<T>,
 }
@@ -116,6 +124,16 @@ impl<T: Scalar> SpaceBuilder<T> {
     /// Takes this many copies of an `h1` or `l2` space. The copies of one node are next to each other in a vector.
     pub fn components(mut self, components: usize) -> Self {
         self.components = Some(components);
+        self
+    }
+
+    /// Says which components of `h1` are vectors in space, by the first component of each. The rest are scalars.
+    ///
+    /// This matters only on a mesh that is periodic by a rotation, across which vectors turn and scalars do not. By
+    /// default, as many components as the mesh has coordinates are one vector, and any other number are all scalars.
+    /// So a velocity and a pressure in 3D take `components(4).vectors([0])`, and two species in 2D `vectors([])`.
+    pub fn vectors(mut self, firsts: impl IntoIterator<Item = usize>) -> Self {
+        self.vectors = Some(firsts.into_iter().collect());
         self
     }
 
@@ -165,23 +183,42 @@ impl<T: Scalar> SpaceBuilder<T> {
             "{family} is a vector space already; only h1 and l2 take components"
         );
         let element = Element { family, order, dimension, components: if is_scalar { copies } else { dimension } };
+        let is_vector = copies > 1 && copies == mesh.space_dimension();
+        let mut vectors = self.vectors.unwrap_or_else(|| Vec::from_iter(is_vector.then_some(0)));
+        vectors.sort_unstable();
         let here = || {
-            let (numbering, domain) = (Arc::new(Numbering::new(&mesh.inner, element)?), domain()?);
-            Ok((domain.device.restriction(numbering.restriction(), T::PRECISION)?, numbering, domain))
+            let numbering = Numbering::new(&mesh.inner, element)?.with_vectors(&mesh.inner, &vectors)?;
+            let domain = domain()?;
+            let map = ConstraintMap::of(&domain.device, T::PRECISION, &numbering)?;
+            Ok((map.under(domain.device.restriction(numbering.restriction(), T::PRECISION)?), map, numbering, domain))
         };
         let ranks = mesh.division.ranks.clone();
-        let (restriction, numbering, domain) = ranks.agree(here())?;
+        let (restriction, constraint_map, mut numbering, domain) = ranks.agree(here())?;
         let (sharing, mesh) = (numbering.sharing().clone(), mesh.clone());
         let global_dofs = ranks.sum(sharing.owned as f64)? as usize;
-        let signature = Signature { mesh: mesh.id, element: Some(element), halo: Halo { ranks, sharing }.into() };
-        Ok(Space { mesh, quadrature, numbering, domain, restriction, signature, global_dofs, scalar: PhantomData })
+        let halo = Halo { ranks, sharing };
+        numbering.choose_owners(|stored, elsewhere| halo.mark_elsewhere(stored, elsewhere))?;
+        vectors.retain(|_| numbering.constraints().is_some());
+        let signature = Signature { mesh: mesh.id, element: Some(element), vectors: vectors.into(), halo: halo.into() };
+        let numbering = numbering.into();
+        Ok(Space {
+            mesh,
+            quadrature,
+            numbering,
+            domain,
+            restriction,
+            constraint_map,
+            signature,
+            global_dofs,
+            scalar: PhantomData,
+        })
     }
 }
 
 impl<T: Scalar> Space<T> {
     /// Starts a space, for a choice of components or quadrature. The lowest order is 1, and for `l2` 0.
     pub fn builder(family: Family, order: usize) -> SpaceBuilder<T> {
-        SpaceBuilder { family, order, components: None, quadrature: None, scalar: PhantomData }
+        SpaceBuilder { family, order, components: None, vectors: None, quadrature: None, scalar: PhantomData }
     }
 
     /// Makes the continuous functions of an order.
@@ -253,9 +290,18 @@ impl<T: Scalar> Space<T> {
 
     /// Returns the place in a vector of each of a cell's unknowns, and the sign with which the cell sees it.
     /// They come component by component, with x fastest, as the rows and columns of element matrices do.
+    ///
+    /// # Errors
+    /// If there is no such cell, or it sees a vector turned by a periodic pair, which takes more than a sign.
     pub fn cell_dofs(&self, cell: usize) -> Result<Vec<(usize, f64)>> {
         self.mesh.ensure_cell(cell)?;
         let entries = self.numbering.restriction().cell(cell).iter();
+        ensure!(
+            entries.clone().all(|entry| entry.index() < Some(self.dofs())),
+            Argument,
+            "cell {cell} sees a vector turned by a periodic pair, so its unknowns have no places and signs; assemble \
+             with `Operator::to_sparse`"
+        );
         Ok(entries.filter_map(|entry| Some((entry.index()?, if entry.negated() { -1.0 } else { 1.0 }))).collect())
     }
 
@@ -283,6 +329,7 @@ impl<T: Scalar> Space<T> {
         (!ranks.is_alone()).then(|| Signature {
             mesh: self.mesh.id,
             element: None,
+            vectors: Arc::default(),
             halo: Halo { ranks, sharing }.into(),
         })
     }
@@ -296,9 +343,15 @@ impl<T: Scalar> Space<T> {
         Jet::new(pass.graph, Layout::Indexed(self.restriction.clone()), self.element(), &pass.lines)
     }
 
-    /// Puts another restriction on the device.
+    /// Returns the first component of each vector that the mesh turns.
+    pub(crate) fn vectors(&self) -> impl Iterator<Item = usize> {
+        self.signature.vectors.iter().copied()
+    }
+
+    /// Puts another restriction on the device. One that is longer than a vector points to the rows of the constraints.
     pub(crate) fn layout(&self, restriction: &Restriction) -> Result<Layout> {
-        self.device().restriction(restriction, T::PRECISION).map(Layout::Indexed)
+        let map = if restriction.len > self.dofs() { &self.constraint_map } else { &ConstraintMap::default() };
+        map.layout(self.device(), T::PRECISION, restriction)
     }
 
     /// Checks that an operator can lead from this space to `other`.

@@ -3,6 +3,7 @@
 mod conditions;
 mod krylov;
 mod multigrid;
+mod periodic;
 mod sparse;
 
 use sumfact::{Coefficient, Operator, Preconditioner, Report, Result, Scalar, Solver, Space, Term, Vector};

@@ -27,7 +27,7 @@ struct File {
     points: Vec<[f64; 3]>,
     cells: [Cells; 4],
     runs: [Vec<Run>; 4],
-    /// The nodes that format 4.1 lists under each entity.
+    /// The nodes that format 4.1, or a list of parametric nodes, gives to each entity.
     node_blocks: Vec<((usize, i64), Range<u32>)>,
     links: BTreeMap<(usize, i64), periodic::Link>,
     names: BTreeMap<(usize, i64), String>,
@@ -48,10 +48,12 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
              to use them, mesh them and put them in a physical group"
         ));
     }
+    let (space_dimension, level) = span(&file.points, &file.cells[dimension], dimension);
+    let mut periods = Vec::new();
     if file.links.keys().any(|&(linked, _)| linked >= dimension) {
         notices.push("ignored `$Periodic`, which pairs whole regions and not their faces".into());
     } else if !file.links.is_empty() {
-        periodic::join(&mut file)?;
+        periods = periodic::join(&mut file, dimension, space_dimension)?;
         notices.push("joined the periodic faces that `$Periodic` pairs".into());
     }
     let cells = std::mem::take(&mut file.cells[dimension]);
@@ -69,7 +71,6 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
     }
     let faces: Vec<[u32; 4]> =
         file.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
-    let (space_dimension, level) = span(&file.points, &cells, dimension);
     Ok(Source {
         space_dimension,
         level,
@@ -77,6 +78,7 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
         boundaries: file.groups(dimension - 1, grouped, |face| faces[face as usize])?,
         points: file.points,
         cells,
+        periods,
         notices,
     })
 }

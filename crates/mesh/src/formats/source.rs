@@ -2,6 +2,8 @@
 
 use super::conversion::{Child, Kind};
 use super::shape::{Shape, members};
+pub(super) use crate::draft::repeats;
+use crate::periodic::Period;
 use crate::{Draft, Group};
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
@@ -54,6 +56,8 @@ pub struct Source {
     pub regions: Vec<Group<u32>>,
     /// Each face lists the vertices that go round it.
     pub boundaries: Vec<Group<[u32; 4]>>,
+    /// The periods, unless the copies of a vertex have one id already.
+    pub periods: Vec<Period>,
     pub notices: Vec<String>,
 }
 
@@ -74,11 +78,6 @@ pub fn key(vertices: impl IntoIterator<Item = u32>) -> [u32; 4] {
 pub const REPEATS: &str = "uses a vertex twice: it is collapsed, or spans a whole period; \
                            give it distinct vertices, and a periodic mesh at least three cells across";
 
-/// Says whether a vertex occurs twice.
-pub fn repeats(vertices: &[u32]) -> bool {
-    (1..vertices.len()).any(|i| vertices[..i].contains(&vertices[i]))
-}
-
 /// Numbers the vertices that splitting adds.
 struct Centres {
     shared: HashMap<[u32; 4], u32>,
@@ -96,12 +95,23 @@ impl Centres {
             self.next - 1
         })
     }
+
+    /// Adds to the `pairs` of a vertex and its image those of the centres of the edges and faces that they pair.
+    fn pair(&self, pairs: &mut Vec<[u32; 2]>) {
+        let images: HashMap<_, _> = pairs.iter().map(|&[from, to]| (from, to)).chain([(NONE, NONE)]).collect();
+        pairs.extend(self.shared.iter().filter_map(|(corners, &centre)| {
+            let [a, b, c, d] = corners.map(|corner| images.get(&corner).copied());
+            Some([centre, *self.shared.get(&key([a?, b?, c?, d?]))?])
+        }));
+        pairs.sort_unstable();
+    }
 }
 
 impl Source {
     /// Converts every cell. If any is not a tensor cell then all are split, so that neighbours still match.
     pub fn into_draft(self) -> Result<Draft> {
-        let Self { space_dimension, level, points, cells, mut regions, mut boundaries, mut notices } = self;
+        let Self { space_dimension, level, points, cells, mut regions, mut boundaries, mut periods, mut notices } =
+            self;
         ensure!(!cells.kinds.is_empty(), Mesh, "the file has no cells; generate the mesh before saving it");
         let mut kinds = Vec::new();
         for kind in &cells.kinds {
@@ -154,9 +164,12 @@ impl Source {
                 *members = members.iter().flat_map(children).collect();
             }
             split_faces(&mut boundaries, &mut centres);
+            periods.iter_mut().for_each(|period| centres.pair(&mut period.pairs));
             notices.push(notice(&cells, count));
         }
-        Ok(Draft { vertices, nodes, tags, regions, boundaries, notices, ..empty })
+        let mut draft = Draft { vertices, nodes, tags, regions, boundaries, notices, ..empty };
+        draft.periodicity.periods = periods;
+        Ok(draft)
     }
 }
 

@@ -95,7 +95,8 @@ class Mesh:
         """Convert a `meshio.Mesh`. Its cells of the highest dimension are the cells, and those one lower are faces.
 
         Regions and boundaries come from its cell sets, and from the integer cell data named `groups`: by default Gmsh's
-        physical groups, if it has them. A cell's tag is its place among all of the mesh's cells.
+        physical groups, if it has them. A cell's tag is its place among all of the mesh's cells. The periodic faces
+        of a Gmsh file stay paired.
         """
         return Mesh._loaded(_native.Mesh.parse(_msh.from_meshio(mesh, groups)))
 

@@ -28,6 +28,22 @@ class _Block(NamedTuple):
     entity: ArrayLike = 0
 
 
+class _Link(NamedTuple):
+    """A periodic entity: the map from its master if that is known, and pairs of a node and its master."""
+
+    dimension: int
+    entity: int
+    master: int
+    affine: ArrayLike | None
+    pairs: ArrayLike
+
+    def text(self) -> str:
+        entries = [] if self.affine is None else np.ravel(self.affine).tolist()
+        affine = f"Affine {' '.join(map(repr, entries))}\n" if len(entries) == 16 else ""
+        pairs = " ".join(map(str, np.ravel(self.pairs)))
+        return f"{self.dimension} {self.entity} {self.master}\n{affine}{np.size(self.pairs) // 2}\n{pairs}"
+
+
 def _integers(what: str, values: ArrayLike) -> NDArray[np.int32]:
     array = converted(what, values, np.int64)
     if array.size and not 0 <= array.min() <= array.max() < 2**31:
@@ -39,19 +55,32 @@ def _section(name: str, count: int, contents: bytes) -> bytes:
     return f"${name}\n{count}\n".encode() + contents + f"\n$End{name}\n".encode()
 
 
+def _nodes(tags: NDArray[np.int32], positions: NDArray[np.float64], entities: ArrayLike | None) -> bytes:
+    """`entities` has the dimension and the tag of each node's entity, which format 2.2 keeps with parametric nodes."""
+    fields = [("tag", "i4", ()), ("position", "f8", (3,))]
+    if entities is None:
+        return _section("Nodes", tags.size, np.rec.fromarrays([tags, positions], fields).tobytes())
+    owners, records = _integers("the nodes' entities", entities).reshape(tags.size, 2), []
+    for dimension in range(4):
+        own = owners[:, 0] == dimension
+        columns = [tags[own], positions[own], owners[own], np.zeros((np.sum(own), dimension % 3))]
+        kind = [*fields, ("entity", "i4", (2,)), ("parameters", "f8", (dimension % 3,))]
+        records.append(np.rec.fromarrays(columns, kind).tobytes())
+    return _section("ParametricNodes", tags.size, b"".join(records))
+
+
 def _file(
     node_tags: ArrayLike,
     coordinates: ArrayLike,
     blocks: Iterable[_Block],
     names: Sequence[tuple[int, int, str]] = (),
-    links: Sequence[tuple[int, int, int, ArrayLike]] = (),
+    links: Sequence[_Link] = (),
+    node_entities: ArrayLike | None = None,
 ) -> bytes:
-    """`names` are (dimension, group, name), and `links` are (dimension, entity, master, pairs of periodic nodes)."""
+    """`names` are (dimension, group, name)."""
     tags, positions = _integers("the nodes' tags", node_tags).ravel(), converted("the coordinates", coordinates, float)
     if positions.size != 3 * tags.size:
         raise ValueError(f"{tags.size} nodes need three coordinates each, but {positions.size} were given")
-    nodes = np.empty(tags.size, [("tag", "i4"), ("position", "f8", 3)])
-    nodes["tag"], nodes["position"] = tags, positions.reshape(-1, 3)
     tables = []
     for block in blocks:
         if size := np.size(block.tags):
@@ -62,16 +91,12 @@ def _file(
             tables.append((block.type, np.column_stack([*labels, members.reshape(size, -1)])))
     elements = b"".join(np.array([kind, len(table), 2], "i4").tobytes() + table.tobytes() for kind, table in tables)
     named = "\n".join(f'{dimension} {group} "{name}"' for dimension, group, name in names)
-    paired = "\n".join(
-        f"{dimension} {entity} {master}\n{len(np.asarray(pairs))}\n{' '.join(map(str, np.ravel(pairs)))}"
-        for dimension, entity, master, pairs in links
-    )
     sections = [
         b"$MeshFormat\n2.2 1 8\n" + np.int32(1).tobytes() + b"\n$EndMeshFormat\n",
         _section("PhysicalNames", len(names), named.encode()),
-        _section("Nodes", len(nodes), nodes.tobytes()),
+        _nodes(tags, positions.reshape(-1, 3), node_entities),
         _section("Elements", sum(len(table) for _, table in tables), elements),
-        _section("Periodic", len(links), paired.encode()),
+        _section("Periodic", len(links), "\n".join(link.text() for link in links).encode()),
     ]
     return b"".join(sections)
 
@@ -88,9 +113,9 @@ def from_model(model: Any) -> bytes:
         for kind, tags, nodes in zip(*model.mesh.getElements(dimension, entity), strict=True):
             groups = list(model.getPhysicalGroupsForEntity(dimension, entity)) or [0]
             blocks += [_Block(kind, tags, nodes, abs(group), entity) for group in groups]
-        master, copies, originals, _ = model.mesh.getPeriodicNodes(dimension, entity)
+        master, copies, originals, affine = model.mesh.getPeriodicNodes(dimension, entity)
         if master != entity:
-            links.append((dimension, entity, master, np.column_stack([copies, originals])))
+            links.append(_Link(dimension, entity, master, affine, np.column_stack([copies, originals])))
     names = [
         (dimension, group, model.getPhysicalName(dimension, group)) for dimension, group in model.getPhysicalGroups()
     ]
@@ -129,6 +154,29 @@ def from_meshio(mesh: Any, groups: str | None) -> bytes:
             chosen = np.asarray([] if members[k] is None else members[k], np.intp)
             blocks.append(_Block(kind, tags[chosen], nodes[chosen], ids[name], entity[chosen]))
         first += len(cells)
-    links = [(dimension, *pair, nodes) for dimension, pair, _, nodes in getattr(mesh, "gmsh_periodic", None) or ()]
     points = converted("the points", mesh.points, float)
-    return _file(np.arange(len(points)), np.pad(points, [(0, 0), (0, 3 - points.shape[1])]), blocks, names, links)
+    points = np.pad(points, [(0, 0), (0, 3 - points.shape[1])])
+    periodic = getattr(mesh, "gmsh_periodic", None) or ()
+    links = [_Link(dimension, entity, master, affine, pairs) for dimension, (entity, master), affine, pairs in periodic]
+    for link in links:
+        _check_pairs(link, points)
+    # A link with no pairs needs to know which nodes lie on its entities.
+    node_entities = mesh.point_data.get("gmsh:dim_tags") if links else None
+    return _file(np.arange(len(points)), points, blocks, names, links, node_entities)
+
+
+def _check_pairs(link: _Link, points: NDArray[np.float64]) -> None:
+    """meshio takes a periodic node's tag for its place among the points, which holds only if the tags count up from 1.
+
+    The points may have been moved or scaled since, so a rigid map is tried only on the distances between them.
+    """
+    pairs = np.asarray(link.pairs, np.int64).reshape(-1, 2)
+    if link.affine is None or np.size(link.affine) != 16:
+        return
+    linear, known = np.reshape(link.affine, (4, 4))[:3, :3], points[pairs[np.all(pairs < len(points), axis=1)]]
+    own, master = np.linalg.norm(known - known[:1], axis=2).T
+    if np.allclose(linear @ linear.T, np.eye(3)) and not np.allclose(own, master, 0, 1e-4 * np.max(own, initial=0)):
+        raise ValueError(
+            f"the periodic nodes that meshio lists for the {link.dimension}D entity {link.entity} do not match those "
+            "of its master, as happens when the file's node tags have gaps; use Mesh.read on the file"
+        )

@@ -90,7 +90,12 @@ class Mesh:
 @final
 class Space:
     def __new__(
-        cls, device: Device, mesh: Mesh, element: tuple[str, int, int], rule: tuple[str, int | None], single: bool
+        cls,
+        device: Device,
+        mesh: Mesh,
+        element: tuple[str, int, int, list[int] | None],
+        rule: tuple[str, int | None],
+        single: bool,
     ) -> Self: ...
     def sizes(self) -> tuple[int, int, int]: ...
     def shape(self, quantity: str) -> tuple[int, int]: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +24,10 @@ class Space:
     order is 1, and for l2 0. `components` takes that many copies of h1 or l2; those of one node are next to each other
     in a vector. Operators and loads use `points` points of the `quadrature` along each direction, by default
     order + 2. `dtype` is float64 or float32. Spaces with no `device` share one `Device()`.
+
+    `vectors` gives the first component of each vector in space, which turns across a pair of faces that is periodic by
+    a rotation. By default, as many components as the mesh has coordinates are one vector, and any other number are
+    scalars.
     """
 
     def __init__(
@@ -33,6 +37,7 @@ class Space:
         order: int,
         *,
         components: int = 1,
+        vectors: Sequence[int] | None = None,
         quadrature: Literal["gauss", "lobatto"] = "gauss",
         points: int | None = None,
         dtype: DTypeLike = np.float64,
@@ -41,7 +46,8 @@ class Space:
         self._mesh, self._device, self._dtype = instance("mesh", mesh, Mesh), chosen(device), precision(dtype)
         self._element = instance("family", family, str), count("order", order), count("components", components)
         rule = instance("quadrature", quadrature, str), None if points is None else count("points", points)
-        self._native = _native.Space(self._device._native, mesh._native, self._element, rule, self._dtype.itemsize == 4)
+        element = *self._element, None if vectors is None else [count("each of vectors", first) for first in vectors]
+        self._native = _native.Space(self._device._native, mesh._native, element, rule, self._dtype.itemsize == 4)
 
     @property
     def mesh(self) -> Mesh:

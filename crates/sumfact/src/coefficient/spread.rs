@@ -193,7 +193,8 @@ impl Spread {
                         "{what} has {given} numbers on a rank, above {limit}; use more ranks"
                     );
                     let entries = (0..given).map(|place| Entry::new(place, false)).collect();
-                    domain.layout(&Restriction { len: given, per_cell: count * points, entries })?
+                    domain
+                        .layout(&Restriction { len: given, per_cell: count * points, entries }, &Default::default())?
                 } else {
                     Layout::Contiguous
                 };

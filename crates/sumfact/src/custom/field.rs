@@ -1,7 +1,7 @@
 //! Finite element functions that formulas read.
 
 use super::Outline;
-use crate::pass::{Given, Jet, Pass};
+use crate::pass::{ConstraintMap, Given, Jet, Pass};
 use crate::storage::Storage;
 use crate::update::Update;
 use crate::view::{AnyVector, Extent};
@@ -41,6 +41,7 @@ pub(crate) struct Function {
     pub mesh: Mesh,
     numbering: Arc<Numbering>,
     restriction: Prepared,
+    constraint_map: ConstraintMap,
     values: Arc<Given>,
 }
 
@@ -55,6 +56,7 @@ impl<T: Scalar> Field<T> {
             mesh: space.mesh().clone(),
             numbering: space.numbering.clone(),
             restriction: space.restriction.clone(),
+            constraint_map: space.constraint_map.clone(),
             values: Given::new(current, Some(spare)).into(),
         };
         Ok(Self { space: space.clone(), function: function.into() })
@@ -111,13 +113,15 @@ impl Function {
         ensure!(fits, Argument, "{self} is of another device or precision; make it from a space like this one");
         pass.field(&self.values, |pass| {
             let (element, layout) = match faces {
-                None if domain.is_run() => (self.numbering.element(), domain.layout(self.numbering.restriction())?),
+                None if domain.is_run() => {
+                    (self.numbering.element(), domain.layout(self.numbering.restriction(), &self.constraint_map)?)
+                }
                 None => (self.numbering.element(), Layout::Indexed(self.restriction.clone())),
                 Some(faces) => {
                     let family = self.outline().family;
                     ensure!(family == Family::H1, Argument, "{self} is {family}, but a boundary needs h1; use that");
                     let (element, trace) = self.numbering.trace(faces)?;
-                    (element, domain.layout(&trace)?)
+                    (element, domain.layout(&trace, &self.constraint_map)?)
                 }
             };
             let jet = Jet::new(pass.graph, layout, element, &pass.lines);
@@ -130,12 +134,13 @@ impl Function {
         let from = self.values.current();
         let (device, mut copy) = (&from.device, Vector::<T>::zeros(&from.device, from.len));
         Update::<T, 1, 1, 0, 0>::mixed(device, [from.precision], |x, _, []| (x, []))?.run([&*from], [&mut copy], [])?;
-        let restriction = if from.precision == T::PRECISION {
-            self.restriction.clone()
+        let (restriction, constraint_map) = if from.precision == T::PRECISION {
+            (self.restriction.clone(), self.constraint_map.clone())
         } else {
-            device.restriction(self.numbering.restriction(), T::PRECISION)?
+            let map = ConstraintMap::of(device, T::PRECISION, &self.numbering)?;
+            (map.under(device.restriction(self.numbering.restriction(), T::PRECISION)?), map)
         };
         let (name, mesh, numbering) = (self.name.clone(), self.mesh.clone(), self.numbering.clone());
-        Ok(Self { name, mesh, numbering, restriction, values: Given::new(copy.storage, None).into() })
+        Ok(Self { name, mesh, numbering, restriction, constraint_map, values: Given::new(copy.storage, None).into() })
     }
 }

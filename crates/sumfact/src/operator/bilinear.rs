@@ -1,11 +1,11 @@
 //! A bilinear form as one scalar integrand. Its derivatives with respect to the test and trial slots give the
 //! operator, its transpose, D and the diagonal.
 
-use crate::backend::Backend;
+use crate::Space;
 use crate::coefficient::Spread;
-use crate::pass::{Domain, Jet, Job, Pass};
+use crate::pass::{Domain, Jet, Pass};
 use crate::term::Kind;
-use crate::{Family, Space};
+use std::ops::Range;
 use std::sync::Arc;
 use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph};
@@ -65,19 +65,15 @@ impl Site {
         Ok(Integrand { pass, trial, test, coefficients, density, symmetric })
     }
 
-    /// Prepares the pass that sums the diagonal.
-    pub(super) fn diagonal<T: Scalar>(&self, space: &Space<T>) -> Result<Job> {
-        let graph = Graph::default();
-        let Integrand { pass, trial, test, density, .. } = self.integrand(&graph, false)?;
-        let layout = match space.family() {
-            Family::Hcurl | Family::Hdiv => space.layout(&space.numbering.restriction().clone().unsigned())?,
-            _ => trial.port.layout.clone(),
-        };
-        let output = trial.diagonal(&test, density * pass.weight, layout, &pass.lines);
-        let mut draft = pass.draft(None, &output);
-        // Even where it follows a state, the diagonal runs once for many applications.
-        draft.form.fallback = self.domain.device.engine().queue().is_some();
-        draft.prepare()
+    /// Returns the same terms on a run of the cells of the trial and test `spaces`.
+    pub(super) fn of_run<T: Scalar>(&self, spaces: [&Space<T>; 2], cells: Range<usize>) -> Result<Self> {
+        let domain = self.domain.of_run(&spaces[0].mesh().inner, cells)?;
+        let layout = |space: &Space<T>| domain.layout(space.numbering.restriction(), &space.constraint_map);
+        let from = layout(spaces[0])?;
+        let to =
+            if Arc::ptr_eq(&spaces[0].numbering, &spaces[1].numbering) { from.clone() } else { layout(spaces[1])? };
+        let (fields, terms) = ([(self.fields[0].0, from), (self.fields[1].0, to)], self.terms.clone());
+        Ok(Self { domain: domain.into(), line: self.line.clone(), fields, terms, faces: None, ..*self })
     }
 
     /// Returns the number of entries in all element matrices.

@@ -83,15 +83,7 @@ impl<T: Scalar> OperatorBuilder<T> {
         if late == 0 || site.faces.is_some() || spaces.iter().all(|space| space.halo().sharing.neighbours.is_empty()) {
             return Ok(None);
         }
-        let half = |cells| -> Result<_> {
-            let domain = site.domain.of_run(mesh, cells)?;
-            let [trial, test] = spaces.map(|space| space.numbering.restriction());
-            let from = domain.layout(trial)?;
-            let to = if std::ptr::eq(trial, test) { from.clone() } else { domain.layout(test)? };
-            let (fields, terms) = ([(site.fields[0].0, from), (site.fields[1].0, to)], site.terms.clone());
-            Ok(Site { domain: domain.into(), line: site.line.clone(), fields, terms, faces: None, ..*site })
-        };
-        Ok(Some((half(late..mesh.cells())?, half(0..late)?)))
+        Ok(Some((site.of_run(spaces, late..mesh.cells())?, site.of_run(spaces, 0..late)?)))
     }
 
     /// Groups the terms by where they are integrated, the cells first.

@@ -55,6 +55,14 @@ impl<T: Scalar> Operator<T> {
     /// # Errors
     /// If the spaces are on different meshes, or the derivative has another number of components than `to`.
     pub fn derivative(from: &Space<T>, to: &Space<T>) -> Result<Self> {
+        let is_curl = to.family() == Family::Hdiv || from.family() == Family::Hcurl && to.family() != Family::L2;
+        ensure!(
+            !(is_curl && from.mesh().inner.is_mirrored()),
+            Argument,
+            "a curl changes its sign across a periodic pair that mirrors, so it is not in {}; mesh two periods, \
+             which a translation pairs",
+            to.family()
+        );
         Self::between(from, to, |field, geometry| match (from.family(), to.family(), &field.derivative[..]) {
             (Family::H1, Family::Hcurl, all) | (Family::Hcurl, Family::Hdiv, all) => Quantity::Unknowns(all.to_vec()),
             (Family::H1, Family::Hdiv, &[dx, dy]) => Quantity::Unknowns(vec![dy, -dx]),

@@ -1,7 +1,7 @@
 //! Assembled matrices: for export, and as operators.
 
 use super::{Assembly, Operator, Part};
-use crate::pass::Job;
+use crate::pass::{Job, constraint_matrix};
 use crate::space::Gather;
 use crate::{Device, Space, Vector};
 use sumfact_algebra::{Blocks, Csr};
@@ -63,7 +63,9 @@ impl std::fmt::Debug for SparseMatrix {
 impl<T: Scalar> Operator<T> {
     /// Assembles the matrix of a bilinear form, with its Robin terms and no Dirichlet condition.
     ///
-    /// That takes O(P^(2d)) memory a cell, and is meant for export and for other libraries' solvers.
+    /// That takes O(P^(2d)) memory a cell, and is meant for export and for other libraries' solvers. The components of
+    /// a vector across the axis of a periodic sector have empty rows; [`Dirichlet::dofs`](crate::Dirichlet::dofs)
+    /// includes them.
     ///
     /// On a [divided](crate::Mesh::partition) mesh, rank 0 gets the whole matrix and the others an empty one. Its
     /// unknowns are those that rank 0 [owns](Space::owned_dofs), then those of rank 1, and so on.
@@ -97,7 +99,14 @@ impl<T: Scalar> Operator<T> {
             parts.push((site.faces.as_ref().map_or(cells, <[_; 2]>::each_ref).map(free), matrices.storage.doubles()?));
         }
         let blocks: Vec<_> = parts.iter().map(|([columns, rows], values)| Blocks { rows, columns, values }).collect();
-        Ok(Csr::assemble(self.rows(), self.columns(), &blocks))
+        let mut matrix = Csr::assemble(cells[1].len, cells[0].len, &blocks);
+        if let Some(constraints) = builder.trial.numbering.active_constraints() {
+            matrix = matrix.times(&constraint_matrix(constraints, fixed));
+        }
+        if let Some(constraints) = builder.test.numbering.active_constraints() {
+            matrix = constraint_matrix(constraints, fixed).transposed().times(&matrix);
+        }
+        Ok(matrix)
     }
 
     /// Puts a matrix on a device, with its transpose unless it is symmetric.

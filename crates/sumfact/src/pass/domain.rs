@@ -1,6 +1,6 @@
 //! The shapes of some cells or faces, on a device.
 
-use super::{Geometry, Jet, Port, Remoteness};
+use super::{ConstraintMap, Geometry, Jet, Port, Remoteness};
 use crate::Device;
 use crate::backend::Backend;
 use crate::storage::Storage;
@@ -71,10 +71,10 @@ impl Domain {
         self.cells < self.within.1
     }
 
-    /// Puts the entries of these cells on the device, from a restriction of all.
-    pub fn layout(&self, all: &Restriction) -> Result<Layout> {
+    /// Puts the entries of these cells on the device, from a restriction of all that points into the image of `map`.
+    pub fn layout(&self, all: &Restriction, map: &ConstraintMap) -> Result<Layout> {
         let entries = all.entries[self.within.0 * all.per_cell..][..self.cells * all.per_cell].to_vec();
-        self.device.restriction(&Restriction { entries, ..*all }, self.precision).map(Layout::Indexed)
+        map.layout(&self.device, self.precision, &Restriction { entries, ..*all })
     }
 
     /// Takes the cell of each face.

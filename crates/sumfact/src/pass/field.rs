@@ -140,13 +140,21 @@ impl<'g> Jet<'g> {
         }
     }
 
-    /// Returns the output that sums the diagonal of `integrand`, which is bilinear in this field and `test`.
+    /// Returns the output that sums the diagonal of `integrand`, which is bilinear in this field and `test`. It is that
+    /// of the block between each component of `test` and its `partner` here, which has the same nodes.
     ///
     /// A basis function is a product over the axes, and so is a product of two of its derivatives: the diagonal is
     /// a transposed sweep with entrywise products of the 1D matrices.
-    pub fn diagonal(&self, test: &Self, integrand: Expr<'g>, layout: Layout, lines: &[Line]) -> Port<'g> {
-        let mut output = Port::of(layout, self.element);
-        for (component, (trial, test)) in self.slots.iter().zip(&test.slots).enumerate() {
+    pub fn diagonal(
+        &self,
+        test: &Self,
+        integrand: Expr<'g>,
+        partner: impl Fn(usize) -> Option<usize>,
+        lines: &[Line],
+    ) -> Port<'g> {
+        let mut output = Port::of(self.port.layout.clone(), self.element);
+        for (component, test) in test.slots.iter().enumerate() {
+            let Some(trial) = partner(component).map(|partner| &self.slots[partner]) else { continue };
             let factors: Vec<_> = (0..trial.len()).map(|slot| factors(self.element, component, lines, slot)).collect();
             for (row, left) in gradient(integrand, test).into_iter().zip(&factors) {
                 for (entry, right) in gradient(row, trial).into_iter().zip(&factors) {

@@ -1,8 +1,8 @@
 //! A form or other task together with the buffers and parameters that it always reads.
 
+use super::constraint_map::prepare;
 use super::{Bound, Parameter};
 use crate::Device;
-use crate::backend::Backend;
 use crate::storage::zero_from;
 use smallvec::SmallVec;
 use sumfact_core::form::Form;
@@ -43,7 +43,7 @@ impl Job {
             Task::Dense(dense) => !dense.input.is::<()>(),
             _ => true,
         };
-        let kernel = if has_cells { device.engine().prepare(task, precision)? } else { Box::new(Idle(device.clone())) };
+        let kernel = if has_cells { prepare(device, precision, task)? } else { Box::new(Idle(device.clone())) };
         Ok(Self { kernel, bound, parameters: Vec::new() })
     }
 

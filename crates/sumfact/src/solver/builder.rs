@@ -124,6 +124,8 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().extent());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
+        let pins = self.form().and_then(|form| Dirichlet::of_pins(&form.origin.as_ref()?.0.trial));
+        self.dirichlet = self.dirichlet.take().or(pins);
         let (mut notices, mut scales) = (Vec::new(), None);
         let (preconditioner, inverse) = self.inverse(&mut notices, &mut scales)?;
         let guessed = self.preconditioner == Preconditioner::Auto && preconditioner == Preconditioner::Multigrid;

@@ -5,16 +5,20 @@
 
 mod parts;
 
-use super::multigrid::coordinates;
 use crate::ranks::Reduce;
+use crate::space::Image;
 use crate::term::Kind;
-use crate::{Coefficient, Family, Operator, Space, Vector};
+use crate::{Family, Operator, Space, Vector};
 use parts::Parts;
 use sumfact_algebra::Motions;
 use sumfact_core::{Result, Scalar, ensure};
 
 /// An imbalance up to this share of the load is put down to quadrature and to the mesh's approximation of the domain.
 pub(super) const TOLERATED: f64 = 0.01;
+
+/// A mesh generator, or a file with few digits, puts a periodic node this far from its master's image, as a share of
+/// the mesh. A rotation of the nodes is then a rigid motion only to that accuracy.
+const PERIODIC_MISFIT: f64 = 1e-6;
 
 /// The null space of an operator.
 pub(super) struct Floating {
@@ -37,8 +41,8 @@ impl Floating {
         if !has(Kind::Diffusion) && !has(Kind::Elasticity) {
             return Ok(None);
         }
-        let (parts, mut two_sided, mut modes) = (Parts::new(space)?, true, Vec::new());
-        for mut mode in unheld(space, &parts, fixed, has(Kind::Elasticity))? {
+        let (mut parts, mut two_sided, mut modes) = (Parts::new(space)?, true, Vec::new());
+        for mut mode in unheld(space, &mut parts, fixed, has(Kind::Elasticity))? {
             let mut null = parts.annihilated(space, &mode, |x, y| a.apply(x, y))?;
             if null.contains(&true) && (has(Kind::Mass) || has(Kind::Robin)) {
                 // These terms hold a part even if they are far smaller than the rounding of the others.
@@ -57,8 +61,7 @@ impl Floating {
         if modes.is_empty() {
             return Ok(None);
         }
-        let weights =
-            space.source(vec!["1"; space.components()].join(",").parse::<Coefficient>()?)?.storage.doubles()?;
+        let weights = space.lumped_mass()?.storage.doubles()?;
         let mut this = Self { parts, modes: Vec::new(), weights, two_sided };
         for mut mode in modes {
             this.remove_modes(&mut mode)?;
@@ -121,10 +124,14 @@ impl Floating {
     }
 }
 
-/// Returns the constants, and if asked the rigid motions, that vanish at the fixed unknowns of a part.
-fn unheld<T: Scalar>(space: &Space<T>, parts: &Parts, fixed: &[u32], rotations: bool) -> Result<Vec<Vec<f64>>> {
+/// Returns the constants, and if asked the rigid motions, that vanish at the fixed unknowns of a part and are periodic.
+fn unheld<T: Scalar>(space: &Space<T>, parts: &mut Parts, fixed: &[u32], rotations: bool) -> Result<Vec<Vec<f64>>> {
     let c = space.components();
-    let mut motions = Motions { components: c, points: if rotations { coordinates(space)? } else { Vec::new() } };
+    let mut motions = Motions { components: c, points: if rotations { space.node_positions()? } else { Vec::new() } };
+    let (images, pinned) = (space.images(&motions.points), space.pinned());
+    if parts.ranks.any(rotations && !images.is_empty())? {
+        parts.rounding = parts.rounding.max(PERIODIC_MISFIT);
+    }
     // Positions count from a point near their part, in units of its size.
     let (ranks, mut origins) = (&parts.ranks, vec![[f64::INFINITY; 3]; parts.count]);
     motions.points.iter().enumerate().rev().for_each(|(node, point)| origins[parts.of(node * c)] = *point);
@@ -139,31 +146,44 @@ fn unheld<T: Scalar>(space: &Space<T>, parts: &Parts, fixed: &[u32], rotations: 
     // A rank with no cells has no points, but as many motions as the others.
     motions.points.extend((rotations && motions.points.is_empty()).then_some([0.0; 3]));
     let count = c + motions.planes().len();
-    let value = |motion: usize, dof: usize| match motion.checked_sub(c).map(|plane| motions.planes()[plane]) {
+    let at = |motion: usize, dof: usize, x: [f64; 3]| match motion.checked_sub(c).map(|k| motions.planes()[k]) {
         None => f64::from(dof % c == motion),
-        Some([a, b]) if dof % c == a => -motions.points[dof / c][b] / sizes[parts.of(dof)],
-        Some([a, b]) if dof % c == b => motions.points[dof / c][a] / sizes[parts.of(dof)],
+        Some([a, b]) if dof % c == a => -x[b] / sizes[parts.of(dof)],
+        Some([a, b]) if dof % c == b => x[a] / sizes[parts.of(dof)],
         Some(_) => 0.0,
+    };
+    let value = |motion: usize, dof: usize| at(motion, dof, motions.points.get(dof / c).copied().unwrap_or_default());
+    // What must vanish: the value at a fixed unknown, or the jump between a vertex and a periodic image of it.
+    let misfit = |motion: usize, &(dof, image): &(usize, Option<&Image>)| match image {
+        None => value(motion, dof),
+        Some(Image { position, terms, .. }) => {
+            let own = at(motion, dof, [0, 1, 2].map(|axis| position[axis] - origins[parts.of(dof)][axis]));
+            terms.iter().fold(own, |jump, &(dof, weight)| jump - weight * value(motion, dof))
+        }
     };
     let mut held = vec![Vec::new(); parts.count];
     fixed
         .iter()
-        .filter(|&&dof| (dof as usize) < space.owned_dofs())
-        .for_each(|&dof| held[parts.of(dof as usize)].push(dof as usize));
+        .filter(|&dof| (*dof as usize) < space.owned_dofs() && pinned.binary_search(dof).is_err())
+        .for_each(|&dof| held[parts.of(dof as usize)].push((dof as usize, None)));
+    images.iter().for_each(|image| held[parts.of(image.dof)].push((image.dof, Some(image))));
     let totals = ranks.reduce(held.iter().map(|dofs| dofs.len() as f64).collect::<Vec<_>>(), Reduce::Sum)?;
     // Gram–Schmidt on the values at the fixed unknowns, each followed by the combination of motions that has them.
     let mut free = vec![vec![Vec::new(); parts.count]; count];
     for (part, dofs) in held.iter().enumerate() {
         let (mut basis, n): (Vec<Vec<f64>>, _) = (Vec::new(), dofs.len());
         for (motion, free) in free.iter_mut().enumerate() {
-            let mut x: Vec<_> =
-                dofs.iter().map(|&dof| value(motion, dof)).chain((0..count).map(|k| f64::from(k == motion))).collect();
+            let mut x: Vec<_> = dofs
+                .iter()
+                .map(|held| misfit(motion, held))
+                .chain((0..count).map(|k| f64::from(k == motion)))
+                .collect();
             let dot = |x: &[f64], y: &[f64]| ranks.sum(x[..n].iter().zip(y).map(|(x, y)| x * y).sum());
             for y in &basis {
                 let amount = dot(&x, y)? / dot(y, y)?;
                 x.iter_mut().zip(y).for_each(|(x, y)| *x -= amount * y);
             }
-            if dot(&x, &x)? > totals[part] * (100.0 * T::PRECISION.epsilon()).powi(2) {
+            if dot(&x, &x)? > totals[part] * parts.rounding.powi(2) {
                 basis.push(x)
             } else {
                 free[part] = x.split_off(n)

@@ -10,7 +10,7 @@ mod direct;
 mod level;
 mod problem;
 
-pub(super) use problem::{Problem, coordinates};
+pub(super) use problem::Problem;
 
 use super::map::Boxed;
 use crate::update::Update;

@@ -4,7 +4,7 @@ use super::{Space, Tracked};
 use crate::pass::{Jet, Job, Pass};
 use crate::{Coefficient, Family, Vector};
 use sumfact_core::expr::Graph;
-use sumfact_core::{Entry, Result, Scalar, ensure};
+use sumfact_core::{Result, Scalar, ensure};
 use sumfact_mesh::Face;
 
 /// The unknowns that a Dirichlet condition fixes, with their values.
@@ -35,7 +35,8 @@ pub(crate) struct Held {
 }
 
 impl<T: Scalar> Dirichlet<T> {
-    /// Returns the unknowns that are fixed, in ascending order.
+    /// Returns the unknowns that are fixed, in ascending order. They include the components of a vector across the
+    /// axis of a periodic sector, which are always zero.
     pub fn dofs(&self) -> impl ExactSizeIterator<Item = usize> {
         self.dofs.iter().map(|&dof| dof as usize)
     }
@@ -49,6 +50,12 @@ impl<T: Scalar> Dirichlet<T> {
     /// Returns the [`values`](Self::values) as they were last computed.
     pub(crate) fn last(&self) -> &Vector<T> {
         &self.values.values
+    }
+
+    /// Returns the condition of a space with no data, if that holds some unknowns at zero by itself.
+    pub(crate) fn of_pins(space: &Space<T>) -> Option<Self> {
+        let values = Tracked::new((space.zeros(), Vec::new()));
+        space.numbering.constraints().map(|_| Self { dofs: space.pinned(), held: Vec::new(), values })
     }
 
     /// Returns the condition that holds the same unknowns at zero.
@@ -65,25 +72,21 @@ impl<T: Scalar> Space<T> {
     pub fn dirichlet(&self, g: impl Into<Coefficient>) -> Result<Dirichlet<T>> {
         let (g, mesh, family) = (g.into(), &*self.mesh.inner, self.family());
         ensure!(family != Family::L2, Argument, "l2 has no unknowns on the boundary for Dirichlet data; use h1");
-        let (mut fixed, mut held, mut values) = (vec![false; self.dofs()], Vec::new(), self.zeros());
-        let mut jobs = Vec::new();
+        let (mut held, mut functions, mut values, mut jobs) = (Vec::new(), Vec::new(), self.zeros(), Vec::new());
         for (faces, piece, free) in g.by_piece(mesh, "the Dirichlet data")? {
             let separable = free.is_empty() || family == Family::H1;
             ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
-            let mut unclaimed = self.numbering.on_faces(&faces, |component| !free.contains(&component));
-            self.halo().mark_elsewhere(unclaimed.entries.iter().filter_map(|entry| entry.index()), &mut fixed)?;
-            for entry in &mut unclaimed.entries {
-                if entry.index().is_some_and(|dof| std::mem::replace(&mut fixed[dof], true)) {
-                    *entry = Entry::ABSENT;
-                }
-            }
-            let (cells, to) = (self.domain.behind(mesh, &faces)?, self.layout(&unclaimed)?);
-            jobs.extend(self.add_interpolant(&cells, &to, &piece, &mut values)?);
             held.push(Held { faces, free: free.to_vec() });
+            functions.push(piece);
+        }
+        let claims = self.claims(&held)?;
+        for (piece, (Held { faces, .. }, function)) in held.iter().zip(&functions).enumerate() {
+            let (cells, to) = (self.domain.behind(mesh, faces)?, self.claimed(&claims, piece)?);
+            jobs.extend(self.add_interpolant(&cells, &to, function, &mut values)?);
         }
         values.sum_shared()?;
         Ok(Dirichlet {
-            dofs: (0..).zip(fixed).filter(|pair| pair.1).map(|pair| pair.0).collect(),
+            dofs: (0..).zip(claims.fixed).filter(|pair| pair.1).map(|pair| pair.0).collect(),
             held,
             values: Tracked::new((values, jobs)),
         })

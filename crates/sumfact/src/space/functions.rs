@@ -9,7 +9,7 @@ use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
 use sumfact_core::line::{Line, MAX_POINTS};
 use sumfact_core::task::Accum;
-use sumfact_core::{Precision, Result, Scalar};
+use sumfact_core::{Precision, Restriction, Result, Scalar};
 
 /// These fail if the function has the wrong shape, names a region that the mesh lacks, or is not finite somewhere.
 impl<T: Scalar> Space<T> {
@@ -24,8 +24,16 @@ impl<T: Scalar> Space<T> {
     }
 
     fn interpolant(&self, function: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
+        self.interpolant_through(&self.numbering.owners()?, function)
+    }
+
+    pub(super) fn interpolant_through(
+        &self,
+        owners: &Restriction,
+        function: &Coefficient,
+    ) -> Result<(Vector<T>, Vec<Job>)> {
         let function = function.on_cells(&self.mesh.inner, "the function")?;
-        let (owners, mut u) = (self.layout(&self.numbering.owners()?)?, self.zeros());
+        let (owners, mut u) = (self.layout(owners)?, self.zeros());
         let jobs = self.add_interpolant(&self.domain, &owners, &function, &mut u)?;
         u.sum_shared().map(|()| (u, jobs))
     }

@@ -1,27 +1,40 @@
-//! Periodic meshes: paired nodes become one vertex, while each cell keeps its own coordinates.
+//! The `$Periodic` section: which nodes are copies of each other, and by which motions.
 
 use super::File;
 use crate::geometry::{Vector, dot, minus, norm};
+use crate::periodic::{IDENTITY, Period, Rotation, determinant, rotate};
+use std::array::from_fn;
 use std::collections::BTreeMap;
-use sumfact_core::{Result, error};
+use sumfact_core::{Result, ensure, error};
+
+/// The rows of an affine map.
+pub type Affine = [[f64; 4]; 4];
+
+/// No tiling has this many different maps between the faces of one tile.
+const MOST_MAPS: usize = 64;
 
 /// What makes one entity the image of another.
 pub struct Link {
     pub master: i64,
-    /// The rows of the map from the master, if the file gives it and leaves out the pairs.
-    pub affine: Option<[[f64; 4]; 4]>,
-    /// Pairs of a node and its master.
-    pub pairs: Vec<[u32; 2]>,
+    /// The map from the master, if the file gives it.
+    pub affine: Option<Affine>,
+    /// Pairs of a node and its master, unless the file lists none.
+    pub pairs: Option<Vec<[u32; 2]>>,
 }
 
-/// Gives the nodes that are paired, directly or through others, the same vertex in every element.
-pub fn join(file: &mut File) -> Result<()> {
+/// Returns the periods of a mesh with cells of a `dimension`. If the file does not give them all as rigid motions,
+/// returns none, and gives the nodes that are paired the same vertex in every element.
+pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result<Vec<Period>> {
     let mut class: Vec<u32> = (0..file.points.len() as u32).collect();
-    let nodes = entity_nodes(file);
+    let (nodes, mut unplaced, mut misfit) = (entity_nodes(file), Vec::new(), 0.0_f64);
     for (&(dimension, entity), link) in &file.links {
         let nodes = |entity| nodes.get(&(dimension, entity)).map_or(&[][..], Vec::as_slice);
-        let found =
-            link.affine.map_or(Some(Vec::new()), |map| pair(&file.points, map, nodes(entity), nodes(link.master)));
+        let (own, masters) = (nodes(entity), nodes(link.master));
+        let found = match (&link.pairs, link.affine) {
+            (None, Some(_)) if own.len() != masters.len() => None,
+            (None, Some(map)) => pair(&file.points, map, own, masters).collect(),
+            _ => Some(Vec::new()),
+        };
         let found = found.ok_or_else(|| {
             error!(
                 Mesh,
@@ -30,13 +43,72 @@ pub fn join(file: &mut File) -> Result<()> {
                 link.master
             )
         })?;
-        for pair in link.pairs.iter().chain(&found) {
+        unplaced.extend(link.affine.filter(|_| link.pairs.is_none() && own.is_empty() && file.node_blocks.is_empty()));
+        for pair in link.pairs.iter().flatten().chain(&found) {
+            let [node, master] = pair.map(|node| file.points[node as usize]);
+            misfit = link.affine.map_or(misfit, |map| misfit.max(norm(minus(image(map, master), node))));
             let [a, b] = pair.map(|node| root(&mut class, node));
             class[a.max(b) as usize] = a.min(b);
         }
     }
-    file.cells.iter_mut().flat_map(|cells| &mut cells.vertices).for_each(|vertex| *vertex = root(&mut class, *vertex));
-    Ok(())
+    let class: Vec<_> = (0..class.len() as u32).map(|node| root(&mut class, node)).collect();
+    let mut vertices = file.cells[dimension].vertices.clone();
+    vertices.sort_unstable();
+    vertices.dedup();
+    for map in distinct(unplaced.into_iter()).into_iter().take(MOST_MAPS) {
+        let mut found = pair(&file.points, map, &vertices, &vertices).flatten();
+        ensure!(
+            found.all(|[node, master]| class[node as usize] == class[master as usize]),
+            Mesh,
+            "`$Periodic` gives only the map between two faces, and the file does not say which nodes lie on them; \
+             save in format 4.1, or put the faces in a physical group"
+        );
+    }
+    let periods = periods(file, &vertices, &class, misfit, space_dimension);
+    if periods.is_none() {
+        file.cells.iter_mut().flat_map(|cells| &mut cells.vertices).for_each(|node| *node = class[*node as usize]);
+    }
+    Ok(periods.unwrap_or_default())
+}
+
+/// Returns the period of each map, if all are rigid and take the listed nodes to within a small `misfit` of each other.
+///
+/// A link lists the nodes of one entity, and that has one master. So each map is tried on all nodes of each `class`.
+fn periods(file: &File, vertices: &[u32], class: &[u32], misfit: f64, space_dimension: usize) -> Option<Vec<Period>> {
+    let maps = distinct(file.links.values().map(|link| link.affine).collect::<Option<Vec<_>>>()?.into_iter());
+    let at = |node: u32| file.points[node as usize];
+    let reach = |origin| vertices.iter().map(|&node| norm(minus(at(node), origin))).fold(0.0, f64::max);
+    let (size, rounding) = (reach(at(*vertices.first()?)), 1e-12 * reach([0.0; 3]));
+    let mut vertices = vertices.to_vec();
+    vertices.sort_by_key(|&node| class[node as usize]);
+    let classes = || vertices.chunk_by(|&a, &b| class[a as usize] == class[b as usize]);
+    if maps.len() > MOST_MAPS || misfit > 1e-6 * size + rounding || classes().any(|copies| copies.len() > MOST_MAPS) {
+        return None;
+    }
+    let (tolerance, origin) = (10.0 * misfit + rounding, at(vertices[0]));
+    let period = |map: Affine| {
+        let inside = |i: usize, j: usize| i.max(j) < space_dimension;
+        let rotation: Rotation = from_fn(|i| from_fn(|j| if inside(i, j) { map[i][j] } else { IDENTITY[i][j] }));
+        let is_rigid = (0..3).all(|i| norm(minus(rotate(rotation, rotation[i]), IDENTITY[i])) < 1e-6);
+        // A reflection takes the mesh onto itself. It pairs the nodes, but is not the motion that repeats the mesh.
+        let reflects = determinant(rotation) < 0.0 && norm(minus(image(map, image(map, origin)), origin)) < 1e-6 * size;
+        let pair = |copies: &[u32], node: u32| {
+            let distance = |&other: &u32| norm(minus(image(map, at(node)), at(other)));
+            let near = copies.iter().copied().filter(|other| distance(other) <= tolerance);
+            near.min_by_key(|&other| other == node).map(|other| [node, other])
+        };
+        let pairs = classes().flat_map(|copies| copies.iter().filter_map(move |&node| pair(copies, node)));
+        (is_rigid && !reflects).then(|| Period { rotation, pairs: pairs.collect() })
+    };
+    maps.into_iter().map(period).collect()
+}
+
+fn image(map: Affine, x: Vector) -> Vector {
+    [map[0], map[1], map[2]].map(|[a, b, c, shift]| dot([a, b, c], x) + shift)
+}
+
+fn distinct(maps: impl Iterator<Item = Affine>) -> Vec<Affine> {
+    maps.map(|map| (map.map(|row| row.map(f64::to_bits)), map)).collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
 /// Follows the links from `node` to their end, halving the path.
@@ -48,7 +120,7 @@ fn root(class: &mut [u32], mut node: u32) -> u32 {
     node
 }
 
-/// Returns the nodes of each curve and surface: those listed under it in format 4.1, or else its elements' vertices.
+/// Returns the nodes of each curve and surface: those that the file lists under it, or else its elements' vertices.
 fn entity_nodes(file: &File) -> BTreeMap<(usize, i64), Vec<u32>> {
     let mut nodes = BTreeMap::<_, Vec<u32>>::new();
     for (entity, block) in file.node_blocks.iter().filter(|((dimension, _), _)| *dimension < 3) {
@@ -71,24 +143,19 @@ fn entity_nodes(file: &File) -> BTreeMap<(usize, i64), Vec<u32>> {
 }
 
 /// Pairs each of `nodes` with the master that `map` takes to it. Gmsh leaves this undone for extruded surfaces.
-fn pair(points: &[Vector], map: [[f64; 4]; 4], nodes: &[u32], masters: &[u32]) -> Option<Vec<[u32; 2]>> {
+fn pair(points: &[Vector], map: Affine, nodes: &[u32], masters: &[u32]) -> impl Iterator<Item = Option<[u32; 2]>> {
     /// No grid has many points at the same height along this direction.
     const UP: Vector = [0.319_438_282_5, 0.546_818_160_7, 0.773_923_957_3];
     /// The most candidates tried for one node.
     const REACH: usize = 64;
-    if nodes.len() != masters.len() {
-        return None;
-    }
-    let image = |x: Vector| [map[0], map[1], map[2]].map(|[a, b, c, shift]| dot([a, b, c], x) + shift);
-    let mut images: Vec<_> = masters.iter().map(|&master| (image(points[master as usize]), master)).collect();
+    let mut images: Vec<_> = masters.iter().map(|&master| (image(map, points[master as usize]), master)).collect();
     images.sort_unstable_by(|a, b| dot(UP, a.0).total_cmp(&dot(UP, b.0)));
     let tolerance = 1e-8 * nodes.iter().chain(masters).map(|&node| norm(points[node as usize])).fold(0.0, f64::max);
-    let find = |&node: &u32| {
+    nodes.iter().map(move |&node| {
         let x = points[node as usize];
         let first = images.partition_point(|image| dot(UP, image.0) < dot(UP, x) - tolerance);
         let near = images[first..].iter().take(REACH).map(|&(image, master)| (norm(minus(image, x)), master));
         let (distance, master) = near.min_by(|a, b| a.0.total_cmp(&b.0))?;
         (distance <= tolerance).then_some([node, master])
-    };
-    nodes.iter().map(find).collect()
+    })
 }

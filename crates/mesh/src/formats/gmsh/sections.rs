@@ -183,7 +183,8 @@ impl Reader<'_, '_> {
             self.state.file.points.push(self.input.point()?);
             if parametric {
                 let dimension = self.input.dimension()?;
-                self.input.int("an entity")?;
+                let (entity, end) = (self.input.int("an entity")?, self.state.index.count);
+                self.state.file.node_blocks.push(((dimension, entity), end - 1..end));
                 self.input.skip_reals(dimension as u64 % 3, "a parametric coordinate")?;
             }
         }
@@ -277,7 +278,7 @@ impl Reader<'_, '_> {
             let count = if blocks { input.size("a count")? } else { 16 * u64::from(input.cursor.accept("Affine")) };
             let map: Vec<_> = (0..count).map(|_| input.real("an entry of an affine map")).collect::<Result<_>>()?;
             let count = input.size("a number of periodic nodes")?;
-            let affine = map.as_chunks().0.try_into().ok().filter(|_| count == 0);
+            let affine = map.as_chunks().0.try_into().ok();
             let mut pairs = Vec::new();
             for _ in 0..count {
                 let pair = [input.size("a node's tag")?, input.size("its master's tag")?];
@@ -286,7 +287,10 @@ impl Reader<'_, '_> {
                     pairs.push([node, master]);
                 }
             }
-            self.state.file.links.insert((dimension, entity), Link { master, affine, pairs });
+            self.state
+                .file
+                .links
+                .insert((dimension, entity), Link { master, affine, pairs: (count > 0).then_some(pairs) });
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ pub(super) struct Parts {
     of_dof: Vec<u32>,
     owned: usize,
     pub count: usize,
+    /// The share of its usual size below which what holds a motion is only rounding.
+    pub rounding: f64,
 }
 
 impl Parts {
@@ -39,10 +41,11 @@ impl Parts {
         let mut of_dof = vec![0; space.dofs()];
         for cell in 0..mesh.cells() {
             let part = links[mesh.cell_vertices(cell)[0] as usize] as u32;
-            let dofs = space.numbering.restriction().cell(cell).iter().filter_map(|entry| entry.index());
+            let dofs = space.numbering.restriction().cell(cell).iter().filter_map(|&it| space.numbering.unknown(it));
             dofs.take_while(|_| part != 0).for_each(|dof| of_dof[dof] = part);
         }
-        let mut parts = Self { ranks: space.halo().ranks.clone(), of_dof, owned: space.owned_dofs(), count };
+        let (ranks, rounding) = (space.halo().ranks.clone(), 100.0 * T::PRECISION.epsilon());
+        let mut parts = Self { ranks, of_dof, owned: space.owned_dofs(), count, rounding };
         if !parts.ranks.is_alone() {
             parts.join_across_ranks(space)?;
         }
@@ -101,6 +104,6 @@ impl Parts {
         noise(&mut x)?;
         let usual = size(&x)?;
         x.set_doubles(mode)?;
-        Ok(size(&x)?.iter().zip(usual).map(|(&size, usual)| size <= 100.0 * T::PRECISION.epsilon() * usual).collect())
+        Ok(size(&x)?.iter().zip(usual).map(|(&size, usual)| size <= self.rounding * usual).collect())
     }
 }

@@ -4,7 +4,7 @@
 
 use super::cycle::{BoxedCycle, Cycle, Rhs, convert};
 use super::level::Level;
-use super::{Problem, coordinates, direct};
+use super::{Problem, direct};
 use crate::space::Gather;
 use crate::term::Kind;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
@@ -22,7 +22,7 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Spac
     let (is_nodal, fixed, device) = (space.family() == Family::H1, problem.fixed(space)?, space.device());
     let (components, gather) = (if is_nodal { space.components() } else { 1 }, problem.agreed(Gather::new(space))?);
     let is_elastic = problem.terms.iter().any(|term| term.kind == Kind::Elasticity);
-    let points = if is_elastic { gather.vector(coordinates(space)?, components)? } else { Vec::new() };
+    let points = if is_elastic { gather.vector(space.node_positions()?, components)? } else { Vec::new() };
     let own = problem.agreed(problem.operator(space)?.assemble(&fixed))?;
     problem.agreed(gather.ensure_room(&own))?;
     let whole = |own| Ok(Grid::new(gather.matrix(&gather, own)?, T::PRECISION, Motions { components, points }));
@@ -123,13 +123,15 @@ fn from_vertices<T: Scalar>(space: &Space<T>, vertices: &Space<T>, fixed: &[bool
         .entries
         .iter()
         .enumerate()
+        .rev()
         .for_each(|(place, entry)| entry.index().into_iter().for_each(|dof| places[dof] = place));
     let share = per_component as f64 / f64::from(1 << d);
     Ok(Csr::from_rows(space.dofs(), vertices.dofs(), |dof, row| {
         let (cell, local) = (places[dof] / element.size(), places[dof] % element.size());
-        for (corner, first) in vertices.numbering.restriction().cell(cell)[..1 << d].iter().enumerate() {
-            if dof < owned && !fixed[dof] && touched(local / per_component, corner) == local {
-                (0..d).for_each(|k| row.add(first.0 as usize + k, share * directions[k][dof]));
+        for (place, &entry) in vertices.numbering.restriction().cell(cell).iter().enumerate() {
+            if dof < owned && !fixed[dof] && touched(local / per_component, place % (1 << d)) == local {
+                let weight = share * directions[place >> d][dof];
+                vertices.numbering.combination(entry).for_each(|(column, turn)| row.add(column, weight * turn));
             }
         }
     }))

@@ -2,7 +2,7 @@
 
 use crate::space::Held;
 use crate::term::Kind;
-use crate::{Assembly, Coefficient, Family, Operator, Quadrature, Space, Term};
+use crate::{Assembly, Family, Operator, Quadrature, Space, Term};
 use sumfact_core::expr::Expr;
 use sumfact_core::{Error, ErrorKind, Result, Scalar};
 
@@ -45,7 +45,8 @@ impl<'p, T: Scalar> Problem<'p, T> {
             || self.terms.iter().any(|term| term.coefficient.may_jump());
         let quadrature = if keep { own } else { Quadrature::Gauss(order + 1) };
         let copies = if self.finest.family() == Family::H1 { self.finest.components() } else { 1 };
-        self.agreed(Space::builder(self.family, order).components(copies).quadrature(quadrature).build_beside(beside))
+        let builder = Space::builder(self.family, order).components(copies).vectors(self.finest.vectors());
+        self.agreed(builder.quadrature(quadrature).build_beside(beside))
     }
 
     pub fn operator<S: Scalar>(&self, space: &Space<S>) -> Result<Operator<S>> {
@@ -79,14 +80,7 @@ impl<'p, T: Scalar> Problem<'p, T> {
 
     /// Says for each unknown of a space whether the Dirichlet condition fixes it.
     pub fn fixed<S: Scalar>(&self, space: &Space<S>) -> Result<Vec<bool>> {
-        let mut fixed = vec![false; space.dofs()];
-        for Held { faces, free } in self.held {
-            let on_faces = space.numbering.on_faces(faces, |component| !free.contains(&component));
-            let dofs = || on_faces.entries.iter().filter_map(|entry| entry.index());
-            space.halo().mark_elsewhere(dofs(), &mut fixed)?;
-            dofs().for_each(|dof| fixed[dof] = true);
-        }
-        Ok(fixed)
+        space.claims(self.held).map(|claims| claims.fixed)
     }
 }
 
@@ -107,12 +101,4 @@ fn rotated(kind: Kind, k: &mut [Expr<'_>]) {
     definite(kind, k);
     let mixed = 0.0 - k[1];
     k.copy_from_slice(&[k[3], mixed, mixed, k[0]]);
-}
-
-/// Returns the position of each node of an `h1` space with a component for each dimension.
-pub(in crate::solver) fn coordinates<T: Scalar>(space: &Space<T>) -> Result<Vec<[f64; 3]>> {
-    let d = space.components();
-    let positions = space.interpolate(["x", "y", "z"][..d].join(",").parse::<Coefficient>()?)?;
-    let point = |x: &[T]| [0, 1, 2].map(|axis| x.get(axis).map_or(0.0, |&x| x.into()));
-    Ok(positions.read()?.chunks(d).map(point).collect())
 }
