@@ -46,6 +46,10 @@ impl Compiler {
             else {
                 bail!(Unavailable, "NVRTC {}.{} cannot compile for sm_{capability}", version[0], version[1])
             };
+            // NVRTC opens its built-in functions by name, and the wheel of 13.0 does not say where they are. They are
+            // found if they are open already. A release that needs no help, or has them inside, does not mind.
+            let builtins = format!("libnvrtc-builtins.so.{}.{}", version[0], version[1]);
+            let _ = library.neighbours().open(&[&builtins], "", Ok);
             let (output, kind) = if ptx { ("PTX", "compute") } else { ("CUBIN", "sm") };
             // SAFETY: the library is NVRTC.
             let rtc = unsafe { Rtc::new(&library, "nvrtc", output) }?;

@@ -22,6 +22,8 @@ functions! {
     fn hipInit(flags: c_uint) -> c_int;
     fn hipRuntimeGetVersion(version: *mut c_int) -> c_int;
     fn hipGetErrorString(status: c_int) -> *const c_char;
+    fn hipGetLastError() -> c_int;
+    fn hipPeekAtLastError() -> c_int;
     fn hipGetDeviceCount(count: *mut c_int) -> c_int;
     fn hipGetDevice(device: *mut c_int) -> c_int;
     fn hipSetDevice(device: c_int) -> c_int;
@@ -64,6 +66,8 @@ constants! {
     hipStreamNonBlocking: c_uint = 1;
     hipEventDisableTiming: c_uint = 2;
     hipErrorNoDevice in hipError_t: c_int = 100;
+    hipDeviceAttributeClockRate in hipDeviceAttribute_t: c_int = 5;
+    hipDeviceAttributeIntegrated in hipDeviceAttribute_t: c_int = 16;
     hipDeviceAttributeMaxBlockDimX in hipDeviceAttribute_t: c_int = 26;
     hipDeviceAttributeMaxBlockDimY in hipDeviceAttribute_t: c_int = 27;
     hipDeviceAttributeMaxBlockDimZ in hipDeviceAttribute_t: c_int = 28;

@@ -31,7 +31,8 @@ impl Compiler {
             Argument,
             "`{architecture}` is no AMD architecture; name one such as gfx90a or gfx942:sramecc+:xnack-"
         );
-        search.open(names, "install a ROCm 6 or 7 that supports the GPU (hip-runtime-amd and comgr)", |library| {
+        let remedy = "install a ROCm 6 or 7 that supports the GPU (`sudo apt install hip-runtime-amd comgr`)";
+        search.open(names, remedy, |library| {
             // hipRTC crashes on a processor that it does not know, so ask the library that compiles for it.
             let known = processors(&library).or_else(|_| {
                 library

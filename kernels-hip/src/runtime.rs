@@ -8,19 +8,20 @@ use std::{
 };
 use sumfact_core::{Result, ensure};
 use sumfact_driver::{
-    Driver, Identity, Limits, Search,
+    Driver, Identity, Limits, Listed, Listing, Search, amd_flops_per_cycle,
     native::{self, Call, Pointer, Runtime, Status},
     pick,
 };
+
+const REMEDY: &str = "install ROCm 6 or 7 (with AMD's repository: `sudo apt install hip-runtime-amd`)";
 
 /// Lists the devices in the order of their indices. The list is never empty.
 ///
 /// # Errors
 /// `Unavailable`, naming what to install.
-pub fn devices(search: &Search) -> Result<Vec<(Identity, Limits)>> {
+pub fn devices(search: &Search) -> Result<Listing> {
     let rocm = Rocm::start(search)?;
-    let list = rocm.devices.iter().map(|&device| rocm.describe(device));
-    list.map(|found| found.map(|(identity, limits, _)| (identity, limits))).collect()
+    Ok(rocm.devices.iter().map(|&device| Ok(rocm.describe(device)?.0)).collect())
 }
 
 /// Opens a device by its index in [`devices`].
@@ -30,7 +31,7 @@ pub fn devices(search: &Search) -> Result<Vec<(Identity, Limits)>> {
 pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
     let rocm = Rocm::start(search)?;
     let device = *pick(&rocm.devices, index, "hip")?;
-    let (identity, limits, compiler) = rocm.describe(device)?;
+    let (Listed { identity, limits, .. }, compiler) = rocm.describe(device)?;
     // SAFETY: no stream is borrowed.
     unsafe { native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, None) }
 }
@@ -41,6 +42,7 @@ pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
 /// The stream outlives the driver and all that it makes.
 pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>> {
     let (rocm, mut device) = (Rocm::start(search)?, 0);
+    let _tidy = rocm.api.tidy();
     // SAFETY: the caller vouches for the stream.
     unsafe {
         match native::is_default_stream(stream) {
@@ -48,7 +50,7 @@ pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>>
             false => device = (rocm.api.hipGetStreamDeviceId)(stream),
         }
         ensure!(rocm.devices.contains(&device), Argument, "{stream:p} is not a HIP stream; pass a live hipStream_t");
-        let (identity, limits, compiler) = rocm.describe(device)?;
+        let (Listed { identity, limits, .. }, compiler) = rocm.describe(device)?;
         native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, Some(stream))
     }
 }
@@ -78,11 +80,10 @@ impl Rocm {
         let loaded = loaded.as_deref().and_then(|path| path.to_str());
         let names: Vec<_> = loaded.into_iter().chain(["libamdhip64.so.7", "libamdhip64.so.6"]).collect();
         // SAFETY: the library is HIP's. ROCm 5, whose properties are laid out differently, lacks this function.
-        let (api, get_properties, neighbours) =
-            search.open(&names, "install ROCm 6 or 7 (hip-runtime-amd)", |library| unsafe {
-                Ok((Api::new(&library)?, library.function("hipGetDevicePropertiesR0600")?, library.neighbours()))
-            })?;
-        let (mut version, mut count) = (0, 0);
+        let (api, get_properties, neighbours) = search.open(&names, REMEDY, |library| unsafe {
+            Ok((Api::new(&library)?, library.function("hipGetDevicePropertiesR0600")?, library.neighbours()))
+        })?;
+        let (mut version, mut count, _tidy) = (0, 0, api.tidy());
         // SAFETY: the calls only write their results.
         unsafe {
             let status = match (api.hipInit)(0) {
@@ -100,8 +101,8 @@ impl Rocm {
         Ok(Self { api, get_properties, version, devices: (0..count).collect(), search })
     }
 
-    fn describe(&self, device: c_int) -> Result<(Identity, Limits, Compiler)> {
-        let api = &self.api;
+    fn describe(&self, device: c_int) -> Result<(Listed, Compiler)> {
+        let (api, _tidy) = (&self.api, self.api.tidy());
         let (mut name, mut memory) = ([0_u8; 256], 0);
         let mut properties = Properties { before: [0; _], architecture: [0; _], after: [0; _] };
         // SAFETY: the calls only write their results, for which there is room.
@@ -134,19 +135,41 @@ impl Rocm {
         };
         // The version is 10⁷ major + 10⁵ minor + patch, and the compiler must be of the same major.
         let library = format!("libhiprtc.so.{}", self.version / 10_000_000);
-        let compiler = Compiler::find(&self.search, &[&library], &native::text(&properties.architecture))?;
+        let (name, architecture) = (native::text(&name), native::text(&properties.architecture));
+        let compiler =
+            Compiler::find(&self.search, &[&library], &architecture).map_err(|error| error.context(&name))?;
         let identity = Identity {
             backend: "hip",
             index: device as usize,
-            name: native::text(&name),
+            name,
             is_gpu: true,
             compiler: format!("HIP {}, {}", self.version, compiler.name()),
         };
-        Ok((identity, limits, compiler))
+        let cycles = 1e3 * (get(hipDeviceAttributeClockRate)? * limits.compute_units) as f64;
+        let flops_per_second = cycles * amd_flops_per_cycle(&architecture);
+        let is_integrated = get(hipDeviceAttributeIntegrated)? != 0;
+        Ok((Listed { identity, limits, flops_per_second, is_integrated }, compiler))
+    }
+}
+
+/// Clears the thread's last error when it is dropped. ROCm 7 keeps an error until it is asked for, and the host
+/// program would take one of ours, which is reported or handled already, for its own.
+struct Tidy(Option<unsafe extern "C" fn() -> Status>);
+
+impl Drop for Tidy {
+    fn drop(&mut self) {
+        // SAFETY: this is `hipGetLastError`, which takes nothing.
+        let _ = self.0.map(|clear| unsafe { clear() });
     }
 }
 
 impl Api {
+    /// Starts a series of calls that leaves no error behind. One of the host program's own is not cleared.
+    fn tidy(&self) -> Tidy {
+        // SAFETY: the function takes nothing.
+        Tidy((unsafe { (self.hipPeekAtLastError)() } == 0).then_some(self.hipGetLastError))
+    }
+
     fn check(&self, status: Status) -> Result<()> {
         native::check(status, "query a HIP device", |status| self.words(status))
     }
@@ -165,7 +188,7 @@ struct Hip {
 
 impl Runtime for Hip {
     unsafe fn call(&self, call: Call<'_>) -> Status {
-        let (api, mut previous) = (&self.api, self.device);
+        let (api, mut previous, _tidy) = (&self.api, self.device, self.api.tidy());
         // SAFETY: the device exists, and the caller vouches for the arguments. An upload only reads its source.
         unsafe {
             let entered = match (api.hipGetDevice)(&mut previous) {

@@ -7,12 +7,25 @@ use opencl3::{
     platform::{Platform, get_platforms},
     types::cl_device_id,
 };
-use std::sync::OnceLock;
+use std::{ffi::CString, sync::OnceLock};
 use sumfact_core::{Result, bail, ensure};
-use sumfact_driver::{Identity, Limits};
+use sumfact_driver::{Identity, Limits, Listed, Listing, amd_flops_per_cycle, nvidia_flops_per_cycle};
 
-/// How every source is built. Without `-w`, some runtimes print warnings to standard error.
-pub(crate) const OPTIONS: &std::ffi::CStr = c"-cl-std=CL1.2 -w";
+// The vendors' numbers on the PCI bus.
+const AMD: u32 = 0x1002;
+const INTEL: u32 = 0x8086;
+const NVIDIA: u32 = 0x10de;
+
+/// Returns how every source is built for a device.
+pub fn options(is_intel_gpu: bool, limits: &Limits) -> String {
+    // Without `-w`, some runtimes print warnings to standard error.
+    let mut options = String::from("-cl-std=CL1.2 -w");
+    // Otherwise Intel's compiler may keep an offset into a buffer in 32 bits.
+    if is_intel_gpu && limits.largest_allocation > 4 << 30 {
+        options += " -cl-intel-greater-than-4GB-buffer-required";
+    }
+    options
+}
 
 // The names of two platforms.
 pub(crate) const OCLGRIND: &str = "Oclgrind";
@@ -21,8 +34,8 @@ pub(crate) const POCL: &str = "Portable Computing Language";
 pub(crate) struct Found {
     pub device: Device,
     pub platform: String,
-    pub identity: Identity,
-    pub limits: Limits,
+    pub listed: Listed,
+    pub options: CString,
     pub usm: Option<Usm>,
 }
 
@@ -35,8 +48,8 @@ pub(crate) fn root(device: cl_device_id) -> cl_device_id {
 ///
 /// # Errors
 /// `Unavailable`, naming what to install.
-pub fn devices() -> Result<Vec<(Identity, Limits)>> {
-    Ok(found()?.iter().map(|found| (found.identity.clone(), found.limits)).collect())
+pub fn devices() -> Result<Listing> {
+    Ok(found()?.iter().map(|found| Ok(found.listed.clone())).collect())
 }
 
 /// Searches once, because some runtimes cannot start from two threads at a time.
@@ -67,9 +80,9 @@ fn search() -> Result<Vec<Found>> {
         }
     }
     ensure!(!all.is_empty(), Unavailable, "no OpenCL device was found{trouble}; install {RUNTIME}");
-    all.sort_by_key(|found| !found.identity.is_gpu);
+    all.sort_by_key(|found| !found.listed.identity.is_gpu);
     for (index, found) in all.iter_mut().enumerate() {
-        found.identity.index = index;
+        found.listed.identity.index = index;
     }
     Ok(all)
 }
@@ -80,19 +93,8 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
     let (Some(&block), true) = (sizes.first_chunk(), device.available()? && device.compiler_available()?) else {
         return Ok(None);
     };
-    let identity = Identity {
-        backend: "opencl",
-        index: 0,
-        name: device.name()?.trim().into(),
-        // A simulator claims every type at once.
-        is_gpu: device.dev_type()? & CL_DEVICE_TYPE_CPU == 0,
-        compiler: format!(
-            "{}, driver {}, {}",
-            platform.version()?,
-            device.driver_version()?,
-            OPTIONS.to_string_lossy()
-        ),
-    };
+    // A simulator claims every type at once.
+    let (name, is_gpu) = (device.name()?.trim().to_owned(), device.dev_type()? & CL_DEVICE_TYPE_CPU == 0);
     let warp = device.wrap_size_nv().or_else(|_| device.wavefront_width_amd());
     let limits = Limits {
         threads_per_block: device.max_work_group_size()?,
@@ -100,15 +102,34 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
         grid: GRID,
         shared_bytes: device.local_mem_size()? as usize,
         f64: device.double_fp_config().is_ok_and(|features| features != 0),
-        // Intel's GPUs offer larger buffers, but address them correctly only with an option that slows every kernel.
-        largest_allocation: match device.max_mem_alloc_size()? {
-            bytes if identity.is_gpu && device.vendor_id()? == 0x8086 => bytes.min(4 << 30),
-            bytes => bytes,
-        },
+        largest_allocation: device.max_mem_alloc_size()?,
         memory: device.global_mem_size()?,
         // Core OpenCL has no such query; 16 suits Intel's GPUs and a CPU's vectors.
         warp: warp.map_or(16, |warp| warp.max(1) as usize),
         compute_units: device.max_compute_units()? as usize,
     };
-    Ok(Some(Found { device, platform: platform.name()?, identity, limits, usm: Usm::of(device) }))
+    let vendor = device.vendor_id()?;
+    let flops_per_cycle = match vendor {
+        _ if !limits.f64 => 0.0,
+        NVIDIA => {
+            let capability = [device.compute_capability_major_nv(), device.compute_capability_minor_nv()];
+            let [major, minor] = capability.map(|part| part.unwrap_or(0) as usize);
+            nvidia_flops_per_cycle(major, minor)
+        }
+        AMD => amd_flops_per_cycle(&name),
+        INTEL if name.contains("GPU Max") => 32.0,
+        // One multiply-add, which is what a vector engine of Intel's other GPUs does.
+        _ => 2.0,
+    };
+    let cycles = 1e6 * f64::from(device.max_clock_frequency()?) * limits.compute_units as f64;
+    let options = options(is_gpu && vendor == INTEL, &limits);
+    let compiler = format!("{}, driver {}, {options}", platform.version()?, device.driver_version()?);
+    let listed = Listed {
+        identity: Identity { backend: "opencl", index: 0, name, is_gpu, compiler },
+        limits,
+        flops_per_second: cycles * flops_per_cycle,
+        is_integrated: device.host_unified_memory().unwrap_or(false),
+    };
+    let options = CString::new(options).unwrap_or_default();
+    Ok(Some(Found { device, platform: platform.name()?, listed, options, usm: Usm::of(device) }))
 }

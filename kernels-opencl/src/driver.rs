@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    discover::{Found, OCLGRIND, OPTIONS, POCL, found},
+    discover::{Found, OCLGRIND, POCL, found},
     failed,
     oclgrind::{WholeWrites, call},
     profiles::PRELUDE,
@@ -39,7 +39,7 @@ pub fn open(index: usize) -> Result<Box<dyn Driver>> {
 /// Makes the driver of an in-order queue on `device`, which is the one found or a part of it.
 pub(crate) fn driver(found: &'static Found, device: cl_device_id, context: Handle, queue: Handle) -> Box<dyn Driver> {
     let stream = Arc::new(Stream { found, device: Device::new(device), queue: Mutex::new(queue), context });
-    let driver = OpenCl { stream, profile: Profile { name: "opencl", limits: found.limits, prelude: PRELUDE } };
+    let driver = OpenCl { stream, profile: Profile { name: "opencl", limits: found.listed.limits, prelude: PRELUDE } };
     if found.platform == OCLGRIND { Box::new(WholeWrites(driver)) } else { Box::new(driver) }
 }
 
@@ -133,8 +133,8 @@ pub(crate) fn size(allocation: &Memory) -> Result<usize> {
 impl OpenCl {
     fn build(&self, program: Result<cl_program, cl_int>) -> Result<Arc<dyn Module>> {
         let handle = Handle(program.map_err(failed("create a program"))?, program::release_program);
-        let device = self.stream.device();
-        call(|| program::build_program(handle.0, &[device], OPTIONS, None, null_mut())).map_err(|status| {
+        let (device, options) = (self.stream.device(), &self.stream.found.options);
+        call(|| program::build_program(handle.0, &[device], options, None, null_mut())).map_err(|status| {
             let log = call(|| program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG));
             compile_error(opencl3::error_codes::ClError(status), &log.map(String::from).unwrap_or_default())
         })?;
@@ -144,7 +144,7 @@ impl OpenCl {
 
 impl Driver for OpenCl {
     fn identity(&self) -> &Identity {
-        &self.stream.found.identity
+        &self.stream.found.listed.identity
     }
 
     fn profile(&self) -> &Profile {

@@ -100,6 +100,10 @@ impl Driver for WholeWrites {
         self.0.synchronize()
     }
 
+    fn reuses_memory(&self) -> bool {
+        false
+    }
+
     fn interop(&self) -> Option<&dyn Interop> {
         self.0.interop()
     }

@@ -2,10 +2,11 @@
 
 use sumfact_driver::{Limits, Profile};
 
-pub(crate) const PRELUDE: &str = include_str!("prelude.cl");
+/// The kernel language in OpenCL C.
+pub const PRELUDE: &str = include_str!("prelude.cl");
 
 /// OpenCL states no limit on a grid; this is CUDA's.
-pub(crate) const GRID: [usize; 3] = [i32::MAX as usize, 65535, 65535];
+pub const GRID: [usize; 3] = [i32::MAX as usize, 65535, 65535];
 
 /// `intel-xe`, one stack of a Data Center GPU Max 1550, and `minimal`, the floor that every kernel can run on.
 pub const PROFILES: [Profile; 2] = [
@@ -17,8 +18,7 @@ pub const PROFILES: [Profile; 2] = [
             grid: GRID,
             shared_bytes: 128 << 10,
             f64: true,
-            // Larger buffers need a compiler option of Intel's.
-            largest_allocation: 4 << 30,
+            largest_allocation: 64 << 30,
             memory: 64 << 30,
             warp: 16,
             compute_units: 64,

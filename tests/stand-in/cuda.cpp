@@ -12,7 +12,7 @@ thread_local std::vector<int *> contexts;
 
 int current() { return contexts.empty() || !*contexts.back() ? -1 : contexts.back() - references; }
 
-EXPORT int cuInit(unsigned) { return fault("start") ? NO_DEVICE : OK; }
+EXPORT int cuInit(unsigned) { return fault("start") ? NO_DEVICE : setting("STAND_IN_START", OK); }
 EXPORT int cuDriverGetVersion(int *version) { return *version = setting("STAND_IN_CUDA", 12040), OK; }
 EXPORT int cuGetErrorString(int status, const char **text) { return *text = describe(status), OK; }
 EXPORT int cuDeviceGetCount(int *count) { return *count = DEVICES, OK; }
@@ -20,16 +20,19 @@ EXPORT int cuDeviceGet(int *device, int index) { return *device = index, index <
 EXPORT int cuDeviceGetName(char *text, int length, int device) { return name(text, length, device); }
 EXPORT int cuDeviceTotalMem_v2(size_t *bytes, int device) { return memory(bytes, device); }
 
-EXPORT int cuDeviceGetAttribute(int *value, int attribute, int) {
+EXPORT int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    const int capability = std::stoi(setting("STAND_IN_SM", device, "80"));
     switch (attribute) {
     case 1: return *value = THREADS, OK;
     case 2 ... 4: return *value = BLOCK[attribute - 2], OK;
     case 5 ... 7: return *value = GRID[attribute - 5], OK;
     case 8: return *value = CUDA_SHARED, OK;
     case 10: return *value = 32, OK;
+    case 13: return *value = KILOHERTZ, OK;
     case 16: return *value = COMPUTE_UNITS, OK;
-    case 75: return *value = setting("STAND_IN_SM", 80) / 10, OK;
-    case 76: return *value = setting("STAND_IN_SM", 80) % 10, OK;
+    case 18: return *value = setting("STAND_IN_INTEGRATED", device, "0") == "1", OK;
+    case 75: return *value = capability / 10, OK;
+    case 76: return *value = capability % 10, OK;
     default: return INVALID_VALUE;
     }
 }

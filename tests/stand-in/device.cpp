@@ -89,6 +89,7 @@ struct Device {
 // Never destroyed, because callers may outlive this library's static objects.
 Device *const devices = new Device[DEVICES];
 std::mutex mutex;
+int memory_calls;
 
 template <class F> int on(int device, F action) {
     std::lock_guard lock(mutex);
@@ -113,6 +114,14 @@ bool fault(const char *kind) {
 
 int setting(const char *name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
+std::string setting(const char *name, int device, const char *otherwise) {
+    const std::string all = getenv(name) ? getenv(name) : otherwise;
+    return device ? all.substr(all.find(',') + 1) : all.substr(0, all.find(','));
+}
+
+// Tests read how often memory was allocated and freed.
+EXPORT int stand_in_memory_calls() { return memory_calls; }
+
 const char *describe(int status) {
     switch (status) {
     case INVALID_VALUE: return "invalid argument";
@@ -125,6 +134,7 @@ const char *describe(int status) {
     case NOT_FOUND: return "named symbol not found";
     case OUT_OF_RESOURCES: return "too many resources requested for launch";
     case LAUNCH_FAILED: return "unspecified launch failure";
+    case DRIVER_MISMATCH: return "system has unsupported display driver / cuda driver combination";
     default: return "unknown error";
     }
 }
@@ -198,6 +208,7 @@ int wait_for(int device, void *stream, void *event) {
 
 int allocate(int device, void **address, size_t bytes) {
     return on(device, [&](Device &d) {
+        memory_calls++;
         if (!bytes) return INVALID_VALUE;
         if (bytes > MEMORY - d.used || fault("memory")) return OUT_OF_MEMORY;
         // The allocation ends just before a page that cannot be touched.
@@ -216,6 +227,7 @@ int allocate(int device, void **address, size_t bytes) {
 
 int release(int device, void *address) {
     return on(device, [&](Device &d) {
+        memory_calls++;
         d.drain_all();
         auto node = d.allocations.extract(reinterpret_cast<uintptr_t>(address));
         if (!node) return INVALID_VALUE;

@@ -13,12 +13,19 @@
 //                             `graph`, or `kernel`, which is reported by the next wait and leaves the device broken
 //   STAND_IN_THREADS=N        the most threads that any kernel's registers allow in a block
 //   STAND_IN_SOURCES=FOLDER   keep each source that is compiled, as a file in this folder
+//   STAND_IN_START=N          the status with which the driver starts, such as 803 after an update with no restart
 //   STAND_IN_CUDA=12040       the driver's version
 //   STAND_IN_SM=80            the compute capability; NVRTC knows 60, 70, 80 and 90
 //   STAND_IN_GFX=gfx90a       the AMD architecture; hipRTC knows gfx90a and gfx942, and aborts on others
+//   STAND_IN_INTEGRATED=0     whether the device shares the host's memory
+// The last three take a value for each device too, as in STAND_IN_SM=35,80.
+//
+// As in ROCm 7, HIP's last error stays until it is asked for. The folder `machine` has stand-ins for what lies
+// around a driver: a toolkit's stub, the files of /dev and /sys, and an Intel GPU.
 #pragma once
 #include "shared.h"
 #include <cstddef>
+#include <string>
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -27,10 +34,11 @@ namespace stand_in {
 // The statuses, which both vendors number alike.
 enum Status {
     OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_IMAGE = 200,
-    INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, OUT_OF_RESOURCES = 701, LAUNCH_FAILED = 719
+    INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, OUT_OF_RESOURCES = 701, LAUNCH_FAILED = 719,
+    DRIVER_MISMATCH = 803
 };
 
-constexpr int DEVICES = 2, THREADS = 1024, COMPUTE_UNITS = 4;
+constexpr int DEVICES = 2, THREADS = 1024, COMPUTE_UNITS = 4, KILOHERTZ = 2000000;
 constexpr int BLOCK[] = {1024, 1024, 64}, GRID[] = {0x7fffffff, 65535, 65535};
 constexpr int CUDA_SHARED = 48 << 10, HIP_SHARED = 64 << 10;
 constexpr size_t MEMORY = size_t{4} << 30;
@@ -43,6 +51,8 @@ struct Header {
 
 bool fault(const char *kind);
 int setting(const char *name, int otherwise);
+// Returns a device's entry in a variable that has one for each, or one for all.
+std::string setting(const char *name, int device, const char *otherwise);
 const char *describe(int status);
 int name(char *text, int length, int device);
 int memory(size_t *bytes, int device);

@@ -98,10 +98,12 @@ fn a_vector_of_another_device_is_an_error() -> Result<()> {
 }
 
 #[test]
-fn auto_takes_a_gpu_or_the_native_cpu_backend() -> Result<()> {
+fn auto_takes_what_the_inventory_says_and_never_a_runtime_for_cpus() -> Result<()> {
     let options = DeviceOptions::from_env().backend("auto");
-    let gpu = options.inventory().devices.into_iter().find(|device| device.is_gpu && device.f64);
-    assert_eq!(options.open()?.info().backend, gpu.map_or("cpu", |device| device.backend));
+    let (inventory, device) = (options.inventory(), options.open()?);
+    let (expected, got) = (&inventory.devices[inventory.auto], device.info());
+    assert_eq!((got.backend, got.index), (expected.backend, expected.index));
+    assert!(got.backend == "cpu" || got.is_gpu && got.f64);
     Ok(())
 }
 

@@ -78,7 +78,7 @@ impl Apply {
             .filter(|_| crate::ranks::rank() == 0)
             .try_for_each(|path| self.mesh.check_output(path, &["mtx"]))
             .map_err(|error| error.context("--export-matrix"))?;
-        let device = common.device_options().open()?;
+        let device = common.open_device()?;
         let mesh = self.mesh.load(&device)?;
         let start = Instant::now();
         let Discrete { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;

@@ -115,7 +115,7 @@ impl Bench {
         if let Some(path) = &self.plot {
             output::check(path, &["svg"]).map_err(|error| error.context("--plot"))?;
         }
-        let device = common.device_options().open()?;
+        let device = common.open_device()?;
         let report = match self.precision {
             Precision::F64 => self.sweep::<f64>(&device),
             Precision::F32 => self.sweep::<f32>(&device),

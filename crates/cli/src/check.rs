@@ -43,7 +43,7 @@ impl Check {
 
         let (options, mut report) = (common.device_options(), Report::default());
         if common.backend.is_some() {
-            report.examine(&options.open()?, &cases);
+            report.examine(&common.open_device()?, &cases);
         } else {
             for found in options.inventory().devices {
                 match options.clone().backend(&format!("{}:{}", found.backend, found.index)).open() {

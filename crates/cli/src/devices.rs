@@ -5,13 +5,15 @@ use crate::terminal::{self, row};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
-use sumfact::{DeviceInfo, Inventory, Result, Unavailable};
+use sumfact::{DeviceInfo, Inventory, Result, Skipped, Unavailable};
 use sumfact_core::budget::human_bytes;
 
 #[derive(Serialize)]
 struct Report {
     devices: Vec<Present>,
+    skipped: Vec<Entry>,
     unavailable: Vec<Absent>,
+    auto: Entry,
 }
 
 #[derive(Serialize)]
@@ -21,7 +23,17 @@ struct Present {
     name: String,
     is_gpu: bool,
     f64: bool,
+    /// What `auto` credits a GPU with in `f64`.
+    rated_flops_per_second: Option<f64>,
     limits: BTreeMap<&'static str, u64>,
+}
+
+/// A device, and why it is skipped or chosen.
+#[derive(Serialize)]
+struct Entry {
+    backend: &'static str,
+    index: usize,
+    reason: String,
 }
 
 #[derive(Serialize)]
@@ -32,19 +44,27 @@ struct Absent {
 
 pub fn run(common: &Common) -> Result<()> {
     terminal::progress("looking for devices");
-    let Inventory { devices, unavailable, .. } = common.device_options().inventory();
+    let Inventory { devices, unavailable, skipped, ratings, auto, auto_reason, .. } =
+        common.device_options().inventory();
+    let auto = Entry { backend: devices[auto].backend, index: devices[auto].index, reason: auto_reason };
     let present = |DeviceInfo { backend, index, name, is_gpu, f64, limits, .. }| Present {
         backend,
         index,
         name,
         is_gpu,
         f64,
+        rated_flops_per_second: ratings.get(&(backend, index)).copied(),
         limits,
     };
     let absent = |Unavailable { backend, reason, .. }| Absent { backend, reason };
     let report = Report {
         devices: devices.into_iter().map(present).collect(),
+        skipped: skipped
+            .into_iter()
+            .map(|Skipped { backend, index, reason, .. }| Entry { backend, index, reason })
+            .collect(),
         unavailable: unavailable.into_iter().map(absent).collect(),
+        auto,
     };
     terminal::report(&report, common.json)
 }
@@ -55,6 +75,9 @@ impl fmt::Display for Report {
             let (kind, types) =
                 (if device.is_gpu { "GPU" } else { "CPU" }, if device.f64 { "f64, f32" } else { "f32" });
             row(f, &format!("{}:{}", device.backend, device.index), format_args!("{} [{kind}; {types}]", device.name))?;
+            if let Some(rate) = device.rated_flops_per_second {
+                row(f, "", format_args!("  rated in f64: {:.0} GFLOP/s", rate / 1e9))?;
+            }
             for (name, &value) in &device.limits {
                 let (name, value) = match name.strip_suffix("_bytes") {
                     Some(name) => (name, human_bytes(value as f64)),
@@ -63,8 +86,15 @@ impl fmt::Display for Report {
                 row(f, "", format_args!("  {}: {value}", name.replace('_', " ")))?;
             }
         }
-        self.unavailable
-            .iter()
-            .try_for_each(|absent| row(f, absent.backend, format_args!("unavailable: {}", absent.reason)))
+        for Entry { backend, index, reason } in &self.skipped {
+            row(f, &format!("{backend}:{index}"), format_args!("skipped: {reason}"))?;
+        }
+        // A backend whose devices are all skipped has been explained.
+        for absent in self.unavailable.iter().filter(|absent| self.skipped.iter().all(|s| s.backend != absent.backend))
+        {
+            row(f, absent.backend, format_args!("unavailable: {}", absent.reason))?;
+        }
+        let Entry { backend, index, reason } = &self.auto;
+        row(f, "auto", format_args!("takes {backend}:{index}: {reason}"))
     }
 }

@@ -23,7 +23,7 @@ use ranks::World;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::OnceLock;
-use sumfact::{DeviceOptions, ErrorKind, Result};
+use sumfact::{Device, DeviceOptions, ErrorKind, Result};
 use sumfact_core::error;
 
 const AFTER_HELP: &str = "\
@@ -77,6 +77,11 @@ struct Common {
 impl Common {
     fn device_options(&self) -> DeviceOptions {
         self.backend.iter().fold(self.options.clone(), |options, name| options.backend(name))
+    }
+
+    /// Opens the device, and prints its notices.
+    fn open_device(&self) -> Result<Device> {
+        self.device_options().open().inspect(|device| device.notices().iter().for_each(terminal::notice))
     }
 
     /// Sizes the pool that meshes and the CPU backend share. This thread is one of its workers.

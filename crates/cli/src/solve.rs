@@ -97,7 +97,7 @@ impl Solve {
         let dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
         let neumann = form.scope.function("--neumann", &self.neumann)?;
         let exact = form.scope.function("--exact", &self.exact)?;
-        let device = common.device_options().open()?;
+        let device = common.open_device()?;
         let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(sumfact::internal::index_path);
         let piece = index.as_deref().map(|index| sumfact::internal::piece_path(index, device.rank()));
         let output = index.or(self.output.clone());

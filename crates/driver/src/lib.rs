@@ -32,13 +32,16 @@
 
 mod cache;
 mod interop;
+mod listing;
 pub mod native;
+mod pool;
 mod profile;
 mod queue;
 mod search;
 mod vendor;
 
 pub use interop::{Foreign, Interop, Place};
+pub use listing::{Listed, Listing, amd_flops_per_cycle, nvidia_flops_per_cycle};
 pub use profile::{Identity, Limits, Profile};
 pub use queue::{Arg, Buffer, Counts, Kernel, Queue};
 pub use search::{Library, Search};

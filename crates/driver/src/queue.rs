@@ -3,15 +3,16 @@
 
 use crate::{
     Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Place, Profile, cache::Cache,
+    native::is_legacy_stream, pool::Pool,
 };
 use std::{
     ffi::c_void,
     ops::Range,
     panic::{self, AssertUnwindSafe},
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
 };
-use sumfact_core::{Result, ensure, error};
+use sumfact_core::{ErrorKind, Result, ensure, error};
 
 /// What a queue has done so far. Empty transfers and launches do not count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,11 +43,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Device memory, freed on drop unless it is borrowed. The queue orders all access, so writing needs no `&mut`.
+/// Device memory, given up on drop unless it is borrowed. The queue orders all access, so writing needs no `&mut`.
 pub struct Buffer {
     memory: Box<Memory>,
     bytes: usize,
-    is_borrowed: bool,
+    /// The pool that the memory goes back to, and the serial number there, unless it is borrowed.
+    home: Option<(Weak<Mutex<Pool>>, u64)>,
     owner: Ledger,
 }
 
@@ -63,8 +65,11 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if !self.is_borrowed {
-            lock(&self.owner).allocated_bytes -= self.bytes as u64;
+        let Some((pool, serial)) = &self.home else { return };
+        lock(&self.owner).allocated_bytes -= self.bytes as u64;
+        if let Some(pool) = pool.upgrade() {
+            let freed = lock(&pool).give(*serial, std::mem::replace(&mut self.memory, Box::new(())), self.bytes);
+            drop(freed);
         }
     }
 }
@@ -123,6 +128,7 @@ impl Kernel {
 /// A device with its in-order stream of work and its compiled kernels. Sizes and offsets are in bytes.
 pub struct Queue {
     cache: Cache,
+    pool: Arc<Mutex<Pool>>,
     driver: Box<dyn Driver>,
     ledger: Ledger,
 }
@@ -130,7 +136,8 @@ pub struct Queue {
 impl Queue {
     /// Wraps a driver. Compiled kernels are also kept in `cache_directory`, if it can be written.
     pub fn new(driver: Box<dyn Driver>, cache_directory: Option<PathBuf>) -> Self {
-        Self { cache: Cache::new(cache_directory), driver, ledger: Ledger::default() }
+        let pool = Pool::new(if driver.reuses_memory() { driver.profile().limits.memory } else { 0 });
+        Self { cache: Cache::new(cache_directory), pool: Arc::new(pool.into()), driver, ledger: Ledger::default() }
     }
 
     /// Names the device.
@@ -166,10 +173,32 @@ impl Queue {
             "{} has room for a buffer of {room} bytes, but {bytes} are needed; {MEMORY_REMEDY}",
             self.identity()
         );
-        // Vendors refuse a size of zero.
-        let memory = self.named(self.driver.allocate(bytes.max(size_of::<f64>())))?;
+        let (serial, spare) = lock(&self.pool).take(bytes);
+        let memory = match spare {
+            Some(spare) if spare.is_on_default_stream => {
+                // SAFETY: the default stream is always alive.
+                unsafe { self.order(std::ptr::null_mut(), self.stream()?) }.map(|()| spare.memory)?
+            }
+            Some(spare) => spare.memory,
+            None => self.named(self.fresh(bytes, limits.memory.saturating_sub(used)))?,
+        };
         lock(&self.ledger).allocated_bytes += bytes as u64;
-        Ok(Buffer { memory, bytes, is_borrowed: false, owner: self.ledger.clone() })
+        Ok(Buffer { memory, bytes, home: Some((Arc::downgrade(&self.pool), serial)), owner: self.ledger.clone() })
+    }
+
+    /// Allocates from the vendor, and empties the pool if the `free` bytes, which include it, are too few otherwise.
+    fn fresh(&self, bytes: usize, free: u64) -> Result<Box<Memory>> {
+        // Vendors refuse a size of zero.
+        let allocate = || self.driver.allocate(bytes.max(size_of::<f64>()));
+        if bytes as u64 + lock(&self.pool).bytes() <= free {
+            match allocate() {
+                Err(error) if error.kind() == ErrorKind::Memory => {}
+                result => return result,
+            }
+        }
+        let freed = lock(&self.pool).clear();
+        drop(freed);
+        allocate()
     }
 
     /// Makes a buffer of the caller's memory.
@@ -179,7 +208,7 @@ impl Queue {
     pub unsafe fn borrow(&self, memory: Foreign, bytes: usize, writable: bool) -> Result<Buffer> {
         // SAFETY: the contract is the same.
         let memory = self.named(unsafe { self.interop()?.borrow(memory, bytes, writable) })?;
-        Ok(Buffer { memory, bytes, is_borrowed: true, owner: self.ledger.clone() })
+        Ok(Buffer { memory, bytes, home: None, owner: self.ledger.clone() })
     }
 
     /// Returns where a buffer of this queue starts.
@@ -197,8 +226,15 @@ impl Queue {
     /// # Safety
     /// As for [`Interop::order`].
     pub unsafe fn order(&self, first: *mut c_void, then: *mut c_void) -> Result<()> {
+        if first == then {
+            return Ok(());
+        }
+        if first == self.stream()? {
+            // Each thread has a default stream of its own too, which no other thread can wait for.
+            lock(&self.pool).share(is_legacy_stream(then));
+        }
         // SAFETY: the contract is the same.
-        if first == then { Ok(()) } else { self.named(unsafe { self.interop()?.order(first, then) }) }
+        self.named(unsafe { self.interop()?.order(first, then) })
     }
 
     fn interop(&self) -> Result<&dyn Interop> {

@@ -10,7 +10,7 @@ use std::{
 };
 use sumfact_core::{Result, bail, error};
 
-/// Where to look for NVRTC, HIP and hipRTC. The default is the system loader's path alone.
+/// Where to look for the vendors' libraries. The default is the system loader's path alone.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
     /// Folders that hold libraries, tried before the loader's path.
@@ -36,6 +36,12 @@ impl Search {
         Self { folders: paths("SUMFACT_LIBRARY_PATH"), prefixes }
     }
 
+    /// Looks among the wheels in these folders of Python packages before the loader's path. Other packages there load
+    /// the same libraries, and a process must not have two copies of HIP.
+    pub fn add_wheels(&mut self, sites: &[PathBuf]) {
+        self.folders.extend(sites.iter().flat_map(|site| wheel_folders(site)).filter(|folder| folder.is_dir()));
+    }
+
     /// Returns the path of a library that the process has loaded already, by the start of its name. Linux alone tells.
     pub fn loaded(name: &str) -> Option<PathBuf> {
         let maps = fs::read_to_string("/proc/self/maps").ok()?;
@@ -55,10 +61,14 @@ impl Search {
             for (name, path) in names.iter().map(|name| (name, folder.join(name))) {
                 // SAFETY: loading runs a library's initialisers, and a vendor's have no preconditions.
                 let reason = match unsafe { libloading::Library::new(path.as_os_str()) } {
-                    Ok(library) => match accept(Library { library: ManuallyDrop::new(library), path: path.clone() }) {
-                        Ok(accepted) => return Ok(accepted),
-                        Err(error) => format!("{}: {error}", path.display()),
-                    },
+                    Ok(library) => {
+                        // The loader also answers with a library that the program has opened from anywhere.
+                        let path = if path == Path::new(name) { Self::loaded(name).unwrap_or(path) } else { path };
+                        match accept(Library { library: ManuallyDrop::new(library), path: path.clone() }) {
+                            Ok(accepted) => return Ok(accepted),
+                            Err(error) => format!("{}: {error}", path.display()),
+                        }
+                    }
                     Err(error) => error.source().map_or(error.to_string(), ToString::to_string),
                 };
                 if !reason.contains(&format!("{name}: cannot open shared object")) && !trouble.contains(&reason) {
@@ -79,10 +89,34 @@ fn library_folders(prefix: &Path) -> Vec<PathBuf> {
     pythons.sort_by_key(fs::DirEntry::file_name);
     let sites =
         pythons.iter().flat_map(|python| ["site-packages", "dist-packages"].map(|site| python.path().join(site)));
-    let wheels = sites
-        .chain([prefix.into()])
-        .flat_map(|site| ["cu13", "cuda_nvrtc"].map(|wheel| site.join("nvidia").join(wheel).join("lib")));
-    [prefix.join("lib64"), prefix.join("lib")].into_iter().chain(wheels).filter(|folder| folder.is_dir()).collect()
+    let wheels = sites.chain([prefix.into()]).flat_map(|site| wheel_folders(&site));
+    let own = ["lib64", "lib", &format!("lib/{}-linux-gnu", env::consts::ARCH)].map(|folder| prefix.join(folder));
+    own.into_iter().chain(wheels).filter(|folder| folder.is_dir()).collect()
+}
+
+/// Lists where the wheels of NVRTC 13, NVRTC 12 and ROCm put their libraries in a folder of Python packages.
+fn wheel_folders(site: &Path) -> [PathBuf; 3] {
+    ["nvidia/cu13", "nvidia/cuda_nvrtc", "_rocm_sdk_core"].map(|wheel| site.join(wheel).join("lib"))
+}
+
+/// Declares `Api`, a table of C functions that is filled from a [`Library`].
+#[macro_export]
+macro_rules! functions {
+    ($(fn $name:ident($($arg:ident: $type:ty),* $(,)?) -> $result:ty;)*) => {
+        #[allow(non_snake_case)]
+        pub struct Api {
+            $(pub $name: unsafe extern "C" fn($($arg: $type),*) -> $result,)*
+        }
+
+        impl Api {
+            /// # Safety
+            /// The library's functions of these names have these types.
+            pub unsafe fn new(library: &$crate::Library) -> sumfact_core::Result<Self> {
+                // SAFETY: the caller vouches for the types.
+                unsafe { Ok(Self { $($name: library.function(stringify!($name))?,)* }) }
+            }
+        }
+    };
 }
 
 /// An open library. It is never closed, because vendors' libraries leave threads and exit handlers behind.

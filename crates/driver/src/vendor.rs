@@ -62,6 +62,12 @@ pub trait Driver: Send + Sync {
         Ok(0)
     }
 
+    /// Says whether a buffer may take over the memory of an earlier one. A simulator that looks for unset values
+    /// would take that memory as set.
+    fn reuses_memory(&self) -> bool {
+        true
+    }
+
     /// Returns the way to the vendor's handles, if there are any.
     fn interop(&self) -> Option<&dyn Interop> {
         None

@@ -1,12 +1,14 @@
 //! The device that holds vectors and runs operators.
 
+mod auto;
+mod host;
 mod measure;
 mod native;
 mod select;
 mod vendors;
 
 pub use measure::Peaks;
-pub use select::{DeviceInfo, DeviceOptions, Inventory, Unavailable};
+pub use select::{DeviceInfo, DeviceOptions, Inventory, Skipped, Unavailable};
 
 use crate::backend::{Backend, Engine};
 use crate::ranks::Ranks;
@@ -30,7 +32,7 @@ use sumfact_core::{Precision, Restriction, Result, Scalar, ensure};
 /// # Ok::<(), sumfact::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Device(Arc<Shared>, Arc<Ranks>);
+pub struct Device(Arc<Shared>, Arc<Ranks>, Arc<[String]>);
 
 struct Shared {
     engine: Engine,
@@ -85,12 +87,17 @@ impl Device {
     }
 
     fn new(engine: Engine, info: DeviceInfo) -> Self {
-        Self(Arc::new(Shared { engine, info, maps: Mutex::default() }), Arc::default())
+        Self(Arc::new(Shared { engine, info, maps: Mutex::default() }), Arc::default(), Arc::default())
     }
 
     /// Describes the device.
     pub fn info(&self) -> &DeviceInfo {
         &self.0.info
+    }
+
+    /// Returns what the user should know about how `auto` chose: each GPU that could not be used, with the remedy.
+    pub fn notices(&self) -> &[String] {
+        &self.2
     }
 
     /// Returns this process's rank in the communicator that the device was opened with, or 0 without one.

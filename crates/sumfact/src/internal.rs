@@ -21,6 +21,17 @@ pub fn check_backend(options: &DeviceOptions) -> Result<()> {
     options.choice().map(drop)
 }
 
+/// Has the options look for the vendors' wheels in these folders of Python packages.
+pub fn with_wheels(mut options: DeviceOptions, sites: &[std::path::PathBuf]) -> DeviceOptions {
+    options.search.add_wheels(sites);
+    options
+}
+
+/// Makes a device of any driver.
+pub fn device_over(driver: Box<dyn sumfact_driver::Driver>, options: &DeviceOptions) -> Result<Device> {
+    options.over(driver)
+}
+
 /// Returns this rank's share of the cores, if other ranks run on them too.
 pub fn share_of_cores(options: &DeviceOptions) -> Option<usize> {
     options.share_of_cores()

@@ -60,7 +60,7 @@ mod vtu;
 
 pub use coefficient::Coefficient;
 pub use custom::{Field, Flux, Nonlinear, Point, Sample, Tensor};
-pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Unavailable};
+pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};
 pub use mesh::{Group, Mesh, MeshBuilder};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
 #[cfg(feature = "mpi")]

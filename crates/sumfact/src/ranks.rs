@@ -45,6 +45,8 @@ pub(crate) struct Ranks {
     pub count: usize,
     /// The rank among those on the same node.
     pub on_node: usize,
+    /// The number of ranks on the same node.
+    pub node_count: usize,
     /// The number of ranks that run on the same cores.
     pub sharing_cores: usize,
     transport: Option<Arc<dyn Transport>>,
@@ -52,7 +54,7 @@ pub(crate) struct Ranks {
 
 impl Default for Ranks {
     fn default() -> Self {
-        Self { rank: 0, count: 1, on_node: 0, sharing_cores: 1, transport: None }
+        Self { rank: 0, count: 1, on_node: 0, node_count: 1, sharing_cores: 1, transport: None }
     }
 }
 

@@ -4,6 +4,8 @@ mod bench;
 mod devices;
 #[cfg(unix)]
 mod endings;
+#[cfg(target_os = "linux")]
+mod first_run;
 mod flags;
 #[cfg(unix)]
 mod manual;

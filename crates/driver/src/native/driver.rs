@@ -30,6 +30,11 @@ pub fn is_default_stream(stream: Pointer) -> bool {
     stream.addr() <= PER_THREAD
 }
 
+/// Says whether a handle names the default stream that all threads share.
+pub fn is_legacy_stream(stream: Pointer) -> bool {
+    stream.addr() <= LEGACY
+}
+
 /// Spells the legacy stream as null, which every release understands.
 fn plain(stream: Pointer) -> Pointer {
     if stream.addr() == LEGACY { null_mut() } else { stream }

@@ -4,7 +4,7 @@ mod driver;
 mod graph;
 mod rtc;
 
-pub use driver::{Call, Pointer, Runtime, Status, check, driver, is_default_stream};
+pub use driver::{Call, Pointer, Runtime, Status, check, driver, is_default_stream, is_legacy_stream};
 pub use rtc::{Compiled, Report, Resources, Rtc};
 
 use std::ffi::CStr;

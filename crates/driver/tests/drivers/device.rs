@@ -23,9 +23,9 @@ for_vendors! {
 }
 
 fn each_listed_device_opens_and_no_other(vendor: Vendor) -> Result<()> {
-    let devices = vendor.devices()?;
-    assert!(devices.is_sorted_by_key(|(identity, _)| !identity.is_gpu));
-    for (index, (identity, limits)) in devices.iter().enumerate() {
+    let devices = vendor.devices()?.into_iter().collect::<Result<Vec<_>>>()?;
+    assert!(devices.is_sorted_by_key(|device| !device.identity.is_gpu));
+    for (index, sumfact_driver::Listed { identity, limits, .. }) in devices.iter().enumerate() {
         let queue = Queue::new(vendor.driver(index)?, None);
         assert_eq!((queue.identity(), queue.limits(), identity.index), (identity, limits, index));
     }

@@ -30,7 +30,7 @@ for_vendors! {
 const CHILD: &str = "SUMFACT_TEST_CHILD";
 
 /// Runs the current test again in a process with these variables, where it runs `test`.
-fn with_env(variables: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn with_env(variables: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> Result<()> {
     if env::var_os(CHILD).is_some() {
         return test();
     }
@@ -139,9 +139,9 @@ fn a_failed_launch_names_the_kernel(vendor: Vendor) -> Result<()> {
 fn a_fault_in_a_kernel_reaches_the_next_wait(vendor: Vendor) -> Result<()> {
     with_env(&[("STAND_IN_FAULT", "kernel")], || {
         let queue = vendor.queue(None)?;
-        let (sum, spare) = (put(&queue, &[0_f32])?, queue.allocate(1)?);
+        let (sum, spare) = (put(&queue, &[0_f32])?, queue.allocate(1 << 30)?);
         tally(&queue, &sum, [1; 3], 1)?;
-        // This waits too, and has no way to report.
+        // Freeing waits too, and has no way to report.
         drop(spare);
         assert_fails(queue.synchronize(), Device, "launch failure");
         assert_fails(get::<f32>(&queue, &sum), Device, "launch failure");
@@ -215,7 +215,7 @@ fn a_library_without_the_functions_is_unavailable(vendor: Vendor) -> Result<()> 
         let maps = fs::read_to_string("/proc/self/maps").unwrap();
         let libc = maps.split_whitespace().find(|word| word.contains("/libc.so")).unwrap();
         let (name, words) = match vendor {
-            Vendor::Cuda => ("libcuda.so", "lacks cuInit; install the NVIDIA driver"),
+            Vendor::Cuda => ("libcuda.so", "is missing; install the NVIDIA driver"),
             _ => ("libamdhip64.so.6", "hipInit is missing; install ROCm"),
         };
         symlink(libc, prefix.join(name)).unwrap();
@@ -263,15 +263,58 @@ fn the_compiler_is_found_under_a_prefix(vendor: Vendor) -> Result<()> {
         "target/nvidia/cu13/lib/libnvrtc.so.12",
         "libcuda.so",
     ];
-    let hip = ["rocm/lib/libamdhip64.so.6", "rocm/lib/libhiprtc.so.6"];
+    let hip = [
+        "rocm/lib/libamdhip64.so.6",
+        "rocm/lib/libhiprtc.so.6",
+        "site/_rocm_sdk_core/lib/libamdhip64.so.6",
+        "site/_rocm_sdk_core/lib/libhiprtc.so.6",
+    ];
     let (paths, prefixes): (&[_], &[_]) = match vendor {
         Vendor::Cuda => (&cuda, &["toolkit", "conda", "venv", "target"]),
-        _ => (&hip, &["rocm"]),
+        _ => (&hip, &["rocm", "site"]),
     };
     with_libraries(paths, |root| {
         let search = |prefix| Search { prefixes: vec![root.join("empty"), root.join(prefix)], ..Search::default() };
         assert_fails(open(vendor, &search("other")), Unavailable, "was not found; install");
         prefixes.iter().try_for_each(|prefix| open(vendor, &search(prefix)).map(drop))
+    })
+}
+
+#[test]
+#[ignore = "needs the stand-in"]
+fn stand_in_hip_keeps_no_error_of_ours_and_loses_none_of_the_programs() -> Result<()> {
+    with_env(&[("STAND_IN_FAULT", "memory")], || {
+        let (queue, host) = (Vendor::Hip.queue(None)?, [0_u8; 8]);
+        let last_error = stand_in_function::<extern "C" fn() -> i32>("hipGetLastError");
+        // SAFETY: the pointer and the stream are refused.
+        unsafe {
+            let borrowed = queue.borrow(sumfact_driver::Foreign::Pointer(host.as_ptr().cast_mut().cast()), 8, false);
+            assert_fails(borrowed, Argument, "not device memory");
+            assert_fails(sumfact_hip::adopt(&Search::from_env(), 77 as _), Argument, "not a HIP stream");
+        }
+        assert_fails(queue.allocate(8), Memory, "out of memory");
+        assert_eq!(last_error(), 0);
+        let status = stand_in_function::<extern "C" fn(usize) -> i32>("hipFree")(8);
+        queue.synchronize()?;
+        assert!(status != 0 && last_error() == status);
+        Ok(())
+    })
+}
+
+/// Returns a function of the stand-in, whose type is `F`.
+pub fn stand_in_function<F: Copy>(name: &str) -> F {
+    // SAFETY: the tests name functions with their types, and the library is never unloaded.
+    unsafe { *libloading::Library::new(stand_in()).unwrap().get::<F>(name).unwrap() }
+}
+
+#[test]
+#[ignore = "needs the stand-in and an OpenCL device"]
+fn stand_in_intel_gpu_offers_its_largest_buffer() -> Result<()> {
+    let library = stand_in().with_file_name("libintel-gpu.so");
+    with_env(&[("OPENCL_DYLIB_PATH", library.to_str().unwrap())], || {
+        let queue = Vendor::OpenCl.queue(None)?;
+        assert_eq!((queue.identity().is_gpu, queue.limits().largest_allocation), (true, 48 << 30));
+        assert_works(&queue)
     })
 }
 

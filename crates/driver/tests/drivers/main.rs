@@ -6,10 +6,11 @@ mod compilers;
 mod device;
 mod faults;
 mod graphs;
+mod memory;
 
 use std::path::Path;
 use sumfact_core::{ErrorKind, Result};
-use sumfact_driver::{Arg, Buffer, Driver, Identity, Kernel, Limits, Queue, Search};
+use sumfact_driver::{Arg, Buffer, Driver, Kernel, Listing, Queue, Search};
 
 const KERNELS: &str = include_str!("kernels.c");
 
@@ -21,7 +22,7 @@ enum Vendor {
 }
 
 impl Vendor {
-    fn devices(self) -> Result<Vec<(Identity, Limits)>> {
+    fn devices(self) -> Result<Listing> {
         match self {
             Self::Cuda => sumfact_cuda::devices(&Search::from_env()),
             Self::Hip => sumfact_hip::devices(&Search::from_env()),

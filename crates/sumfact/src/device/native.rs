@@ -6,6 +6,7 @@ use super::{Device, DeviceOptions};
 use crate::backend::Backend;
 use std::ffi::c_void;
 use sumfact_core::Result;
+use sumfact_driver::Driver;
 
 impl Device {
     /// Makes a device that queues all its work on a `cudaStream_t` or `CUstream`, in that stream's context.
@@ -71,12 +72,19 @@ impl Device {
     }
 }
 
+impl DeviceOptions {
+    /// Makes a device of a driver that is open already.
+    pub(crate) fn over(&self, driver: Box<dyn Driver>) -> Result<Device> {
+        let device = super::vendors::over(driver, self.cache.clone())?;
+        Ok(Device(device.0, self.ranks.clone().into(), device.2))
+    }
+}
+
 /// # Safety
 /// `stream` is the backend's, and lives as long as that requires.
 unsafe fn adopt(backend: &str, stream: *mut c_void, options: &DeviceOptions) -> Result<Device> {
     // SAFETY: the caller vouches for the stream.
     let driver = Vendor::named(backend).and_then(|vendor| unsafe { (vendor.adopt)(&options.search, stream) });
-    let opened = driver.and_then(|driver| super::vendors::over(driver, options.cache.clone()));
-    let opened = opened.map(|device| Device(device.0, options.ranks.clone().into()));
+    let opened = driver.and_then(|driver| options.over(driver));
     opened.map_err(|error| error.context(format_args!("cannot use backend {backend}")))
 }

@@ -1,14 +1,16 @@
 //! Finding and choosing a device.
 
 use super::Device;
-use super::vendors::{NAMES, Vendor};
+use super::auto::{Survey, rating};
+use super::host;
+use super::vendors::{NAMES, Vendor, describe};
 use crate::ranks::Ranks;
 use std::collections::BTreeMap;
 use std::env::var_os;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use sumfact_core::{Precision, Result, ensure, error};
 use sumfact_cpu::Cpu;
-use sumfact_driver::Search;
+use sumfact_driver::{Listed, Search};
 
 /// How to choose a [`Device`]. The default reads no environment variable, and keeps no kernels on disk.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +18,7 @@ pub struct DeviceOptions {
     backend: Option<String>,
     threads: Option<usize>,
     instruction_set: Option<String>,
-    pub(super) search: Search,
+    pub(crate) search: Search,
     pub(super) cache: Option<PathBuf>,
     pub(super) ranks: Ranks,
 }
@@ -49,6 +51,18 @@ pub struct Unavailable {
     pub reason: String,
 }
 
+/// A device that its backend lists, and that cannot be used.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The backend's name.
+    pub backend: &'static str,
+    /// The place among the backend's devices.
+    pub index: usize,
+    /// Which device it is, what is wrong, and the remedy.
+    pub reason: String,
+}
+
 /// What can run on this machine.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -57,6 +71,14 @@ pub struct Inventory {
     pub devices: Vec<DeviceInfo>,
     /// The backends with none.
     pub unavailable: Vec<Unavailable>,
+    /// The devices that cannot be used.
+    pub skipped: Vec<Skipped>,
+    /// The `f64` operations a second that `auto` credits each GPU with, by backend and index.
+    pub ratings: BTreeMap<(&'static str, usize), f64>,
+    /// The place in `devices` of the one that `auto` takes.
+    pub auto: usize,
+    /// Why it takes that one.
+    pub auto_reason: String,
 }
 
 impl DeviceOptions {
@@ -123,13 +145,13 @@ impl DeviceOptions {
             "cpu" => self.cpu(index.unwrap_or(0)),
             _ => {
                 let opened = Vendor::named(name).and_then(|vendor| {
-                    let index = index.map_or_else(|| self.in_turn(vendor), Ok)?;
+                    let index = index.map_or_else(|| self.in_turn(vendor, name), Ok)?;
                     vendor.open(&self.search, index, self.cache.clone())
                 });
                 opened.map_err(|error| error.context(format_args!("cannot use backend {asked}")))
             }
         };
-        device.map(|device| Device(device.0, self.ranks.clone().into()))
+        device.map(|device| Device(device.0, self.ranks.clone().into(), device.2))
     }
 
     /// Returns what was asked for, and the backend and the index that it names.
@@ -143,58 +165,88 @@ impl DeviceOptions {
         Ok((asked, name, index))
     }
 
-    /// Returns the index of this rank's device among a backend's GPUs, or if it has none among all its devices.
-    fn in_turn(&self, vendor: &Vendor) -> Result<usize> {
-        if self.ranks.is_alone() {
-            return Ok(0);
-        }
-        let mut devices = vendor.devices(&self.search)?;
+    /// Returns the index of this rank's device among a backend's usable GPUs, or if it has none among its devices.
+    fn in_turn(&self, vendor: &Vendor, backend: &str) -> Result<usize> {
+        let listing =
+            vendor.devices(&self.search).map_err(|error| error!(Unavailable, "{}", absent(backend, &error)))?;
+        let mut devices: Vec<_> = listing.iter().flatten().map(|device| &device.identity).collect();
         let has_gpu = devices.iter().any(|device| device.is_gpu);
         devices.retain(|device| device.is_gpu == has_gpu);
+        // With none, opening the first says what is wrong with it.
         Ok(devices.iter().cycle().nth(self.ranks.on_node).map_or(0, |device| device.index))
     }
 
-    /// Opens a device of the first backend that has a GPU with `f64`, or else the CPU.
+    fn survey(&self) -> Survey {
+        let threads = self.own_threads().unwrap_or_else(|| Cpu::default().threads());
+        Survey::new(&self.search, threads, self.ranks.node_count)
+    }
+
+    /// Opens the fastest device, or with an `index` that one of the best backend's GPUs, counted from the fastest.
     fn best(&self, index: Option<usize>) -> Result<Device> {
-        // Asking OpenCL loads every runtime that is installed, and one for CPUs brings a whole compiler into memory.
-        let names = NAMES.into_iter().filter(|&name| name != "opencl" || may_have_gpu());
-        for vendor in names.filter_map(|name| Vendor::named(name).ok()) {
-            let mut gpus = vendor.devices(&self.search).unwrap_or_default();
-            gpus.retain(|device| device.is_gpu && device.f64);
-            if let Some(DeviceInfo { backend, .. }) = gpus.first() {
-                let (count, index) = (gpus.len(), index.unwrap_or(self.ranks.on_node % gpus.len()));
-                ensure!(index < count, Unavailable, "there is no device auto:{index}; {backend} has {count} here");
-                return vendor.open(&self.search, gpus[index].index, self.cache.clone());
+        let survey = self.survey();
+        let gpu = match (index, survey.gpus.len()) {
+            (Some(index), count @ 1..) => {
+                ensure!(index < count, Unavailable, "there is no device auto:{index}; choose an index below {count}");
+                Some(&survey.gpus[index])
             }
-        }
-        self.cpu(index.unwrap_or(0))
+            _ => survey.choice(self.ranks.on_node),
+        };
+        let device = match gpu.map(|gpu| &gpu.identity) {
+            Some(gpu) => Vendor::named(gpu.backend)?.open(&self.search, gpu.index, self.cache.clone()),
+            None => self.cpu(index.unwrap_or(0)),
+        }?;
+        let notices = survey.notices(device.info().backend);
+        Ok(Device(device.0, device.1, notices.into()))
+    }
+
+    /// Returns the size of the CPU's own pool, unless it uses the current one.
+    fn own_threads(&self) -> Option<usize> {
+        self.threads.or_else(|| self.share_of_cores().filter(|&share| share < Cpu::default().threads()))
     }
 
     fn cpu(&self, index: usize) -> Result<Device> {
         ensure!(index == 0, Unavailable, "there is no device cpu:{index}; all cores together are cpu:0");
-        let threads = self.threads.or_else(|| self.share_of_cores().filter(|&share| share < Cpu::default().threads()));
-        let widest = threads.map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?;
+        let widest = self.own_threads().map_or_else(|| Ok(Cpu::default()), Cpu::with_threads)?;
         self.instruction_set.iter().try_fold(widest, |cpu, name| cpu.with_instruction_set(name)).map(cpu)
     }
 
-    /// Lists the devices of every backend, and why the other backends have none.
+    /// Lists the devices of every backend, why the others cannot be used, and which `auto` takes.
     pub fn inventory(&self) -> Inventory {
         let mut inventory = Inventory::default();
         inventory.devices.push(self.cpu(0).unwrap_or_else(|_| Device::cpu()).info().clone());
         for backend in NAMES {
             match Vendor::named(backend).and_then(|vendor| vendor.devices(&self.search)) {
-                Ok(devices) => inventory.devices.extend(devices),
-                Err(error) => inventory.unavailable.push(Unavailable { backend, reason: error.to_string() }),
+                Ok(listing) => inventory.add(backend, listing),
+                Err(error) => inventory.unavailable.push(Unavailable { backend, reason: absent(backend, &error) }),
             }
         }
-        inventory
+        let survey = self.survey();
+        let chosen = survey.choice(self.ranks.on_node).map(|gpu| (gpu.identity.backend, gpu.identity.index));
+        let place = inventory.devices.iter().position(|device| Some((device.backend, device.index)) == chosen);
+        Inventory { auto: place.unwrap_or(0), auto_reason: survey.reason(), ..inventory }
     }
 }
 
-/// Says whether a GPU may be present. On Linux, its driver has one of these nodes.
-fn may_have_gpu() -> bool {
-    let nodes = ["dri", "dxg", "kfd", "nvidiactl", "mali0", "kgsl-3d0"];
-    !cfg!(target_os = "linux") || nodes.iter().any(|node| Path::new("/dev").join(node).exists())
+impl Inventory {
+    fn add(&mut self, backend: &'static str, listing: Vec<Result<Listed>>) {
+        if let Some(Err(error)) = listing.first().filter(|_| listing.iter().all(Result::is_err)) {
+            self.unavailable.push(Unavailable { backend, reason: error.to_string() });
+        }
+        for (index, device) in listing.into_iter().enumerate() {
+            match device {
+                Ok(device) => {
+                    self.ratings.extend(device.identity.is_gpu.then(|| ((backend, index), rating(&device))));
+                    self.devices.push(describe(&device.identity, &device.limits));
+                }
+                Err(error) => self.skipped.push(Skipped { backend, index, reason: error.to_string() }),
+            }
+        }
+    }
+}
+
+/// Says why a backend lists no device.
+fn absent(backend: &str, error: &sumfact_core::Error) -> String {
+    host::diagnose(backend, &error.to_string()).unwrap_or_else(|| error.to_string())
 }
 
 pub(super) fn cpu(cpu: Cpu) -> Device {

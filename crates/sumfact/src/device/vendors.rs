@@ -5,13 +5,11 @@ use super::{Device, DeviceInfo};
 use std::ffi::c_void;
 use std::path::PathBuf;
 use sumfact_core::{Result, error};
-use sumfact_driver::{Driver, Identity, Limits, Profile, Queue, Search};
+use sumfact_driver::{Driver, Identity, Limits, Listing, Profile, Queue, Search};
 use sumfact_gpu::Gpu;
 
-/// The names of the GPU backends, in the order that `auto` tries them.
+/// The names of the GPU backends, in the order that `auto` prefers them.
 pub(super) const NAMES: [&str; 3] = ["cuda", "hip", "opencl"];
-
-type Listing = Vec<(Identity, Limits)>;
 
 pub(super) struct Vendor {
     name: &'static str,
@@ -56,8 +54,8 @@ impl Vendor {
         VENDORS.iter().find(|vendor| vendor.name == name).ok_or_else(absent)
     }
 
-    pub fn devices(&self, search: &Search) -> Result<Vec<DeviceInfo>> {
-        Ok((self.devices)(search)?.iter().map(|(identity, limits)| describe(identity, limits)).collect())
+    pub fn devices(&self, search: &Search) -> Result<Listing> {
+        (self.devices)(search)
     }
 
     pub fn open(&self, search: &Search, index: usize, cache: Option<PathBuf>) -> Result<Device> {
@@ -83,7 +81,7 @@ fn device(gpu: Gpu) -> Device {
     Device::new(gpu.into(), info)
 }
 
-fn describe(identity: &Identity, limits: &Limits) -> DeviceInfo {
+pub(super) fn describe(identity: &Identity, limits: &Limits) -> DeviceInfo {
     let Identity { backend, index, ref name, is_gpu, .. } = *identity;
     let named = [
         ("threads_per_block", limits.threads_per_block as u64),

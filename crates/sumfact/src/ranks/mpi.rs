@@ -62,6 +62,7 @@ impl Ranks {
             rank: communicator.rank() as usize,
             count: communicator.size() as usize,
             on_node: node.rank() as usize,
+            node_count: node.size() as usize,
             sharing_cores: alike.map_or(1, |alike| alike.size() as usize),
             transport: Some(Arc::new(Mpi { thread, state })),
         }
