@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
     sumfact_space *space;
     size_t n;
     check(sumfact_device_from_env(&device));
+    if (*sumfact_device_notices(device)) fprintf(stderr, "%s\n", sumfact_device_notices(device));
     check(sumfact_mesh_unit_box((size_t[]){3, 3, 2}, 3, &mesh));
     check(sumfact_space_new(device, mesh, SUMFACT_H1, 3, NULL, &space));
     check(sumfact_space_dofs(space, &n));

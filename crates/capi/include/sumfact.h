@@ -121,6 +121,64 @@ typedef struct sumfact_view {
     sumfact_precision precision;
 } sumfact_view;
 
+// A kernel's argument.
+typedef struct sumfact_argument {
+    // The value is in the first bytes.
+    uint64_t value;
+    // How many bytes it has, or zero if it is a pointer to device memory.
+    size_t bytes;
+} sumfact_argument;
+
+// A queue of yours, as functions that take `context`. Each returns null, or else the cause of its failure, which must
+// last until the thread's next call. Any thread may call them, and several at once. Whatever they queue must run after
+// all earlier work on the queue and before all later work.
+typedef struct sumfact_queue {
+    size_t size;
+    void *context;
+    // Is called once, when nothing needs `context` any more, and also if no device could be made.
+    void (*release)(void *context);
+    // Waits for all work on the queue.
+    const char *(*wait)(void *context);
+    // The device's name.
+    const char *name;
+    size_t is_gpu;
+    size_t has_f64;
+    size_t compute_units;
+    // The most threads in a work-group: in all, and along each axis, of which the first is the fastest.
+    size_t threads_per_block;
+    size_t block[3];
+    // The local memory of a work-group.
+    size_t shared_bytes;
+    uint64_t largest_allocation_bytes;
+    uint64_t memory_bytes;
+    // Gives device memory, or null if there is no room.
+    const char *(*allocate)(void *context, size_t bytes, void **made);
+    // Frees memory that no work uses.
+    const char *(*deallocate)(void *context, void *memory);
+    // Fails unless kernels can use the byte at an address.
+    const char *(*check)(void *context, const void *address);
+    // Copies between the host and the device, and waits for that.
+    const char *(*copy)(void *context, void *to, const void *from, size_t bytes);
+    // Queues the clearing of device memory.
+    const char *(*zero)(void *context, void *memory, size_t bytes);
+    // Builds SPIR-V with OpenCL's options, and gives the kernel `name`, which lives until `release`, and the most
+    // threads in its work-group.
+    const char *(*build)(void *context,
+                         const uint8_t *spirv,
+                         size_t bytes,
+                         const char *options,
+                         const char *name,
+                         void **kernel,
+                         size_t *threads);
+    // Queues a kernel. `grid` counts work-groups and `block` their threads, along three axes.
+    const char *(*launch)(void *context,
+                          void *kernel,
+                          const size_t *grid,
+                          const size_t *block,
+                          const struct sumfact_argument *arguments,
+                          size_t count);
+} sumfact_queue;
+
 // An approximate inverse that speeds a solver up.
 typedef int32_t sumfact_preconditioner;
 
@@ -325,6 +383,9 @@ sumfact_status sumfact_device_from_opencl_queue(void *queue, struct sumfact_devi
 // Returns "BACKEND:INDEX (NAME)", which lives as long as the handle, or "" for null.
 const char *sumfact_device_label(const struct sumfact_device *device);
 
+// Returns a line for each GPU that "auto" could not use, with the remedy, or else "". It lives as long as the handle.
+const char *sumfact_device_notices(const struct sumfact_device *device);
+
 // Waits until all queued work is done, and reports its failure.
 sumfact_status sumfact_device_synchronize(const struct sumfact_device *device);
 
@@ -380,6 +441,18 @@ sumfact_status sumfact_operator_diagonal(const struct sumfact_operator *a, struc
 
 // Frees the handle.
 void sumfact_operator_free(struct sumfact_operator *a);
+
+// Makes a device that does all its work through the functions of your queue, with no wait between kernels. They are
+// compiled to SPIR-V by Intel's `ocloc`; without that on the PATH, the status is SUMFACT_ERROR_UNAVAILABLE.
+sumfact_status sumfact_device_from_queue(const struct sumfact_queue *queue, struct sumfact_device **device);
+
+// Makes a device that takes turns with your queue: it waits for the queue before each kernel or copy, and then for its
+// own work. Only `release` and `wait` are used. `stream` names the device and the context: for the `backend` "opencl",
+// an in-order cl_command_queue, which is retained; for "cuda" or "hip", any stream of the device's primary context.
+sumfact_status sumfact_device_beside_queue(const struct sumfact_queue *queue,
+                                           const char *backend,
+                                           void *stream,
+                                           struct sumfact_device **device);
 
 // Interpolates `g` on the boundaries that it is given on, or on the whole boundary if it names none.
 sumfact_status sumfact_space_dirichlet(const struct sumfact_space *space,

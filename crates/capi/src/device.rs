@@ -11,6 +11,7 @@ use sumfact::{Counters, Device, DeviceOptions};
 pub struct sumfact_device {
     pub(crate) device: Device,
     name: CString,
+    notices: CString,
 }
 
 /// What a device has done so far. All are zero on the CPU.
@@ -29,8 +30,8 @@ pub struct sumfact_counters {
     allocated_bytes: u64,
 }
 
-fn handle(device: Device) -> sumfact_device {
-    sumfact_device { name: c_string(&device), device }
+pub(crate) fn handle(device: Device) -> sumfact_device {
+    sumfact_device { name: c_string(&device), notices: c_string(device.notices().join("\n")), device }
 }
 
 /// Opens the device that SUMFACT_BACKEND names, or the best one present.
@@ -89,6 +90,12 @@ pub unsafe extern "C" fn sumfact_device_from_opencl_queue(
 #[unsafe(no_mangle)]
 pub extern "C" fn sumfact_device_label(device: Option<&sumfact_device>) -> *const c_char {
     device.map_or(c"", |device| &device.name).as_ptr()
+}
+
+/// Returns a line for each GPU that "auto" could not use, with the remedy, or else "". It lives as long as the handle.
+#[unsafe(no_mangle)]
+pub extern "C" fn sumfact_device_notices(device: Option<&sumfact_device>) -> *const c_char {
+    device.map_or(c"", |device| &device.notices).as_ptr()
 }
 
 /// Waits until all queued work is done, and reports its failure.

@@ -12,6 +12,7 @@ mod coefficient;
 mod device;
 mod mesh;
 mod operator;
+mod queue;
 mod solver;
 mod space;
 mod status;

@@ -1,0 +1,192 @@
+//! The [`Driver`] over the functions of the caller's queue.
+
+use super::{Held, call, spirv, sumfact_argument};
+use crate::status::c_string;
+use std::ffi::c_void;
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::Arc;
+use sumfact_core::{Result, bail, ensure, error};
+use sumfact_driver::{
+    Arg, Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module, Place, Profile,
+};
+
+pub(super) fn driver(name: &str, queue: Arc<Held>) -> Result<Box<dyn Driver>> {
+    let table = &queue.0;
+    let limits = Limits {
+        threads_per_block: table.threads_per_block,
+        block: table.block,
+        grid: sumfact_opencl::GRID,
+        shared_bytes: table.shared_bytes,
+        f64: table.has_f64 != 0,
+        largest_allocation: table.largest_allocation_bytes,
+        memory: table.memory_bytes,
+        warp: 16,
+        compute_units: table.compute_units,
+    };
+    let is_described = !limits.block.contains(&0) && limits.threads_per_block > 0 && limits.compute_units > 0;
+    ensure!(is_described, Argument, "the queue states a limit of zero; fill in all that describes its device");
+    spirv::ensure_compiler()?;
+    let is_gpu = table.is_gpu != 0;
+    let options = sumfact_opencl::options(is_gpu && name.contains("Intel"), &limits);
+    let identity =
+        Identity { backend: "sycl", index: 0, name: name.into(), is_gpu, compiler: format!("ocloc {options}") };
+    let profile = Profile { name: "opencl", limits, prelude: sumfact_opencl::PRELUDE };
+    Ok(Box::new(Hosted { queue, identity, profile, options }))
+}
+
+struct Hosted {
+    queue: Arc<Held>,
+    identity: Identity,
+    profile: Profile,
+    options: String,
+}
+
+struct Allocation {
+    address: usize,
+    /// Where it is freed, unless it is the caller's.
+    queue: Option<Arc<Held>>,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Some(queue) = &self.queue {
+            let _ = queue.wait();
+            // SAFETY: the memory is ours, and its work is done.
+            let _ = unsafe { call!(queue, deallocate(with_exposed_provenance_mut(self.address))) };
+        }
+    }
+}
+
+fn address(memory: &Memory, offset: usize) -> *mut c_void {
+    let allocation: &Allocation = memory.downcast_ref().expect("the queue checks who owns a buffer");
+    with_exposed_provenance_mut(allocation.address + offset)
+}
+
+impl Driver for Hosted {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+        let mut made = null_mut();
+        // SAFETY: the call only writes the address.
+        unsafe { call!(self.queue, allocate(bytes, &mut made)) }?;
+        ensure!(!made.is_null(), Memory, "cannot allocate {bytes} bytes: out of memory; {MEMORY_REMEDY}");
+        Ok(Box::new(Allocation { address: made.expose_provenance(), queue: Some(self.queue.clone()) }))
+    }
+
+    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+        // SAFETY: the range is valid, and the call waits.
+        unsafe { call!(self.queue, copy(address(to, offset), from.as_ptr().cast(), from.len())) }
+    }
+
+    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the range is valid, and the call waits.
+        unsafe { call!(self.queue, copy(to.as_mut_ptr().cast(), address(from, offset), to.len())) }
+    }
+
+    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+        // SAFETY: the range is valid.
+        unsafe { call!(self.queue, zero(address(memory, offset), bytes)) }
+    }
+
+    fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
+        // SAFETY: the binary was just made.
+        unsafe { self.load(&spirv::compile(source, &self.options)?) }
+    }
+
+    unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
+        Ok(Arc::new(Program { queue: self.queue.clone(), spirv: binary.to_vec(), options: self.options.clone() }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue.wait()
+    }
+
+    fn interop(&self) -> Option<&dyn Interop> {
+        Some(self)
+    }
+}
+
+impl Interop for Hosted {
+    fn stream(&self) -> *mut c_void {
+        self.queue.0.context
+    }
+
+    fn place(&self, memory: &Memory) -> Place {
+        Place::of(address(memory, 0))
+    }
+
+    unsafe fn borrow(&self, memory: Foreign, bytes: usize, _: bool) -> Result<Box<Memory>> {
+        let Foreign::Pointer(start) = memory else { bail!(Argument, "a cl_mem needs an in-order queue; pass USM") };
+        // SAFETY: the call takes any address.
+        let check = |offset| unsafe { call!(self.queue, check(start.wrapping_byte_add(offset))) };
+        check(0).map_err(|cause| error!(Argument, "{start:p} is {cause}; allocate it with the same queue"))?;
+        ensure!(
+            check(bytes - 1).is_ok(),
+            Argument,
+            "the allocation at {start:p} ends before the {bytes} bytes that are needed"
+        );
+        Ok(Box::new(Allocation { address: start.expose_provenance(), queue: None }))
+    }
+
+    unsafe fn order(&self, _: *mut c_void, _: *mut c_void) -> Result<()> {
+        bail!(Unavailable, "this device has no native stream; order the queues yourself")
+    }
+}
+
+struct Program {
+    queue: Arc<Held>,
+    spirv: Vec<u8>,
+    options: String,
+}
+
+impl Module for Program {
+    fn binary(&self) -> Option<Vec<u8>> {
+        Some(self.spirv.clone())
+    }
+
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
+        let (spirv, options, name) = (&self.spirv, c_string(&self.options), c_string(name));
+        let (mut kernel, mut threads) = (null_mut(), 0);
+        // SAFETY: the arguments outlive the call, which writes only its two results.
+        unsafe {
+            call!(
+                self.queue,
+                build(spirv.as_ptr(), spirv.len(), options.as_ptr(), name.as_ptr(), &mut kernel, &mut threads)
+            )
+        }?;
+        Ok(Box::new(Kernel { queue: self.queue.clone(), handle: kernel.expose_provenance(), threads }))
+    }
+}
+
+struct Kernel {
+    queue: Arc<Held>,
+    handle: usize,
+    threads: usize,
+}
+
+impl Function for Kernel {
+    fn threads_per_block(&self) -> usize {
+        self.threads
+    }
+
+    /// SYCL does not tell. A kernel with too much fails to build or to launch.
+    fn shared_bytes(&self) -> usize {
+        0
+    }
+
+    unsafe fn launch(&self, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()> {
+        let encode = |arg: &Arg<'_>| {
+            let (value, bytes) = arg.encode(|memory| address(memory, 0).expose_provenance());
+            sumfact_argument { value, bytes: if matches!(arg, Arg::Buffer(_)) { 0 } else { bytes } }
+        };
+        let (kernel, args) = (with_exposed_provenance_mut(self.handle), args.iter().map(encode).collect::<Vec<_>>());
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { call!(self.queue, launch(kernel, grid.as_ptr(), block.as_ptr(), args.as_ptr(), args.len())) }
+    }
+}
