@@ -13,8 +13,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use std::any::Any;
 use std::ffi::c_void;
+use std::path::PathBuf;
 use std::ptr::with_exposed_provenance_mut;
-use sumfact::{DeviceOptions, Scalar};
+use sumfact::{DeviceOptions, Scalar, internal::with_wheels};
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Device(pub sumfact::Device);
@@ -22,22 +23,27 @@ pub struct Device(pub sumfact::Device);
 #[pymethods]
 impl Device {
     #[staticmethod]
-    fn open(py: Python<'_>, backend: Option<&str>, threads: Option<usize>) -> Outcome<Self> {
-        let options = backend.into_iter().fold(DeviceOptions::from_env(), DeviceOptions::backend);
+    fn open(py: Python<'_>, backend: Option<&str>, threads: Option<usize>, sites: Vec<PathBuf>) -> Outcome<Self> {
+        let options = backend.into_iter().fold(with_wheels(DeviceOptions::from_env(), &sites), DeviceOptions::backend);
         released(py, || Ok(Self(threads.into_iter().fold(options, DeviceOptions::threads).open()?)))
     }
 
     #[staticmethod]
-    fn from_stream(py: Python<'_>, is_cuda: bool, stream: usize) -> Outcome<Self> {
+    fn from_stream(py: Python<'_>, is_cuda: bool, stream: usize, sites: Vec<PathBuf>) -> Outcome<Self> {
+        let options = with_wheels(DeviceOptions::from_env(), &sites);
         let adopt = if is_cuda { sumfact::Device::from_cuda_stream } else { sumfact::Device::from_hip_stream };
         // SAFETY: Python's libraries hand streams round as integers, and the user vouches for this one.
-        released(py, || Ok(Self(unsafe { adopt(with_exposed_provenance_mut(stream), &DeviceOptions::from_env()) }?)))
+        released(py, || Ok(Self(unsafe { adopt(with_exposed_provenance_mut(stream), &options) }?)))
     }
 
     /// Returns the backend, the index, the name, and whether it is a GPU.
     fn describe(&self) -> (&str, usize, &str, bool) {
         let info = self.0.info();
         (info.backend, info.index, &info.name, info.is_gpu)
+    }
+
+    fn notices(&self) -> &[String] {
+        self.0.notices()
     }
 
     /// Returns DLPack's type and index.

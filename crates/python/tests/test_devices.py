@@ -1,10 +1,15 @@
 """Device arrays. `Peer` plays CuPy's part on the stand-in for CUDA and HIP, whose streams run only when waited for."""
 
+import contextlib
 import ctypes
 import os
+import subprocess
+import sys
+import types
 import weakref
 from collections.abc import Iterator
 from ctypes import PYFUNCTYPE, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -195,6 +200,88 @@ def test_an_array_on_another_device_is_refused(peer: Peer, a: Operator) -> None:
     for operator, x in [(a, PeerArray(peer, X, index=1)), (ON_CPU, PeerArray(peer, X))]:
         with pytest.raises(ValueError, match="move it there"):
             operator @ x
+
+
+def test_repeated_calls_neither_allocate_nor_free(peer: Peer, a: Operator) -> None:
+    x, solver = Vector(X, device=a.device), Solver(a)
+
+    def calls() -> int:
+        assert_allclose(a @ X, AX)
+        assert_allclose(solver.solve(a @ x)[0], X, rtol=1e-8)
+        return peer.library.stand_in_memory_calls()
+
+    calls()
+    assert calls() == calls()
+
+
+def test_a_result_that_its_consumer_still_reads_is_not_reused(peer: Peer, a: Operator) -> None:
+    x, ones = Vector(X, device=a.device), Vector(ONES, device=a.device)
+    managed = peer.consume(a @ x)
+    values = peer.download(managed.data, wait=False)
+    ctypes.CFUNCTYPE(None, c_void_p)(managed.deleter)(ctypes.addressof(managed))
+    np.asarray(a @ ones)
+    peer.call("wait", peer.stream)
+    assert_allclose(values, AX)
+
+
+def test_a_tensor_need_not_be_on_the_current_device(peer: Peer, monkeypatch: pytest.MonkeyPatch) -> None:
+    current = [0]
+
+    @contextlib.contextmanager
+    def switch(device: Any) -> Iterator[None]:
+        context = c_void_p()
+        peer.library.cuDevicePrimaryCtxRetain(byref(context), device.index)
+        peer.library.cuCtxPushCurrent_v2(context)
+        peer.library.hipSetDevice(device.index)
+        current.append(device.index)
+        try:
+            yield
+        finally:
+            current.pop()
+            peer.library.cuCtxPopCurrent_v2(byref(context))
+            peer.library.hipSetDevice(current[-1])
+
+    class Stream:
+        device, cuda_stream = types.SimpleNamespace(type="cuda", index=1), 0
+
+    class Tensor(PeerArray):
+        """Refuses as PyTorch's does."""
+
+        device = Stream.device
+
+        def __dlpack__(self, **options: Any) -> Any:
+            if current[-1] != self.device.index:
+                raise BufferError("the tensor is not on the current device")
+            return super().__dlpack__(**options)
+
+    cuda = types.SimpleNamespace(device=switch, Stream=Stream)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, cuda=cuda))
+    for device in [Device(f"{peer.backend}:1"), getattr(Device, f"from_{peer.backend}_stream")(Stream())]:
+        with switch(Stream.device):
+            x = Tensor(Peer(peer.backend, peer.library), X, index=1)
+        assert_allclose(problem(device)[1] @ x, AX)
+        assert current == [0]
+
+
+def test_the_vendors_wheels_are_found_with_no_variable_set(peer: Peer, tmp_path: Path) -> None:
+    maps = Path("/proc/self/maps").read_text().split()
+    stand_in = next(path for path in maps if path.endswith("libstand-in.so"))
+    driver, compiler = {
+        "cuda": ("driver/libcuda.so.1", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"),
+        "hip": ("_rocm_sdk_core/lib/libamdhip64.so.6", "_rocm_sdk_core/lib/libhiprtc.so.6"),
+    }[peer.backend]
+
+    def run_with(library: str) -> subprocess.CompletedProcess[str]:
+        (tmp_path / library).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / library).symlink_to(stand_in)
+        code = f"import sys; sys.path = {[*sys.path, str(tmp_path)]}; import sumfact; print(sumfact.Device(threads=1))"
+        variables = {"LD_LIBRARY_PATH": str(tmp_path / "driver")}
+        return subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True, check=True)
+
+    without = run_with(driver)
+    assert "<Device cpu:0" in without.stdout and f"Notice: running on cpu, since {peer.backend}" in without.stderr
+    complete = run_with(compiler)
+    assert f"<Device {peer.backend}:0" in complete.stdout and not complete.stderr
 
 
 def test_vectors_stay_on_an_opencl_device() -> None:

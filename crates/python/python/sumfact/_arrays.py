@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._checks import converted, count, precision, unmasked
-from ._device import Device, chosen
+from ._device import Device, chosen, device_of
 
 
 class SupportsDlpack(Protocol):
@@ -212,10 +212,11 @@ class Call:
             else:
                 self._must_wait |= not self.device._is_on_callers_stream
             self._has_device_input = True
-        try:
-            capsule = value.__dlpack__(**options, max_version=(1, 0))
-        except TypeError:
-            capsule = value.__dlpack__(**options)
+        with device_of(value):
+            try:
+                capsule = value.__dlpack__(**options, max_version=(1, 0))
+            except TypeError:
+                capsule = value.__dlpack__(**options)
         if writable and not _is_mutable(value, capsule):
             raise ValueError(
                 f"{name} is read-only or immutable, so it cannot take a result; leave it out for a new one"

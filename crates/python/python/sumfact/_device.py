@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import dataclasses
 import functools
+import sys
+from pathlib import Path
 from typing import Any
 
 from . import _native
 from ._checks import count, instance
+from ._notices import announce
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,14 +33,15 @@ class Device:
     `backend` is "auto", "cpu", "cuda", "hip" or "opencl", each with an optional ":INDEX". The default is
     `SUMFACT_BACKEND`, or the best device present. `threads` gives the CPU backend that many threads instead of all.
 
-    Raises RuntimeError if the device is missing: there is no fall-back.
+    Raises RuntimeError if the device is missing: there is no fall-back. "auto" warns of a GPU that it cannot use.
     """
 
     _is_on_callers_stream = False
 
     def __init__(self, backend: str | None = None, *, threads: int | None = None) -> None:
         backend = None if backend is None else instance("backend", backend, str)
-        self._native = _native.Device.open(backend, None if threads is None else count("threads", threads))
+        self._native = _native.Device.open(backend, None if threads is None else count("threads", threads), _sites())
+        announce(self._native.notices())
 
     @staticmethod
     def from_cuda_stream(stream: Any) -> Device:
@@ -55,7 +60,9 @@ class Device:
     @staticmethod
     def _on_stream(is_cuda: bool, stream: Any) -> Device:
         device, handle = object.__new__(Device), getattr(stream, "ptr", getattr(stream, "cuda_stream", stream))
-        device._native = _native.Device.from_stream(is_cuda, count("stream", handle))
+        # The handle of a default stream means that of the current device.
+        with device_of(stream):
+            device._native = _native.Device.from_stream(is_cuda, count("stream", handle), _sites())
         # Memory is freed on the stream, and an exported array may hold some until the interpreter ends.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
         device._is_on_callers_stream = True
@@ -92,6 +99,25 @@ class Device:
 
     def __repr__(self) -> str:
         return f"<Device {self.backend}:{self.index} ({self.name})>"
+
+
+def _sites() -> list[str]:
+    """Return the folders that may hold NVIDIA's and AMD's wheels: this package's, and then those of the import path."""
+    return [str(Path(__file__).parents[1]), *(site for site in sys.path if Path(site).is_absolute())]
+
+
+def device_of(value: Any) -> contextlib.AbstractContextManager[Any]:
+    """Make the GPU of a PyTorch tensor or stream, or of a CuPy array, current for a `with` block.
+
+    PyTorch exports a tensor only then, and both order an export after the current stream of the current device.
+    """
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    context: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
+    if torch and isinstance(value, torch.Tensor | torch.cuda.Stream) and value.device.type == "cuda":
+        context = torch.cuda.device(value.device)
+    elif cupy and isinstance(value, cupy.ndarray):
+        context = value.device
+    return context
 
 
 @functools.cache
