@@ -60,13 +60,21 @@ EXPORT int hipStreamDestroy(void *stream) { return kept(destroy_stream(current, 
 EXPORT int hipStreamSynchronize(void *stream) { return kept(synchronize(current, stream)); }
 EXPORT int hipMalloc(void **address, size_t bytes) { return kept(allocate(current, address, bytes)); }
 EXPORT int hipFree(void *address) { return kept(release(current, address)); }
-EXPORT int hipMemcpyHtoDAsync(void *to, void *from, size_t n, void *on) { return kept(upload(current, to, from, n, on)); }
-EXPORT int hipMemcpyDtoHAsync(void *to, void *from, size_t n, void *on) { return kept(download(current, to, from, n, on)); }
+EXPORT int hipMemcpyHtoDAsync(void *to, void *from, size_t n, void *on) {
+    return kept(upload(current, to, from, n, on));
+}
+EXPORT int hipMemcpyDtoHAsync(void *to, void *from, size_t n, void *on) {
+    return kept(download(current, to, from, n, on));
+}
 EXPORT int hipMemsetD8Async(void *to, unsigned char v, size_t n, void *on) { return kept(fill(current, to, v, n, on)); }
 EXPORT int hipModuleLoadData(void **module, const void *binary) { return kept(load(current, module, binary)); }
 EXPORT int hipModuleUnload(void *module) { return kept(unload(current, module)); }
-EXPORT int hipModuleGetFunction(Kernel **f, void *module, const char *name) { return kept(find(current, f, module, name)); }
-EXPORT int hipFuncGetAttribute(int *value, int attribute, Kernel *f) { return kept(kernel_attribute(value, attribute, f)); }
+EXPORT int hipModuleGetFunction(Kernel **f, void *module, const char *name) {
+    return kept(find(current, f, module, name));
+}
+EXPORT int hipFuncGetAttribute(int *value, int attribute, Kernel *f) {
+    return kept(kernel_attribute(value, attribute, f));
+}
 EXPORT int hipModuleLaunchKernel(Kernel *f, unsigned gx, unsigned gy, unsigned gz, unsigned x, unsigned y, unsigned z,
                                  unsigned shared, void *on, void **args, void **extra) {
     return kept(shared || extra ? INVALID_VALUE : launch(current, f, {gx, gy, gz}, {x, y, z}, on, args));

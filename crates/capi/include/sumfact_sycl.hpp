@@ -56,7 +56,8 @@ struct sycl_queue {
         submit([&](sycl::handler &handler) { handler.memset(memory, 0, bytes); });
     }
 
-    void build(const uint8_t *spirv, size_t bytes, const char *options, const char *name, void **made, size_t *threads) {
+    void build(const uint8_t *spirv, size_t bytes, const char *options, const char *name, void **made,
+               size_t *threads) {
         const auto *start = reinterpret_cast<const std::byte *>(spirv);
         auto source = syclx::create_kernel_bundle_from_source(queue.get_context(), syclx::source_language::spirv,
                                                               std::vector<std::byte>(start, start + bytes));
@@ -67,7 +68,8 @@ struct sycl_queue {
         *made = &kernels.emplace_back(kernel);
     }
 
-    void launch(void *kernel, const size_t *grid, const size_t *block, const sumfact_argument *arguments, size_t count) {
+    void launch(void *kernel, const size_t *grid, const size_t *block, const sumfact_argument *arguments,
+                size_t count) {
         submit([&](sycl::handler &handler) {
             for (size_t i = 0; i < count; i++) {
                 const sumfact_argument &argument = arguments[i];
