@@ -9,12 +9,28 @@
 #define DECLARE_INPUT(n) , GLOBAL const real *RESTRICT input##n, GLOBAL const u32 *RESTRICT entries##n
 #define DECLARE_PARAMETER(n) , real parameter##n
 
+// Returns a value with the sign of an entry.
+DEVICE real with_sign(real value, u32 entry) {
+    union {
+        real value;
+        real_bits bits;
+    } number;
+    number.value = value;
+    number.bits ^= (real_bits)(entry & ~ABSENT) << (8 * sizeof(real) - 32);
+    return number.value;
+}
+
+// Returns what an entry reads. Nothing here branches, so that a thread can wait for many entries at once. Even an empty
+// buffer has room for one number.
+DEVICE real gather(GLOBAL const real *input, u32 entry) {
+    const u32 index = entry & ABSENT;
+    const real value = input[index == ABSENT ? 0 : index];
+    return index == ABSENT ? 0 : with_sign(value, entry);
+}
+
 // Returns number `at` of a field, counting cell by cell.
 DEVICE real fetch(GLOBAL const real *input, GLOBAL const u32 *entries, int indexed, u64 at) {
-    if (!indexed) return input[at];
-    const u32 entry = entries[at], index = entry & ABSENT;
-    const real value = index == ABSENT ? 0 : input[index];
-    return entry == index ? value : -value;
+    return indexed ? gather(input, entries[at]) : input[at];
 }
 
 // Only a kernel says `RESTRICT`: Oclgrind cannot run what an inlined function with it compiles to.
@@ -23,18 +39,18 @@ DEVICE real fetch(GLOBAL const real *input, GLOBAL const u32 *entries, int index
 #define DECLARE_OUTPUT OUTPUT_AS(RESTRICT)
 #define OUTPUT output, terms, targets, len, add
 
-// Writes number `at` of the output. No two threads share a target: one below `len` is an unknown that no other entry
-// touches, and the others are places in `terms`, which `sum_terms` adds up afterwards.
+// Returns where a target that is not absent leads. No two threads share one: a target below `len` is an unknown that no
+// other entry touches, and the others are places in `terms`, which `sum_terms` adds up afterwards.
+DEVICE GLOBAL real *destination(OUTPUT_AS(const), u32 target) {
+    const u32 index = target & ABSENT;
+    return (index < len ? output : terms) + (index < len ? index : index - len);
+}
+
+// Writes number `at` of the output.
 DEVICE void put(OUTPUT_AS(const), int indexed, u64 at, real value) {
-    if (indexed) {
-        const u32 target = targets[at], index = target & ABSENT;
-        if (target != index) value = -value;
-        if (index >= len) {
-            if (index != ABSENT) terms[index - len] = value;
-            return;
-        }
-        at = index;
-    }
-    if (add) value += output[at];
-    output[at] = value;
+    const u32 target = indexed ? targets[at] : 0, index = target & ABSENT;
+    if (index == ABSENT) return;
+    GLOBAL real *to = indexed ? destination(OUTPUT, target) : output + at;
+    value = with_sign(value, target);
+    *to = add && (!indexed || index < len) ? *to + value : value;
 }

@@ -1,94 +1,55 @@
 // A form of known sizes: a block takes CELLS cells, with a sheet of SHEET_X × SHEET_Y threads for each.
 //
-// FORWARD gathers blocks into shared memory and sweeps them in place: a thread takes a whole line into registers, so
-// that the matrix is a constant. Then each thread walks up the column of points above its place in the sheet. The last
-// sweep to each slot is done there, slice by slice, so that no cube of derivatives is ever stored; along z it stays in
-// registers. BACKWARD takes the columns through the transposed sweeps and scatters them.
+// A thread gathers a column of each block along z. FORWARD takes the blocks to the points in steps: a thread holds a
+// whole line of a cube in registers, so that each matrix entry is a constant, and cubes pass through shared memory to
+// change their axis. Then a thread walks up one column of points. BACKWARD has the transposed steps, and ends in the
+// columns that are scattered. Global memory is asked well before its answer is needed, and for many numbers at once.
 //
 // The form arrives as lists of the macros below, whose arguments are all constants, so every loop unrolls.
 
 #define THREADS (SHEET_X * SHEET_Y * CELLS)
+#define SHEET_POINTS (POINTS_X * POINTS_Y)
+#define EACH(k, count) UNROLL for (int k = 0; k < (count); k++)
 
-// A tensor in a cell's shared memory.
-typedef struct {
-    int extent[3], stride[3], start;
-} Cube;
-
-CONSTANT Cube cubes[] = {CUBES};
 // The matrices, each with a row for every number that it makes, and the rulers.
 CONSTANT real numbers[] = {NUMBERS};
 
-#define EXTENT(cube, axis) cubes[cube].extent[axis]
-#define STRIDE(cube, axis) cubes[cube].stride[axis]
-#define VOLUME(cube) (EXTENT(cube, 0) * EXTENT(cube, 1) * EXTENT(cube, 2))
+// Adding to this zero, unlike the positive one, changes no number, so compilers leave the addition out.
+#define NOTHING (-(real)0)
 
-// Deals the numbers below `count` out to the threads of the block.
-#define DEAL(i, count)                                                 \
-    UNROLL for (int dealt = 0, i = thread; dealt < (count); dealt += THREADS, i += THREADS) if (i < (count))
-
-DEVICE int place(int cube, int x, int y, int z) {
-    return cubes[cube].start + x + y * STRIDE(cube, 1) + z * STRIDE(cube, 2);
-}
-
-// Returns where number `i` of a cube is, counting on through the cells of the block.
-DEVICE int nth(int cube, u32 i) {
-    const u32 nx = EXTENT(cube, 0), ny = EXTENT(cube, 1), nz = EXTENT(cube, 2);
-    return i / (nx * ny * nz) * WORDS + place(cube, i % nx, i / nx % ny, i / (nx * ny) % nz);
-}
-
-// Contracts every line of cube `from` along `axis` into cube `to`, which may be in the same place.
-DEVICE void sweep(LOCAL real *memory, int thread, int from, int to, int axis, int matrix, int accumulate) {
-    const int a = axis == 0 ? 1 : 0, b = axis == 2 ? 1 : 2, columns = EXTENT(from, axis);
-    const u32 na = EXTENT(from, a), nb = EXTENT(from, b);
-    DEAL(i, (int)(CELLS * na * nb)) {
-        const int cell = i / (na * nb), ia = i % na, ib = i / na % nb;
-        const int source = cell * WORDS + cubes[from].start + ia * STRIDE(from, a) + ib * STRIDE(from, b);
-        const int target = cell * WORDS + cubes[to].start + ia * STRIDE(to, a) + ib * STRIDE(to, b);
-        real line[LONGEST];
-        UNROLL for (int k = 0; k < columns; k++) line[k] = memory[source + k * STRIDE(from, axis)];
-        UNROLL for (int row = 0; row < EXTENT(to, axis); row++) {
-            real sum = numbers[matrix + row * columns] * line[0];
-            UNROLL for (int k = 1; k < columns; k++) sum += numbers[matrix + row * columns + k] * line[k];
-            if (accumulate) sum += memory[target + row * STRIDE(to, axis)];
-            memory[target + row * STRIDE(to, axis)] = sum;
+// Adds the product of a matrix and a line to `to`. If the matrix has a `parity`, 1 or −1, only its upper rows are given,
+// each as an even part and then an odd part, and a pair of rows takes the products of one.
+DEVICE void sweep(const real *from, real *to, int rows, int columns, int matrix, int parity) {
+    const int evens = parity ? (columns + 1) / 2 : columns;
+    real folded[LONGEST];
+    EACH(k, columns) {
+        const int mirror = columns - 1 - k;
+        folded[k] = !parity || k == mirror ? from[k] : k < mirror ? from[mirror] + from[k] : from[mirror] - from[k];
+    }
+    EACH(row, parity ? (rows + 1) / 2 : rows) {
+        const int mirror = parity ? rows - 1 - row : row, is_middle = parity && row == mirror;
+        real even = NOTHING, odd = NOTHING;
+        EACH(k, columns) {
+            if (k < evens && !(is_middle && parity < 0)) even += numbers[matrix + row * columns + k] * folded[k];
+            if (k >= evens && !(is_middle && parity > 0)) odd += numbers[matrix + row * columns + k] * folded[k];
         }
+        to[row] += even + odd;
+        if (mirror != row) to[mirror] += parity > 0 ? even - odd : odd - even;
     }
 }
 
-// Returns the number at (x, y, z) of the contraction of a cube along x or y.
-DEVICE real across(LOCAL const real *own, int cube, int axis, int matrix, int x, int y, int z) {
-    const int columns = EXTENT(cube, axis), row = matrix + (axis == 0 ? x : y) * columns;
-    const int source = place(cube, axis == 0 ? 0 : x, axis == 0 ? y : 0, z);
-    real sum = numbers[row] * own[source];
-    UNROLL for (int k = 1; k < columns; k++) sum += numbers[row + k] * own[source + k * STRIDE(cube, axis)];
-    return sum;
+// Returns where a thread's line along `axis` starts in shared memory, if a cell has a × b such lines.
+DEVICE int line_start(u32 thread, int axis, u32 a, u32 b) {
+    return thread / (a * b) * WORDS + thread % a * (axis == 0 ? ROW : 1) + thread / a % b * (axis == 2 ? ROW : PLANE);
 }
 
-// Returns the number at height `z` of the contraction of a column.
-DEVICE real along(const real *column, int height, int matrix, int z) {
-    real sum = numbers[matrix + z * height] * column[0];
-    UNROLL for (int k = 1; k < height; k++) sum += numbers[matrix + z * height + k] * column[k];
-    return sum;
+// Returns where a thread's column starts in a field, if each cell has `size` numbers and `count` columns from `offset`
+// on. The block has `filled` cells from `first`; threads beyond them repeat the last one, and store nothing.
+DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, u32 offset) {
+    const u32 cell = thread / count < filled ? thread / count : filled - 1;
+    return (u64)(first + cell) * size + offset + thread % count;
 }
-
-// The last block is filled with copies of the last cell, which reach every barrier and are not stored.
-#define CLAMPED(cell) ((cell) < cells ? (cell) : cells - 1)
-#define COVERS(cube) (x < EXTENT(cube, 0) && y < EXTENT(cube, 1))
-#define UP(cube) UNROLL for (int k = 0; k < EXTENT(cube, 2); k++)
-
-// The steps of FORWARD and BACKWARD. A cell has `size` numbers in a field, and a block starts at `offset` among them.
-#define WAIT() BARRIER();
-#define SWEEP(from, to, axis, matrix, accumulate) sweep(memory, thread, from, to, axis, matrix, accumulate);
-#define LOAD(cube, n, indexed, size, offset)                                                       \
-    DEAL(i, CELLS * VOLUME(cube)) {                                                                \
-        const u64 at = (u64)CLAMPED(first + i / VOLUME(cube)) * size + offset + i % VOLUME(cube);  \
-        memory[nth(cube, i)] = fetch(input##n, entries##n, indexed, at);                           \
-    }
-#define STORE_EACH(count, indexed, size, offset, value)                                            \
-    DEAL(i, CELLS * count) if (first + i / count < cells)                                          \
-        put(OUTPUT, indexed, (u64)(first + i / count) * size + offset + i % count, value);
-#define STORE(cube, indexed, size, offset) STORE_EACH(VOLUME(cube), indexed, size, offset, memory[nth(cube, i)])
-#define STORE_ZEROS(count, indexed, size, offset) STORE_EACH(count, indexed, size, offset, 0)
+#define START(count, size, offset) column_start(thread, first, filled, count, size, offset)
 
 // Intel's runtime for CPUs, which alone has this extension, miscompiles sums that stay in registers across barriers.
 #ifdef cl_intel_vec_len_hint
@@ -97,63 +58,115 @@ DEVICE real along(const real *column, int height, int matrix, int z) {
 #define CARRIED
 #endif
 
-// COLUMNS and SUMS list the cubes whose columns are read from, and summed in, registers.
-#define READ_COLUMN(cube)                                              \
-    real column##cube[LONGEST];                                        \
-    UP(cube) column##cube[k] = COVERS(cube) ? own[place(cube, x, y, k)] : 0;
-#define START_SUM(cube)              \
-    CARRIED real sum##cube[LONGEST]; \
-    UP(cube) sum##cube[k] = 0;
-#define WRITE_SUM(cube) \
-    if (COVERS(cube)) UP(cube) own[place(cube, x, y, k)] = sum##cube[k];
+// A column stays in its thread's registers from one phase to another.
+#define COLUMN(cube, height)           \
+    CARRIED real column##cube[height]; \
+    EACH(k, height) column##cube[k] = 0;
 
-// The steps of ARGUMENTS, which set input `i` of the program. A slot that `varies` not is the same throughout a cell.
-#define FETCH(i, varies, n, indexed, size, offset) \
-    in[i] = fetch(input##n, entries##n, indexed, (u64)CLAMPED(cell) * size + offset + (varies ? point : 0));
-#define VALUE(i, varies, cube) in[i] = own[varies ? place(cube, x, y, z) : place(cube, 0, 0, 0)];
-#define ACROSS(i, cube, axis, matrix) in[i] = across(own, cube, axis, matrix, x, y, z);
-#define ALONG(i, cube, matrix) in[i] = along(column##cube, EXTENT(cube, 2), matrix, z);
-#define RULER(i, axis, ruler) in[i] = numbers[ruler + (axis == 0 ? x : axis == 1 ? y : z)];
+// Gathering and scattering. Each has two halves, so that all indices are on their way before any is needed.
+#define ENTRIES(cube, n, indexed, count, height, size, offset) \
+    u32 entry##cube[height];                                   \
+    if (indexed) EACH(k, height) entry##cube[k] = entries##n[START(count, size, offset) + k * count];
+#define GATHER(cube, n, indexed, count, height, size, offset) \
+    EACH(k, height)                                           \
+    column##cube[k] = indexed ? gather(input##n, entry##cube[k]) : input##n[START(count, size, offset) + k * count];
+#define TARGETS(cube, indexed, count, height, size, offset) \
+    u32 target##cube[height];                               \
+    if (indexed) EACH(k, height) target##cube[k] = targets[START(count, size, offset) + k * count];
+#define SCATTER(cube, indexed, count, height, size, offset)                                         \
+    if (thread < filled * count) {                                                                  \
+        GLOBAL real *to[height];                                                                    \
+        real sum[height];                                                                           \
+        EACH(k, height) {                                                                           \
+            const u64 at = START(count, size, offset) + k * count;                                  \
+            to[k] = indexed ? destination(OUTPUT, target##cube[k]) : output + at;                   \
+            sum[k] = indexed ? with_sign(column##cube[k], target##cube[k]) : column##cube[k];       \
+        }                                                                                           \
+        if (add) EACH(k, height) if (!indexed || (target##cube[k] & ABSENT) < len) sum[k] += *to[k]; \
+        EACH(k, height) if (!indexed || (target##cube[k] & ABSENT) != ABSENT) *to[k] = sum[k];      \
+    }
+
+// Copies the `size` numbers that a field has for each cell to shared memory, where they follow the planes.
+#define OTHERS(cell, i) memory[(cell) * WORDS + PLANES * PLANE + (i)]
+#define STAGE(n, indexed, size, start)                                          \
+    EACH(round, (CELLS * size + THREADS - 1) / THREADS) {                       \
+        const u32 i = thread + round * THREADS;                                 \
+        const real value = fetch(input##n, entries##n, indexed, column_start(i, first, filled, size, size, 0)); \
+        if (i < CELLS * size) OTHERS(i / size, start + i % size) = value;       \
+    }
+
+// A step of FORWARD or BACKWARD. Lines start as zero, and are added to. A cube in shared memory has a first `plane`.
+#define STEP(axis, a, b)                                  \
+    if (thread < CELLS * a * b) {                         \
+        LOCAL real *own = memory + line_start(thread, axis, a, b); \
+        const int stride = axis == 0 ? 1 : axis == 1 ? ROW : PLANE;
+#define END_STEP }
+#define LINE(cube, len)   \
+    real line##cube[len]; \
+    EACH(k, len) line##cube[k] = NOTHING;
+#define LOAD(cube, len, plane) EACH(k, len) line##cube[k] += own[plane * PLANE + k * stride];
+#define STORE(cube, len, plane) EACH(k, len) own[plane * PLANE + k * stride] = line##cube[k];
+#define RECALL(cube, len) EACH(k, len) line##cube[k] += column##cube[k];
+#define KEEP(cube, len) EACH(k, len) column##cube[k] = line##cube[k];
+#define SWEEP(from, to, rows, columns, matrix, parity) sweep(line##from, line##to, rows, columns, matrix, parity);
+
+// STREAMS lists the inputs `i` of the program that are stored for each point. They are read AHEAD heights early.
+#define READ_STREAM(i, n, size, offset, z) stream##i[z] = input##n[START(SHEET_POINTS, size, offset) + (z) * SHEET_POINTS];
+#define START_STREAM(i, n, size, offset) \
+    real stream##i[POINTS_Z + AHEAD];    \
+    EACH(z, AHEAD) READ_STREAM(i, n, size, offset, z)
+#define FROM_STREAM(i, n, size, offset)                                      \
+    if (z + AHEAD < POINTS_Z) READ_STREAM(i, n, size, offset, z + AHEAD)     \
+    in[i] = stream##i[z];
+
+// These set input `i` of the program: INVARIANTS once for a column, and ARGUMENTS at each height `z`.
+#define STAGED(i, start) in[i] = OTHERS(thread / SHEET_POINTS, start);
+#define FETCH(i, n, indexed, size, offset) \
+    in[i] = fetch(input##n, entries##n, indexed, START(SHEET_POINTS, size, offset) - thread % SHEET_POINTS);
 #define PARAMETER(i, n) in[i] = parameter##n;
+#define RULER(i, axis, ruler) \
+    in[i] = numbers[ruler + (axis == 0 ? thread % POINTS_X : axis == 1 ? thread / POINTS_X % POINTS_Y : z)];
+#define FROM_COLUMN(i, cube) in[i] = column##cube[z];
+#define FROM_SHARED(i, plane) in[i] = own[(plane + z) * PLANE];
 
-// The steps of DELIVERIES, which pass on output `i` of the program, and of EXCHANGES, which follow a barrier.
-// Successive heights take turns in the two planes of a `slice`, so one barrier for each is enough.
+// DELIVERIES pass on output `i` of the program.
+#define TO_COLUMN(i, cube) column##cube[z] = out[i];
+#define TO_SHARED(i, plane) own[(plane + z) * PLANE] = out[i];
 #define PUT(i, indexed, size, offset) \
-    if (cell < cells) put(OUTPUT, indexed, (u64)cell * size + offset + point, out[i]);
-#define ADD(i, cube) sum##cube[z] += out[i];
-#define ADD_ALONG(i, cube, matrix) UP(cube) sum##cube[k] += numbers[matrix + k * POINTS_Z + z] * out[i];
-#define POST(i, slice) own[place(slice, x, y, z % 2)] = out[i];
-#define ADD_ACROSS(slice, cube, axis, matrix) \
-    if (COVERS(cube)) sum##cube[z] += across(own, slice, axis, matrix, x, y, z % 2);
+    if (thread < filled * SHEET_POINTS) put(OUTPUT, indexed, START(SHEET_POINTS, size, offset) + z * SHEET_POINTS, out[i]);
 
-// Spelled out for each height, since not every compiler unrolls a loop around a barrier.
-#define SLICE(height)                                             \
-    {                                                             \
-        const int z = height;                                     \
-        if (x < POINTS_X && y < POINTS_Y) {                       \
-            const int point = x + POINTS_X * (y + POINTS_Y * z);  \
-            real in[ARGUMENT_COUNT + 1], out[RESULT_COUNT + 1];   \
-            ARGUMENTS                                             \
-            program(in, out);                                     \
-            DELIVERIES                                            \
-        }                                                         \
-        EXCHANGES                                                 \
+// Spelled out for each height, since not every compiler unrolls so long a loop.
+#define POINT(height)         \
+    {                         \
+        const int z = height; \
+        STREAMS(FROM_STREAM)  \
+        ARGUMENTS             \
+        program(in, out);     \
+        DELIVERIES            \
     }
 
 KERNEL(SHEET_X, SHEET_Y, CELLS)
 void specialized(u64 first_block, DECLARE_OUTPUT INPUTS(DECLARE_INPUT) PARAMETERS(DECLARE_PARAMETER), u32 cells) {
     SHARED real memory[CELLS * WORDS];
-    // The remainders change nothing, but tell the compiler which of the tests on x and y always hold.
-    const int x = (u32)THREAD_X % SHEET_X, y = (u32)THREAD_Y % SHEET_Y;
-    const int thread = x + SHEET_X * (y + SHEET_Y * ((u32)THREAD_Z % CELLS));
-    const u32 first = BLOCK * CELLS, cell = first + THREAD_Z;
-    LOCAL real *own = memory + THREAD_Z * WORDS;
+    // The remainder changes nothing, but tells the compiler which of the tests on the thread always hold.
+    const u32 thread = (u32)(THREAD_X + SHEET_X * (THREAD_Y + SHEET_Y * THREAD_Z)) % THREADS;
+    const u32 first = BLOCK * CELLS, filled = cells - first < CELLS ? cells - first : CELLS;
+    COLUMNS
+    STREAMS(START_STREAM)
+    if (thread < CELLS * GATHERED) {
+        ALL_ENTRIES
+        GATHERS
+    }
+    STAGES
     FORWARD
-    COLUMNS(READ_COLUMN)
-    SUMS(START_SUM)
-    HEIGHTS(SLICE)
-    // The output's cubes take the place of the inputs'.
-    BARRIER();
-    SUMS(WRITE_SUM)
+    if (thread < CELLS * SHEET_POINTS) {
+        LOCAL real *own = memory + line_start(thread, 2, POINTS_X, POINTS_Y);
+        real in[ARGUMENT_COUNT + 1], out[RESULT_COUNT + 1];
+        const int z = 0;
+        INVARIANTS
+        HEIGHTS(POINT)
+    }
+    ALL_TARGETS
     BACKWARD
+    SCATTERS
 }

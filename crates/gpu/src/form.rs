@@ -70,7 +70,7 @@ impl Pass {
                 (plan, blueprint)
             })?;
             let (blocks, scratch_bytes, tables, sizes) = match &plan.method {
-                Method::Specialized(_) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
+                Method::Specialized(..) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
                 Method::Fallback(table) => {
                     let blocks = table.blocks(precision, kernel.block[0], context.queue.limits());
                     let tables = [context.upload(&table.encode())?, context.upload_reals(&table.numbers.0, precision)?];

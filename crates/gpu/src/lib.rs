@@ -12,6 +12,7 @@
 //! A launch is safe if the kernel stays inside its buffers. Each task checks its own indices and shapes when it is
 //! prepared, and the length of every buffer when it runs.
 
+mod banks;
 mod dry;
 mod expected;
 mod fallback;
@@ -22,6 +23,7 @@ mod linear;
 mod map;
 mod plan;
 mod restriction;
+mod schedule;
 mod source;
 mod specialized;
 mod square;

@@ -1,9 +1,10 @@
 //! The dispatcher: which kernel a form gets on a device, and why.
 
+use crate::banks::Strides;
 use crate::fallback::Table;
 use crate::launch::{Blueprint, THREADS, row_of_threads};
 use crate::source::Text;
-use crate::specialized::Schedule;
+use crate::specialized::Specialized;
 use sumfact_core::Precision;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Choice, Packing};
@@ -21,7 +22,7 @@ pub struct Plan {
 }
 
 pub(crate) enum Method {
-    Specialized(Schedule),
+    Specialized(Box<Specialized>, Strides),
     Fallback(Table),
 }
 
@@ -31,7 +32,9 @@ impl Plan {
         let attempt = match packing {
             Some(_) => Err("element matrices are made only once".into()),
             None if form.fallback => Err("the fallback was asked for".into()),
-            None => Self::specialized(Schedule::new(form), precision, limits),
+            // A long last axis is better spread over threads than left to the fallback.
+            None => Self::specialized(form, true, precision, limits)
+                .or_else(|_| Self::specialized(form, false, precision, limits)),
         };
         attempt.unwrap_or_else(|reason| {
             let (table, block) = (Table::new(form, packing), [row_of_threads(limits), 1, 1]);
@@ -41,8 +44,9 @@ impl Plan {
     }
 
     /// Fits a schedule into blocks, or says why it does not fit.
-    fn specialized(schedule: Schedule, precision: Precision, limits: &Limits) -> Result<Self, String> {
-        let ([x, y, z], bytes) = (schedule.extents, schedule.words * precision.bytes());
+    fn specialized(form: &Form, upright: bool, precision: Precision, limits: &Limits) -> Result<Self, String> {
+        let kernel = Specialized::new(form, upright)?;
+        let ([x, y], z, bytes) = (kernel.sheet, kernel.extents[2], kernel.footprint.least() * precision.bytes());
         let Limits { threads_per_block: threads, block, shared_bytes, .. } = *limits;
         if x * y > threads || x > block[0] || y > block[1] {
             return Err(format!("a cell needs {x} × {y} threads, but a block has at most {threads}, within {block:?}"));
@@ -61,15 +65,17 @@ impl Plan {
         ];
         let [first, rest @ ..] = bounds;
         let (cells, bound) = rest.into_iter().fold(first, |least, other| if other.0 < least.0 { other } else { least });
+        let cells = std::env::var("CELLS").map_or(cells, |c| c.parse().unwrap());
+        let strides = kernel.footprint.strides(cells, shared_bytes / cells / precision.bytes(), precision.bytes());
         let choice = Choice {
             specialized: true,
             reason: format!("a cell fits {x} × {y} threads and {bytes} shared bytes; {cells} a block is {bound}"),
             block: [x, y, cells],
             cells_per_block: cells,
-            shared_bytes: cells * bytes,
+            shared_bytes: cells * strides.cell * precision.bytes(),
             source: None,
         };
-        Ok(Self { method: Method::Specialized(schedule), choice })
+        Ok(Self { method: Method::Specialized(Box::new(kernel), strides), choice })
     }
 
     /// Describes the plan, without its source.
@@ -82,7 +88,7 @@ impl Plan {
         let (mut text, block) = (Text::new(profile, precision), self.choice.block);
         text.list("INPUTS", 0..form.inputs.len()).list("PARAMETERS", 0..form.parameters);
         let (name, source) = match &self.method {
-            Method::Specialized(schedule) => ("specialized", schedule.source(&mut text, form, block[2])),
+            Method::Specialized(kernel, strides) => ("specialized", kernel.source(&mut text, form, block[2], *strides)),
             Method::Fallback(table) => ("fallback", table.source(&mut text, form, block[0])),
         };
         Blueprint { name, block, source }

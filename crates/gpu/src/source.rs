@@ -18,6 +18,7 @@ impl Text {
     pub fn new(profile: &Profile, precision: Precision) -> Self {
         let mut text = Self { profile: *profile, precision, uses_f64: false, text: String::new() };
         text.typedef("real", precision);
+        text.text += &format!("typedef u{} real_bits;\n", 8 * precision.bytes());
         text
     }
 

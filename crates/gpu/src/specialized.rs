@@ -1,9 +1,11 @@
-//! Turns a form into the lists that `kernels/specialized.h` expands, and lays out a cell's shared memory.
+//! Turns a form into the lists that `kernels/specialized.h` expands.
 
+use crate::banks::{Footprint, Strides};
 use crate::form::{is_indexed, used_blocks};
+use crate::schedule::{Schedule, Step, Z, cross_section};
 use crate::source::{Numbers, Text};
-use std::collections::{BTreeMap, BTreeSet};
-use sumfact_core::form::{Basis, Field, Form, Shape, Sweep, volume};
+use sumfact_core::form::{Basis, Field, Form, Shape};
+use sumfact_core::{Matrix, Parity};
 
 /// Spells one item of a list: a macro of the kernel, with its constant arguments.
 macro_rules! item {
@@ -12,224 +14,303 @@ macro_rules! item {
     };
 }
 
-/// Where a cube of a basis lives.
-#[derive(Clone, Copy)]
-enum Home<'a> {
-    /// Nowhere: a block that leads to no slot.
-    Unused,
-    /// In its buffer: a block that is only a slot.
-    Buffer,
-    /// In registers, one slice at a time: a slot that this sweep makes from that shared cube, and no sweep reads.
-    Slice(&'a Sweep, usize),
-    /// In shared memory, as this cube of the kernel, so many sweeps from its block.
-    Shared { cube: usize, depth: usize },
-}
+/// How many stored numbers a thread loads ahead of the point that it works on.
+const AHEAD: usize = 12;
 
-/// A tensor in shared memory.
-struct Cube {
-    shape: Shape,
-    /// The extents of its place, which it takes over from the cube before it if nothing else needs that one.
-    room: Shape,
-    start: usize,
+/// The lists of a kernel, each named as there.
+#[derive(Default)]
+struct Lists {
+    columns: Vec<String>,
+    entries: Vec<String>,
+    gathers: Vec<String>,
+    stages: Vec<String>,
+    /// For each phase, and then for the steps that lead straight to the points.
+    forward: Vec<Vec<String>>,
+    streams: Vec<String>,
+    invariants: Vec<String>,
+    arguments: Vec<String>,
+    deliveries: Vec<String>,
+    targets: Vec<String>,
+    /// The mirror image of `forward`.
+    backward: Vec<Vec<String>>,
+    scatters: Vec<String>,
 }
-
-/// Steps in the order of their keys, with a barrier before each new key.
-type Phases = BTreeMap<(isize, usize), Vec<String>>;
 
 /// A form as the specialized kernel runs it.
 #[derive(Default)]
-pub struct Schedule {
-    /// The largest extents of the points and the shared cubes: the sheet of threads, and the height of a column.
+pub struct Specialized {
+    /// The threads of a cell along x and y.
+    pub sheet: [usize; 2],
+    /// The longest line of a cube along each axis.
     pub extents: Shape,
-    /// The numbers in a cell's shared memory.
-    pub words: usize,
-    /// The numbers of it that are taken at this stage of the kernel.
-    taken: usize,
-    cubes: Vec<Cube>,
+    pub footprint: Footprint,
+    points: Shape,
+    /// The first plane of each place. The output's places are the inputs', so a thread only overwrites its own column.
+    starts: Vec<usize>,
+    /// The most columns of a cell in a block that is gathered.
+    gathered: usize,
     numbers: Numbers,
-    forward: Phases,
-    columns: BTreeSet<usize>,
-    arguments: Vec<String>,
-    deliveries: Vec<String>,
-    exchanges: Vec<String>,
-    sums: BTreeSet<usize>,
-    backward: Phases,
+    lists: Lists,
 }
 
-impl Schedule {
-    pub fn new(form: &Form) -> Self {
-        let mut schedule = Self { extents: form.points, ..Self::default() };
-        // The output's cubes are written after the inputs' are last read, so both start at 0.
-        let homes = schedule.house(&form.output.basis, form.points);
-        schedule.taken = 0;
+/// A field with its schedule, and what its cubes and places are called in the kernel.
+struct Side {
+    schedule: Schedule,
+    /// The blocks that threads gather or scatter as columns. The others are read or written point by point, if at all.
+    blocks: Vec<usize>,
+    indexed: u8,
+    name: String,
+    first_place: usize,
+}
+
+impl Side {
+    fn new(field: &Field, turn: [usize; 3], name: String, first_place: usize) -> Self {
+        let mut basis = field.basis.clone();
+        basis.blocks.iter_mut().for_each(|shape| *shape = turn.map(|axis| shape[axis]));
+        basis.sweeps.iter_mut().for_each(|sweep| sweep.axis = turn[sweep.axis]);
+        let (used, is_swept) = (used_blocks(&basis), |block| basis.sweeps.iter().any(|sweep| sweep.source == block));
+        let in_columns = |&block: &usize| is_swept(block) || used[block] && is_indexed(field) && !is_by_cell(&basis);
+        let blocks: Vec<_> = (0..used.len()).filter(in_columns).collect();
+        Self { schedule: Schedule::new(basis, &blocks), blocks, indexed: is_indexed(field).into(), name, first_place }
+    }
+
+    fn name(&self, cube: usize) -> String {
+        format!("{}_{cube}", self.name)
+    }
+
+    /// Returns how the kernel finds a block: the columns of a cell, their height, and the block's place in a cell.
+    fn locate(&self, block: usize) -> String {
+        let (basis, [x, y, z]) = (&self.schedule.basis, self.schedule.shapes[block]);
+        format!("{}, {z}, {}, {}", x * y, basis.size(), basis.offset(block))
+    }
+}
+
+/// Says whether a basis is a list of numbers for each cell.
+fn is_by_cell(basis: &Basis) -> bool {
+    basis.sweeps.is_empty() && basis.size() == basis.blocks.len()
+}
+
+impl Specialized {
+    /// Lays a form out, or says why it cannot be. With `upright`, the last axis of the cells takes the part of z.
+    pub fn new(form: &Form, upright: bool) -> Result<Self, String> {
+        let fields = || form.inputs.iter().chain([&form.output]);
+        let shapes: Vec<_> = fields().flat_map(|field| field.basis.shapes()).collect();
+        // Exchanging an axis with the unused ones after it moves no number.
+        let last = (0..3).rfind(|&axis| shapes.iter().chain([&form.points]).any(|shape| shape[axis] > 1));
+        let mut turn = [0, 1, Z];
+        turn.swap(last.filter(|_| upright).unwrap_or(Z), Z);
+        let points = turn.map(|axis| form.points[axis]);
+
+        let mut inputs: Vec<Side> = Vec::new();
         for (n, field) in form.inputs.iter().enumerate() {
-            schedule.read(n, field, form.points);
+            let first_place = inputs.iter().map(|side| side.schedule.heights.len()).sum();
+            inputs.push(Side::new(field, turn, n.to_string(), first_place));
         }
-        for ruler in &form.rulers {
-            let values = schedule.numbers.find(&ruler.values);
-            schedule.arguments.push(item!(RULER, schedule.arguments.len(), ruler.axis, values));
+        let output = Side::new(&form.output, turn, "out".into(), 0);
+        let mut kernel = Self { points, extents: points, sheet: [points[0], points[1]], ..Self::default() };
+        kernel.make_room(&inputs, &output);
+        let mut argument = 0;
+        for (n, side) in inputs.iter().enumerate() {
+            kernel.read(n, side, argument)?;
+            argument += side.schedule.basis.slots.len();
         }
-        for n in 0..form.parameters {
-            schedule.arguments.push(item!(PARAMETER, schedule.arguments.len(), n));
+        for (i, ruler) in (argument..).zip(&form.rulers) {
+            let (axis, values, lists) = (turn[ruler.axis], kernel.numbers.find(&ruler.values), &mut kernel.lists);
+            if axis == Z { &mut lists.arguments } else { &mut lists.invariants }.push(item!(RULER, i, axis, values));
         }
-        schedule.write(&form.output, &homes, form.points);
-        // An odd distance between cells spreads them over the banks.
-        schedule.words |= 1;
-        schedule
+        let parameters = (0..form.parameters).map(|n| item!(PARAMETER, argument + form.rulers.len() + n, n));
+        kernel.lists.invariants.extend(parameters);
+        kernel.write(&output);
+        Ok(kernel)
     }
 
-    /// Finds a home for every cube of a basis.
-    fn house<'a>(&mut self, basis: &'a Basis, points: Shape) -> Vec<Home<'a>> {
-        let (shapes, blocks, used) = (basis.shapes(), basis.blocks.len(), used_blocks(basis));
-        let readers = |cube| basis.sweeps.iter().filter(|sweep| sweep.source == cube).count();
-        let mut homes: Vec<Home<'a>> = Vec::new();
-        // The cubes that share each place.
-        let mut places: Vec<Vec<usize>> = Vec::new();
-        for (index, &shape) in shapes.iter().enumerate() {
-            let sweep = index.checked_sub(blocks).map(|sweep| &basis.sweeps[sweep]);
-            let source = sweep.and_then(|sweep| match homes[sweep.source] {
-                Home::Shared { cube, depth } => Some((sweep, cube, depth)),
-                _ => None,
-            });
-            homes.push(match source {
-                None if !used[index] => Home::Unused,
-                None if readers(index) == 0 => Home::Buffer,
-                Some((sweep, source, _)) if readers(index) == 0 && shape == points => Home::Slice(sweep, source),
-                _ => {
-                    let cube = self.cubes.len();
-                    self.cubes.push(Cube { shape, room: shape, start: 0 });
-                    let spent = source.filter(|(by, ..)| readers(by.source) == 1 && !basis.slots.contains(&by.source));
-                    match spent.and_then(|(_, source, _)| places.iter_mut().find(|place| place.contains(&source))) {
-                        Some(place) => place.push(cube),
-                        None => places.push(vec![cube]),
-                    }
-                    Home::Shared { cube, depth: source.map_or(0, |(.., depth)| depth + 1) }
-                }
-            });
+    /// Finds the threads of a cell, the phases and the planes of each place.
+    fn make_room(&mut self, inputs: &[Side], output: &Side) {
+        let mut heights: Vec<_> = inputs.iter().flat_map(|side| side.schedule.heights.clone()).collect();
+        heights.resize(heights.len().max(output.schedule.heights.len()), 0);
+        heights.iter_mut().zip(&output.schedule.heights).for_each(|(height, &other)| *height = other.max(*height));
+        for height in heights {
+            self.starts.push(self.footprint.planes);
+            self.footprint.planes += height;
         }
-        places.iter().for_each(|place| self.reserve(place));
-        homes
+        for Side { schedule, .. } in inputs.iter().chain([output]) {
+            for step in &schedule.steps {
+                for shape in step.cubes.iter().map(|&cube| schedule.shapes[cube]) {
+                    self.extents = [0, 1, Z].map(|axis| self.extents[axis].max(shape[axis]));
+                }
+                self.employ(cross_section(schedule.shapes[step.cubes[0]], step.axis));
+            }
+        }
+        self.footprint.plane = [self.extents[0], self.extents[1]];
+        // Numbers for a cell pass through shared memory, which takes a barrier.
+        let phases = |Side { schedule, .. }: &Side| schedule.phases.max(is_by_cell(&schedule.basis).into());
+        self.lists.forward = vec![Vec::new(); inputs.iter().map(phases).max().unwrap_or(0) + 1];
+        self.lists.backward = vec![Vec::new(); output.schedule.phases + 1];
     }
 
-    /// Gives cubes one place, with the same strides, so that a sweep from one to the next stays within its line.
-    fn reserve(&mut self, cubes: &[usize]) {
-        let widen = |a: Shape, b: Shape| [0, 1, 2].map(|axis| a[axis].max(b[axis]));
-        let mut room = cubes.iter().fold([1; 3], |room, &cube| widen(room, self.cubes[cube].shape));
-        self.extents = widen(self.extents, room);
-        // With odd rows, the threads of a sweep along x use different banks.
-        room[0] |= 1;
-        cubes.iter().for_each(|&cube| (self.cubes[cube].room, self.cubes[cube].start) = (room, self.taken));
-        self.taken += volume(room);
-        self.words = self.words.max(self.taken);
-    }
-
-    fn read(&mut self, n: usize, field: &Field, points: Shape) {
-        let (basis, indexed) = (&field.basis, u8::from(is_indexed(field)));
-        let (homes, shapes, size) = (self.house(basis, points), basis.shapes(), basis.size());
-        for (index, home) in homes.iter().enumerate() {
-            let Home::Shared { cube, depth } = *home else { continue };
-            let step = match early_sweep(basis, &homes, index) {
-                Some((sweep, from)) => {
-                    item!(SWEEP, from, cube, sweep.axis, self.numbers.find(sweep.matrix.entries()), 0)
-                }
-                None => item!(LOAD, cube, n, indexed, size, basis.offset(index)),
-            };
-            self.forward.entry((depth as isize, 0)).or_default().push(step);
-        }
-        for &slot in &basis.slots {
-            let (i, varies) = (self.arguments.len(), u8::from(shapes[slot] == points));
-            self.arguments.push(match homes[slot] {
-                Home::Unused | Home::Buffer => item!(FETCH, i, varies, n, indexed, size, basis.offset(slot)),
-                Home::Shared { cube, .. } => item!(VALUE, i, varies, cube),
-                Home::Slice(Sweep { axis: 2, matrix, .. }, cube) => {
-                    self.columns.insert(cube);
-                    item!(ALONG, i, cube, self.numbers.find(matrix.entries()))
-                }
-                Home::Slice(sweep, cube) => {
-                    item!(ACROSS, i, cube, sweep.axis, self.numbers.find(sweep.matrix.entries()))
-                }
-            });
+    /// Sees that a cell has a thread for each line of a cross-section.
+    fn employ(&mut self, [a, b]: [usize; 2]) {
+        if a * b > self.sheet[0] * self.sheet[1] {
+            self.sheet = [a, b];
         }
     }
 
-    fn write(&mut self, field: &Field, homes: &[Home<'_>], points: Shape) {
-        let (basis, indexed, size) = (&field.basis, u8::from(is_indexed(field)), field.basis.size());
+    /// Returns the first plane of a cube that is in shared memory, and counts one pass over its lines along an axis.
+    fn access(&mut self, side: &Side, cube: usize, axis: usize) -> Option<usize> {
+        let (place, shape) = (side.schedule.places[cube]?, side.schedule.shapes[cube]);
+        *self.footprint.accesses.entry((axis, cross_section(shape, axis))).or_default() += shape[axis];
+        Some(self.starts[side.first_place + place])
+    }
+
+    fn read(&mut self, n: usize, side: &Side, first_argument: usize) -> Result<(), String> {
+        let Side { schedule: Schedule { basis, shapes, in_registers, .. }, indexed, .. } = side;
+        for &block in &side.blocks {
+            self.gathered = self.gathered.max(shapes[block][0] * shapes[block][1]);
+            self.lists.entries.push(item!(ENTRIES, side.name(block), n, indexed, side.locate(block)));
+            self.lists.gathers.push(item!(GATHER, side.name(block), n, indexed, side.locate(block)));
+        }
+        self.steps(side, false);
+        let staged = self.footprint.others;
+        if is_by_cell(basis) {
+            self.lists.stages.push(item!(STAGE, n, indexed, basis.size(), staged));
+            self.footprint.others += basis.size();
+        }
+        for (i, &slot) in (first_argument..).zip(&basis.slots) {
+            let is_plain = slot < basis.blocks.len() && !side.blocks.contains(&slot);
+            if is_by_cell(basis) {
+                self.lists.invariants.push(item!(STAGED, i, staged + slot));
+            } else if shapes[slot] != self.points && is_plain {
+                self.lists.invariants.push(item!(FETCH, i, n, indexed, basis.size(), basis.offset(slot)));
+            } else if shapes[slot] != self.points {
+                return Err("a sweep leads to a value for the whole cell".into());
+            } else if is_plain {
+                self.lists.streams.push(format!("{i}, {n}, {}, {}", basis.size(), basis.offset(slot)));
+            } else if in_registers[slot] {
+                self.lists.arguments.push(item!(FROM_COLUMN, i, side.name(slot)));
+            } else if let Some(start) = self.access(side, slot, Z) {
+                self.lists.arguments.push(item!(FROM_SHARED, i, start));
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, side: &Side) {
+        let Side { schedule: Schedule { basis, shapes, in_registers, .. }, indexed, .. } = side;
         for (i, &slot) in basis.slots.iter().enumerate() {
-            let delivery = match homes[slot] {
-                Home::Unused | Home::Buffer => item!(PUT, i, indexed, size, basis.offset(slot)),
-                Home::Shared { cube, .. } => {
-                    self.sums.insert(cube);
-                    item!(ADD, i, cube)
-                }
-                Home::Slice(sweep, cube) => {
-                    self.sums.insert(cube);
-                    self.deliver_through(i, sweep, cube, points)
-                }
-            };
-            self.deliveries.push(delivery);
+            if in_registers[slot] {
+                self.lists.deliveries.push(item!(TO_COLUMN, i, side.name(slot)));
+            } else if let Some(start) = self.access(side, slot, Z) {
+                self.lists.deliveries.push(item!(TO_SHARED, i, start));
+            } else {
+                self.lists.deliveries.push(item!(PUT, i, indexed, basis.size(), basis.offset(slot)));
+            }
         }
-        // How many steps have written each cube. Those that write the same one go in different phases.
-        let mut writers: Vec<_> = (0..self.cubes.len()).map(|cube| usize::from(self.sums.contains(&cube))).collect();
-        for (index, home) in homes.iter().enumerate() {
-            let (key, step) = match (*home, early_sweep(basis, homes, index)) {
-                (Home::Shared { cube, depth }, Some((sweep, to))) => {
-                    let (matrix, earlier) = (self.numbers.find(sweep.matrix.transposed().entries()), writers[to]);
-                    writers[to] += 1;
-                    ((-(depth as isize), earlier), item!(SWEEP, cube, to, sweep.axis, matrix, earlier.min(1)))
-                }
-                (Home::Shared { cube, .. }, None) => ((0, 0), item!(STORE, cube, indexed, size, basis.offset(index))),
-                (Home::Unused, _) => {
-                    ((0, 0), item!(STORE_ZEROS, volume(basis.blocks[index]), indexed, size, basis.offset(index)))
-                }
-                _ => continue,
-            };
-            self.backward.entry(key).or_default().push(step);
+        self.steps(side, true);
+        // A block that leads to no slot is written from a column that stays zero.
+        let used = used_blocks(basis);
+        for block in (0..used.len()).filter(|block| !used[*block] || side.blocks.contains(block)) {
+            self.employ(cross_section(shapes[block], Z));
+            self.lists.columns.extend((!used[block]).then(|| item!(COLUMN, side.name(block), shapes[block][Z])));
+            self.lists.targets.push(item!(TARGETS, side.name(block), indexed, side.locate(block)));
+            self.lists.scatters.push(item!(SCATTER, side.name(block), indexed, side.locate(block)));
         }
     }
 
-    /// Returns the step that takes output `i` of the program through the transpose of a sweep, to the sum for `cube`.
-    fn deliver_through(&mut self, i: usize, sweep: &Sweep, cube: usize, [x, y, z]: Shape) -> String {
-        let matrix = self.numbers.find(sweep.matrix.transposed().entries());
-        if sweep.axis == 2 {
-            return item!(ADD_ALONG, i, cube, matrix);
+    /// Writes the steps of a field, or their transposes, and declares the columns that they use.
+    fn steps(&mut self, side: &Side, transposed: bool) {
+        let Schedule { shapes, in_registers, steps, .. } = &side.schedule;
+        let columns = (0..shapes.len()).filter(|cube| in_registers[*cube] || side.blocks.contains(cube));
+        self.lists.columns.extend(columns.map(|cube| item!(COLUMN, side.name(cube), shapes[cube][Z])));
+        for step in steps {
+            let body = if transposed { self.transposed_step(side, step) } else { self.step(side, step) };
+            let [a, b] = cross_section(shapes[step.cubes[0]], step.axis);
+            let lines = step.cubes.iter().map(|&cube| item!(LINE, side.name(cube), shapes[cube][step.axis]));
+            let items: Vec<_> = [item!(STEP, step.axis, a, b)].into_iter().chain(lines).chain(body).collect();
+            let phases = if transposed { &mut self.lists.backward } else { &mut self.lists.forward };
+            let phase = step.phase.unwrap_or(phases.len() - 1);
+            phases[phase].push(items.join(" ") + " END_STEP");
         }
-        let (slice, shape) = (self.cubes.len(), [x, y, z.min(2)]);
-        self.cubes.push(Cube { shape, room: shape, start: 0 });
-        self.reserve(&[slice]);
-        self.exchanges.push(item!(ADD_ACROSS, slice, cube, sweep.axis, matrix));
-        item!(POST, i, slice)
+    }
+
+    fn step(&mut self, side: &Side, step: &Step) -> Vec<String> {
+        let mut items = Vec::new();
+        for (k, &cube) in step.cubes.iter().enumerate() {
+            let (name, len) = (side.name(cube), side.schedule.shapes[cube][step.axis]);
+            let start = self.access(side, cube, step.axis);
+            if k > 0 {
+                let sweep = side.schedule.sweep(cube);
+                items.push(self.sweep(&side.name(sweep.source), &name, &sweep.matrix));
+            } else if step.is_gathered {
+                items.push(item!(RECALL, name, len));
+            }
+            let is_read = k == 0 && !step.is_gathered;
+            items.extend(start.map(|start| if is_read { item!(LOAD, name, len, start) } else { item!(STORE, name, len, start) }));
+            items.extend((step.axis == Z && side.schedule.in_registers[cube]).then(|| item!(KEEP, name, len)));
+        }
+        items
+    }
+
+    fn transposed_step(&mut self, side: &Side, step: &Step) -> Vec<String> {
+        let mut items = Vec::new();
+        for (k, &cube) in step.cubes.iter().enumerate().rev() {
+            let (name, len) = (side.name(cube), side.schedule.shapes[cube][step.axis]);
+            // The step that reads a cube last is the first to write it here, and finds nothing to add to.
+            if k > 0 || step.is_gathered || !step.is_last_reader {
+                items.extend(self.access(side, cube, step.axis).map(|start| item!(LOAD, name, len, start)));
+            }
+            items.extend((step.axis == Z && side.schedule.in_registers[cube]).then(|| item!(RECALL, name, len)));
+            if k > 0 {
+                let sweep = side.schedule.sweep(cube);
+                items.push(self.sweep(&name, &side.name(sweep.source), &sweep.matrix.transposed()));
+            } else if step.is_gathered {
+                items.push(item!(KEEP, name, len));
+            } else {
+                items.extend(self.access(side, cube, step.axis).map(|start| item!(STORE, name, len, start)));
+            }
+        }
+        items
+    }
+
+    /// Spells a sweep. A matrix with a parity is stored as the even and odd parts of its upper rows.
+    fn sweep(&mut self, from: &str, to: &str, matrix: &Matrix) -> String {
+        let (rows, columns) = (matrix.rows(), matrix.columns());
+        let Some(parity) = matrix.parity() else {
+            return item!(SWEEP, from, to, rows, columns, self.numbers.find(matrix.entries()), 0);
+        };
+        let part = |row, k| {
+            let (own, mirrored) = (matrix[(row, k)], matrix[(row, columns - 1 - k)]);
+            if 2 * k < columns { (mirrored + own) / 2.0 } else { (mirrored - own) / 2.0 }
+        };
+        let folded = self.numbers.find(Matrix::from_fn(rows.div_ceil(2), columns, part).entries());
+        item!(SWEEP, from, to, rows, columns, folded, if parity == Parity::Even { 1 } else { -1 })
     }
 
     /// Returns the kernel for blocks of `cells` cells.
-    pub fn source(&self, text: &mut Text, form: &Form, cells: usize) -> String {
-        let ([x, y, z], program, wait) = (self.extents, &form.program, item!(WAIT));
-        let cube = |Cube { shape: [x, y, z], room: [row, rows, _], start }: &Cube| {
-            format!("{{{{{x}, {y}, {z}}}, {{1, {row}, {}}}, {start}}},", row * rows)
-        };
-        // C has no empty arrays.
-        let spare = Cube { shape: [1; 3], room: [1; 3], start: 0 };
-        text.define(&[("SHEET_X", x), ("SHEET_Y", y), ("CELLS", cells), ("LONGEST", x.max(y).max(z))])
-            .define(&[("POINTS_X", form.points[0]), ("POINTS_Y", form.points[1]), ("POINTS_Z", form.points[2])])
-            .define(&[("WORDS", self.words), ("ARGUMENT_COUNT", program.inputs)])
-            .define(&[("RESULT_COUNT", program.outputs.len())])
-            .lines("CUBES", self.cubes.iter().chain([&spare]).map(cube))
+    pub fn source(&self, text: &mut Text, form: &Form, cells: usize, strides: Strides) -> String {
+        let ([x, y], [px, py, pz], program, lists) = (self.sheet, self.points, &form.program, &self.lists);
+        let wait = "BARRIER();".to_owned();
+        let (forward, backward) = (lists.forward.join(&wait), lists.backward.iter().rev().cloned());
+        let ahead = (AHEAD / lists.streams.len().max(1)).clamp(1, pz);
+        text.define(&[("SHEET_X", x), ("SHEET_Y", y), ("CELLS", cells), ("GATHERED", self.gathered)])
+            .define(&[("POINTS_X", px), ("POINTS_Y", py), ("POINTS_Z", pz), ("AHEAD", ahead)])
+            .define(&[("ROW", strides.row), ("PLANE", strides.plane), ("WORDS", strides.cell)])
+            .define(&[("PLANES", self.footprint.planes), ("LONGEST", self.extents.into_iter().fold(1, usize::max))])
+            .define(&[("ARGUMENT_COUNT", program.inputs), ("RESULT_COUNT", program.outputs.len())])
             .numbers("NUMBERS", &self.numbers.0)
-            .lines("FORWARD", self.forward.values().flat_map(|phase| phase.iter().chain([&wait])))
-            .list("COLUMNS", &self.columns)
-            .list("HEIGHTS", 0..form.points[2])
-            .lines("ARGUMENTS", &self.arguments)
-            .lines("DELIVERIES", &self.deliveries)
-            .lines("EXCHANGES", self.exchanges.first().map(|_| &wait).into_iter().chain(&self.exchanges))
-            .list("SUMS", &self.sums)
-            .lines("BACKWARD", self.backward.values().flat_map(|phase| [&wait].into_iter().chain(phase)))
+            .lines("COLUMNS", &lists.columns)
+            .lines("ALL_ENTRIES", &lists.entries)
+            .lines("GATHERS", &lists.gathers)
+            .lines("STAGES", &lists.stages)
+            .lines("FORWARD", forward)
+            .list("STREAMS", &lists.streams)
+            .list("HEIGHTS", 0..pz)
+            .lines("INVARIANTS", &lists.invariants)
+            .lines("ARGUMENTS", &lists.arguments)
+            .lines("DELIVERIES", &lists.deliveries)
+            .lines("ALL_TARGETS", &lists.targets)
+            .lines("BACKWARD", backward.collect::<Vec<_>>().join(&wait))
+            .lines("SCATTERS", &lists.scatters)
             .program(program)
             .finish(&[include_str!("../kernels/specialized.h")])
     }
-}
-
-/// Returns the sweep that makes a cube of a basis, if there is one, and the kernel's number for its source.
-fn early_sweep<'a>(basis: &'a Basis, homes: &[Home<'_>], index: usize) -> Option<(&'a Sweep, usize)> {
-    let sweep = &basis.sweeps[index.checked_sub(basis.blocks.len())?];
-    let Home::Shared { cube, .. } = homes[sweep.source] else { return None };
-    Some((sweep, cube))
 }
