@@ -2,10 +2,11 @@
 
 use sumfact_driver::{Limits, Profile, native::PRELUDE};
 
-/// `gfx90a`, one die of an MI250X, and `gfx942`, an MI300X.
-pub const PROFILES: [Profile; 2] = [profile("gfx90a", 64 << 30, 110), profile("gfx942", 192 << 30, 304)];
+/// `gfx90a`, one die of an MI250X; `gfx942`, an MI300X; and `gfx1100`, a Radeon RX 7900 XTX.
+pub const PROFILES: [Profile; 3] =
+    [profile("gfx90a", 64 << 30, 110, 64), profile("gfx942", 192 << 30, 304, 64), profile("gfx1100", 24 << 30, 48, 32)];
 
-const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profile {
+const fn profile(name: &'static str, memory: u64, compute_units: usize, warp: usize) -> Profile {
     let limits = Limits {
         threads_per_block: 1024,
         block: [1024; 3],
@@ -14,7 +15,7 @@ const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profi
         f64: true,
         largest_allocation: memory,
         memory,
-        warp: 64,
+        warp,
         compute_units,
     };
     Profile { name, limits, prelude: PRELUDE }

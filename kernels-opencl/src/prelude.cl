@@ -6,6 +6,12 @@ typedef ulong u64;
 typedef long i64;
 
 #define KERNEL(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z)))
+#ifdef cl_intel_required_subgroup_size
+// Intel's GPUs divide a hardware thread's registers among its lanes, and double them if half as many threads are resident.
+#define MANY_REGISTERS __attribute__((intel_reqd_sub_group_size(16), annotate("num-thread-per-eu 4")))
+#else
+#define MANY_REGISTERS
+#endif
 #define DEVICE static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
@@ -14,6 +20,7 @@ typedef long i64;
 #define CONSTANT_PTR __constant
 #define RESTRICT restrict
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define SHARED_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -78,7 +78,7 @@ fn assert_fits(device: &Device, kernel: &KernelInfo) {
 
 #[test]
 fn every_form_is_specialized_at_the_listed_sizes_on_every_target() -> Result<()> {
-    for target in ["sm_80", "sm_90", "gfx90a", "gfx942", "intel-xe", "minimal"] {
+    for target in ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100", "intel-xe", "minimal"] {
         let device = Device::dry_run(target)?;
         for (form, size) in forms().into_iter().flat_map(|form| listed_sizes().into_iter().map(move |s| (form, s))) {
             for assembly in [Assembly::Partial, Assembly::None] {
@@ -92,9 +92,9 @@ fn every_form_is_specialized_at_the_listed_sizes_on_every_target() -> Result<()>
 }
 
 #[test]
-fn small_cells_are_batched_toward_128_threads() -> Result<()> {
+fn small_cells_are_batched_to_fill_four_or_eight_warps() -> Result<()> {
     let device = Device::dry_run("sm_90")?;
-    for (size, block) in [((2, 2, 2), [2, 2, 32]), ((3, 2, 3), [3, 3, 15]), ((3, 5, 6), [6, 6, 4])] {
+    for (size, block) in [((2, 2, 2), [2, 1, 64]), ((3, 2, 3), [3, 3, 14]), ((3, 5, 6), [6, 6, 7])] {
         assert_eq!(plan(&device, forms()[1], size, Assembly::Partial)?.map(|kernel| kernel.block), Some(block));
     }
     Ok(())
@@ -165,4 +165,5 @@ compile_for! {
     nvrtc_keeps_to_the_plan_without_spills_on_sm_90: sumfact_cuda "sm_90", "needs NVRTC";
     hiprtc_keeps_to_the_plan_without_spills_on_gfx90a: sumfact_hip "gfx90a", "needs hipRTC";
     hiprtc_keeps_to_the_plan_without_spills_on_gfx942: sumfact_hip "gfx942", "needs hipRTC";
+    hiprtc_keeps_to_the_plan_without_spills_on_gfx1100: sumfact_hip "gfx1100", "needs hipRTC";
 }

@@ -17,7 +17,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Kernel {
-    /// The device profile: sm_80, sm_90, gfx90a, gfx942, intel-xe or minimal
+    /// The device profile: sm_80, sm_90, gfx90a, gfx942, gfx1100, intel-xe or minimal
     #[arg(long, value_name = "T")]
     target: String,
     /// The dimension of the cells

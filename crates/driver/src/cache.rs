@@ -1,7 +1,7 @@
-//! Keeps compiled kernels in memory and on disk.
+//! Keeps compiled kernels, and the choices made by timing them, in memory and on disk.
 //!
 //! A file is named by its key: a hash of the device, the compiler with its options, and the source. It holds a
-//! checksum of the key and the binary, then the binary. It appears by an atomic rename, so writers need no lock, and
+//! checksum of the key and the contents, then the contents. It appears by an atomic rename, so writers need no lock, and
 //! any trouble with the disk only costs a compilation.
 #![allow(unsafe_code)]
 
@@ -26,11 +26,12 @@ struct Entry {
 pub(crate) struct Cache {
     directory: Option<PathBuf>,
     entries: Mutex<HashMap<u128, Arc<Mutex<Entry>>>>,
+    choices: Mutex<HashMap<u128, usize>>,
 }
 
 impl Cache {
     pub fn new(directory: Option<PathBuf>) -> Self {
-        Self { directory, entries: Mutex::default() }
+        Self { directory, entries: Mutex::default(), choices: Mutex::default() }
     }
 
     /// Returns a kernel of `source`, and calls `on_compile` if the compiler has to run.
@@ -41,8 +42,7 @@ impl Cache {
         name: &str,
         on_compile: impl FnOnce(),
     ) -> Result<Arc<dyn Function>> {
-        let Identity { backend, name: device, compiler, .. } = driver.identity();
-        let key = hash([backend, device.as_str(), compiler, source].map(str::as_bytes));
+        let key = key(driver, "binary", source);
         let entry = lock(&self.entries).entry(key).or_default().clone();
         let mut entry = lock(&entry);
         if let Some(function) = entry.functions.get(name) {
@@ -53,9 +53,7 @@ impl Cache {
             None => {
                 on_compile();
                 let module = driver.compile(source)?;
-                if let Some(directory) = &self.directory {
-                    let _ = store(directory, key, &*module);
-                }
+                let _ = self.store(key, || module.binary());
                 module
             }
         };
@@ -65,31 +63,55 @@ impl Cache {
         Ok(function)
     }
 
+    /// Returns the number that `choose` gave for `source` on this device, and calls it only if none is known.
+    pub fn choice(&self, driver: &dyn Driver, source: &str, choose: impl FnOnce() -> Result<usize>) -> Result<usize> {
+        let key = key(driver, "choice", source);
+        let known = lock(&self.choices).get(&key).copied();
+        if let Some(choice) = known.or_else(|| self.read(key)?.try_into().ok().map(usize::from_le_bytes)) {
+            return Ok(choice);
+        }
+        let choice = choose()?;
+        lock(&self.choices).insert(key, choice);
+        let _ = self.store(key, || Some(choice.to_le_bytes().into()));
+        Ok(choice)
+    }
+
     fn load(&self, driver: &dyn Driver, key: u128) -> Option<Arc<dyn Module>> {
-        let file = fs::read(path(self.directory.as_ref()?, key)).ok()?;
-        let (_, binary) = file.split_first_chunk().filter(|(sum, binary)| **sum == checksum(key, binary))?;
         // SAFETY: the checksum shows that `store` wrote this binary for this device and compiler.
-        unsafe { driver.load(binary) }.ok()
+        unsafe { driver.load(&self.read(key)?) }.ok()
+    }
+
+    fn read(&self, key: u128) -> Option<Vec<u8>> {
+        let file = fs::read(path(self.directory.as_ref()?, key)).ok()?;
+        let (sum, contents) = file.split_first_chunk()?;
+        (*sum == checksum(key, contents)).then(|| contents.to_vec())
+    }
+
+    fn store(&self, key: u128, contents: impl FnOnce() -> Option<Vec<u8>>) -> io::Result<()> {
+        if let Some(directory) = &self.directory
+            && let Some(contents) = contents()
+        {
+            fs::create_dir_all(directory)?;
+            let mut file = tempfile::NamedTempFile::new_in(directory)?;
+            file.write_all(&checksum(key, &contents))?;
+            file.write_all(&contents)?;
+            file.persist(path(directory, key))?;
+        }
+        Ok(())
     }
 }
 
-fn store(directory: &Path, key: u128, module: &dyn Module) -> io::Result<()> {
-    if let Some(binary) = module.binary() {
-        fs::create_dir_all(directory)?;
-        let mut file = tempfile::NamedTempFile::new_in(directory)?;
-        file.write_all(&checksum(key, &binary))?;
-        file.write_all(&binary)?;
-        file.persist(path(directory, key))?;
-    }
-    Ok(())
+fn key(driver: &dyn Driver, kind: &str, source: &str) -> u128 {
+    let Identity { backend, name: device, compiler, .. } = driver.identity();
+    hash([kind, backend, device, compiler, source].map(str::as_bytes))
 }
 
 fn path(directory: &Path, key: u128) -> PathBuf {
     directory.join(format!("{key:032x}.bin"))
 }
 
-fn checksum(key: u128, binary: &[u8]) -> [u8; 16] {
-    hash([&key.to_le_bytes(), binary]).to_le_bytes()
+fn checksum(key: u128, contents: &[u8]) -> [u8; 16] {
+    hash([&key.to_le_bytes(), contents]).to_le_bytes()
 }
 
 fn hash<const N: usize>(parts: [&[u8]; N]) -> u128 {

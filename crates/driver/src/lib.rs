@@ -12,6 +12,7 @@
 //! | name | meaning |
 //! |---|---|
 //! | `KERNEL(X, Y, Z) void f(…)` | an entry point, always launched with blocks of exactly X × Y × Z threads |
+//! | `KERNEL(X, Y, Z) MANY_REGISTERS void f(…)` | one whose threads each keep dozens of numbers |
 //! | `DEVICE double f(…)` | an inlined function that kernels call |
 //! | `GLOBAL const float *p` | a pointer into a [`Buffer`] |
 //! | `SHARED float s[N];` | a block's shared memory; only in the outermost scope of a kernel, and of constant size |
@@ -20,6 +21,7 @@
 //! | `CONSTANT_PTR float *p` | a pointer into such a table |
 //! | `float *RESTRICT p` | no other pointer reaches the same memory |
 //! | `BARRIER();` | waits for the whole block, and orders its writes to shared and to global memory |
+//! | `SHARED_BARRIER();` | the same, for shared memory alone |
 //! | `THREAD_X`, `THREAD_Y`, `THREAD_Z` | the thread's place in its block, an `int` |
 //! | `BLOCK_X`, `BLOCK_Y`, `BLOCK_Z` | the block's place in the grid, a `u32` |
 //! | `BLOCKS_X`, `BLOCKS_Y`, `BLOCKS_Z` | the size of the grid in blocks, a `u32` |

@@ -296,6 +296,11 @@ impl Queue {
         Ok(Kernel { function, name: name.into(), owner: self.ledger.clone() })
     }
 
+    /// Returns what `choose` finds by timing the kernel of a source. The cache keeps the answer for this device.
+    pub fn remembered(&self, source: &str, choose: impl FnOnce() -> Result<usize>) -> Result<usize> {
+        self.cache.choice(&*self.driver, source, choose)
+    }
+
     /// Queues `grid` blocks of `block` threads. An empty grid does nothing.
     ///
     /// # Safety

@@ -145,7 +145,7 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
         DELIVERIES            \
     }
 
-KERNEL(SHEET_X, SHEET_Y, CELLS)
+KERNEL(SHEET_X, SHEET_Y, CELLS) MANY_REGISTERS
 void specialized(u64 first_block, DECLARE_OUTPUT INPUTS(DECLARE_INPUT) PARAMETERS(DECLARE_PARAMETER), u32 cells) {
     SHARED real memory[CELLS * WORDS];
     // The remainder changes nothing, but tells the compiler which of the tests on the thread always hold.

@@ -4,9 +4,10 @@
 use crate::launch::{Compiled, Context, Lazy, ensure_counts, parameters, sized, source, target};
 use crate::plan::{Method, Plan};
 use crate::restriction::{Indices, Scatter};
-use std::sync::Arc;
+use crate::tune;
+use std::sync::{Arc, OnceLock};
 use sumfact_core::form::{Basis, Field, Form, Layout, Prepared, Shape, volume};
-use sumfact_core::task::{Call, Choice, Kernel, Packing};
+use sumfact_core::task::{Accum, Call, Choice, Kernel, Packing};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer, Limits};
 
@@ -21,6 +22,8 @@ pub struct Pass {
     precision: Precision,
     scatter: Scatter,
     ready: Lazy<Ready>,
+    /// Once the device has been asked: a variant that is faster than `ready`, if any is.
+    tuned: OnceLock<Option<Ready>>,
 }
 
 /// A compiled plan, with its grid and the arguments that are the same in every run.
@@ -54,31 +57,64 @@ impl Pass {
             Limit,
             "a GPU takes {MOST} cells or matrix columns at once, not {items}; use fewer cells"
         );
-        Ok(Self { context, form, packing, precision, scatter: Scatter::new(precision), ready: Lazy::new() })
-    }
-
-    fn plan(&self, limits: &Limits) -> Plan {
-        Plan::new(&self.form, self.packing, self.precision, limits)
-    }
-
-    fn ready(&self) -> Result<&Ready> {
-        let (context, form, precision) = (&self.context, &self.form, self.precision);
-        self.ready.get(|| {
-            let (plan, kernel) = context.compile(|limits| {
-                let plan = self.plan(limits);
-                let blueprint = plan.blueprint(form, precision, context.queue.profile());
-                (plan, blueprint)
-            })?;
-            let (blocks, scratch_bytes, tables, sizes) = match &plan.method {
-                Method::Specialized(..) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
-                Method::Fallback(table) => {
-                    let blocks = table.blocks(precision, kernel.block[0], context.queue.limits());
-                    let tables = [context.upload(&table.encode())?, context.upload_reals(&table.numbers.0, precision)?];
-                    (blocks, blocks * table.words * precision.bytes(), tables.into(), table.sizes().into())
-                }
-            };
-            Ok(Ready { plan, kernel, blocks, scratch_bytes, tables, sizes })
+        Ok(Self {
+            context,
+            form,
+            packing,
+            precision,
+            scatter: Scatter::new(precision),
+            ready: Lazy::new(),
+            tuned: OnceLock::new(),
         })
+    }
+
+    fn plan(&self, limits: &Limits, rank: usize) -> Plan {
+        Plan::ranked(&self.form, self.packing, self.precision, limits, rank)
+    }
+
+    fn source(&self, plan: &Plan) -> String {
+        plan.blueprint(&self.form, self.precision, self.context.queue.profile()).source
+    }
+
+    /// Returns the kernel that timing chose, or until then the dispatcher's first.
+    fn ready(&self) -> Result<&Ready> {
+        self.tuned.get().and_then(Option::as_ref).map_or_else(|| self.ready.get(|| self.compile_plan(0)), Ok)
+    }
+
+    fn compile_plan(&self, rank: usize) -> Result<Ready> {
+        let (context, form, precision) = (&self.context, &self.form, self.precision);
+        let (plan, kernel) = context.compile(|limits| {
+            let plan = self.plan(limits, rank);
+            let blueprint = plan.blueprint(form, precision, context.queue.profile());
+            (plan, blueprint)
+        })?;
+        let (blocks, scratch_bytes, tables, sizes) = match &plan.method {
+            Method::Specialized(..) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
+            Method::Fallback(table) => {
+                let blocks = table.blocks(precision, kernel.block[0], context.queue.limits());
+                let tables = [context.upload(&table.encode())?, context.upload_reals(&table.numbers.0, precision)?];
+                (blocks, blocks * table.words * precision.bytes(), tables.into(), table.sizes().into())
+            }
+        };
+        Ok(Ready { plan, kernel, blocks, scratch_bytes, tables, sizes })
+    }
+
+    /// Returns a variant of the `first` kernel that is faster on this device, if there is one. Unless the cache
+    /// knows, it is found by timing `launch`, which must do the same however often it is called.
+    fn faster_than(&self, first: &Ready, launch: impl Fn(&Ready) -> Result<()>) -> Result<Option<Ready>> {
+        let (queue, count) = (&self.context.queue, first.plan.variants);
+        if count == 1 || !tune::is_worthwhile(queue, self.form.cells * volume(self.form.points)) {
+            return Ok(None);
+        }
+        // A variant that the device cannot run is only a candidate less.
+        let variant = |rank| self.compile_plan(rank).ok().filter(|ready| ready.plan.choice().specialized);
+        let rank = queue.remembered(&self.source(&first.plan), || {
+            let others: Vec<_> = (1..count).filter_map(|rank| Some((rank, variant(rank)?))).collect();
+            let all: Vec<_> =
+                [(0, first)].into_iter().chain(others.iter().map(|(rank, ready)| (*rank, ready))).collect();
+            tune::fastest(queue, all.len(), |number| launch(all[number].1)).map(|number| all[number].0)
+        })?;
+        Ok(if rank == 0 { None } else { variant(rank) })
     }
 
     /// Returns a field's restriction, if it has one, after checking the length of its buffer.
@@ -106,11 +142,19 @@ impl Kernel for Pass {
         read.extend(parameters(call.parameters, self.precision));
         let ready = self.ready()?;
         let pass = |written: &[Arg<'_>], scratch: &Buffer| {
-            let mut args = [written, &read].concat();
-            args.extend(matches!(ready.plan.method, Method::Fallback(_)).then_some(Arg::Buffer(scratch)));
-            args.extend(ready.tables.iter().map(Arg::Buffer).chain(ready.sizes.iter().map(|&size| Arg::U32(size))));
-            // SAFETY: the form is valid, each buffer has its field's length, and each block has its own scratch.
-            unsafe { ready.kernel.launch(&self.context.queue, ready.blocks, &args) }
+            let launch = |ready: &Ready| {
+                let mut args = [written, &read].concat();
+                args.extend(matches!(ready.plan.method, Method::Fallback(_)).then_some(Arg::Buffer(scratch)));
+                args.extend(ready.tables.iter().map(Arg::Buffer).chain(ready.sizes.iter().map(|&size| Arg::U32(size))));
+                // SAFETY: the form is valid, each buffer has its field's length, and each block of the fallback, which
+                // has no variants, has its own scratch.
+                unsafe { ready.kernel.launch(&self.context.queue, ready.blocks, &args) }
+            };
+            if call.accum == Accum::Replace && self.tuned.get().is_none() {
+                let faster = self.faster_than(ready, launch)?;
+                self.tuned.get_or_init(|| faster);
+            }
+            launch(self.ready()?)
         };
         // SAFETY: `indices` checked the length of the output.
         unsafe { self.scatter.run(&self.context, (output, indices, &call), ready.scratch_bytes, pass) }
@@ -125,13 +169,10 @@ impl Kernel for Pass {
     }
 
     fn choice(&self) -> Choice {
-        let profile = self.context.queue.profile();
-        let describe = |plan: &Plan| {
-            let source = Some(plan.blueprint(&self.form, self.precision, profile).source);
-            Choice { source, ..plan.choice().clone() }
-        };
+        let describe = |plan: &Plan| Choice { source: Some(self.source(plan)), ..plan.choice().clone() };
         // If the kernel does not compile, running it says why.
-        self.ready().map_or_else(|_| describe(&self.plan(&profile.limits)), |ready| describe(&ready.plan))
+        let planned = |_| describe(&self.plan(self.context.queue.limits(), 0));
+        self.ready().map_or_else(planned, |ready| describe(&ready.plan))
     }
 }
 

@@ -27,6 +27,7 @@ mod schedule;
 mod source;
 mod specialized;
 mod square;
+mod tune;
 
 pub use dry::DRY_RUN;
 pub use plan::Plan;

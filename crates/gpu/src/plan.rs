@@ -14,11 +14,15 @@ use sumfact_driver::{Limits, Profile};
 const TALLEST: usize = 12;
 /// The most cells in a block: NVIDIA's limit along z, and enough for any sheet of more than one thread.
 const MOST_CELLS: usize = 64;
+/// The sizes of block that a device may time: whole warps for each of its schedulers, or for half of them.
+const BLOCKS: [usize; 3] = [THREADS, 2 * THREADS, THREADS / 2];
 
 /// The kernel for a form, and the shape of its blocks.
 pub struct Plan {
     pub(crate) method: Method,
     choice: Choice,
+    /// How many ranks of plan there are. All give the same bits.
+    pub(crate) variants: usize,
 }
 
 pub(crate) enum Method {
@@ -29,25 +33,35 @@ pub(crate) enum Method {
 impl Plan {
     /// Chooses the kernel for a valid form, or with a `packing` for its element matrices. The plan fits the limits.
     pub fn new(form: &Form, packing: Option<Packing>, precision: Precision, limits: &Limits) -> Self {
+        Self::ranked(form, packing, precision, limits, 0)
+    }
+
+    /// Returns the plan of this `rank` among those that differ only in the cells of a block, or else the last.
+    pub(crate) fn ranked(
+        form: &Form,
+        packing: Option<Packing>,
+        precision: Precision,
+        limits: &Limits,
+        rank: usize,
+    ) -> Self {
+        let specialized = |upright| Self::specialized(Specialized::new(form, upright)?, precision, limits, rank);
         let attempt = match packing {
             Some(_) => Err("element matrices are made only once".into()),
             None if form.fallback => Err("the fallback was asked for".into()),
-            // A long last axis is better spread over threads than left to the fallback.
-            None => Self::specialized(form, true, precision, limits)
-                .or_else(|_| Self::specialized(form, false, precision, limits)),
+            // A last axis that is too long for a column can still be spread over threads.
+            None => specialized(true).or_else(|_| specialized(false)),
         };
         attempt.unwrap_or_else(|reason| {
             let (table, block) = (Table::new(form, packing), [row_of_threads(limits), 1, 1]);
             let choice = Choice { reason, block, cells_per_block: table.batch(), ..Choice::default() };
-            Self { method: Method::Fallback(table), choice }
+            Self { method: Method::Fallback(table), choice, variants: 1 }
         })
     }
 
-    /// Fits a schedule into blocks, or says why it does not fit.
-    fn specialized(form: &Form, upright: bool, precision: Precision, limits: &Limits) -> Result<Self, String> {
-        let kernel = Specialized::new(form, upright)?;
+    /// Fits a kernel into blocks, or says why it does not fit.
+    fn specialized(kernel: Specialized, precision: Precision, limits: &Limits, rank: usize) -> Result<Self, String> {
         let ([x, y], z, bytes) = (kernel.sheet, kernel.extents[2], kernel.footprint.least() * precision.bytes());
-        let Limits { threads_per_block: threads, block, shared_bytes, .. } = *limits;
+        let Limits { threads_per_block: threads, block, shared_bytes, warp, .. } = *limits;
         if x * y > threads || x > block[0] || y > block[1] {
             return Err(format!("a cell needs {x} × {y} threads, but a block has at most {threads}, within {block:?}"));
         }
@@ -57,25 +71,32 @@ impl Plan {
         if z > TALLEST {
             return Err(format!("a thread needs columns of {z} numbers, but its registers hold those up to {TALLEST}"));
         }
-        let bounds = [
-            (THREADS.div_ceil(x * y), format!("enough for {THREADS} threads")),
-            (block[2].min(MOST_CELLS), "the most along z".into()),
-            (threads / (x * y), format!("the most within {threads} threads")),
-            (shared_bytes / bytes, format!("the most within {shared_bytes} bytes of shared memory")),
-        ];
-        let [first, rest @ ..] = bounds;
-        let (cells, bound) = rest.into_iter().fold(first, |least, other| if other.0 < least.0 { other } else { least });
-        let cells = std::env::var("CELLS").map_or(cells, |c| c.parse().unwrap());
+        let most = MOST_CELLS.min(block[2]).min(threads / (x * y)).min(shared_bytes / bytes);
+        let mut batches = BLOCKS.map(|threads| (threads / (x * y)).clamp(1, most));
+        // The smaller block leaves the scheduler more freedom, so the larger must have clearly fewer idle lanes.
+        let filled = |cells: usize| (cells * x * y) as f64 / (cells * x * y).next_multiple_of(warp.max(1)) as f64;
+        if filled(batches[1]) > filled(batches[0]) + 0.05 {
+            batches.swap(0, 1);
+        }
+        let distinct: Vec<_> = (0..batches.len()).filter(|&k| !batches[..k].contains(&batches[k])).collect();
+        let cells = batches[distinct[rank.min(distinct.len() - 1)]];
         let strides = kernel.footprint.strides(cells, shared_bytes / cells / precision.bytes(), precision.bytes());
+        let why = if rank > 0 {
+            "ran fastest on this device".into()
+        } else if cells == most {
+            "is the most that the device allows".into()
+        } else {
+            format!("fills {:.0}% of its warps", 100.0 * filled(cells))
+        };
         let choice = Choice {
             specialized: true,
-            reason: format!("a cell fits {x} × {y} threads and {bytes} shared bytes; {cells} a block is {bound}"),
+            reason: format!("a cell fits {x} × {y} threads and {bytes} shared bytes; {cells} a block {why}"),
             block: [x, y, cells],
             cells_per_block: cells,
             shared_bytes: cells * strides.cell * precision.bytes(),
             source: None,
         };
-        Ok(Self { method: Method::Specialized(Box::new(kernel), strides), choice })
+        Ok(Self { method: Method::Specialized(Box::new(kernel), strides), choice, variants: distinct.len() })
     }
 
     /// Describes the plan, without its source.

@@ -244,7 +244,9 @@ impl Specialized {
                 items.push(item!(RECALL, name, len));
             }
             let is_read = k == 0 && !step.is_gathered;
-            items.extend(start.map(|start| if is_read { item!(LOAD, name, len, start) } else { item!(STORE, name, len, start) }));
+            items.extend(
+                start.map(|start| if is_read { item!(LOAD, name, len, start) } else { item!(STORE, name, len, start) }),
+            );
             items.extend((step.axis == Z && side.schedule.in_registers[cube]).then(|| item!(KEEP, name, len)));
         }
         items
@@ -288,7 +290,7 @@ impl Specialized {
     /// Returns the kernel for blocks of `cells` cells.
     pub fn source(&self, text: &mut Text, form: &Form, cells: usize, strides: Strides) -> String {
         let ([x, y], [px, py, pz], program, lists) = (self.sheet, self.points, &form.program, &self.lists);
-        let wait = "BARRIER();".to_owned();
+        let wait = "SHARED_BARRIER();".to_owned();
         let (forward, backward) = (lists.forward.join(&wait), lists.backward.iter().rev().cloned());
         let ahead = (AHEAD / lists.streams.len().max(1)).clamp(1, pz);
         text.define(&[("SHEET_X", x), ("SHEET_Y", y), ("CELLS", cells), ("GATHERED", self.gathered)])

@@ -76,8 +76,8 @@ impl Device {
         select::cpu(sumfact_cpu::Cpu::default())
     }
 
-    /// Makes a stand-in for a GPU that need not be present: `sm_80`, `sm_90`, `gfx90a`, `gfx942`, `intel-xe` or
-    /// `minimal`. Operators can be built on it and asked for their [kernel](crate::Operator::kernel), but it computes
+    /// Makes a stand-in for a GPU that need not be present: `sm_80`, `sm_90`, `gfx90a`, `gfx942`, `gfx1100`,
+    /// `intel-xe` or `minimal`. Operators can be built on it and asked for their [kernel](crate::Operator::kernel), but it computes
     /// nothing, and reading a result is an error.
     ///
     /// # Errors

@@ -11,6 +11,7 @@ typedef long long i64;
 #else
 #define KERNEL(x, y, z) extern "C" __global__ __launch_bounds__((x) * (y) * (z))
 #endif
+#define MANY_REGISTERS
 #define DEVICE static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -20,6 +21,7 @@ typedef long long i64;
 #define CONSTANT_PTR const
 #define RESTRICT __restrict__
 #define BARRIER() __syncthreads()
+#define SHARED_BARRIER() __syncthreads()
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

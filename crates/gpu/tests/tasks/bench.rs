@@ -7,16 +7,17 @@ use sumfact_core::{Precision, Result};
 use sumfact_driver::{Arg, Buffer, Driver, Function, Identity, Limits, Memory, Module, Profile, Queue};
 use sumfact_gpu::Gpu;
 
-/// A driver that reports other limits, and whose kernels run at most `threads` in a block.
+/// A driver that claims to be a GPU with other limits, and whose kernels run at most `threads` in a block.
 struct Narrowed<T> {
     inner: T,
+    identity: Identity,
     profile: Profile,
     threads: usize,
 }
 
 impl<T> Narrowed<T> {
     fn wrap<U>(&self, inner: U) -> Narrowed<U> {
-        Narrowed { inner, profile: self.profile, threads: self.threads }
+        Narrowed { inner, identity: self.identity.clone(), profile: self.profile, threads: self.threads }
     }
 }
 
@@ -24,7 +25,7 @@ impl<T> Narrowed<T> {
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Driver for Narrowed<Box<dyn Driver>> {
     fn identity(&self) -> &Identity {
-        self.inner.identity()
+        &self.identity
     }
     fn profile(&self) -> &Profile {
         &self.profile
@@ -90,7 +91,11 @@ impl Bench {
         let inner = sumfact_opencl::open(0).expect("these tests need an OpenCL runtime, such as PoCL");
         let mut profile = *inner.profile();
         change(&mut profile.limits);
-        Self { gpu: Gpu::new(Queue::new(Box::new(Narrowed { inner, profile, threads }), None)).unwrap(), precision }
+        let identity = Identity { is_gpu: true, ..inner.identity().clone() };
+        Self {
+            gpu: Gpu::new(Queue::new(Box::new(Narrowed { inner, identity, profile, threads }), None)).unwrap(),
+            precision,
+        }
     }
 
     pub fn upload(&self, values: &[f64]) -> Buffer {

@@ -6,6 +6,7 @@ use sumfact_core::expr::{Expr, Program};
 use sumfact_core::form::{Basis, Field, Form, Layout, Ruler, Shape, volume};
 use sumfact_core::task::{Accum, Dense, Packing, Task};
 use sumfact_core::{Entry, ErrorKind, Matrix, Precision, Restriction};
+use sumfact_driver::Limits;
 use sumfact_gpu::{Gpu, Plan};
 
 /// Calls `visit(index in source, index in result, weight)` for every term of a sweep.
@@ -178,11 +179,13 @@ fn both_kernels_agree_with_the_interpreter_on_every_structure() {
     use Slots::*;
     let bench = Bench::new();
     let edges: &[Shape] = &[[1, 2, 2], [2, 1, 2]];
-    let cases: [(usize, Shape, Side<'_>, Side<'_>); 6] = [
+    let cases: [(usize, Shape, Side<'_>, Side<'_>); 8] = [
         (9, [4; 3], (&[[3; 3]], Collocated), (&[[3; 3]], Collocated)),
         (16, [3; 3], (edges, Values), (&[[4, 2, 3]], Products)),
         (7, [2, 3, 2], (&[[4; 3]], Products), (&[[1; 3]], Values)),
         (15, [3, 3, 1], (&[[2, 3, 1]], Collocated), (&[[4, 4, 1]], Products)),
+        (3, [13, 13, 1], (&[[3, 3, 1]], Collocated), (&[[2, 2, 1]], Products)),
+        (5, [3, 2, 4], (&[[2, 1, 3], [1, 1, 2]], Collocated), (&[[2, 2, 2]], Collocated)),
         (65, [3, 1, 1], (&[[2, 1, 1]], Products), (&[[2, 1, 1]], Products)),
         (129, [1; 3], (&[[1; 3]], Values), (&[[1; 3]], Values)),
     ];
@@ -275,6 +278,30 @@ fn threads_share_a_kernel_get_the_same_bits_and_allocate_nothing_more() {
 }
 
 #[test]
+#[ignore = "needs an OpenCL runtime"]
+fn a_large_pass_is_timed_once_and_every_block_gives_the_same_bits() {
+    let run = |threads_per_block, compute_units| {
+        let change = |limits: &mut Limits| *limits = Limits { threads_per_block, compute_units, warp: 32, ..*limits };
+        let bench = Bench::narrowed(Precision::Double, usize::MAX, change);
+        let case = Case::gradient(&bench.gpu, 513, 3, 4);
+        let mut results = Vec::new();
+        let launches = [(); 2].map(|()| {
+            let before = bench.gpu.queue().counts().launches;
+            let kernel = bench.gpu.prepare(Task::Form(case.form.clone()), bench.precision).unwrap();
+            results.push(bench.run(&*kernel, &case.job, &vec![f64::NAN; case.test.len], Accum::Replace).unwrap());
+            bench.gpu.queue().counts().launches - before
+        });
+        (launches, results)
+    };
+    // Three sizes of block take three turns of three launches. The second kernel finds the winner in the cache.
+    let (launches, timed) = run(256, 1);
+    assert_eq!((launches, &timed[0]), ([2 + 27, 2], &timed[1]));
+    for threads in [64, 256] {
+        assert!(run(threads, 2) == ([2, 2], timed.clone()), "{threads} threads");
+    }
+}
+
+#[test]
 fn the_fallback_has_one_source_for_all_sizes() {
     let gpu = Gpu::dry_run(sumfact_opencl::PROFILES[1]).unwrap();
     let [small, large] = [(1, 2, 3), (50, 24, 24)].map(|(cells, nodes, points)| {
@@ -291,7 +318,7 @@ fn a_batch_is_never_rounded_up_past_a_limit() {
     for points in 1..=13 {
         let form = Case::gradient(&gpu, 1, 2, points).form;
         for (threads_per_block, shared_bytes) in [(256, 48 << 10), (100, 48 << 10), (256, 5000), (1, 0)] {
-            let limits = sumfact_driver::Limits { threads_per_block, shared_bytes, ..profile.limits };
+            let limits = Limits { threads_per_block, shared_bytes, ..profile.limits };
             let plan = Plan::new(&form, None, Precision::Double, &limits);
             let (choice, [x, y, z]) = (plan.choice(), plan.choice().block);
             assert!((1..=threads_per_block).contains(&(x * y * z)) && z <= 64, "{choice:?}");

@@ -65,7 +65,8 @@ impl<'g> Integrand<'g> {
             Assembly::Partial
         } else if on_cpu && self.has_small_matrices() && !self.pass.is_live(&[self.density]) {
             Assembly::Element
-        } else if (!on_cpu || self.outruns_memory()) && self.recomputes_diffusion() {
+        } else if on_cpu && self.outruns_memory() && self.recomputes_diffusion() || !on_cpu && self.recomputes_on_gpu()
+        {
             Assembly::None
         } else {
             Assembly::Partial
@@ -91,6 +92,16 @@ impl<'g> Integrand<'g> {
         domain.device.engine().lanes(Precision::Double) >= 8
             && domain.dimension == 3
             && (4..=MAX_SPECIALIZED).contains(&self.pass.points()[0])
+    }
+
+    /// Says whether a GPU recomputes D faster than it reads it. It does if D is a matrix that follows from a cell's
+    /// vertices and constants; a single number at each point costs about the same either way.
+    fn recomputes_on_gpu(&self) -> bool {
+        let is_scalar = matches!(self.trial.element.family, Family::H1 | Family::L2);
+        let is_matrix = |kind: Kind| !is_scalar || !matches!(kind, Kind::Mass | Kind::Robin);
+        self.pass.domain.mapping == Mapping::Multilinear
+            && self.coefficients.iter().any(|known| is_matrix(known.0))
+            && self.coefficients.iter().all(|known| !self.pass.varies(&known.1))
     }
 
     /// Says whether the form has diffusion, and a kernel that recomputes its geometry from the vertices.
