@@ -21,6 +21,7 @@ typedef long i64;
 #define RESTRICT restrict
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define SHARED_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define KEEP_ORDER()
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -22,6 +22,7 @@
 //! | `float *RESTRICT p` | no other pointer reaches the same memory |
 //! | `BARRIER();` | waits for the whole block, and orders its writes to shared and to global memory |
 //! | `SHARED_BARRIER();` | the same, for shared memory alone |
+//! | `KEEP_ORDER();` | a hint not to mix the code before it with the code after it, which would take more registers |
 //! | `THREAD_X`, `THREAD_Y`, `THREAD_Z` | the thread's place in its block, an `int` |
 //! | `BLOCK_X`, `BLOCK_Y`, `BLOCK_Z` | the block's place in the grid, a `u32` |
 //! | `BLOCKS_X`, `BLOCKS_Y`, `BLOCKS_Z` | the size of the grid in blocks, a `u32` |

@@ -51,16 +51,9 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 }
 #define START(count, size, offset) column_start(thread, first, filled, count, size, offset)
 
-// Intel's runtime for CPUs, which alone has this extension, miscompiles sums that stay in registers across barriers.
-#ifdef cl_intel_vec_len_hint
-#define CARRIED volatile
-#else
-#define CARRIED
-#endif
-
 // A column stays in its thread's registers from one phase to another.
-#define COLUMN(cube, height)           \
-    CARRIED real column##cube[height]; \
+#define COLUMN(cube, height)   \
+    real column##cube[height]; \
     EACH(k, height) column##cube[k] = 0;
 
 // Gathering and scattering. Each has two halves, so that all indices are on their way before any is needed.
@@ -127,6 +120,9 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 #define RULER(i, axis, ruler) \
     in[i] = numbers[ruler + (axis == 0 ? thread % POINTS_X : axis == 1 ? thread / POINTS_X % POINTS_Y : z)];
 #define FROM_COLUMN(i, cube) in[i] = column##cube[z];
+#define FROM_ROW(i, cube, height, matrix) \
+    in[i] = NOTHING;                      \
+    EACH(k, height) in[i] += numbers[matrix + z * height + k] * column##cube[k];
 #define FROM_SHARED(i, plane) in[i] = own[(plane + z) * PLANE];
 
 // DELIVERIES pass on output `i` of the program.
@@ -143,6 +139,7 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
         ARGUMENTS             \
         program(in, out);     \
         DELIVERIES            \
+        KEEP_ORDER();         \
     }
 
 KERNEL(SHEET_X, SHEET_Y, CELLS) MANY_REGISTERS

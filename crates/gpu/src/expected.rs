@@ -72,15 +72,21 @@ impl Kernel for Member {
         let due = waiting.extract_if(.., |other| self.is_slow || !other.is_slow);
         let due: Vec<_> = due.filter_map(|other| other.kernel.upgrade()).collect();
         drop(waiting);
-        let (threads, due) = (thread::available_parallelism().map_or(1, usize::from).min(due.len()), &due);
-        let rest = Mutex::new(due.iter());
-        let work = || std::iter::from_fn(|| lock(&rest).next()).for_each(|kernel| kernel.compile());
-        thread::scope(|scope| {
-            // The share of a thread that cannot be started goes to the others.
-            (1..threads).for_each(|_| drop(thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work)));
-            work();
-        });
+        side_by_side(&due, |kernel| kernel.compile());
     }
+}
+
+/// Calls `compile` for each item, on as many threads as the machine has.
+pub fn side_by_side<T: Sync>(items: &[T], compile: impl Fn(&T) + Sync) {
+    let (threads, rest) = (thread::available_parallelism().map_or(1, usize::from), Mutex::new(items.iter()));
+    let work = || std::iter::from_fn(|| lock(&rest).next()).for_each(&compile);
+    thread::scope(|scope| {
+        // The share of a thread that cannot be started goes to the others.
+        for _ in 1..threads.min(items.len()) {
+            drop(thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work));
+        }
+        work();
+    });
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Runs a pass over the cells, by whichever kernel the plan names.
 #![allow(unsafe_code)]
 
+use crate::expected::side_by_side;
 use crate::launch::{Compiled, Context, Lazy, ensure_counts, parameters, sized, source, target};
 use crate::plan::{Method, Plan};
 use crate::restriction::{Indices, Scatter};
@@ -109,6 +110,8 @@ impl Pass {
         // A variant that the device cannot run is only a candidate less.
         let variant = |rank| self.compile_plan(rank).ok().filter(|ready| ready.plan.choice().specialized);
         let rank = queue.remembered(&self.source(&first.plan), || {
+            // This fills the cache of kernels.
+            side_by_side(&Vec::from_iter(1..count), |&rank| drop(variant(rank)));
             let others: Vec<_> = (1..count).filter_map(|rank| Some((rank, variant(rank)?))).collect();
             let all: Vec<_> =
                 [(0, first)].into_iter().chain(others.iter().map(|(rank, ready)| (*rank, ready))).collect();

@@ -38,7 +38,7 @@ pub struct Schedule {
     pub places: Vec<Option<usize>>,
     /// The extent of each place along z.
     pub heights: Vec<usize>,
-    /// Whether each cube is a slot that waits in a thread's registers, as a column.
+    /// Whether each cube waits for the points in a thread's registers, as a column.
     pub in_registers: Vec<bool>,
 }
 
@@ -56,6 +56,21 @@ impl Schedule {
     /// Returns the sweep that makes a cube that is not a block.
     pub fn sweep(&self, cube: usize) -> &Sweep {
         &self.basis.sweeps[cube - self.basis.blocks.len()]
+    }
+
+    /// Leaves the sweeps that make a much taller column for the points to be done there, row by row. A thread then
+    /// holds only the short one, as it must for the many derivatives of a curved cell's map.
+    pub fn defer_rows(&mut self) {
+        let Self { basis, shapes, steps, in_registers, .. } = self;
+        for step in steps.iter_mut().filter(|step| step.phase.is_none()) {
+            let first = step.cubes[0];
+            let is_short = |cube: usize| 3 * shapes[first][Z] <= 2 * shapes[cube][Z];
+            let is_next = |cube: usize| basis.sweeps[cube - basis.blocks.len()].source == first;
+            if step.cubes[1..].iter().all(|&cube| is_next(cube) && is_short(cube)) {
+                step.cubes.drain(1..).for_each(|cube| in_registers[cube] = false);
+                in_registers[first] = true;
+            }
+        }
     }
 
     /// Adds the step that reads `first` along an axis, and all that follow from it. It may overwrite `spare`.

@@ -4,7 +4,7 @@ use crate::banks::{Footprint, Strides};
 use crate::form::{is_indexed, used_blocks};
 use crate::schedule::{Schedule, Step, Z, cross_section};
 use crate::source::{Numbers, Text};
-use sumfact_core::form::{Basis, Field, Form, Shape};
+use sumfact_core::form::{Basis, Field, Form, Shape, Sweep};
 use sumfact_core::{Matrix, Parity};
 
 /// Spells one item of a list: a macro of the kernel, with its constant arguments.
@@ -104,7 +104,9 @@ impl Specialized {
         let mut inputs: Vec<Side> = Vec::new();
         for (n, field) in form.inputs.iter().enumerate() {
             let first_place = inputs.iter().map(|side| side.schedule.heights.len()).sum();
-            inputs.push(Side::new(field, turn, n.to_string(), first_place));
+            let mut side = Side::new(field, turn, n.to_string(), first_place);
+            side.schedule.defer_rows();
+            inputs.push(side);
         }
         let output = Side::new(&form.output, turn, "out".into(), 0);
         let mut kernel = Self { points, extents: points, sheet: [points[0], points[1]], ..Self::default() };
@@ -189,6 +191,10 @@ impl Specialized {
                 self.lists.arguments.push(item!(FROM_COLUMN, i, side.name(slot)));
             } else if let Some(start) = self.access(side, slot, Z) {
                 self.lists.arguments.push(item!(FROM_SHARED, i, start));
+            } else {
+                let Sweep { source, matrix, .. } = side.schedule.sweep(slot);
+                let rows = self.numbers.find(matrix.entries());
+                self.lists.arguments.push(item!(FROM_ROW, i, side.name(*source), matrix.columns(), rows));
             }
         }
         Ok(())

@@ -22,6 +22,11 @@ typedef long long i64;
 #define RESTRICT __restrict__
 #define BARRIER() __syncthreads()
 #define SHARED_BARRIER() __syncthreads()
+#ifdef __AMDGCN__
+#define KEEP_ORDER() __builtin_amdgcn_sched_barrier(0)
+#else
+#define KEEP_ORDER()
+#endif
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 

@@ -179,12 +179,13 @@ fn both_kernels_agree_with_the_interpreter_on_every_structure() {
     use Slots::*;
     let bench = Bench::new();
     let edges: &[Shape] = &[[1, 2, 2], [2, 1, 2]];
-    let cases: [(usize, Shape, Side<'_>, Side<'_>); 8] = [
+    let cases: [(usize, Shape, Side<'_>, Side<'_>); 9] = [
         (9, [4; 3], (&[[3; 3]], Collocated), (&[[3; 3]], Collocated)),
         (16, [3; 3], (edges, Values), (&[[4, 2, 3]], Products)),
         (7, [2, 3, 2], (&[[4; 3]], Products), (&[[1; 3]], Values)),
         (15, [3, 3, 1], (&[[2, 3, 1]], Collocated), (&[[4, 4, 1]], Products)),
         (3, [13, 13, 1], (&[[3, 3, 1]], Collocated), (&[[2, 2, 1]], Products)),
+        (4, [3; 3], (&[[2; 3]], Products), (&[[2; 3]], Products)),
         (5, [3, 2, 4], (&[[2, 1, 3], [1, 1, 2]], Collocated), (&[[2, 2, 2]], Collocated)),
         (65, [3, 1, 1], (&[[2, 1, 1]], Products), (&[[2, 1, 1]], Products)),
         (129, [1; 3], (&[[1; 3]], Values), (&[[1; 3]], Values)),
