@@ -7,7 +7,7 @@ typedef long i64;
 
 #define KERNEL(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z)))
 #ifdef cl_intel_required_subgroup_size
-// Intel's GPUs divide a hardware thread's registers among its lanes, and double them if half as many threads are resident.
+// Intel's GPUs divide a hardware thread's registers among its lanes, and double them if half as many threads run.
 #define MANY_REGISTERS __attribute__((intel_reqd_sub_group_size(16), annotate("num-thread-per-eu 4")))
 #else
 #define MANY_REGISTERS

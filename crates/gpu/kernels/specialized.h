@@ -17,8 +17,8 @@ CONSTANT real numbers[] = {NUMBERS};
 // Adding to this zero, unlike the positive one, changes no number, so compilers leave the addition out.
 #define NOTHING (-(real)0)
 
-// Adds the product of a matrix and a line to `to`. If the matrix has a `parity`, 1 or −1, only its upper rows are given,
-// each as an even part and then an odd part, and a pair of rows takes the products of one.
+// Adds the product of a matrix and a line to `to`. If the matrix has a `parity`, 1 or −1, only its upper rows are
+// given, each as an even part and then an odd part, and a pair of rows takes the products of one.
 DEVICE void sweep(const real *from, real *to, int rows, int columns, int matrix, int parity) {
     const int evens = parity ? (columns + 1) / 2 : columns;
     real folded[LONGEST];
@@ -66,31 +66,31 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 #define TARGETS(cube, indexed, count, height, size, offset) \
     u32 target##cube[height];                               \
     if (indexed) EACH(k, height) target##cube[k] = targets[START(count, size, offset) + k * count];
-#define SCATTER(cube, indexed, count, height, size, offset)                                         \
-    if (thread < filled * count) {                                                                  \
-        GLOBAL real *to[height];                                                                    \
-        real sum[height];                                                                           \
-        EACH(k, height) {                                                                           \
-            const u64 at = START(count, size, offset) + k * count;                                  \
-            to[k] = indexed ? destination(OUTPUT, target##cube[k]) : output + at;                   \
-            sum[k] = indexed ? with_sign(column##cube[k], target##cube[k]) : column##cube[k];       \
-        }                                                                                           \
+#define SCATTER(cube, indexed, count, height, size, offset)                                          \
+    if (thread < filled * count) {                                                                   \
+        GLOBAL real *to[height];                                                                     \
+        real sum[height];                                                                            \
+        EACH(k, height) {                                                                            \
+            const u64 at = START(count, size, offset) + k * count;                                   \
+            to[k] = indexed ? destination(OUTPUT, target##cube[k]) : output + at;                    \
+            sum[k] = indexed ? with_sign(column##cube[k], target##cube[k]) : column##cube[k];        \
+        }                                                                                            \
         if (add) EACH(k, height) if (!indexed || (target##cube[k] & ABSENT) < len) sum[k] += *to[k]; \
-        EACH(k, height) if (!indexed || (target##cube[k] & ABSENT) != ABSENT) *to[k] = sum[k];      \
+        EACH(k, height) if (!indexed || (target##cube[k] & ABSENT) != ABSENT) *to[k] = sum[k];       \
     }
 
 // Copies the `size` numbers that a field has for each cell to shared memory, where they follow the planes.
 #define OTHERS(cell, i) memory[(cell) * WORDS + PLANES * PLANE + (i)]
-#define STAGE(n, indexed, size, start)                                          \
-    EACH(round, (CELLS * size + THREADS - 1) / THREADS) {                       \
-        const u32 i = thread + round * THREADS;                                 \
+#define STAGE(n, indexed, size, start)                                                                          \
+    EACH(round, (CELLS * size + THREADS - 1) / THREADS) {                                                       \
+        const u32 i = thread + round * THREADS;                                                                 \
         const real value = fetch(input##n, entries##n, indexed, column_start(i, first, filled, size, size, 0)); \
-        if (i < CELLS * size) OTHERS(i / size, start + i % size) = value;       \
+        if (i < CELLS * size) OTHERS(i / size, start + i % size) = value;                                       \
     }
 
 // A step of FORWARD or BACKWARD. Lines start as zero, and are added to. A cube in shared memory has a first `plane`.
-#define STEP(axis, a, b)                                  \
-    if (thread < CELLS * a * b) {                         \
+#define STEP(axis, a, b)                                           \
+    if (thread < CELLS * a * b) {                                  \
         LOCAL real *own = memory + line_start(thread, axis, a, b); \
         const int stride = axis == 0 ? 1 : axis == 1 ? ROW : PLANE;
 #define END_STEP }
@@ -104,12 +104,13 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 #define SWEEP(from, to, rows, columns, matrix, parity) sweep(line##from, line##to, rows, columns, matrix, parity);
 
 // STREAMS lists the inputs `i` of the program that are stored for each point. They are read AHEAD heights early.
-#define READ_STREAM(i, n, size, offset, z) stream##i[z] = input##n[START(SHEET_POINTS, size, offset) + (z) * SHEET_POINTS];
+#define READ_STREAM(i, n, size, offset, z) \
+    stream##i[z] = input##n[START(SHEET_POINTS, size, offset) + (z) * SHEET_POINTS];
 #define START_STREAM(i, n, size, offset) \
     real stream##i[POINTS_Z + AHEAD];    \
     EACH(z, AHEAD) READ_STREAM(i, n, size, offset, z)
-#define FROM_STREAM(i, n, size, offset)                                      \
-    if (z + AHEAD < POINTS_Z) READ_STREAM(i, n, size, offset, z + AHEAD)     \
+#define FROM_STREAM(i, n, size, offset)                                  \
+    if (z + AHEAD < POINTS_Z) READ_STREAM(i, n, size, offset, z + AHEAD) \
     in[i] = stream##i[z];
 
 // These set input `i` of the program: INVARIANTS once for a column, and ARGUMENTS at each height `z`.
@@ -128,8 +129,9 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 // DELIVERIES pass on output `i` of the program.
 #define TO_COLUMN(i, cube) column##cube[z] = out[i];
 #define TO_SHARED(i, plane) own[(plane + z) * PLANE] = out[i];
-#define PUT(i, indexed, size, offset) \
-    if (thread < filled * SHEET_POINTS) put(OUTPUT, indexed, START(SHEET_POINTS, size, offset) + z * SHEET_POINTS, out[i]);
+#define PUT(i, indexed, size, offset)   \
+    if (thread < filled * SHEET_POINTS) \
+        put(OUTPUT, indexed, START(SHEET_POINTS, size, offset) + z * SHEET_POINTS, out[i]);
 
 // Spelled out for each height, since not every compiler unrolls so long a loop.
 #define POINT(height)         \
