@@ -10,7 +10,7 @@ use std::{
 };
 use sumfact_core::{Result, bail, ensure};
 use sumfact_driver::{
-    Identity, Limits, Listed, Listing, Search,
+    FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, Search,
     native::{self, Status},
     nvidia_flops_per_cycle,
 };
@@ -93,6 +93,9 @@ impl Installation {
             api.check(status, ACTION).map(|()| value as usize)
         };
         let axes = |x, y, z| -> Result<_> { Ok([get(x)?, get(y)?, get(z)?]) };
+        let (major, minor) =
+            (get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
+        let flops_per_cycle = nvidia_flops_per_cycle(major, minor);
         let limits = Limits {
             threads_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             block: axes(
@@ -107,13 +110,12 @@ impl Installation {
             )?,
             shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
             f64: true,
+            slow_f64: flops_per_cycle < FAST_FLOPS_PER_CYCLE,
             largest_allocation: memory as u64,
             memory: memory as u64,
             warp: get(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
             compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         };
-        let (major, minor) =
-            (get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
         let (name, capability) = (native::text(&name), 10 * major + minor);
         ensure!(
             capability >= 60,
@@ -131,7 +133,7 @@ impl Installation {
         let listed = Listed {
             identity: Identity { backend: "cuda", index, name, is_gpu: true, compiler: compiler.name() },
             limits,
-            flops_per_second: cycles * nvidia_flops_per_cycle(major, minor),
+            flops_per_second: cycles * flops_per_cycle,
             is_integrated: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
         };
         Ok((listed, compiler))

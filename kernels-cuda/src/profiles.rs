@@ -12,6 +12,7 @@ const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profi
         grid: [i32::MAX as usize, 65535, 65535],
         shared_bytes: 48 << 10,
         f64: true,
+        slow_f64: false,
         largest_allocation: memory,
         memory,
         warp: 32,

@@ -13,6 +13,8 @@ const fn profile(name: &'static str, memory: u64, compute_units: usize, warp: us
         grid: [i32::MAX as usize, 65535, 65535],
         shared_bytes: 64 << 10,
         f64: true,
+        // Only the GPUs for graphics have waves of 32.
+        slow_f64: warp == 32,
         largest_allocation: memory,
         memory,
         warp,

@@ -8,7 +8,7 @@ use std::{
 };
 use sumfact_core::{Result, ensure};
 use sumfact_driver::{
-    Driver, Identity, Limits, Listed, Listing, Search, amd_flops_per_cycle,
+    Driver, FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, Search, amd_flops_per_cycle,
     native::{self, Call, Pointer, Runtime, Status},
     pick,
 };
@@ -118,6 +118,8 @@ impl Rocm {
                 .map(|()| value as u32 as usize)
         };
         let axes = |x, y, z| -> Result<_> { Ok([get(x)?, get(y)?, get(z)?]) };
+        let (name, architecture) = (native::text(&name), native::text(&properties.architecture));
+        let flops_per_cycle = amd_flops_per_cycle(&architecture);
         let limits = Limits {
             threads_per_block: get(hipDeviceAttributeMaxThreadsPerBlock)?,
             block: axes(
@@ -128,6 +130,7 @@ impl Rocm {
             grid: axes(hipDeviceAttributeMaxGridDimX, hipDeviceAttributeMaxGridDimY, hipDeviceAttributeMaxGridDimZ)?,
             shared_bytes: get(hipDeviceAttributeMaxSharedMemoryPerBlock)?,
             f64: true,
+            slow_f64: flops_per_cycle < FAST_FLOPS_PER_CYCLE,
             largest_allocation: memory as u64,
             memory: memory as u64,
             warp: get(hipDeviceAttributeWarpSize)?,
@@ -135,7 +138,6 @@ impl Rocm {
         };
         // The version is 10⁷ major + 10⁵ minor + patch, and the compiler must be of the same major.
         let library = format!("libhiprtc.so.{}", self.version / 10_000_000);
-        let (name, architecture) = (native::text(&name), native::text(&properties.architecture));
         let compiler =
             Compiler::find(&self.search, &[&library], &architecture).map_err(|error| error.context(&name))?;
         let identity = Identity {
@@ -146,7 +148,7 @@ impl Rocm {
             compiler: format!("HIP {}, {}", self.version, compiler.name()),
         };
         let cycles = 1e3 * (get(hipDeviceAttributeClockRate)? * limits.compute_units) as f64;
-        let flops_per_second = cycles * amd_flops_per_cycle(&architecture);
+        let flops_per_second = cycles * flops_per_cycle;
         let is_integrated = get(hipDeviceAttributeIntegrated)? != 0;
         Ok((Listed { identity, limits, flops_per_second, is_integrated }, compiler))
     }

@@ -9,7 +9,9 @@ use opencl3::{
 };
 use std::{ffi::CString, sync::OnceLock};
 use sumfact_core::{Result, bail, ensure};
-use sumfact_driver::{Identity, Limits, Listed, Listing, amd_flops_per_cycle, nvidia_flops_per_cycle};
+use sumfact_driver::{
+    FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, amd_flops_per_cycle, nvidia_flops_per_cycle,
+};
 
 // The vendors' numbers on the PCI bus.
 const AMD: u32 = 0x1002;
@@ -96,21 +98,10 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
     // A simulator claims every type at once.
     let (name, is_gpu) = (device.name()?.trim().to_owned(), device.dev_type()? & CL_DEVICE_TYPE_CPU == 0);
     let warp = device.wrap_size_nv().or_else(|_| device.wavefront_width_amd());
-    let limits = Limits {
-        threads_per_block: device.max_work_group_size()?,
-        block,
-        grid: GRID,
-        shared_bytes: device.local_mem_size()? as usize,
-        f64: device.double_fp_config().is_ok_and(|features| features != 0),
-        largest_allocation: device.max_mem_alloc_size()?,
-        memory: device.global_mem_size()?,
-        // Core OpenCL has no such query; 16 suits Intel's GPUs and a CPU's vectors.
-        warp: warp.map_or(16, |warp| warp.max(1) as usize),
-        compute_units: device.max_compute_units()? as usize,
-    };
+    let has_f64 = device.double_fp_config().is_ok_and(|features| features != 0);
     let vendor = device.vendor_id()?;
     let flops_per_cycle = match vendor {
-        _ if !limits.f64 => 0.0,
+        _ if !has_f64 => 0.0,
         NVIDIA => {
             let capability = [device.compute_capability_major_nv(), device.compute_capability_minor_nv()];
             let [major, minor] = capability.map(|part| part.unwrap_or(0) as usize);
@@ -120,6 +111,19 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
         INTEL if name.contains("GPU Max") => 32.0,
         // One multiply-add, which is what a vector engine of Intel's other GPUs does.
         _ => 2.0,
+    };
+    let limits = Limits {
+        threads_per_block: device.max_work_group_size()?,
+        block,
+        grid: GRID,
+        shared_bytes: device.local_mem_size()? as usize,
+        f64: has_f64,
+        slow_f64: is_gpu && flops_per_cycle < FAST_FLOPS_PER_CYCLE,
+        largest_allocation: device.max_mem_alloc_size()?,
+        memory: device.global_mem_size()?,
+        // Core OpenCL has no such query; 16 suits Intel's GPUs and a CPU's vectors.
+        warp: warp.map_or(16, |warp| warp.max(1) as usize),
+        compute_units: device.max_compute_units()? as usize,
     };
     let cycles = 1e6 * f64::from(device.max_clock_frequency()?) * limits.compute_units as f64;
     let options = options(is_gpu && vendor == INTEL, &limits);

@@ -101,6 +101,18 @@ fn small_cells_are_batched_to_fill_four_or_eight_warps() -> Result<()> {
 }
 
 #[test]
+fn a_matrix_is_recomputed_unless_f64_is_slow() -> Result<()> {
+    for (target, matrix) in [("sm_90", Assembly::None), ("gfx1100", Assembly::Partial)] {
+        let space = Space::<f64>::builder(Family::H1, 3).components(3).build(&Device::dry_run(target)?, &cell(3)?)?;
+        let varying = Term::diffusion(Coefficient::scalar(|p| 1.0 + p.x));
+        let chosen = [Term::elasticity([2.0, 3.0]), Term::mass(1.0), varying]
+            .map(|term| Operator::new(&space, [term]).map(|a| a.assembly()).ok());
+        assert_eq!(chosen, [matrix, Assembly::Partial, Assembly::Partial].map(Some), "{target}");
+    }
+    Ok(())
+}
+
+#[test]
 fn every_plan_for_the_minimal_profile_fits_it_up_to_24_points() -> Result<()> {
     let device = Device::dry_run("minimal")?;
     for form in forms() {

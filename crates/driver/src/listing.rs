@@ -19,6 +19,9 @@ pub struct Listed {
     pub is_integrated: bool,
 }
 
+/// A compute unit with fewer `f64` operations in a cycle was built for graphics.
+pub const FAST_FLOPS_PER_CYCLE: f64 = 32.0;
+
 /// Returns the `f64` operations in a cycle of one multiprocessor of an NVIDIA GPU with this compute capability.
 pub fn nvidia_flops_per_cycle(major: usize, minor: usize) -> f64 {
     match (major, minor) {

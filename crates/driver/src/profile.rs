@@ -36,6 +36,8 @@ pub struct Limits {
     pub shared_bytes: usize,
     /// Whether kernels can use `double`.
     pub f64: bool,
+    /// Whether `double` is known to be so slow that reading a number beats computing it again.
+    pub slow_f64: bool,
     /// The bytes in the largest buffer.
     pub largest_allocation: u64,
     /// The bytes in all buffers together.

@@ -22,6 +22,7 @@ pub(super) fn driver(name: &str, queue: Arc<Held>) -> Result<Box<dyn Driver>> {
         memory: table.memory_bytes,
         warp: 16,
         compute_units: table.compute_units,
+        slow_f64: false,
     };
     let is_described = !limits.block.contains(&0) && limits.threads_per_block > 0 && limits.compute_units > 0;
     ensure!(is_described, Argument, "the queue states a limit of zero; fill in all that describes its device");

@@ -12,6 +12,7 @@ use sumfact_core::form::{Layout, Metric, Shortcut, volume};
 use sumfact_core::task::{Dense, Packing, Task};
 use sumfact_core::{Precision, Result, line};
 use sumfact_cpu::MAX_SPECIALIZED;
+use sumfact_driver::Queue;
 
 /// The most unknowns of a cell that gets an element matrix unasked.
 pub(crate) const SMALL_CELL: usize = 27;
@@ -65,8 +66,7 @@ impl<'g> Integrand<'g> {
             Assembly::Partial
         } else if on_cpu && self.has_small_matrices() && !self.pass.is_live(&[self.density]) {
             Assembly::Element
-        } else if on_cpu && self.outruns_memory() && self.recomputes_diffusion() || !on_cpu && self.recomputes_on_gpu()
-        {
+        } else if on_cpu && self.outruns_memory() && self.recomputes_diffusion() || self.recomputes_on_gpu() {
             Assembly::None
         } else {
             Assembly::Partial
@@ -95,11 +95,14 @@ impl<'g> Integrand<'g> {
     }
 
     /// Says whether a GPU recomputes D faster than it reads it. It does if D is a matrix that follows from a cell's
-    /// vertices and constants; a single number at each point costs about the same either way.
+    /// vertices and constants, and its arithmetic is fast. A single number at each point costs about the same either way.
     fn recomputes_on_gpu(&self) -> bool {
         let is_scalar = matches!(self.trial.element.family, Family::H1 | Family::L2);
         let is_matrix = |kind: Kind| !is_scalar || !matches!(kind, Kind::Mass | Kind::Robin);
-        self.pass.domain.mapping == Mapping::Multilinear
+        let domain = self.pass.domain;
+        let is_fast = |queue: &Queue| domain.precision == Precision::Single || !queue.limits().slow_f64;
+        domain.device.engine().queue().is_some_and(is_fast)
+            && domain.mapping == Mapping::Multilinear
             && self.coefficients.iter().any(|known| is_matrix(known.0))
             && self.coefficients.iter().all(|known| !self.pass.varies(&known.1))
     }
