@@ -2,6 +2,7 @@
 
 use crate::aggregation::Aggregates;
 use crate::csr::{Csr, Row};
+use crate::tiling::Tiling;
 use sumfact_core::Precision;
 
 /// The functions of little energy, which every coarse level must hold: constants, and for elasticity rotations.
@@ -37,6 +38,7 @@ pub struct Grid {
     pub(crate) noise: f64,
     block: usize,
     motions: Motions,
+    tiling: Tiling,
 }
 
 impl Grid {
@@ -51,7 +53,13 @@ impl Grid {
         let mut diagonal: Vec<_> = (0..matrix.rows()).map(entry).collect();
         let scale = scale.unwrap_or_else(|| diagonal.clone());
         diagonal.iter_mut().zip(&scale).filter(|(d, scale)| **d <= noise * **scale).for_each(|(d, _)| *d = 0.0);
-        Self { matrix, diagonal, scale, noise, block, motions }
+        Self { matrix, diagonal, scale, noise, block, motions, tiling: Tiling::default() }
+    }
+
+    /// Says how the grid repeats, if its nodes hold vectors and it is periodic by a rotation.
+    #[must_use]
+    pub fn tiled(self, tiling: Tiling) -> Self {
+        Self { tiling, ..self }
     }
 
     /// Returns Pᵀ, and the grid of Pᵀ A P, whose nodes have an unknown for each of the `motions`.
@@ -62,26 +70,34 @@ impl Grid {
         (restriction, Self::with_scale(matrix, Some(scale), self.noise, block, motions))
     }
 
-    /// Returns the prolongation from aggregates of nodes, and their motions. `radius` is the spectral radius of D⁻¹A.
+    /// Returns the prolongation from aggregates of nodes, with their motions and tiling. `radius` is the spectral
+    /// radius of D⁻¹A.
     ///
     /// An aggregate's unknowns are its translation, and its rotation about its centre. One Jacobi step smooths that
     /// piecewise motion. It takes weak neighbours for members of the row's own aggregate, which keeps P sparse and
     /// still lets it reproduce every motion.
-    pub fn prolongation(&self, radius: f64) -> (Csr, Motions) {
+    pub fn prolongation(&self, radius: f64) -> (Csr, Motions, Tiling) {
         let (block, Motions { components, points }, planes) = (self.block, &self.motions, self.motions.planes());
         let (aggregates, width) = (Aggregates::new(self.connections()), components + planes.len());
-        let mut sums = vec![([0.0; 3], 0.0); if planes.is_empty() { 0 } else { aggregates.count }];
-        for (point, aggregate) in points.iter().zip(&aggregates.of_node).filter_map(|(x, a)| Some((x, (*a)?))) {
-            let (sum, members) = &mut sums[aggregate as usize];
-            (*sum, *members) = ([0, 1, 2].map(|axis| sum[axis] + point[axis]), *members + 1.0);
-        }
-        let centres: Vec<_> = sums.iter().map(|(sum, members)| sum.map(|x| x / members)).collect();
-        // Adds `factor` times unknown `k` of a node that moves with an aggregate.
-        let add = |row: &mut Row, node: usize, k: usize, aggregate: usize, factor: f64| {
+        let (tiling, centres) = (&self.tiling, self.centres(&aggregates));
+        // Adds `factor` times unknown `k` of a node at `x` that moves with an aggregate.
+        let add_at = |row: &mut Row, x: [f64; 3], k: usize, aggregate: usize, factor: f64| {
             row.add(aggregate * width + k, factor);
             for (plane, &[a, b]) in planes.iter().enumerate().filter(|(_, axes)| axes.contains(&k)) {
-                let offset = |axis: usize| points[node][axis] - centres[aggregate][axis];
+                let offset = |axis: usize| x[axis] - centres[aggregate][axis];
                 row.add(aggregate * width + components + plane, factor * if k == a { -offset(b) } else { offset(a) });
+            }
+        };
+        // The same for a node, which may be beyond a cut. Then it is its image that moves so, and R turns that back.
+        let add = |row: &mut Row, node: usize, k: usize, aggregate: usize, factor: f64| {
+            let Some((r, x)) = tiling.image(node, || centres[aggregate]) else {
+                return add_at(row, points.get(node).copied().unwrap_or_default(), k, aggregate, factor);
+            };
+            match k.checked_sub(*components).map(|plane| planes[plane]) {
+                None => (0..*components).for_each(|c| add_at(row, x, c, aggregate, factor * r[c][k])),
+                Some([a, b]) => (*components..).zip(planes).for_each(|(plane, &[c, d])| {
+                    add_at(row, x, plane, aggregate, factor * (r[c][a] * r[d][b] - r[d][a] * r[c][b]));
+                }),
             }
         };
         let omega = 4.0 / (3.0 * radius);
@@ -96,7 +112,22 @@ impl Grid {
                 add(row, node, k, other.unwrap_or(own) as usize, factor * value);
             }
         });
-        (p, Motions { components: *components, points: centres })
+        let points = if planes.is_empty() { Vec::new() } else { centres.clone() };
+        let centres = if tiling.maps.is_empty() { Vec::new() } else { centres };
+        (p, Motions { components: *components, points }, Tiling { points: centres, maps: tiling.maps.clone() })
+    }
+
+    /// Returns the centre of each aggregate, on the side of any cut where its first node is, if positions are known.
+    fn centres(&self, aggregates: &Aggregates) -> Vec<[f64; 3]> {
+        let points = if self.tiling.points.is_empty() { &self.motions.points } else { &self.tiling.points };
+        let mut sums = vec![([0.0; 3], 0.0); if points.is_empty() { 0 } else { aggregates.count }];
+        for (node, (&point, aggregate)) in points.iter().zip(&aggregates.of_node).enumerate() {
+            let Some((sum, members)) = aggregate.map(|aggregate| &mut sums[aggregate as usize]) else { continue };
+            let so_far = || if *members > 0.0 { sum.map(|x: f64| x / *members) } else { point };
+            let point = self.tiling.image(node, so_far).map_or(point, |image| image.1);
+            (*sum, *members) = ([0, 1, 2].map(|axis| sum[axis] + point[axis]), *members + 1.0);
+        }
+        sums.iter().map(|(sum, members)| sum.map(|x| x / members)).collect()
     }
 
     /// Returns minus the trace of the block between the components of each two nodes. For elasticity and for vector

@@ -7,7 +7,9 @@ mod aggregation;
 mod cholesky;
 mod csr;
 mod grid;
+mod tiling;
 
 pub use cholesky::Cholesky;
 pub use csr::{Blocks, Csr, Row};
 pub use grid::{Grid, Motions};
+pub use tiling::Tiling;

@@ -13,6 +13,7 @@ pub use frames::Frame;
 pub(crate) use frames::{IDENTITY, Rotation, determinant, rotate};
 
 use crate::draft::{gather, repeats};
+use crate::geometry::Vector;
 use crate::{Mesh, Orientation, Part};
 use sumfact_core::Result;
 
@@ -20,6 +21,8 @@ use sumfact_core::Result;
 #[derive(Clone, Debug)]
 pub(crate) struct Period {
     pub rotation: Rotation,
+    /// What is added after the rotation.
+    pub shift: Vector,
     /// Vertices and their images. A vertex on the axis is its own.
     pub pairs: Vec<[u32; 2]>,
 }
@@ -43,6 +46,8 @@ pub struct Periodicity {
     frame_numbers: Vec<u32>,
     /// The frames of the whole mesh, on every rank.
     frames: Vec<Frame>,
+    /// The rotation and the shift of each period that is not a translation.
+    rotations: Vec<(Rotation, Vector)>,
     has_unknown_rotations: bool,
 }
 
@@ -56,6 +61,7 @@ impl Periodicity {
             labels: gather(&self.labels, parts, listed(self.labels.len())),
             frame_numbers: gather(&self.frame_numbers, parts, listed(self.frame_numbers.len())),
             frames: self.frames.clone(),
+            rotations: self.rotations.clone(),
             ..*self
         }
     }
@@ -89,6 +95,7 @@ impl Periodicity {
             labels: labels.flat_map(|labels| nested.iter().map(move |nested| label(labels, nested))).collect(),
             frame_numbers: numbers.flat_map(|numbers| nested.iter().map(|nested| numbers[nested.1.0])).collect(),
             frames: self.frames.clone(),
+            rotations: self.rotations.clone(),
             ..*self
         }
     }
@@ -128,6 +135,11 @@ impl Mesh {
     /// Says whether a period rotates or mirrors vectors, in the part of any rank.
     pub fn is_rotated(&self) -> bool {
         !self.draft.periodicity.frames.is_empty()
+    }
+
+    /// Returns the rows of R, and t, for each period x → R x + t that rotates or mirrors. Each R comes once.
+    pub fn rotations(&self) -> &[([[f64; 3]; 3], [f64; 3])] {
+        &self.draft.periodicity.rotations
     }
 
     /// Says whether a period mirrors vectors, in the part of any rank.

@@ -251,11 +251,11 @@ fn a_vector_is_zero_across_the_axis_with_no_boundary_data() -> Result<()> {
 
 #[test]
 fn multigrid_converges_on_a_sector_as_fast_as_elsewhere() -> Result<()> {
-    for (name, times, source) in [("periodic-ring-v22.msh", 5, "x-y, y"), ("periodic-wedge.msh", 2, "x-y, y, 1")] {
+    for (name, times, source) in [("periodic-disc.msh", 5, "x-y, y"), ("periodic-wedge.msh", 2, "x-y, y, 1")] {
         let space = displacements(&read_mesh(name)?.refine(times)?, 1)?;
         let problem = Problem::new(&space, [Term::elasticity([1.5, 1.0])], source)?;
         let report = problem.dirichlet(on(&[("outer", "0")])).solve(Multigrid)?.0;
-        assert!(report.iterations() <= 25, "{name}: {report}");
+        assert!(report.iterations() <= 21, "{name}: {report}");
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! How vectors turn between the copies of an entity.
 
-use super::Periodicity;
 use super::links::Step;
+use super::{Period, Periodicity};
 use crate::geometry::{Vector, cross, dot, minus, norm};
 use std::array::from_fn;
 use std::collections::{BTreeMap, HashMap};
@@ -51,7 +51,12 @@ pub struct Frame {
 
 impl Periodicity {
     /// Gives a frame to each part of each cell whose entity id, among `ids`, is that of a copy which needs one.
-    pub(super) fn set_frames(&mut self, ids: &[u32], steps: &[Step<'_>]) {
+    pub(super) fn set_frames(&mut self, ids: &[u32], steps: &[Step<'_>], periods: &[Period]) {
+        for period in periods.iter().filter(|period| angle(period.rotation) > NO_ANGLE) {
+            if self.rotations.iter().all(|known| known.0 != period.rotation) {
+                self.rotations.push((period.rotation, period.shift));
+            }
+        }
         // The root of each copy and the rotation from there, and for each root the equations of its vectors.
         let (mut reached, mut equations) = (BTreeMap::new(), HashMap::<_, Vec<_>>::new());
         for step in steps {

@@ -20,7 +20,7 @@ pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
     let root = |id: u32| named.get(&id).map_or(id, |named| named.0);
 
     let mut draft = open.draft.clone();
-    draft.periodicity.set_frames(open.entities(), &steps);
+    draft.periodicity.set_frames(open.entities(), &steps, periods);
     let mut is_linked = vec![false; open.entity_counts().iter().sum()];
     named.keys().for_each(|&id| is_linked[id as usize] = true);
     for cell in 0..open.cells() {

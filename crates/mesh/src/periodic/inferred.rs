@@ -29,7 +29,7 @@ pub(super) fn infer(mut mesh: Mesh) -> Mesh {
         Some(periods) if periods.iter().any(|period| period.rotation != IDENTITY) => {
             let open = Draft { dimension: mesh.dimension(), vertices: points, ..Draft::default() };
             let ids = identify(&open, positions.len()).0;
-            mesh.draft.periodicity.set_frames(&ids, &links::walk(&links::find(&open, &ids, &periods)));
+            mesh.draft.periodicity.set_frames(&ids, &links::walk(&links::find(&open, &ids, &periods)), &periods);
         }
         Some(_) => {}
     }
@@ -126,7 +126,8 @@ fn periods(mesh: &Mesh, mut faces: Vec<Vec<[u32; 2]>>, positions: &[Vector]) -> 
                 return None;
             }
         }
-        periods.push(Period { rotation, pairs: pairs.clone() });
+        let shift = minus(at(pairs[0][1]), rotate(rotation, at(pairs[0][0])));
+        periods.push(Period { rotation, shift, pairs: pairs.clone() });
     }
     Some(periods)
 }

@@ -25,7 +25,7 @@ pub(super) fn find(draft: &Draft, ids: &[u32], periods: &[Period]) -> Vec<Link> 
         entities.extend(on_rim.map(|(part, &id)| (part.key(vertices), id)));
     }
     let mut links = Vec::new();
-    for Period { rotation, pairs } in periods {
+    for Period { rotation, pairs, .. } in periods {
         let images: HashMap<_, _> = pairs.iter().map(|&[from, to]| (from, to)).chain([(u32::MAX, u32::MAX)]).collect();
         let link = |(corners, &id): (&[u32; 4], &u32)| {
             let [a, b, c, d] = corners.map(|corner| images.get(&corner).copied());

@@ -98,7 +98,9 @@ fn periods(file: &File, vertices: &[u32], class: &[u32], misfit: f64, space_dime
             near.min_by_key(|&other| other == node).map(|other| [node, other])
         };
         let pairs = classes().flat_map(|copies| copies.iter().filter_map(move |&node| pair(copies, node)));
-        (is_rigid && !reflects).then(|| Period { rotation, pairs: pairs.collect() })
+        let shift = minus(image(map, origin), rotate(rotation, origin));
+        let shift = from_fn(|i| if i < space_dimension { shift[i] } else { 0.0 });
+        (is_rigid && !reflects).then(|| Period { rotation, shift, pairs: pairs.collect() })
     };
     maps.into_iter().map(period).collect()
 }

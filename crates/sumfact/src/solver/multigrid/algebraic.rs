@@ -8,7 +8,7 @@ use super::{Problem, direct};
 use crate::space::Gather;
 use crate::term::Kind;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
-use sumfact_algebra::{Csr, Grid, Motions};
+use sumfact_algebra::{Csr, Grid, Motions, Tiling};
 use sumfact_core::element::Nodes;
 use sumfact_core::{Result, Scalar};
 
@@ -30,7 +30,7 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Spac
         return direct::on_device(device, &whole(own)?);
     }
     if is_nodal || space.global_dofs() <= DIRECT {
-        let grid = whole(own)?;
+        let grid = whole(own)?.tiled(tiling(space, &gather)?);
         return Ok(convert(gathered(problem, gather, grid)?, space.extent()));
     }
     let (a, grid) = (Operator::from_sparse(device, own.clone(), None)?.across(space, space), whole(own)?);
@@ -45,11 +45,19 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Spac
     let (nodal, columns) = (from_vertices(space, &vertices, &fixed)?, problem.agreed(Gather::new(&vertices))?);
     let motions = Motions { components: space.components(), points: Vec::new() };
     let (_, coarse) = grid.project(&gather.matrix(&columns, nodal.clone())?, motions);
-    let restriction = nodal.transposed();
+    let (coarse, restriction) = (coarse.tiled(tiling(&vertices, &columns)?), nodal.transposed());
     drop(grid);
     let prolongation = Operator::from_sparse(device, nodal, Some(restriction))?.across(&vertices, space);
     level.correct(prolongation, gathered(problem, columns, coarse)?)?;
     Ok(convert(Box::new(level), space.extent()))
+}
+
+/// Returns how the nodes of a space repeat on the first rank, if each holds one vector that the mesh turns.
+fn tiling<T: Scalar>(space: &Space<T>, gather: &Gather) -> Result<Tiling> {
+    if space.numbering.constraints().is_none_or(|constraints| constraints.dimension() != space.components()) {
+        return Ok(Tiling::default());
+    }
+    Ok(Tiling::new(gather.vector(space.node_positions()?, space.components())?, space.mesh().inner.rotations()))
 }
 
 /// Returns one cycle of smoothed aggregation for a grid that the first rank has.
@@ -91,7 +99,7 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<BoxedCycle<T>> {
     let mut diagonal = Vector::zeros(device, unknowns);
     diagonal.set_doubles(&grid.diagonal)?;
     let mut level = Level::new(Operator::from_sparse(device, grid.matrix.clone(), None)?, diagonal, DEGREE)?;
-    let (prolongation, motions) = grid.prolongation(level.smoother.radius);
+    let (prolongation, motions, tiling) = grid.prolongation(level.smoother.radius);
     let coarse = prolongation.0.width;
     if coarse == 0 {
         return Ok(Box::new(level));
@@ -100,7 +108,10 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<BoxedCycle<T>> {
     level.visits = if coarse > DIRECT && 4 * coarse <= unknowns { 2 } else { 1 };
     let (restriction, coarse) = grid.project(&prolongation, motions);
     drop(grid);
-    level.correct(Operator::from_sparse(device, prolongation, Some(restriction))?, aggregate(device, coarse)?)?;
+    level.correct(
+        Operator::from_sparse(device, prolongation, Some(restriction))?,
+        aggregate(device, coarse.tiled(tiling))?,
+    )?;
     Ok(Box::new(level))
 }
 
