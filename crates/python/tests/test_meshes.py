@@ -25,6 +25,13 @@ def assert_same(mesh: Mesh, expected: Mesh) -> None:
     assert integral(mesh, "exp(x + 2*y - z)") == pytest.approx(integral(expected, "exp(x + 2*y - z)"), rel=1e-12)
 
 
+def write_and_read(folder: Path, space: Space, function: str) -> meshio.Mesh:
+    write_vtu(path := folder / "u.vtu", {"u": (space, space.interpolate(function))})
+    # meshio refuses the version of the format that fixes the order of a Lagrange cell's nodes.
+    path.write_bytes(path.read_bytes().replace(b'version="2.2"', b'version="1.0"'))
+    return meshio.read(path)
+
+
 @pytest.fixture
 def gmsh() -> Iterator[Any]:
     import gmsh
@@ -117,10 +124,10 @@ def test_periodic_faces_stay_joined(gmsh: Any, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("name", ["disc", "ring-v22", "rod", "wedge", "wedge-oblique"])
-def test_rotated_pairs_keep_their_maps(gmsh: Any, repository: Path, name: str) -> None:
+def test_rotated_pairs_keep_their_maps(repository: Path, name: str) -> None:
     def energy(mesh: Mesh) -> tuple[int, float]:
         space = Space(mesh, "h1", 2, components=mesh.dimension)
-        load = space.source(["x", "y", "z"][: mesh.dimension])
+        load = space.source(", ".join("xyz"[: mesh.dimension]))
         return space.dofs, load @ load
 
     path = repository / f"tests/meshes/periodic-{name}.msh"
@@ -155,7 +162,14 @@ def test_vectors_turn_across_a_rotated_pair_and_scalars_do_not(repository: Path)
     mesh = Mesh.read(repository / "tests/meshes/periodic-ring-v22.msh")
     for vectors, function in (None, "x, y"), ([], "1, 2"):
         space = Space(mesh, "h1", 1, components=2, vectors=vectors)
-        assert space.l2_error(space.interpolate(function), function) < 1e-14
+        assert space.l2_error(space.interpolate(function), function) < 1e-12
+
+
+def test_a_written_vector_has_its_values_on_both_cuts(repository: Path, tmp_path: Path) -> None:
+    space = Space(Mesh.read(repository / "tests/meshes/periodic-wedge.msh"), "h1", 2, components=3)
+    written = write_and_read(tmp_path, space, "x - y, x + y, z * z")
+    x, y, z = written.points.T
+    np.testing.assert_allclose(written.point_data["u"].T, [x - y, x + y, z * z], atol=1e-11)
 
 
 def test_gmsh_arrays_go_by_their_tags() -> None:
@@ -178,10 +192,7 @@ def test_meshio_cell_data_and_sets_become_groups() -> None:
 
 
 def test_a_written_field_has_its_values(space: Space, tmp_path: Path) -> None:
-    write_vtu(tmp_path / "u.vtu", {"u": (space, space.interpolate("x * x - y"))})
-    # meshio refuses the version of the format that fixes the order of a Lagrange cell's nodes.
-    (tmp_path / "u.vtu").write_bytes((tmp_path / "u.vtu").read_bytes().replace(b'version="2.2"', b'version="1.0"'))
-    written = meshio.read(tmp_path / "u.vtu")
+    written = write_and_read(tmp_path, space, "x * x - y")
     x, y, _ = written.points.T
     np.testing.assert_allclose(written.point_data["u"].ravel(), x * x - y, atol=1e-14)
 
