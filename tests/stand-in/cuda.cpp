@@ -15,6 +15,8 @@ int current() { return contexts.empty() || !*contexts.back() ? -1 : contexts.bac
 EXPORT int cuInit(unsigned) { return fault("start") ? NO_DEVICE : setting("STAND_IN_START", OK); }
 EXPORT int cuDriverGetVersion(int *version) { return *version = setting("STAND_IN_CUDA", 12040), OK; }
 EXPORT int cuGetErrorString(int status, const char **text) { return *text = describe(status), OK; }
+// The real NVRTC asks a driver for its private functions, and crashes if it cannot.
+EXPORT int cuGetExportTable(void **, void *) { return NOT_FOUND; }
 EXPORT int cuDeviceGetCount(int *count) { return *count = DEVICES, OK; }
 EXPORT int cuDeviceGet(int *device, int index) { return *device = index, index < DEVICES ? OK : INVALID_DEVICE; }
 EXPORT int cuDeviceGetName(char *text, int length, int device) { return name(text, length, device); }

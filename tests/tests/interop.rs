@@ -119,6 +119,12 @@ fn apply(m: &Operator, x: *const f64, y: *mut f64) -> Result<()> {
     views(m.device(), x, y).and_then(|(x, y)| m.apply(x, y))
 }
 
+/// Returns the counters that work on the caller's memory must leave as they are.
+fn traffic(device: &Device) -> [u64; 4] {
+    let counters = device.counters();
+    [counters.uploads, counters.downloads, counters.compilations, counters.allocated_bytes]
+}
+
 #[test]
 #[ignore = "needs the stand-in"]
 fn stream_work_runs_between_the_callers_own_with_no_transfer() -> Result<()> {
@@ -127,11 +133,11 @@ fn stream_work_runs_between_the_callers_own_with_no_transfer() -> Result<()> {
         for stream in [vendor.stream(), null_mut(), 1 as Handle, 2 as Handle] {
             let device = vendor.device(stream)?;
             let ((m, u), x) = (mass(&device)?, vendor.allocate(2 * LEN));
-            let (y, before) = (x.wrapping_add(LEN), device.counters());
+            let (y, before) = (x.wrapping_add(LEN), traffic(&device));
             vendor.send(x, &u, stream);
             apply(&m, x, y)?;
             assert_is_image(&vendor.fetch(y, stream), &u);
-            assert_eq!((device.counters(), device.info().index), (before, 1));
+            assert_eq!((traffic(&device), device.info().index), (before, 1));
             drop((m, device));
             assert_eq!(vendor.fetch(x, stream), u, "the stream and the memory are still the caller's");
         }
@@ -269,7 +275,7 @@ fn opencl_work_waits_in_the_callers_queue_and_handles_are_retained() -> Result<(
     let device = unsafe { Device::from_opencl_queue(ours, &DeviceOptions::from_env()) }?;
     unsafe { queue::release_command_queue(ours).and(context::release_context(context)) }.unwrap();
     let ((m, u), mut image) = (mass(&device)?, [0.0; LEN]);
-    let before = device.counters();
+    let before = traffic(&device);
     unsafe {
         // The input arrives only after all else is queued.
         queue::enqueue_write_buffer(other, x, 0, 0, 8 * LEN, u.as_ptr().cast(), 1, &gate).unwrap();
@@ -280,7 +286,7 @@ fn opencl_work_waits_in_the_callers_queue_and_handles_are_retained() -> Result<(
         queue::enqueue_read_buffer(other, y, CL_TRUE, 0, 8 * LEN, image.as_mut_ptr().cast(), 0, null()).unwrap();
     }
     assert_is_image(&image, &u);
-    assert_eq!((device.counters(), device.native_stream()), (before, ours));
+    assert_eq!((traffic(&device), device.native_stream()), (before, ours));
     Ok(())
 }
 
