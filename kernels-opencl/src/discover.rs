@@ -10,7 +10,8 @@ use opencl3::{
 use std::{ffi::CString, sync::OnceLock};
 use sumfact_core::{Result, bail, ensure};
 use sumfact_driver::{
-    FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, amd_flops_per_cycle, nvidia_flops_per_cycle,
+    FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, amd_flops_per_cycle, intel_flops_per_cycle,
+    nvidia_flops_per_cycle,
 };
 
 // The vendors' numbers on the PCI bus.
@@ -108,8 +109,7 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
             nvidia_flops_per_cycle(major, minor)
         }
         AMD => amd_flops_per_cycle(&name),
-        INTEL if name.contains("GPU Max") => 32.0,
-        // One multiply-add, which is what a vector engine of Intel's other GPUs does.
+        INTEL => intel_flops_per_cycle(&name),
         _ => 2.0,
     };
     let limits = Limits {

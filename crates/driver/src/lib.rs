@@ -44,7 +44,9 @@ mod search;
 mod vendor;
 
 pub use interop::{Foreign, Interop, Place};
-pub use listing::{FAST_FLOPS_PER_CYCLE, Listed, Listing, amd_flops_per_cycle, nvidia_flops_per_cycle};
+pub use listing::{
+    FAST_FLOPS_PER_CYCLE, Listed, Listing, amd_flops_per_cycle, intel_flops_per_cycle, nvidia_flops_per_cycle,
+};
 pub use profile::{Identity, Limits, Profile};
 pub use queue::{Arg, Buffer, Counts, Kernel, Queue};
 pub use search::{Library, Search};

@@ -42,6 +42,11 @@ pub fn amd_flops_per_cycle(architecture: &str) -> f64 {
     }
 }
 
+/// Returns the same for a vector engine of an Intel GPU with `f64`, by the GPU's name.
+pub fn intel_flops_per_cycle(name: &str) -> f64 {
+    if name.contains("GPU Max") { 32.0 } else { 2.0 }
+}
+
 #[test]
 fn the_rates_agree_with_the_data_sheets() {
     for (name, flops_per_cycle, units, gigahertz, teraflops) in [

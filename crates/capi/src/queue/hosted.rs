@@ -7,11 +7,12 @@ use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::Arc;
 use sumfact_core::{Result, bail, ensure, error};
 use sumfact_driver::{
-    Arg, Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module, Place, Profile,
+    Arg, Driver, FAST_FLOPS_PER_CYCLE, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module,
+    Place, Profile, intel_flops_per_cycle,
 };
 
 pub(super) fn driver(name: &str, queue: Arc<Held>) -> Result<Box<dyn Driver>> {
-    let table = &queue.0;
+    let (table, is_gpu) = (&queue.0, queue.0.is_gpu != 0);
     let limits = Limits {
         threads_per_block: table.threads_per_block,
         block: table.block,
@@ -22,12 +23,11 @@ pub(super) fn driver(name: &str, queue: Arc<Held>) -> Result<Box<dyn Driver>> {
         memory: table.memory_bytes,
         warp: 16,
         compute_units: table.compute_units,
-        slow_f64: false,
+        slow_f64: is_gpu && intel_flops_per_cycle(name) < FAST_FLOPS_PER_CYCLE,
     };
     let is_described = !limits.block.contains(&0) && limits.threads_per_block > 0 && limits.compute_units > 0;
     ensure!(is_described, Argument, "the queue states a limit of zero; fill in all that describes its device");
     spirv::ensure_compiler()?;
-    let is_gpu = table.is_gpu != 0;
     let options = sumfact_opencl::options(is_gpu && name.contains("Intel"), &limits);
     let identity =
         Identity { backend: "sycl", index: 0, name: name.into(), is_gpu, compiler: format!("ocloc {options}") };
