@@ -6,8 +6,14 @@ typedef ulong u64;
 typedef long i64;
 
 #define KERNEL(x, y, z) __kernel __attribute__((reqd_work_group_size(x, y, z)))
-#ifdef cl_intel_required_subgroup_size
+// Intel's runtime for CPUs, which alone has this extension, miscompiles some arrays that live across a barrier.
+#ifdef cl_intel_vec_len_hint
+#define CARRIED volatile
+#else
+#define CARRIED
+#endif
 // Intel's GPUs divide a hardware thread's registers among its lanes, and double them if half as many threads run.
+#if defined(cl_intel_required_subgroup_size) && !defined(cl_intel_vec_len_hint)
 #define MANY_REGISTERS __attribute__((intel_reqd_sub_group_size(16), annotate("num-thread-per-eu 4")))
 #else
 #define MANY_REGISTERS

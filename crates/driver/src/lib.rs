@@ -14,6 +14,7 @@
 //! | `KERNEL(X, Y, Z) void f(…)` | an entry point, always launched with blocks of exactly X × Y × Z threads |
 //! | `KERNEL(X, Y, Z) MANY_REGISTERS void f(…)` | one whose threads each keep dozens of numbers |
 //! | `DEVICE double f(…)` | an inlined function that kernels call |
+//! | `CARRIED float a[N];` | a thread's own array, which it fills before a barrier and uses after it |
 //! | `GLOBAL const float *p` | a pointer into a [`Buffer`] |
 //! | `SHARED float s[N];` | a block's shared memory; only in the outermost scope of a kernel, and of constant size |
 //! | `LOCAL float *p` | a pointer into shared memory; a plain pointer is to a thread's own variables |

@@ -52,8 +52,8 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 #define START(count, size, offset) column_start(thread, first, filled, count, size, offset)
 
 // A column stays in its thread's registers from one phase to another.
-#define COLUMN(cube, height)   \
-    real column##cube[height]; \
+#define COLUMN(cube, height)           \
+    CARRIED real column##cube[height]; \
     EACH(k, height) column##cube[k] = 0;
 
 // Gathering and scattering. Each has two halves, so that all indices are on their way before any is needed.
@@ -64,7 +64,7 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
     EACH(k, height)                                           \
     column##cube[k] = indexed ? gather(input##n, entry##cube[k]) : input##n[START(count, size, offset) + k * count];
 #define TARGETS(cube, indexed, count, height, size, offset) \
-    u32 target##cube[height];                               \
+    CARRIED u32 target##cube[height];                       \
     if (indexed) EACH(k, height) target##cube[k] = targets[START(count, size, offset) + k * count];
 #define SCATTER(cube, indexed, count, height, size, offset)                                          \
     if (thread < filled * count) {                                                                   \
@@ -106,8 +106,8 @@ DEVICE u64 column_start(u32 thread, u32 first, u32 filled, u32 count, u32 size, 
 // STREAMS lists the inputs `i` of the program that are stored for each point. They are read AHEAD heights early.
 #define READ_STREAM(i, n, size, offset, z) \
     stream##i[z] = input##n[START(SHEET_POINTS, size, offset) + (z) * SHEET_POINTS];
-#define START_STREAM(i, n, size, offset) \
-    real stream##i[POINTS_Z + AHEAD];    \
+#define START_STREAM(i, n, size, offset)      \
+    CARRIED real stream##i[POINTS_Z + AHEAD]; \
     EACH(z, AHEAD) READ_STREAM(i, n, size, offset, z)
 #define FROM_STREAM(i, n, size, offset)                                  \
     if (z + AHEAD < POINTS_Z) READ_STREAM(i, n, size, offset, z + AHEAD) \

@@ -13,6 +13,7 @@ typedef long long i64;
 #endif
 #define MANY_REGISTERS
 #define DEVICE static __device__ __forceinline__
+#define CARRIED
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
