@@ -48,6 +48,16 @@ impl Grid {
         Self::with_scale(matrix, None, noise, motions.components, motions)
     }
 
+    /// The same, for a matrix that is definite however small some of its energies are, as that of a conductor that
+    /// floats in an insulator. Its diagonal is raised by its rounding, so that no energy need be taken for zero.
+    pub fn definite(matrix: Csr, precision: Precision, motions: Motions) -> Self {
+        let raised = 1.0 + 4.0 * precision.epsilon();
+        let matrix = Csr::from_rows(matrix.rows(), matrix.0.width, |i, row| {
+            matrix.row(i).for_each(|(j, value)| row.add(j, if i == j { raised * value } else { value }));
+        });
+        Self::with_scale(matrix, None, precision.epsilon(), motions.components, motions)
+    }
+
     fn with_scale(matrix: Csr, scale: Option<Vec<f64>>, noise: f64, block: usize, motions: Motions) -> Self {
         let entry = |i| matrix.row(i).find(|entry| entry.0 == i).map_or(0.0, |entry| entry.1.max(0.0));
         let mut diagonal: Vec<_> = (0..matrix.rows()).map(entry).collect();

@@ -202,6 +202,8 @@ typedef struct sumfact_report {
     double residual;
     // The residual that was to be reached.
     double tolerance;
+    // An estimate of the solver's relative error in the solution, which must be small too.
+    double error_estimate;
 } sumfact_report;
 
 // The kind of functions in a space.

@@ -55,6 +55,8 @@ pub struct sumfact_report {
     residual: f64,
     /// The residual that was to be reached.
     tolerance: f64,
+    /// An estimate of the solver's relative error in the solution, which must be small too.
+    error_estimate: f64,
 }
 
 /// Interpolates `g` on the boundaries that it is given on, or on the whole boundary if it names none.
@@ -155,8 +157,10 @@ pub unsafe extern "C" fn sumfact_solver_solve(
         });
         if !report.is_null() {
             let (iterations, residual, tolerance) = (ending.iterations(), ending.residual(), ending.tolerance());
+            let fields =
+                sumfact_report { size: 0, iterations, residual, tolerance, error_estimate: ending.error_estimate() };
             // SAFETY: C vouches for the struct.
-            unsafe { write_sized(report, &sumfact_report { size: 0, iterations, residual, tolerance }) }?;
+            unsafe { write_sized(report, &fields) }?;
         }
         ensure!(ending.converged(), Solver, "{ending}");
         Ok(())

@@ -172,7 +172,7 @@ static void solves_report_and_mistakes_give_statuses(void) {
     FAILS(ARGUMENT, "sizeof", sumfact_solver_solve(solver, view(y, n), view(u, n), &(sumfact_report){0}));
     EXPECT(dot_is(u, u, n, 0));
     FAILS(SOLVER, "iteration", sumfact_solver_solve(solver, view(y, n), view(u, n), &report));
-    EXPECT(report.iterations == 1 && report.tolerance == 1e-13 && report.residual > 1e-3);
+    EXPECT(report.iterations == 1 && report.tolerance == 1e-13 && report.residual > 1e-3 && report.error_estimate > 1e-7);
     sumfact_solver_free(solver);
     options.max_iterations = 0;
     OK(sumfact_solver_new(a, &options, &solver));

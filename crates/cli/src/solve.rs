@@ -70,6 +70,7 @@ struct Report {
     residual: f64,
     tolerance: f64,
     tolerance_is_rounding_floor: bool,
+    error_estimate: f64,
     method: String,
     preconditioner: String,
     l2_norm: f64,
@@ -147,6 +148,7 @@ impl Solve {
             residual: ending.residual(),
             tolerance: ending.tolerance(),
             tolerance_is_rounding_floor: ending.tolerance_is_rounding_floor(),
+            error_estimate: ending.error_estimate(),
             method: ending.method().to_string(),
             preconditioner: ending.preconditioner().to_string(),
             l2_norm: finite("the L2 norm", space.l2_norm(&u)?)?,
@@ -179,6 +181,7 @@ impl fmt::Display for Report {
         row(f, "method", format_args!("{}, preconditioner {preconditioner}", method.to_uppercase()))?;
         row(f, "iterations", format_args!("{iterations}, {}converged", if self.converged { "" } else { "not " }))?;
         row(f, "residual", format_args!("{residual:.1e} (tolerance {tolerance:.1e}{floor})"))?;
+        row(f, "solver error", format_args!("{:.0e}, estimated", self.error_estimate))?;
         row(f, "L2 norm", number(self.l2_norm))?;
         self.l2_error.map_or(Ok(()), |error| row(f, "L2 error", format_args!("{error:.3e}")))?;
         row(f, "set-up", time(self.setup_seconds))?;

@@ -10,7 +10,7 @@ mod op;
 mod parse;
 mod program;
 
-pub use derivative::gradient;
+pub use derivative::{gradient, tangents};
 pub use graph::{Expr, Graph, frontier, reaches};
 pub use op::Op;
 pub use parse::{MAX_NESTING, parse};

@@ -156,7 +156,7 @@ impl Solver {
             fields!(outcome = format!("{:?}", report.outcome()), _sentence = report.to_string());
             fields!(iterations = report.iterations(), residual = report.residual(), tolerance = report.tolerance());
             fields!(method = report.method().to_string(), notices = report.notices());
-            fields!(preconditioner = report.preconditioner().to_string());
+            fields!(preconditioner = report.preconditioner().to_string(), error_estimate = report.error_estimate());
         } else {
             let attempt =
                 || typed!(inner.single, T => Ok(lock(inner.get::<Mutex<Newton<T>>>()?).attempt(b.of()?, u.of_mut()?)?));

@@ -26,6 +26,7 @@ def test_a_solve_finds_a_quadratic(preconditioner: Any, dtype: Any, error: float
     u, report = solver.solve(space.source(-2) + space.neumann({"xmax": 2}))
     assert u.dtype == dtype and space.l2_error(u, "x^2") < error
     assert (report.outcome, report.method, report.preconditioner) == ("converged", "cg", preconditioner)
+    assert 0 <= report.error_estimate <= 10 * error
     assert report.residual <= report.tolerance and f"in {report.iterations} iteration" in str(report)
 
 

@@ -24,7 +24,7 @@ use crate::{Coefficient, Family, Space, Term};
 use outline::{Quantity, Shape, describe};
 use std::ops::Range;
 use std::sync::Arc;
-use sumfact_core::expr::{Expr, Graph, Program, dot, gradient};
+use sumfact_core::expr::{Expr, Graph, Program, dot, gradient, tangents};
 use sumfact_core::{Result, Scalar, ensure};
 
 /// What multiplies the test function v and its derivatives, in the shapes that [`Sample`] gives. Fluxes add up.
@@ -161,8 +161,9 @@ impl Physics {
         let ([trial, test], graph) =
             (spaces.map(|space| Outline::new(space.element(), space.mesh())), Graph::default());
         let (mut numbers, mut inputs) = (graph.variables(flux.program.inputs), flux.inputs.clone());
-        let k: Vec<_> =
-            flux.program.call(&numbers).into_iter().flat_map(|f| gradient(f, &numbers[self.numbers()])).collect();
+        let outputs = flux.program.call(&numbers);
+        let columns: Vec<_> = numbers[self.numbers()].iter().map(|&number| tangents(&outputs, number)).collect();
+        let k: Vec<_> = (0..outputs.len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect();
         // Equal functions become one expression, which is how symmetry and the built-in patterns show.
         let prints = analysis::fingerprints(&Program::new(&numbers, &k));
         let mut first = std::collections::HashMap::from([(0, Expr::default())]);

@@ -6,12 +6,14 @@ mod builder;
 mod diagonal;
 mod fusion;
 mod maps;
+mod materials;
 mod sparse;
 
 pub use assembly::Assembly;
 pub(crate) use assembly::SMALL_CELL;
 pub use builder::OperatorBuilder;
 pub(crate) use fusion::{Fusion, Product};
+pub(crate) use materials::{Materials, Survey};
 pub use sparse::SparseMatrix;
 
 use crate::pass::{Job, Pass, Port};

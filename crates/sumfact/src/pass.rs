@@ -195,15 +195,20 @@ impl<'g> Pass<'g> {
         field: Option<(&Port<'g>, &Storage)>,
         value: Expr<'g>,
     ) -> Result<Vector<T>> {
+        let mut sums = Vector::zeros(&self.domain.device, self.domain.cells);
+        self.run(field, &self.summing(value), &mut sums.storage, Accum::Replace)?;
+        Ok(sums)
+    }
+
+    /// Returns the output that sums `value` over the points of each cell.
+    pub fn summing(&self, value: Expr<'g>) -> Port<'g> {
         let mut output = Port::new(Layout::Contiguous, vec![[1; 3]]);
         output.push(
             value,
             0,
             self.points().into_iter().map(|n| Matrix::from_fn(n, 1, |_, _| 1.0)).enumerate().collect(),
         );
-        let mut sums = Vector::zeros(&self.domain.device, self.domain.cells);
-        self.run(field, &output, &mut sums.storage, Accum::Replace)?;
-        Ok(sums)
+        output
     }
 
     /// Writes `output` once.

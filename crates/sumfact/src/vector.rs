@@ -152,6 +152,11 @@ impl<T: Scalar> Vector<T> {
         Ok(total * sums.run([self], [], [1.0 / total])?[1].sqrt())
     }
 
+    /// Returns the sum of the magnitudes of the entries.
+    pub(crate) fn magnitude(&self) -> Result<f64> {
+        Ok(Update::<T, 1, 0, 0, 1>::new(self.device(), |[x], [], []| ([], [x.abs()]))?.run([self], [], [])?[0])
+    }
+
     /// Returns the sum of this rank's entries, with no communication.
     pub(crate) fn sum_here(&self) -> Result<f64> {
         Ok(Update::<T, 1, 0, 0, 1>::new(self.device(), |x, [], []| ([], x))?.run([&self.storage], [], [])?[0])

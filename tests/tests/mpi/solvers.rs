@@ -103,6 +103,22 @@ on_ranks! {
         Ok(())
     }
 
+    fn weak_equations_are_solved_as_by_one_process(device on [3]) {
+        let conductor = f("1 + 1e11*(abs(x - 0.5) < 0.25)*(abs(y - 0.5) < 0.25)");
+        let problems = [
+            (H1, vec![Term::diffusion(conductor)], "1 + x"),
+            (Hcurl, vec![Term::curl_curl(1.0), Term::mass(1e-14)], "y*y, x"),
+        ];
+        for (family, terms, source) in problems {
+            let norms = meshes(&device, "8x8", 0)?.map(|mesh| {
+                let space = Space::builder(family, 2).build(&device, &mesh)?;
+                Ok(vec![solve(&space, &terms, source, true, Preconditioner::Auto)?.1])
+            });
+            assert_alike(norms, 1e-7, family)?;
+        }
+        Ok(())
+    }
+
     fn newton_takes_the_steps_of_one_process(device on [3]) {
         let figures = meshes(&device, "9x8", 0)?.map(|mesh| {
             let space = Space::<f64>::h1(&device, &mesh, 3)?;

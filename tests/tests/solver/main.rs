@@ -1,8 +1,13 @@
 //! Solvers against known solutions, on the device that `SUMFACT_BACKEND` names.
 
+mod accuracy;
+mod bound;
+mod changes;
 mod conditions;
+mod gauge;
 mod krylov;
 mod multigrid;
+mod newton;
 mod periodic;
 mod sparse;
 

@@ -1,4 +1,4 @@
-//! Reverse-mode differentiation.
+//! Automatic differentiation, in reverse and forward mode.
 
 use super::graph::graph_of;
 use super::{Expr, Node, Op};
@@ -22,6 +22,35 @@ pub fn gradient<'g>(of: Expr<'g>, variables: &[Expr<'g>]) -> Vec<Expr<'g>> {
         }
     }
     variables.iter().map(|&variable| adjoints[graph.id(variable)]).collect()
+}
+
+/// Returns the derivative of each of `outputs` with respect to one `variable`, by forward mode.
+///
+/// It is finite wherever the outputs are. The branch that a `select` does not take leaves no trace, and a slope that
+/// is infinite at zero, as that of a root is, counts as zero there. So |g| g has its true derivative at g = 0.
+pub fn tangents<'g>(outputs: &[Expr<'g>], variable: Expr<'g>) -> Vec<Expr<'g>> {
+    let Some(graph) = graph_of(outputs) else { return vec![Expr::default(); outputs.len()] };
+    let (varies, needed) = (graph.above(&[variable]), graph.below(outputs, |_| false));
+    let mut slopes = vec![Expr::default(); needed.len()];
+    slopes[graph.id(variable)] = 1.0.into();
+    for id in (0..varies.len()).filter(|&id| varies[id] && needed[id]) {
+        let node = graph.node(id);
+        let Node::Apply(op, ids) = node else { continue };
+        let ([a, b, c], value) = (ids.map(|id| graph.expr(id)), graph.expr(id));
+        // The chain rule multiplies by the same factor in both modes.
+        let part = |k: usize| pull_back(op, k, slopes[ids[k]], [a, b, c], value);
+        let moving = (0..node.arguments().len()).filter(|&k| slopes[ids[k]].constant() != Some(0.0));
+        let slope: Expr<'g> = moving.map(part).sum();
+        slopes[id] = match op {
+            Op::Sqrt => a.select(slope, 0.0),
+            Op::Pow if b.constant().is_some_and(|exponent| exponent > 1.0) => slope,
+            Op::Pow => a.select(slope, b.equals(1.0).select(slopes[ids[0]], 0.0)),
+            Op::Atan2 => (a * a + b * b).select(slope, 0.0),
+            Op::Asin | Op::Acos => (1.0 - a * a).select(slope, 0.0),
+            _ => slope,
+        };
+    }
+    outputs.iter().map(|&output| slopes[graph.id(output)]).collect()
 }
 
 /// Returns `adjoint` times the derivative of `value = op(a, b, _)` with respect to argument `k`.
@@ -69,14 +98,25 @@ mod tests {
         for &op in Op::ALL {
             let graph = Graph::default();
             let x = graph.variables(3);
-            let slopes = Program::new(&x, &gradient(op.apply(&x[..op.arity()]), &x));
+            let value = op.apply(&x[..op.arity()]);
+            let forward = x.iter().flat_map(|&variable| tangents(&[value], variable));
+            let slopes = Program::new(&x, &gradient(value, &x).into_iter().chain(forward).collect::<Vec<_>>());
             for at in [[0.3, 0.7, -0.2], [0.6, -0.4, 0.9]] {
                 for (k, slope) in slopes.evaluate(&at).into_iter().enumerate() {
-                    let moved = |h: f64| op.evaluate(std::array::from_fn(|i| at[i] + h * f64::from(i == k)));
+                    let moved = |h: f64| op.evaluate(std::array::from_fn(|i| at[i] + h * f64::from(i == k % 3)));
                     let expected = (moved(1e-6) - moved(-1e-6)) / 2e-6;
                     assert!((slope - expected).abs() < 1e-8, "{op:?}, argument {k}: {slope} against {expected}");
                 }
             }
         }
+    }
+
+    #[test]
+    fn forward_mode_is_finite_where_the_value_is() {
+        let graph = Graph::default();
+        let x = graph.variable();
+        let kinks =
+            [(x * x).sqrt() * x + x, (x * x).pow(0.3) * x + x, x.less(1.0).select(x, x.ln() / x), x.pow(x + 1.0)];
+        assert_eq!(Program::new(&[x], &tangents(&kinks, x)).evaluate(&[0.0]), [1.0; 4]);
     }
 }

@@ -29,7 +29,7 @@ class _Account:
 
     @property
     def converged(self) -> bool:
-        """Whether the residual meets the tolerance, also in any equations of a much smaller scale than the rest."""
+        """Whether the residual meets the tolerance, and the estimated error is small."""
         return self.outcome == "converged"
 
     def __str__(self) -> str:
@@ -40,14 +40,16 @@ class _Account:
 class Report(_Account):
     """The account of one linear solve. It prints as a sentence.
 
-    `outcome` is "converged", "iteration_limit", "stagnation", "breakdown", "not_finite" or "stopped", and `method` is
-    "cg", "minres" or "gmres". `residual` is ‖b - A u‖ / ‖b - A g‖ over the free unknowns, computed afresh from u, where
-    g holds the Dirichlet values. `notices` say what the user should know about how the problem was solved, and
-    each is issued as a `Notice`.
+    `outcome` is "converged", "uncertain" (the precision cannot hold the answer), "iteration_limit", "stagnation",
+    "breakdown", "not_finite" or "stopped", and `method` is "cg", "minres" or "gmres". `residual` is
+    ‖b - A u‖ / ‖b - A g‖ over the free unknowns, computed afresh from u, where g holds the Dirichlet values.
+    `error_estimate` is for the solver's relative error in u. `notices` say what the user should know about how the
+    problem was solved.
     """
 
     residual: float
     tolerance: float
+    error_estimate: float
     method: str
     preconditioner: str
     notices: list[str]
@@ -123,10 +125,11 @@ def _settings(
 class Solver(_Solving[Report]):
     """Solves A u = b for any number of right-hand sides: by CG, by MINRES once A proves indefinite, or by GMRES.
 
-    `dirichlet` fixes some unknowns. The "auto" preconditioner is multigrid for large problems that it suits, and
-    otherwise Jacobi; it is built from `approximation` if that is given. `tolerance` is the relative residual to reach:
-    by default 1e-10, or the rounding floor where that is larger. `monitor` gets each iteration's number and estimated
-    residual, and stops the solve by returning True.
+    `dirichlet` fixes some unknowns. The "auto" preconditioner is multigrid for problems that it suits and that are
+    large or of high contrast, and otherwise Jacobi; it is built from `approximation` if that is given, and follows
+    parameters and fields. `tolerance` is the relative residual to reach: by default 1e-10, or the rounding floor where
+    that is larger. The estimated error must be small too: by default 1e-7, or 1e-4 in float32. `monitor` gets each
+    iteration's number and estimated residual, and stops the solve by returning True.
     """
 
     _report = Report
@@ -156,7 +159,7 @@ class Solver(_Solving[Report]):
 class Newton(_Solving[NewtonReport]):
     """Solves R(u) = b by Newton's method with a line search, to `tolerance` times the first residual.
 
-    `dirichlet` and `preconditioner` are as for a `Solver`, and `max_iterations` limits the steps.
+    `dirichlet`, `preconditioner` and the error allowed are as for a `Solver`, and `max_iterations` limits the steps.
     """
 
     _report = NewtonReport

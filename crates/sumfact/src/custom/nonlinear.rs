@@ -3,7 +3,7 @@
 use super::{Field, Outline};
 use crate::pass::{Job, Pass};
 use crate::term::{Kind, Written};
-use crate::{Coefficient, Operator, Space, Term, View, ViewMut};
+use crate::{Assembly, Coefficient, Operator, Space, Term, View, ViewMut};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
@@ -57,7 +57,9 @@ impl<T: Scalar> Nonlinear<T> {
         let mut draft = pass.draft(Some(&trial.port), &test.port.testing(density * pass.volume_element()));
         draft.form.fallback = false;
         let jacobian = Operator::new(space, derivatives.into_iter().chain(linear.clone()))?;
-        let built_in = (!linear.is_empty()).then(|| Operator::new(space, linear)).transpose()?;
+        // The residual decides the solution, so it must not have the rounding of element matrices.
+        let built_in = (!linear.is_empty()).then(|| Operator::builder(space, linear).assembly(Assembly::None).build());
+        let built_in = built_in.transpose()?;
         Ok(Self { space: space.clone(), custom: draft.prepare()?, built_in, state, jacobian })
     }
 

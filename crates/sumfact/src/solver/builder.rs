@@ -1,26 +1,19 @@
 //! From an operator and some choices to a solver.
 
-use super::floating::Floating;
 use super::map::Boxed;
-use super::multigrid::{self, Problem};
 use super::system::{Fixed, Inverse, System};
 use super::{LinearMap, Method, Monitor, Solver};
-use crate::term::Kind;
-use crate::update::Update;
 use crate::view::AnyVector;
-use crate::{Dirichlet, Operator, Vector};
+use crate::{Dirichlet, Operator};
 use std::fmt;
 use std::ops::ControlFlow;
 use sumfact_core::{Result, Scalar, bail, ensure};
-
-/// The number of unknowns from which multigrid repays its set-up.
-const LARGE: usize = 5000;
 
 /// An approximate inverse that speeds a solver up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Preconditioner {
-    /// Multigrid for large problems that it suits, Jacobi for other forms, and none for other maps.
+    /// Multigrid for problems that it suits and that are large or of high contrast, Jacobi for other forms, and none for other maps.
     #[default]
     Auto,
     /// The identity.
@@ -61,7 +54,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             preconditioner: Preconditioner::Auto,
             custom: None,
             tolerance: None,
-            max_iterations: 10_000,
+            max_iterations: super::DEFAULT_ITERATIONS,
             monitor: None,
         }
     }
@@ -91,7 +84,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
     }
 
     /// Sets the [relative residual](super::Report::residual) to reach. The default is 1e-10, or the rounding floor
-    /// where that is larger.
+    /// where that is larger. The [estimated error](super::Report::error_estimate) must be small too.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
         self.tolerance = Some(tolerance);
         self
@@ -115,7 +108,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
     /// # Errors
     /// If the operator is not square, the Dirichlet data is of another space, the tolerance is not positive, or the
     /// preconditioner does not suit the operator or does not fit in memory.
-    pub fn build(mut self) -> Result<Solver<'a, T>> {
+    pub fn build(self) -> Result<Solver<'a, T>> {
         self.tolerance.map_or(Ok(()), super::ensure_tolerance)?;
         for operator in self.a.operator().into_iter().chain(self.approximation) {
             let square = operator.end(0).admit(operator.end(1), "").is_ok();
@@ -124,99 +117,37 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().extent());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
-        let pins = self.form().and_then(|form| Dirichlet::of_pins(&form.origin.as_ref()?.0.trial));
-        self.dirichlet = self.dirichlet.take().or(pins);
-        let (mut notices, mut scales) = (Vec::new(), None);
-        let (preconditioner, inverse) = self.inverse(&mut notices, &mut scales)?;
-        let guessed = self.preconditioner == Preconditioner::Auto && preconditioner == Preconditioner::Multigrid;
-        let convects = |form: &&Operator<T>| {
-            form.origin.iter().flat_map(|origin| &origin.0.terms).any(|term| term.kind == Kind::Convection)
+        let Self { a, approximation, dirichlet, preconditioner, custom, tolerance, max_iterations, monitor } = self;
+        let inverse = match (preconditioner, custom) {
+            (Preconditioner::Custom, Some(map)) => Inverse::Map(map),
+            (Preconditioner::Custom, None) => bail!(Argument, "there is no custom preconditioner; give one"),
+            _ => Inverse::Identity,
         };
-        let reserve = self.form().filter(|form| guessed && convects(form)).map(jacobi).transpose()?;
-        if let Some(form) = self.form().filter(|_| scales.is_none() && !matches!(inverse, Inverse::Diagonal(_))) {
-            invert(scales.insert(form.diagonal()?))?;
-        }
-        let symmetric = self.a.is_symmetric() && !matches!(&inverse, Inverse::Map(map) if !map.is_symmetric());
-        let Self { a, dirichlet, tolerance, max_iterations, monitor, .. } = self;
-        let dofs = dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.dofs);
-        let floating = a.operator().map_or(Ok(None), |a| Floating::find(a, dofs))?;
-        if floating.is_some() {
-            notices.push(
-                "nothing holds a constant or a rigid motion of the mesh or of a part of it, so the solution is the one \
-                 with zero mean there"
-                    .to_owned(),
-            );
-        }
-        let fixed = dirichlet.as_ref().map(|dirichlet| Fixed::new::<T>(dirichlet.last().device(), dofs.to_vec()));
-        let fixed = fixed.transpose()?.unwrap_or_default();
-        let (system, method) = (System { a, inverse, fixed }, if symmetric { Method::Cg } else { Method::Gmres });
-        Ok(Solver {
-            system,
+        let form = approximation.or(a.operator()).and_then(|form| form.origin.as_ref());
+        let dirichlet = dirichlet.or_else(|| Dirichlet::of_pins(&form?.0.trial));
+        let fixed = dirichlet.as_ref().map(|held| Fixed::new::<T>(held.last().device(), held.dofs.clone()));
+        let mut solver = Solver {
+            system: System { a, inverse, fixed: fixed.transpose()?.unwrap_or_default() },
             dirichlet,
-            floating,
-            reserve,
-            scales,
-            method,
-            preconditioner,
+            approximation,
+            asked: preconditioner,
             tolerance,
             max_iterations,
             monitor,
-            notices,
+            watch: None,
+            materials: Default::default(),
+            conditioning: Default::default(),
+            floating: None,
+            gauge: None,
+            method: Method::Cg,
+            preconditioner,
+            scales: None,
+            notices: Vec::new(),
             work: Vec::new(),
-        })
-    }
-
-    /// Returns the bilinear form that preconditioners are built from.
-    fn form(&self) -> Option<&Operator<T>> {
-        self.approximation.or(self.a.operator()).filter(|operator| operator.origin.is_some())
-    }
-
-    /// Returns the preconditioner, and leaves the inverse of a diagonal in `scales` if that comes with it.
-    fn inverse(
-        &mut self,
-        notices: &mut Vec<String>,
-        scales: &mut Option<Vector<T>>,
-    ) -> Result<(Preconditioner, Inverse<'a, T>)> {
-        let custom = self.custom.take();
-        let form = match (self.preconditioner, self.form(), custom) {
-            (Preconditioner::Custom, _, Some(map)) => return Ok((Preconditioner::Custom, Inverse::Map(map))),
-            (Preconditioner::Custom, ..) => bail!(Argument, "there is no custom preconditioner; give one"),
-            (Preconditioner::None, ..) | (Preconditioner::Auto, None, _) => {
-                return Ok((Preconditioner::None, Inverse::Identity));
-            }
-            (asked, None, _) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
-            (_, Some(form), _) => form,
+            noise: None,
         };
-        let (asked, held) = (self.preconditioner, self.dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.held));
-        let (automatic, problem) = (asked == Preconditioner::Auto, Problem::new(form, held));
-        match problem.filter(|it| asked == Preconditioner::Multigrid || automatic && it.finest.global_dofs() >= LARGE) {
-            Some(problem) => match multigrid::build(&problem, scales) {
-                Ok(cycle) => return Ok((Preconditioner::Multigrid, Inverse::Map(cycle))),
-                Err(error) if automatic && problem.can_recover(&error) => {
-                    notices.push(format!("Jacobi is used, because multigrid could not be set up: {error}"));
-                }
-                Err(error) => return Err(error.context("multigrid")),
-            },
-            None if asked == Preconditioner::Multigrid => notices.push(
-                "Jacobi is used, because multigrid only helps with a diffusion, elasticity, curl-curl or div-div term \
-                 that couples the cells"
-                    .to_owned(),
-            ),
-            None => {}
-        }
-        Ok((Preconditioner::Jacobi, jacobi(form)?))
+        solver.set_up().map(|()| solver)
     }
-}
-
-fn jacobi<'a, T: Scalar>(form: &Operator<T>) -> Result<Inverse<'a, T>> {
-    let mut diagonal = form.diagonal()?;
-    invert(&mut diagonal).map(|()| Inverse::Diagonal(diagonal.into()))
-}
-
-/// Inverts the magnitudes of the diagonal, which is positive definite, as CG and MINRES need, whatever the operator.
-pub(super) fn invert<T: Scalar>(diagonal: &mut Vector<T>) -> Result<()> {
-    let invert = Update::<T, 0, 1, 0, 0>::new(diagonal.device(), |[], [d], []| ([1.0 / d.select(d.abs(), 1.0)], []))?;
-    invert.run([], [diagonal], []).map(drop)
 }
 
 impl<T: Scalar> fmt::Debug for SolverBuilder<'_, T> {

@@ -31,35 +31,47 @@ pub(super) struct Floating {
     two_sided: bool,
 }
 
+/// What becomes of the constants and rigid motions that no Dirichlet condition holds.
+#[derive(Default)]
+pub(super) struct Loose {
+    /// Those that nothing else holds either.
+    pub floating: Option<Floating>,
+    /// The least Rayleigh quotient among the others. It is infinite if all float, and `None` if none is loose.
+    pub softest: Option<f64>,
+}
+
 impl Floating {
     /// Finds the null space of a form on `h1` with these fixed unknowns, if it has one.
-    pub fn find<T: Scalar>(a: &Operator<T>, fixed: &[u32]) -> Result<Option<Self>> {
+    pub fn find<T: Scalar>(a: &Operator<T>, fixed: &[u32]) -> Result<Loose> {
         let Some((form, _)) = a.origin.as_ref().filter(|origin| origin.0.trial.family() == Family::H1) else {
-            return Ok(None);
+            return Ok(Loose::default());
         };
         let (space, has) = (&form.trial, |kind| form.terms.iter().any(|term| term.kind == kind));
         if !has(Kind::Diffusion) && !has(Kind::Elasticity) {
-            return Ok(None);
+            return Ok(Loose::default());
         }
-        let (mut parts, mut two_sided, mut modes) = (Parts::new(space)?, true, Vec::new());
+        let (mut parts, mut two_sided, mut modes, mut softest) = (Parts::new(space)?, true, Vec::new(), None);
         for mut mode in unheld(space, &mut parts, fixed, has(Kind::Elasticity))? {
-            let mut null = parts.annihilated(space, &mode, |x, y| a.apply(x, y))?;
-            if null.contains(&true) && (has(Kind::Mass) || has(Kind::Robin)) {
+            let mut quotients = parts.quotients(space, &mode, |x, y| a.apply(x, y))?;
+            if quotients.contains(&None) && (has(Kind::Mass) || has(Kind::Robin)) {
                 // These terms hold a part even if they are far smaller than the rounding of the others.
                 let holding = form.terms.iter().filter(|term| matches!(term.kind, Kind::Mass | Kind::Robin));
                 let holding = Operator::new(space, holding.cloned())?;
-                let unheld = parts.annihilated(space, &mode, |x, y| holding.apply(x, y))?;
-                null.iter_mut().zip(unheld).for_each(|(null, unheld)| *null &= unheld);
+                let held = parts.quotients(space, &mode, |x, y| holding.apply(x, y))?;
+                quotients.iter_mut().zip(held).for_each(|(quotient, held)| *quotient = quotient.or(held));
             }
+            let null: Vec<_> = quotients.iter().map(Option::is_none).collect();
+            let held = quotients.into_iter().flatten().filter(|&quotient| quotient > 0.0);
+            softest = Some(held.fold(softest.unwrap_or(f64::INFINITY), f64::min));
             mode.iter_mut().enumerate().filter(|(dof, _)| !null[parts.of(*dof)]).for_each(|(_, entry)| *entry = 0.0);
             if parts.ranks.any(mode.iter().any(|&entry| entry != 0.0))? {
                 two_sided &= a.is_symmetric()
-                    || !parts.annihilated(space, &mode, |x, y| a.apply_transposed(x, y))?.contains(&false);
+                    || parts.quotients(space, &mode, |x, y| a.apply_transposed(x, y))?.iter().all(Option::is_none);
                 modes.push(mode);
             }
         }
         if modes.is_empty() {
-            return Ok(None);
+            return Ok(Loose { floating: None, softest });
         }
         let weights = space.lumped_mass()?.storage.doubles()?;
         let mut this = Self { parts, modes: Vec::new(), weights, two_sided };
@@ -71,7 +83,7 @@ impl Floating {
             mode.iter_mut().enumerate().for_each(|(dof, entry)| *entry *= factors[this.parts.of(dof)]);
             this.modes.push(mode);
         }
-        Ok(Some(this))
+        Ok(Loose { floating: Some(this), softest })
     }
 
     fn remove_modes(&self, u: &mut [f64]) -> Result<()> {
@@ -93,18 +105,31 @@ impl Floating {
     pub fn balance<T: Scalar>(&self, b: &mut Vector<T>) -> Result<f64> {
         let (mut values, mut share) = (b.storage.doubles()?, 0.0_f64);
         let sizes = self.parts.sums(|dof| values[dof].abs())?;
+        // A load that is only the rounding of the other parts' is in balance.
+        let rounding = 100.0 * T::PRECISION.epsilon() * sizes.iter().sum::<f64>();
         for mode in self.modes.iter().filter(|_| self.two_sided) {
             let (net, source) =
                 (self.parts.sums(|dof| mode[dof] * values[dof])?, |dof: usize| self.weights[dof] * mode[dof]);
             let spread = self.parts.sums(|dof| source(dof).abs())?;
             share = (0..self.parts.count)
+                .filter(|&part| sizes[part] > rounding)
                 .fold(share, |most, part| most.max((net[part] * spread[part] / sizes[part]).abs()));
             values.iter_mut().enumerate().for_each(|(dof, b)| *b -= net[self.parts.of(dof)] * source(dof));
         }
         b.set_doubles(&values).map(|()| share)
     }
 
-    /// Returns a balanced copy of `b`, with a notice if it differs by more than `tolerance`.
+    /// Sets `motion` to the null vector along which the load `b` pushes.
+    pub fn drift<T: Scalar>(&self, b: &Vector<T>, motion: &mut Vector<T>) -> Result<()> {
+        let (load, mut values) = (b.storage.doubles()?, vec![0.0; b.len()]);
+        for mode in &self.modes {
+            let net = self.parts.sums(|dof| mode[dof] * load[dof])?;
+            values.iter_mut().enumerate().for_each(|(dof, value)| *value += net[self.parts.of(dof)] * mode[dof]);
+        }
+        motion.set_doubles(&values)
+    }
+
+    /// Returns a balanced copy of `b`, and says what that means, also if it differs by more than `tolerance`.
     pub fn admit<T: Scalar>(&self, b: &Vector<T>, tolerance: f64, notices: &mut Vec<String>) -> Result<Vector<T>> {
         let mut balanced = b.try_clone()?;
         let share = self.balance(&mut balanced)?;
@@ -115,6 +140,11 @@ impl Floating {
              or of a part of it, and the source and the Neumann data are out of balance there by {:.0}% of the load; \
              make them add up to zero, or add a Dirichlet condition, a Robin term or a mass term",
             100.0 * share
+        );
+        notices.push(
+            "nothing holds a constant or a rigid motion of the mesh or of a part of it, so the solution is the one with \
+             zero mean there"
+                .to_owned(),
         );
         if share > tolerance.max(100.0 * T::PRECISION.epsilon()) {
             notices

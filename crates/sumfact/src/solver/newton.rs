@@ -1,24 +1,26 @@
 //! Newton's method, with Krylov solves and a line search.
 
 use super::floating::TOLERATED;
-use super::system::{Fixed, Inverse};
-use super::{Outcome, Preconditioner, Solver, rounding_floor};
-use crate::pass::Job;
+use super::refine::Goal;
+use super::system::Fixed;
+use super::{Outcome, Preconditioner, Solver};
 use crate::view::AnyVector;
-use crate::{Dirichlet, Nonlinear, Vector, View, ViewMut};
+use crate::{Dirichlet, Nonlinear, Operator, Vector, View, ViewMut};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, ensure};
 
-/// How many times the line search halves a step before it gives up.
-const HALVINGS: i32 = 20;
+/// How many times the line search halves a step before it gives up. A Jacobian near zero gives enormous steps.
+const HALVINGS: i32 = 100;
+/// How many times a solve may look for a way on where the Jacobian shows none.
+const SLIDES: usize = 3;
 
 /// Solves R(u) = b for a [`Nonlinear`] residual, on the device of its space.
 ///
 /// Each step solves for the Jacobian just accurately enough to converge quadratically, and is halved until the
-/// residual falls. The first also carries the change of the Dirichlet values into the inside.
+/// residual falls. The first also carries the change of the Dirichlet values into the inside. The solve ends when both
+/// the residual and the error that the steps show are small.
 ///
 /// ```
 /// use sumfact::{Device, Flux, Mesh, Newton, Nonlinear, Space, Term};
@@ -38,11 +40,10 @@ pub struct Newton<'a, T: Scalar = f64> {
     tolerance: f64,
     max_iterations: usize,
     stop: Option<Arc<dyn Fn() -> bool + Send + Sync + 'a>>,
-    /// What the first solve sets up: the fixed unknowns, the linear solver, and the passes of the diagonal.
+    /// What the first solve sets up: the fixed unknowns, and the linear solver.
     fixed: Option<Fixed>,
     solver: Option<Solver<'a, T>>,
-    diagonal: Vec<Job>,
-    work: [Vector<T>; 4],
+    work: [Vector<T>; 5],
 }
 
 /// The account of one nonlinear solve. It prints as a sentence.
@@ -65,8 +66,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
             stop: None,
             fixed: None,
             solver: None,
-            diagonal: Vec::new(),
-            work: [(); 4].map(|()| problem.space.zeros()),
+            work: [(); 5].map(|()| problem.space.zeros()),
         }
     }
 
@@ -75,13 +75,13 @@ impl<'a, T: Scalar> Newton<'a, T> {
         Self { dirichlet: Some(dirichlet.clone()), fixed: None, solver: None, ..self }
     }
 
-    /// Chooses the preconditioner. Jacobi is updated in place at each step, and multigrid is set up again.
+    /// Chooses the preconditioner. It follows the Jacobian, as that of a [`Solver`] follows its operator.
     pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
         Self { preconditioner, solver: None, ..self }
     }
 
-    /// Sets the residual to reach, relative to the first. The default is 1e-10. A solve has also converged once a
-    /// step below √ε ‖u‖ no longer halves the residual, which is then rounding.
+    /// Sets the residual to reach, relative to the first, unless that is below rounding. The default is 1e-10. The
+    /// estimated error must be [as small as for a linear solve](super::Report::converged).
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
     }
@@ -126,23 +126,32 @@ impl<'a, T: Scalar> Newton<'a, T> {
                 self.fixed = Some(Fixed::new::<T>(extent.device, dirichlet.dofs.clone())?);
             }
         }
-        let mut work = std::mem::replace(&mut self.work, [(); 4].map(|()| extent.zeros()));
+        let mut work = std::mem::replace(&mut self.work, [(); 5].map(|()| extent.zeros()));
         let mut report = NewtonReport { residuals: Vec::new(), linear_iterations: 0, outcome: Outcome::Converged };
-        report.outcome = self.iterate(b, u, &mut work, &mut report)?;
-        self.work = work;
-        Ok(report)
+        let mut solver = self.solver.take();
+        let outcome = self.iterate(&mut solver, b, u, &mut work, &mut report);
+        (self.solver, self.work) = (solver, work);
+        Ok(NewtonReport { outcome: outcome?, ..report })
     }
 
     fn iterate(
-        &mut self,
-        b: &Vector<T>,
+        &self,
+        solver: &mut Option<Solver<'a, T>>,
+        given: &Vector<T>,
         u: &mut Vector<T>,
-        [r, gap, step, trial]: &mut [Vector<T>; 4],
+        [r, gap, step, trial, spare]: &mut [Vector<T>; 5],
         report: &mut NewtonReport,
     ) -> Result<Outcome> {
-        let (epsilon, mut scale, mut is_rounding) = (T::PRECISION.epsilon(), None, false);
-        let mut norm = self.defect(b, u, r)?;
+        let (epsilon, allowed) = (T::PRECISION.epsilon(), Goal::new::<T>(Some(self.tolerance)).error);
+        // A solution of zero is measured against the rounding of the guess.
+        let (load, least_size) = (given.norm()?, epsilon * u.norm()? / allowed);
+        let (mut norm, mut scale, mut slides) = (self.defect(given, u, r)?, None, SLIDES);
+        let (mut is_accurate, mut is_rounding) = (false, false);
+        // The largest ‖J⁻¹‖ that a step has shown, the shortest step, and how often rounding has kept one from shrinking.
+        let (mut gain, mut shortest, mut strikes) = (0.0_f64, f64::INFINITY, 0);
+        let mut gauged = None;
         loop {
+            let b = gauged.as_ref().unwrap_or(given);
             // While u lacks its Dirichlet values, the step is known there, and its image joins the right-hand side.
             gap.assign(u)?;
             self.impose(gap)?;
@@ -158,44 +167,144 @@ impl<'a, T: Scalar> Newton<'a, T> {
             report.residuals.push(relative);
             match relative {
                 _ if !relative.is_finite() => return Ok(Outcome::NotFinite),
-                _ if is_held && (relative <= self.tolerance || is_rounding) => return Ok(Outcome::Converged),
+                _ if is_held && (norm == 0.0 || is_accurate && (relative <= self.tolerance || is_rounding)) => {
+                    return Ok(Outcome::Converged);
+                }
+                _ if strikes == 3 => return Ok(Outcome::Uncertain),
                 _ if report.iterations() >= self.max_iterations => return Ok(Outcome::IterationLimit),
                 _ => {}
             }
+            let solver = match &mut *solver {
+                Some(solver) => solver.follow().map(|()| solver)?,
+                none => none.insert(self.linear(jacobian)?),
+            };
+            if gauged.is_none() && solver.gauge.is_some() {
+                // The residual cannot show what a lost mass term does to the guess, so the solve starts again without it.
+                self.impose(u)?;
+                gauged = solver.admit_to_gauge(b, u)?;
+                norm = self.defect(gauged.as_ref().unwrap_or(given), u, r)?;
+                report.residuals.pop();
+                continue;
+            }
+            let floor = solver.rounding_floor(u, step, trial)? + 4.0 * epsilon * load;
+
+            // A singular Jacobian says nothing about the data: R may still change further along its null space. The
+            // step is for the part of r that the Jacobian can reach.
+            let mut is_balanced = true;
+            if let Some(floating) = &solver.floating {
+                let mut centred = u.try_clone()?;
+                floating.drift(r, spare)?;
+                floating.centre(&mut centred)?;
+                let unreached = norm * floating.balance(r)?;
+                let rounding = solver.rounding_floor(&centred, step, trial)? + 100.0 * epsilon * load;
+                is_balanced = unreached <= rounding.max(TOLERATED * load);
+                if is_held && slides > 0 && unreached > rounding {
+                    slides -= 1;
+                    if self.slide(b, u, spare, [step, trial])? {
+                        (norm, is_accurate) = (self.defect(b, u, r)?, false);
+                        continue;
+                    }
+                    slides = 0;
+                }
+            }
+
             let accuracy = relative.max(0.1 * self.tolerance / relative).min(1e-3).max(epsilon.sqrt());
+            let (tolerance, size) = (accuracy.max((floor / norm).min(0.1)), u.norm()?.max(least_size));
+            let error = tolerance.sqrt();
             step.fill(0.0)?;
-            let solver = self.linear(jacobian)?;
-            solver.tolerance = Some(accuracy);
-            // A singular Jacobian says nothing about the data, so the step is for the part of r that it can reach.
-            let unreached = norm * solver.floating.as_ref().map_or(Ok(0.0), |floating| floating.balance(r))?;
-            let linear = solver.attempt(&*r, &mut *step)?;
+            let goal =
+                Goal { tolerance, yields_to_rounding: true, error, size: 0.1 * allowed * size / error, load: 0.0 };
+            let linear = solver.solve_gauged(r, step, goal, Some(floor))?;
             report.linear_iterations += linear.iterations();
             if linear.outcome() == Outcome::Stopped {
                 return Ok(Outcome::Stopped);
             }
             step.add_scaled(1.0, gap)?;
-            let mut is_small = is_held && linear.residual() < 0.1 && step.norm()? <= epsilon.sqrt() * u.norm()?;
-            if is_small && unreached > 0.0 {
-                // The step is also small where all of r is out of its reach, and that is no solution.
-                let floor = rounding_floor(&mut solver.system, u, trial, gap)?;
-                is_small = unreached <= floor.max(TOLERATED * b.norm()?);
-            }
-            let mut lengths = (0..=HALVINGS).map(|halvings| 0.5_f64.powi(halvings));
-            norm = loop {
-                let Some(length) = lengths.next() else { return Ok(Outcome::Stagnation) };
+            let length = step.norm()?;
+            let is_sound = is_held && is_balanced && linear.converged();
+            let is_short = is_sound && length <= allowed * size;
+            gain = if solver.conditioning.is_uneven { linear.gain } else { gain.max(linear.gain) };
+            strikes += usize::from(is_held && norm <= floor && !is_short && length > 0.5 * shortest);
+            shortest = shortest.min(length);
+
+            let mut next = None;
+            for share in (0..=HALVINGS).map(|halvings| 0.5_f64.powi(halvings)) {
+                if is_held && !is_short && share * length <= epsilon * size {
+                    break;
+                }
                 trial.assign(u)?;
-                trial.add_scaled(length, step)?;
-                if length == 1.0 {
+                trial.add_scaled(share, step)?;
+                if share == 1.0 {
                     self.impose(trial)?;
                 }
-                let next = self.defect(b, trial, r)?;
-                is_rounding = is_small && next > 0.5 * norm;
-                if next.is_finite() && (!is_held || is_small || next <= (1.0 - 1e-4 * length) * norm) {
-                    break next;
+                let found = self.defect(b, trial, r)?;
+                let falls = found < norm && found <= (1.0 - 1e-4 * share) * norm;
+                // The rounding of strong equations may hide what a step does for the weak ones.
+                let mut is_hidden = || -> Result<_> {
+                    Ok(share == 1.0 && is_sound && found <= floor.max(solver.rounding_floor(trial, gap, spare)?))
+                };
+                if found.is_finite() && (!is_held || is_short || falls || is_hidden()?) {
+                    let is_near = is_sound && share == 1.0 && length <= 0.01 * size && found * gain <= allowed * size;
+                    (is_accurate, is_rounding) = (is_short || is_near, found > 0.5 * norm);
+                    next = Some(found);
+                    u.assign(trial)?;
+                    break;
                 }
-            };
-            u.assign(trial)?;
+            }
+            if next.is_none() && is_held && slides > 0 {
+                // The Jacobian may vanish here, as that of a power does at zero. The residual still shows a way.
+                self.defect(b, u, r)?;
+                solver.system.precondition(r, gap)?;
+                (slides, is_accurate) = (slides - 1, false);
+                next = self.slide(b, u, gap, [r, trial])?.then(|| self.defect(b, u, r)).transpose()?;
+            }
+            match next {
+                Some(next) => norm = next,
+                None if linear.outcome() == Outcome::NotFinite => return Ok(Outcome::NotFinite),
+                None => return Ok(if norm <= floor && is_balanced { Outcome::Uncertain } else { Outcome::Stagnation }),
+            }
         }
+    }
+
+    /// Moves `u` along `direction` to where the residual has no part along it, and says whether there is such a
+    /// place. That takes no derivative, and the distance may be of any order of magnitude.
+    fn slide(
+        &self,
+        b: &Vector<T>,
+        u: &mut Vector<T>,
+        direction: &mut Vector<T>,
+        [r, trial]: [&mut Vector<T>; 2],
+    ) -> Result<bool> {
+        let length = direction.norm()?;
+        if !length.is_normal() {
+            return Ok(false);
+        }
+        direction.scale(1.0 / length)?;
+        // The part of the residual along the direction, and its norm.
+        let mut push = |distance: f64| -> Result<_> {
+            trial.assign(u)?;
+            trial.add_scaled(distance, direction)?;
+            let norm = self.defect(b, trial, r)?;
+            Ok((r.dot(direction)?, norm))
+        };
+        let (start, norm) = push(0.0)?;
+        for sign in [1.0, -1.0] {
+            // The binary logarithms of a distance that falls short, and of one that goes too far.
+            let (mut short, mut far) = (-72.0, None);
+            for _ in 0..36 {
+                let middle: f64 = far.map_or(short + 8.0, |far| (short + far) / 2.0);
+                if middle > 72.0 {
+                    break;
+                }
+                if push(sign * middle.exp2())?.0 / start > 0.0 { short = middle } else { far = Some(middle) }
+            }
+            // Far enough out, rounding alone changes the sign, but it also makes the residual large.
+            let (left, next) = push(sign * short.exp2())?;
+            if left / start < 0.5 && next < 1e3 * norm {
+                return u.add_scaled(sign * short.exp2(), direction).map(|()| true);
+            }
+        }
+        Ok(false)
     }
 
     /// Sets r = b − R(u) on the free unknowns, and returns its norm.
@@ -216,35 +325,17 @@ impl<'a, T: Scalar> Newton<'a, T> {
         self.dirichlet.as_ref().map_or(Ok(()), |dirichlet| u.add_scaled(1.0, dirichlet.last()))
     }
 
-    /// Returns the linear solver, with a preconditioner for the Jacobian as it is now.
-    fn linear(&mut self, jacobian: &'a crate::Operator<T>) -> Result<&mut Solver<'a, T>> {
-        // Multigrid and a null space belong to the state at which they were found.
-        let lasts =
-            |solver: &Solver<'a, T>| solver.floating.is_none() && !matches!(solver.system.inverse, Inverse::Map(_));
-        let mut solver = match self.solver.take().filter(lasts) {
-            Some(solver) => solver,
-            None => {
-                let mut builder = Solver::builder(jacobian).preconditioner(self.preconditioner);
-                if let Some(dirichlet) = &self.dirichlet {
-                    builder = builder.dirichlet(&dirichlet.homogeneous());
-                }
-                if let Some(stop) = self.stop.clone() {
-                    let flow = move |_, _| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-                    builder = builder.monitor(flow);
-                }
-                builder.build()?
-            }
-        };
-        if let Inverse::Diagonal(inverse) = &mut solver.system.inverse {
-            if self.diagonal.is_empty() {
-                self.diagonal = jacobian.diagonal_jobs()?;
-            }
-            inverse.fill(0.0)?;
-            self.diagonal.iter().try_for_each(|job| job.run(None, inverse.storage.target(Accum::Add)?, Accum::Add))?;
-            inverse.sum_shared()?;
-            super::builder::invert(inverse)?;
+    /// Sets up the solver for the steps.
+    fn linear(&self, jacobian: &'a Operator<T>) -> Result<Solver<'a, T>> {
+        let mut builder = Solver::builder(jacobian).preconditioner(self.preconditioner);
+        if let Some(dirichlet) = &self.dirichlet {
+            builder = builder.dirichlet(&dirichlet.homogeneous());
         }
-        Ok(self.solver.insert(solver))
+        if let Some(stop) = self.stop.clone() {
+            builder =
+                builder.monitor(move |_, _| if stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) });
+        }
+        builder.build()
     }
 }
 
@@ -276,7 +367,7 @@ impl NewtonReport {
         self.outcome
     }
 
-    /// Says whether the residual meets the tolerance, or is rounding.
+    /// Says whether the residual meets the tolerance or is rounding, and the estimated error is small.
     pub fn converged(&self) -> bool {
         self.outcome == Outcome::Converged
     }
@@ -291,6 +382,7 @@ impl fmt::Display for NewtonReport {
         let cause = match self.outcome {
             Outcome::Converged => return Ok(()),
             Outcome::Stopped => return write!(f, ": it was stopped"),
+            Outcome::Uncertain => return write!(f, ": {}", self.outcome),
             Outcome::NotFinite => "the residual or the Jacobian is NaN or infinite",
             Outcome::IterationLimit => "the limit of steps was reached",
             _ => "no step lowers the residual",

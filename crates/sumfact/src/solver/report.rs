@@ -25,7 +25,7 @@ impl fmt::Display for Method {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The true residual meets the tolerance, and so does each part of a problem whose equations differ in scale.
+    /// The true residual meets the tolerance, and the estimated error is small.
     Converged,
     /// The iterations ran out.
     IterationLimit,
@@ -37,6 +37,8 @@ pub enum Outcome {
     NotFinite,
     /// The monitor asked to stop.
     Stopped,
+    /// The residual meets the tolerance, but rounding keeps the estimated error large.
+    Uncertain,
 }
 
 impl fmt::Display for Outcome {
@@ -54,6 +56,10 @@ impl fmt::Display for Outcome {
             }
             Self::NotFinite => "a NaN or an infinity turned up; check the data and the initial guess, or rescale them",
             Self::Stopped => "the monitor stopped the solve; solve again from this solution to go on",
+            Self::Uncertain => {
+                "this precision cannot hold the answer; use f64, bring the coefficients closer together, hold each \
+                 part by a boundary condition, or loosen the tolerance"
+            }
         })
     }
 }
@@ -65,6 +71,10 @@ pub struct Report {
     pub(super) residual: f64,
     pub(super) tolerance: f64,
     pub(super) rounding_floor: bool,
+    pub(super) error: f64,
+    pub(super) allowed_error: f64,
+    /// The estimate of ‖A⁻¹‖ behind that of the error.
+    pub(super) gain: f64,
     pub(super) method: Method,
     pub(super) preconditioner: Preconditioner,
     pub(super) outcome: Outcome,
@@ -77,8 +87,9 @@ impl Report {
         self.iterations
     }
 
-    /// Says whether the [residual](Self::residual) meets the [tolerance](Self::tolerance) and, if the operator has a
-    /// diagonal, a Jacobi step would change u by less than 100 times that tolerance.
+    /// Says whether the [residual](Self::residual) meets the [tolerance](Self::tolerance), and the
+    /// [estimated error](Self::error_estimate) is at most 1e-7 in `f64` or 1e-4 in `f32`. A tolerance t allows the
+    /// lesser of 100 t and √t, if that is more.
     pub fn converged(&self) -> bool {
         self.outcome == Outcome::Converged
     }
@@ -86,6 +97,11 @@ impl Report {
     /// Returns ‖b − A u‖ / ‖b − A g‖ over the free unknowns, computed afresh from u. g holds the Dirichlet values.
     pub fn residual(&self) -> f64 {
         self.residual
+    }
+
+    /// Returns an estimate of ‖u − A⁻¹ b‖ / ‖u‖ over the unknowns. It leaves the error of the discretization out.
+    pub fn error_estimate(&self) -> f64 {
+        self.error
     }
 
     /// Returns the tolerance: the one given, or else the larger of 1e-10 and the rounding floor.
@@ -130,7 +146,9 @@ impl fmt::Display for Report {
         if self.converged() {
             return Ok(());
         }
-        let uneven = if residual <= tolerance { ", which hides equations of a smaller scale" } else { "" };
-        write!(f, "{uneven}: {outcome}")
+        if residual <= tolerance && self.error > self.allowed_error {
+            write!(f, ", but an estimated error of {:.1e} (allowed {:.1e})", self.error, self.allowed_error)?;
+        }
+        write!(f, ": {outcome}")
     }
 }

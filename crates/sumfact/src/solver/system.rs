@@ -91,6 +91,10 @@ pub(super) struct Progress<'p, 'a> {
     /// The relative residual at the start.
     pub scale: f64,
     pub target: f64,
+    /// The residual above which the method has blown up.
+    pub ceiling: f64,
+    /// The method's own residual after the last iteration.
+    pub residual: f64,
     pub monitor: &'p mut Option<Monitor<'a>>,
 }
 
@@ -98,13 +102,14 @@ impl Progress<'_, '_> {
     /// Records an iteration that left a residual of this length, and says if it is the last.
     pub fn step(&mut self, residual: f64) -> Option<End> {
         *self.iterations += 1;
+        self.residual = residual;
         let stopped =
             self.monitor.as_mut().is_some_and(|monitor| monitor(*self.iterations, residual * self.scale).is_break());
         Some(match residual {
             _ if !residual.is_finite() => End::Halted(Outcome::NotFinite),
             _ if stopped => End::Halted(Outcome::Stopped),
             _ if residual <= self.target => End::Reached,
-            _ if residual > 1e10 => End::Halted(Outcome::Breakdown),
+            _ if residual > self.ceiling => End::Halted(Outcome::Breakdown),
             _ if *self.iterations >= self.limit => End::Halted(Outcome::IterationLimit),
             _ => return None,
         })

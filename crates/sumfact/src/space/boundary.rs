@@ -58,6 +58,12 @@ impl<T: Scalar> Dirichlet<T> {
         space.numbering.constraints().map(|_| Self { dofs: space.pinned(), held: Vec::new(), values })
     }
 
+    /// Returns the condition that holds the unknowns marked as `fixed`, which are those of `held`, at zero.
+    pub(crate) fn at_zero(space: &Space<T>, fixed: &[bool], held: &[Held]) -> Self {
+        let dofs = (0..).zip(fixed).filter(|pair| *pair.1).map(|pair| pair.0).collect();
+        Self { dofs, held: held.to_vec(), values: Tracked::new((space.zeros(), Vec::new())) }
+    }
+
     /// Returns the condition that holds the same unknowns at zero.
     pub(crate) fn homogeneous(&self) -> Self {
         Self { values: Tracked::new((self.last().zeros_like(), Vec::new())), ..self.clone() }

@@ -98,7 +98,17 @@ impl<T: Scalar> Space<T> {
         let job = pass.draft(None, &test.testing(dot(&value, v) * pass.volume_element())).prepare()?;
         job.run(None, b.storage.target(Accum::Replace)?, Accum::Replace)?;
         f.explain(&pass, &value, b.sum_here()?)?;
-        b.sum_shared().map(|()| (b, vec![job]))
+        b.sum_shared()?;
+        // Where all of f cancels, its rounding must not pass for a load: a pure Neumann problem could not balance that.
+        let ranks = &self.halo().ranks;
+        if self.family() == Family::H1 && ranks.any(pass.varies(&value))? {
+            let size = value.iter().map(|entry| entry.abs()).sum::<Expr<'g>>() * pass.volume_element();
+            let rounding = 16.0 * T::PRECISION.epsilon() * ranks.sum(pass.total(size)?)?;
+            if rounding.is_finite() && b.magnitude()? <= rounding {
+                b.fill(0.0)?;
+            }
+        }
+        Ok((b, vec![job]))
     }
 
     /// Returns the L2 norm of `u` − `exact`, by a Gauss rule a little finer than the default for operators.

@@ -89,21 +89,23 @@ impl Parts {
         self.ranks.reduce(sums, Reduce::Sum)
     }
 
-    /// Says for each part whether `apply` takes `mode` to mere rounding there.
-    pub fn annihilated<T: Scalar>(
+    /// Returns the magnitude of the Rayleigh quotient of `mode` on each part, or `None` where `apply` takes it to mere
+    /// rounding.
+    pub fn quotients<T: Scalar>(
         &self,
         space: &Space<T>,
         mode: &[f64],
         apply: impl Fn(&Vector<T>, &mut Vector<T>) -> Result<()>,
-    ) -> Result<Vec<bool>> {
+    ) -> Result<Vec<Option<f64>>> {
         let (mut x, mut y) = (space.zeros(), space.zeros());
-        let mut size = |x: &Vector<T>| -> Result<_> {
-            apply(x, &mut y)?;
-            y.read().and_then(|y| self.sums(|dof| y[dof].into().abs()))
-        };
+        let mut image = |x: &Vector<T>| apply(x, &mut y).and_then(|()| y.storage.doubles());
         noise(&mut x)?;
-        let usual = size(&x)?;
+        let usual = image(&x).and_then(|y| self.sums(|dof| y[dof].abs()))?;
         x.set_doubles(mode)?;
-        Ok(size(&x)?.iter().zip(usual).map(|(&size, usual)| size <= self.rounding * usual).collect())
+        let y = image(&x)?;
+        let (sizes, energies) = (self.sums(|dof| y[dof].abs())?, self.sums(|dof| mode[dof] * y[dof])?);
+        let squares = self.sums(|dof| mode[dof] * mode[dof])?;
+        let is_rounding = |part: usize| sizes[part] <= self.rounding * usual[part];
+        Ok((0..self.count).map(|part| (!is_rounding(part)).then(|| (energies[part] / squares[part]).abs())).collect())
     }
 }

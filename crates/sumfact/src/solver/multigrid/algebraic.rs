@@ -25,7 +25,7 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Spac
     let points = if is_elastic { gather.vector(space.node_positions()?, components)? } else { Vec::new() };
     let own = problem.agreed(problem.operator(space)?.assemble(&fixed))?;
     problem.agreed(gather.ensure_room(&own))?;
-    let whole = |own| Ok(Grid::new(gather.matrix(&gather, own)?, T::PRECISION, Motions { components, points }));
+    let whole = |own| Ok(problem.grid(gather.matrix(&gather, own)?, Motions { components, points }));
     if space.global_dofs() <= DIRECT && gather.ranks.is_alone() {
         return direct::on_device(device, &whole(own)?);
     }

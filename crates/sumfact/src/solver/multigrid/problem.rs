@@ -3,16 +3,21 @@
 use crate::space::Held;
 use crate::term::Kind;
 use crate::{Assembly, Family, Operator, Quadrature, Space, Term};
+use sumfact_algebra::{Csr, Grid, Motions};
 use sumfact_core::expr::Expr;
-use sumfact_core::{Error, ErrorKind, Result, Scalar};
+use sumfact_core::{Error, ErrorKind, Result, Scalar, ensure};
 
 /// What the levels discretize.
 pub(in crate::solver) struct Problem<'p, T: Scalar> {
     /// The space of the operator that is solved for.
     pub finest: &'p Space<T>,
-    family: Family,
+    pub family: Family,
     pub terms: Vec<Term>,
     held: &'p [Held],
+    /// Whether some functions have so little energy that the rounding of the others could pass for it.
+    pub has_high_contrast: bool,
+    /// Whether the operator is known to have no null space.
+    pub is_regular: bool,
 }
 
 impl<'p, T: Scalar> Problem<'p, T> {
@@ -22,7 +27,7 @@ impl<'p, T: Scalar> Problem<'p, T> {
         let (finest, family) = (&form.trial, form.trial.family());
         let terms: Vec<_> = form.terms.iter().filter(|term| term.kind != Kind::Convection).cloned().collect();
         let stiff = family != Family::L2 && terms.iter().any(|term| !matches!(term.kind, Kind::Mass | Kind::Robin));
-        stiff.then_some(Self { finest, family, terms, held })
+        stiff.then_some(Self { finest, family, terms, held, has_high_contrast: false, is_regular: false })
     }
 
     /// Returns the problem for the potentials of the kernel of curl or div, on which only the mass term acts.
@@ -37,9 +42,20 @@ impl<'p, T: Scalar> Problem<'p, T> {
         (!terms.is_empty()).then_some(Self { family, terms, ..*self })
     }
 
+    /// Returns Gᵀ M G for some mass terms, with their own signs, where G is the derivative of the [potentials](Self::potential).
+    pub fn on_potentials(&self, space: &Space<T>, masses: &[Term]) -> Result<Operator<T>> {
+        let kind = if space.family() == Family::H1 { Kind::Diffusion } else { Kind::CurlCurl };
+        let mut builder = Operator::builder(space, masses.iter().map(|term| Term { kind, ..term.clone() }));
+        if (self.family, space.family()) == (Family::Hdiv, Family::H1) {
+            builder.adjust = Some(|_, k| turn(k));
+        }
+        builder.build()
+    }
+
     /// Makes the space of an order, with order + 1 Gauss points. The finest order keeps its own rule where that is
     /// no dearer, and all keep it where other points might miss a part of a coefficient.
     pub fn space<S: Scalar, B: Scalar>(&self, order: usize, beside: &Space<B>) -> Result<Space<S>> {
+        ensure!(S::PRECISION == T::PRECISION || !self.has_high_contrast, Solver, "the contrast is too high for f32");
         let own = self.finest.quadrature();
         let keep = order == self.finest.order() && own.points() <= order + 1
             || self.terms.iter().any(|term| term.coefficient.may_jump());
@@ -62,6 +78,15 @@ impl<'p, T: Scalar> Problem<'p, T> {
         builder.adjust =
             Some(if (self.finest.family(), self.family) == (Family::Hdiv, Family::H1) { rotated } else { definite });
         self.agreed(builder.build())
+    }
+
+    /// Returns the finest algebraic level.
+    pub fn grid(&self, matrix: Csr, motions: Motions) -> Grid {
+        if self.has_high_contrast && self.is_regular && self.finest.family() == Family::H1 {
+            Grid::definite(matrix, T::PRECISION, motions)
+        } else {
+            Grid::new(matrix, T::PRECISION, motions)
+        }
     }
 
     /// Turns a failure on one rank into one of kind `Solver` on all, so that they can go on together in another way.
@@ -99,6 +124,9 @@ fn definite(kind: Kind, k: &mut [Expr<'_>]) {
 /// The same, for a coefficient in the plane that acts on gradients turned by a right angle.
 fn rotated(kind: Kind, k: &mut [Expr<'_>]) {
     definite(kind, k);
-    let mixed = 0.0 - k[1];
-    k.copy_from_slice(&[k[3], mixed, mixed, k[0]]);
+    turn(k);
+}
+
+fn turn(k: &mut [Expr<'_>]) {
+    k.copy_from_slice(&[k[3], 0.0 - k[2], 0.0 - k[1], k[0]]);
 }

@@ -1,0 +1,197 @@
+//! Averages of a form's coefficients, from which a solver judges how well a residual shows an error.
+
+use super::Operator;
+use super::bilinear::Site;
+use crate::pass::Job;
+use crate::ranks::{Ranks, Reduce};
+use crate::term::Kind;
+use crate::update::Update;
+use crate::{Space, Vector};
+use sumfact_core::expr::{Expr, Graph};
+use sumfact_core::task::Accum;
+use sumfact_core::{Result, Scalar};
+
+/// Means over all cells, where k is the coefficient of the derivatives, c that of the values, and L the mesh's size.
+/// A cell with a zero adds nothing to the mean of a reciprocal.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Materials {
+    /// k / L² in its strongest direction.
+    pub stiffness: f64,
+    /// c.
+    pub mass: f64,
+    /// 1 / (k / L² + c), with k in its weakest direction.
+    pub compliance: f64,
+    /// 1 / c.
+    pub inverse_mass: f64,
+    /// The Robin coefficients of all faces, added up.
+    pub robin: f64,
+    /// How many cells have a k, how many have a c, and how many faces have a Robin coefficient.
+    pub counts: [f64; 3],
+}
+
+/// Measures the [`Materials`] of a form on its device, as often as they change.
+pub(crate) struct Survey<T: Scalar> {
+    ranks: Ranks,
+    /// The diagonal of the mesh's bounding box.
+    pub length: f64,
+    /// The measure of the whole mesh.
+    pub volume: f64,
+    /// The cells of the whole mesh.
+    pub cells: f64,
+    sites: Vec<Means<T>>,
+}
+
+/// The strongest k, the weakest k, and c, each averaged over each cell or face of a site.
+struct Means<T: Scalar> {
+    is_boundary: bool,
+    cells: usize,
+    /// The three numbers, if they are the same everywhere.
+    constants: Option<[f64; 3]>,
+    /// Otherwise each as the pass that computes it, unless it is zero, and room for the result.
+    passes: Vec<(Option<Job>, Vector<T>)>,
+}
+
+impl<T: Scalar> Operator<T> {
+    /// Counts the changes of the parameters and fields that this rank's cells read, if there are any.
+    pub(crate) fn changes(&self) -> Option<u64> {
+        self.parts.iter().chain(&self.late).filter_map(|part| part.forward.changes()).reduce(u64::wrapping_add)
+    }
+}
+
+impl<T: Scalar> Survey<T> {
+    /// Returns `None` unless the operator is a bilinear form.
+    pub fn new(a: &Operator<T>) -> Result<Option<Self>> {
+        let Some((form, sites)) = &a.origin else { return Ok(None) };
+        let (space, mesh, ranks) = (&form.trial, &form.trial.mesh().inner, form.trial.halo().ranks.clone());
+        // The least of each coordinate and of its negative.
+        let mut least = [[f64::INFINITY; 2]; 3];
+        for nodes in (0..mesh.cells()).map(|cell| mesh.cell_nodes(cell)) {
+            for (least, axis) in least.iter_mut().zip(nodes.chunks(nodes.len() / mesh.space_dimension())) {
+                *least = axis.iter().fold(*least, |[low, high], &x| [low.min(x), high.min(-x)]);
+            }
+        }
+        ranks.reduce(least.as_flattened_mut(), Reduce::Min)?;
+        let length = least[..mesh.space_dimension()].iter().fold(0.0, |sum: f64, [low, high]| sum.hypot(low + high));
+        // The parallelepiped at one corner of a cell gives its measure closely enough.
+        let here = (0..mesh.cells()).map(|cell| corner_measure(mesh, cell)).sum();
+        let [volume, cells] = ranks.reduce([here, mesh.cells() as f64], Reduce::Sum)?;
+        let sites = sites.iter().map(|site| Means::new(site, space)).collect::<Result<_>>()?;
+        Ok(Some(Self { ranks, length, volume, cells, sites }))
+    }
+
+    pub fn measure(&mut self) -> Result<Materials> {
+        let (area, mut sums) = (self.length * self.length, [0.0; 8]);
+        for site in &mut self.sites {
+            let found = site.sums(area)?;
+            if site.is_boundary {
+                (sums[6], sums[7]) = (sums[6] + found[1], sums[7] + found[5]);
+            } else {
+                sums[..6].copy_from_slice(&found);
+            }
+        }
+        let [k, c, soft, inverse, with_k, with_c, robin, with_robin] = self.ranks.reduce(sums, Reduce::Sum)?;
+        Ok(Materials {
+            stiffness: k / area / self.cells,
+            mass: c / self.cells,
+            compliance: soft * area / self.cells,
+            inverse_mass: inverse / self.cells,
+            robin,
+            counts: [with_k, with_c, with_robin],
+        })
+    }
+}
+
+impl<T: Scalar> Means<T> {
+    fn new(site: &Site, space: &Space<T>) -> Result<Self> {
+        let graph = Graph::default();
+        let integrand = site.integrand(&graph, false)?;
+        let (mut sizes, values) = ([Expr::default(); 3], integrand.trial.value.len());
+        for (kind, entries) in &integrand.coefficients {
+            let n = entries.len().isqrt();
+            let diagonal: Vec<_> = entries.iter().step_by(n + 1).map(|entry| entry.abs()).collect();
+            let ([strong, weak], mass) = match kind {
+                Kind::Convection => continue,
+                Kind::Mass | Kind::Robin => ([Expr::default(); 2], least(&pivots::<T>(entries))),
+                Kind::Elasticity => ([(entries[0] + 2.0 * entries[1]).abs(), entries[1].abs()], Expr::default()),
+                // Rotations make such a matrix singular, so only its diagonal counts.
+                Kind::Custom => {
+                    ([greatest(&diagonal[values..]), least(&diagonal[values..])], least(&diagonal[..values]))
+                }
+                _ => ([greatest(&diagonal), least(&pivots::<T>(entries))], Expr::default()),
+            };
+            sizes.iter_mut().zip([strong, weak, mass]).for_each(|(sum, size)| *sum += size);
+        }
+        let (pass, cells) = (&integrand.pass, site.domain.cells);
+        let known = sizes.map(|size| size.constant().or((cells == 0).then_some(0.0)));
+        let constants = known.iter().all(Option::is_some).then(|| known.map(Option::unwrap_or_default));
+        let mut passes = Vec::new();
+        for size in sizes.iter().filter(|_| constants.is_none()) {
+            let job =
+                (size.constant() != Some(0.0)).then(|| pass.draft(None, &pass.summing(*size * pass.weight)).prepare());
+            passes.push((job.transpose()?, Vector::zeros(space.device(), cells)));
+        }
+        Ok(Self { is_boundary: site.faces.is_some(), cells, constants, passes })
+    }
+
+    /// Adds up the [`summands`] of this rank's cells.
+    fn sums(&mut self, area: f64) -> Result<[f64; 6]> {
+        if let Some(constants) = self.constants {
+            let each = summands(constants.map(Expr::from), area.into());
+            return Ok(each.map(|summand| summand.constant().unwrap_or_default() * self.cells as f64));
+        }
+        for (job, means) in &mut self.passes {
+            job.iter().try_for_each(|job| job.run(None, means.storage.target(Accum::Replace)?, Accum::Replace))?;
+        }
+        let [strong, weak, mass] = [0, 1, 2].map(|k| &self.passes[k].1);
+        let add = Update::<T, 3, 0, 1, 6>::new(mass.device(), |sizes, [], [area]| ([], summands(sizes, area)))?;
+        add.run([strong, weak, mass], [], [area])
+    }
+}
+
+/// Returns the measure that the edges from the first corner of a cell span.
+fn corner_measure(mesh: &sumfact_mesh::Mesh, cell: usize) -> f64 {
+    let (nodes, order) = (mesh.cell_nodes(cell), mesh.order());
+    let per_axis = nodes.len() / mesh.space_dimension();
+    let edge = |k: u32| {
+        let end = order * (order + 1).pow(k);
+        [0, 1, 2].map(|axis| nodes.get(axis * per_axis + end).map_or(0.0, |x| x - nodes[axis * per_axis]))
+    };
+    let cross = |a: [f64; 3], b: [f64; 3]| [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]);
+    let dot = |a: [f64; 3], b: [f64; 3]| (0..3).map(|axis| a[axis] * b[axis]).sum::<f64>();
+    let span = if mesh.dimension() == 1 { edge(0) } else { cross(edge(0), edge(1)) };
+    if mesh.dimension() == 3 { dot(span, edge(2)).abs() } else { dot(span, span).sqrt() }
+}
+
+/// Returns a cell's k, c, 1 / (k + c L²) and 1 / c, and whether it has a k and a c.
+fn summands<'g>([strong, weak, mass]: [Expr<'g>; 3], area: Expr<'g>) -> [Expr<'g>; 6] {
+    let [soft, inverse] = [weak + area * mass, mass].map(|x| x.select(1.0 / x, 0.0));
+    [strong, mass, soft, inverse, strong.select(1.0, 0.0), mass.select(1.0, 0.0)]
+}
+
+fn greatest<'g>(sizes: &[Expr<'g>]) -> Expr<'g> {
+    sizes.iter().copied().reduce(Expr::max).unwrap_or_default()
+}
+
+/// Returns the least of the sizes that are not zero.
+fn least<'g>(sizes: &[Expr<'g>]) -> Expr<'g> {
+    let lesser = |a: Expr<'g>, b: Expr<'g>| if a.same(b) { a } else { a.select(b.select(a.min(b), a), b) };
+    sizes.iter().copied().reduce(lesser).unwrap_or_default()
+}
+
+/// Returns the magnitudes of the pivots of a square matrix's symmetric part, with zero for each that is rounding. The
+/// least is near the least eigenvalue, whichever way the matrix is turned.
+fn pivots<'g, T: Scalar>(matrix: &[Expr<'g>]) -> Vec<Expr<'g>> {
+    let n = matrix.len().isqrt();
+    let mean = |a: Expr<'g>, b: Expr<'g>| if a.same(b) { a } else { 0.5 * (a + b) };
+    let mut a: Vec<_> = (0..n * n).map(|at| mean(matrix[at], matrix[at % n * n + at / n])).collect();
+    let pivot = |k: usize| {
+        let (pivot, first) = (a[k * n + k], matrix[k * n + k]);
+        for (i, j) in (k + 1..n).flat_map(|i| (k + 1..n).map(move |j| (i, j))) {
+            let update = a[i * n + k] * pivot.select(a[k * n + j] / pivot, 0.0);
+            a[i * n + j] -= update;
+        }
+        let rounding = 16.0 * T::PRECISION.epsilon() * first.abs();
+        if pivot.same(first) { pivot.abs() } else { rounding.less(pivot.abs()).select(pivot.abs(), 0.0) }
+    };
+    (0..n).map(pivot).collect()
+}

@@ -1,0 +1,255 @@
+//! What a solver derives from its operator: the null space, the conditioning and the preconditioner. Each follows the
+//! parameters and fields that the operator reads.
+
+use super::conditioning::Conditioning;
+use super::floating::Floating;
+use super::multigrid::{self, Problem};
+use super::refine::Goal;
+use super::system::Inverse;
+use super::{Method, Preconditioner, Solver};
+use crate::operator::{Materials, Survey};
+use crate::pass::Job;
+use crate::ranks::Ranks;
+use crate::term::Kind;
+use crate::update::Update;
+use crate::{Assembly, Operator, Term, Vector};
+use std::sync::Arc;
+use sumfact_core::task::Accum;
+use sumfact_core::{Result, Scalar, bail};
+
+/// The number of unknowns from which multigrid repays its set-up.
+const LARGE: usize = 5000;
+
+/// What it takes to notice that an operator has changed, and to judge how much.
+pub(super) struct Watch<T: Scalar> {
+    ranks: Ranks,
+    /// The changes of the operator and of the approximation that the set-up has seen.
+    seen: [Option<u64>; 2],
+    survey: Survey<T>,
+    /// The materials when the null space was last looked for, and the [`softest`](super::floating::Loose) motion then.
+    searched: Option<(Materials, Option<f64>)>,
+    /// The passes of the diagonal, if it can change.
+    diagonal: Vec<Job>,
+    /// The inverse of the diagonal when multigrid was last set up, if it can change.
+    baseline: Option<Vector<T>>,
+}
+
+impl<T: Scalar> Solver<'_, T> {
+    /// Returns the bilinear form that preconditioners are built from.
+    fn form(&self) -> Option<&Operator<T>> {
+        self.approximation.or(self.system.a.operator()).filter(|operator| operator.origin.is_some())
+    }
+
+    /// Returns the bilinear form that says most about the equations.
+    fn described(&self) -> Option<&Operator<T>> {
+        self.system.a.operator().filter(|operator| operator.origin.is_some()).or(self.form())
+    }
+
+    fn changes(&self) -> [Option<u64>; 2] {
+        [self.system.a.operator(), self.approximation].map(|operator| operator.and_then(Operator::changes))
+    }
+
+    /// Derives everything for the first time.
+    pub(super) fn set_up(&mut self) -> Result<()> {
+        let Some(survey) = self.described().map(Survey::new).transpose()?.flatten() else {
+            return self.precondition().map(|()| self.choose_method());
+        };
+        let ranks = self.described().and_then(|a| a.origin.as_ref()).map(|origin| origin.0.trial.halo().ranks.clone());
+        let (ranks, seen) = (ranks.unwrap_or_default(), self.changes());
+        let is_live = ranks.any(seen != [None; 2])?;
+        let diagonal = self.form().filter(|_| is_live).map(Operator::diagonal_jobs).transpose()?.unwrap_or_default();
+        let mut watch = Watch { ranks, seen, survey, searched: None, diagonal, baseline: None };
+        self.analyse(&mut watch)?;
+        self.precondition()?;
+        if self.wants_multigrid() {
+            self.rescale(&watch.diagonal)?;
+            watch.baseline = self.inverse_diagonal().filter(|_| is_live).map(Vector::try_clone).transpose()?;
+        }
+        self.choose_method();
+        self.watch = is_live.then_some(watch);
+        self.fix_gauge()
+    }
+
+    /// Brings everything up to date with the operator, if that has changed.
+    pub(super) fn follow(&mut self) -> Result<()> {
+        let Some(mut watch) = self.watch.take() else { return Ok(()) };
+        let result = self.catch_up(&mut watch);
+        self.watch = Some(watch);
+        result
+    }
+
+    fn catch_up(&mut self, watch: &mut Watch<T>) -> Result<()> {
+        if !watch.ranks.any(self.changes() != watch.seen)? {
+            return Ok(());
+        }
+        let kind = |it: &Self| {
+            let Conditioning { has_high_contrast, least_mass, .. } = it.conditioning;
+            (has_high_contrast, least_mass.is_some(), it.floating.is_some(), it.materials.counts)
+        };
+        let before = kind(self);
+        self.analyse(watch)?;
+        self.rescale(&watch.diagonal)?;
+        let is_stale = match (self.wants_multigrid(), &watch.baseline, self.inverse_diagonal()) {
+            (true, Some(baseline), Some(now)) => kind(self) != before || has_drifted(baseline, now)?,
+            (wanted, baseline, _) => wanted || baseline.is_some(),
+        };
+        if is_stale {
+            watch.baseline = None;
+            let baseline = self.inverse_diagonal().filter(|_| self.wants_multigrid()).map(Vector::try_clone);
+            self.precondition()?;
+            watch.baseline = baseline.transpose()?;
+        }
+        self.choose_method();
+        self.fix_gauge()?;
+        watch.seen = self.changes();
+        Ok(())
+    }
+
+    /// Finds the null space and the conditioning.
+    fn analyse(&mut self, watch: &mut Watch<T>) -> Result<()> {
+        self.materials = watch.survey.measure()?;
+        // The search runs on the host, so it is repeated only if its result can have changed.
+        let holds = |(then, softest): (Materials, Option<f64>)| {
+            let near = |a: f64, b: f64| a <= 4.0 * b && b <= 4.0 * a;
+            let now = &self.materials;
+            self.floating.is_none()
+                && (softest.is_none()
+                    || then.counts == now.counts && near(then.mass, now.mass) && near(then.robin, now.robin))
+        };
+        if !watch.searched.is_some_and(holds) {
+            let fixed = self.dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.dofs);
+            let loose = self.system.a.operator().map(|a| Floating::find(a, fixed)).transpose()?.unwrap_or_default();
+            (self.floating, watch.searched) = (loose.floating, Some((self.materials, loose.softest)));
+        }
+        let Some((form, _)) = self.described().and_then(|a| a.origin.as_ref()) else { return Ok(()) };
+        let softest = watch.searched.and_then(|searched| searched.1);
+        self.conditioning = Conditioning::new(&form.trial, &watch.survey, &self.materials, softest);
+        // Rounding an element matrix gives a constant an energy, which the sweeps do not. Where that could show in the
+        // solution, the solver applies the form without the matrices.
+        let shows = T::PRECISION.epsilon() * self.conditioning.condition > Goal::least_error::<T>();
+        if let Some(a) = self.system.a.operator().filter(|_| shows)
+            && let Some((form, _)) = &a.origin
+            && watch.ranks.any(a.assembly() == Assembly::Element)?
+        {
+            self.system.a = Box::new(Arc::new(form.clone().assembly(Assembly::None).build()?));
+            watch.seen = self.changes();
+        }
+        Ok(())
+    }
+
+    fn choose_method(&mut self) {
+        let is_skew = matches!(&self.system.inverse, Inverse::Map(map) if !map.is_symmetric());
+        self.method = if self.system.a.is_symmetric() && !is_skew { Method::Cg } else { Method::Gmres };
+    }
+
+    fn wants_multigrid(&self) -> bool {
+        let repays =
+            |problem: Problem<'_, T>| problem.finest.global_dofs() >= LARGE || self.conditioning.has_high_contrast;
+        match self.asked {
+            Preconditioner::Multigrid => self.problem().is_some(),
+            Preconditioner::Auto => self.problem().is_some_and(repays),
+            _ => false,
+        }
+    }
+
+    /// Returns what the levels of multigrid would discretize.
+    fn problem(&self) -> Option<Problem<'_, T>> {
+        let held = self.dirichlet.as_ref().map_or(&[][..], |dirichlet| &dirichlet.held);
+        let mut problem = Problem::new(self.form()?, held)?;
+        problem.has_high_contrast = self.conditioning.has_high_contrast;
+        problem.is_regular = self.floating.is_none() && !self.conditioning.is_singular;
+        // The inverse of a mass that is lost would blow rounding up. The gauge takes care of what it stands for.
+        problem.terms.extend(self.conditioning.least_mass.map(Term::mass));
+        Some(problem)
+    }
+
+    /// Sets the preconditioner up, and the inverse of the diagonal beside it.
+    fn precondition(&mut self) -> Result<()> {
+        let (asked, automatic) = (self.asked, self.asked == Preconditioner::Auto);
+        if asked != Preconditioner::Custom {
+            // The old levels make room for the new ones.
+            (self.preconditioner, self.system.inverse) = (Preconditioner::None, Inverse::Identity);
+        }
+        (self.notices, self.scales) = (Vec::new(), None);
+        match (asked, self.form()) {
+            (Preconditioner::Custom | Preconditioner::None, _) | (Preconditioner::Auto, None) => {}
+            (_, None) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
+            _ => {
+                let mut scales = None;
+                let problem = self.problem().filter(|_| self.wants_multigrid());
+                match problem.map(|problem| (multigrid::build(&problem, &mut scales), problem)) {
+                    Some((Ok(cycle), _)) => {
+                        (self.preconditioner, self.system.inverse) = (Preconditioner::Multigrid, Inverse::Map(cycle));
+                        self.scales = scales;
+                    }
+                    Some((Err(error), problem)) if automatic && problem.can_recover(&error) => {
+                        self.take_jacobi(Some(format!(
+                            "Jacobi is used, because multigrid could not be set up: {error}"
+                        )))?;
+                    }
+                    Some((Err(error), _)) => return Err(error.context("multigrid")),
+                    None => self.take_jacobi((asked == Preconditioner::Multigrid).then(|| {
+                        "Jacobi is used, because multigrid only helps with a diffusion, elasticity, curl-curl or \
+                         div-div term that couples the cells"
+                            .to_owned()
+                    }))?,
+                }
+            }
+        }
+        if self.inverse_diagonal().is_none() {
+            self.scales = self.form().map(inverse_diagonal).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// Says whether Jacobi should take over if GMRES stalls, since multigrid was a guess and leaves convection out.
+    pub(super) fn has_reserve(&self) -> bool {
+        let terms = self.form().and_then(|form| form.origin.as_ref()).map_or(&[][..], |origin| &origin.0.terms);
+        (self.asked, self.preconditioner) == (Preconditioner::Auto, Preconditioner::Multigrid)
+            && terms.iter().any(|term| term.kind == Kind::Convection)
+    }
+
+    pub(super) fn take_jacobi(&mut self, notice: Option<String>) -> Result<()> {
+        if let Some(inverse) = self.form().map(inverse_diagonal).transpose()? {
+            (self.preconditioner, self.system.inverse) = (Preconditioner::Jacobi, Inverse::Diagonal(inverse.into()));
+            self.scales = None;
+            self.notices.extend(notice);
+        }
+        Ok(())
+    }
+
+    /// Returns the inverse of the diagonal, if there is one.
+    pub(super) fn inverse_diagonal(&self) -> Option<&Vector<T>> {
+        if let Inverse::Diagonal(own) = &self.system.inverse { Some(own) } else { self.scales.as_ref() }
+    }
+
+    /// Computes the inverse of the diagonal again from its passes, in place.
+    fn rescale(&mut self, diagonal: &[Job]) -> Result<()> {
+        let kept =
+            if let Inverse::Diagonal(own) = &mut self.system.inverse { Some(&mut **own) } else { self.scales.as_mut() };
+        let Some(inverse) = kept.filter(|_| !diagonal.is_empty()) else { return Ok(()) };
+        inverse.fill(0.0)?;
+        diagonal.iter().try_for_each(|job| job.run(None, inverse.storage.target(Accum::Add)?, Accum::Add))?;
+        inverse.sum_shared()?;
+        invert(inverse)
+    }
+}
+
+fn inverse_diagonal<T: Scalar>(form: &Operator<T>) -> Result<Vector<T>> {
+    let mut diagonal = form.diagonal()?;
+    invert(&mut diagonal).map(|()| diagonal)
+}
+
+/// Inverts the magnitudes of the diagonal, which is positive definite, as CG and MINRES need, whatever the operator.
+fn invert<T: Scalar>(diagonal: &mut Vector<T>) -> Result<()> {
+    let invert = Update::<T, 0, 1, 0, 0>::new(diagonal.device(), |[], [d], []| ([1.0 / d.select(d.abs(), 1.0)], []))?;
+    invert.run([], [diagonal], []).map(drop)
+}
+
+/// Says whether any entry has changed by more than half.
+fn has_drifted<T: Scalar>(then: &Vector<T>, now: &Vector<T>) -> Result<bool> {
+    let count = Update::<T, 2, 0, 0, 1>::new(now.device(), |[a, b], [], []| {
+        ([], [1.0 - a.at_most(1.5 * b) * b.at_most(1.5 * a)])
+    })?;
+    Ok(count.run([then, now], [], [])? != [0.0])
+}

@@ -1,0 +1,99 @@
+//! Problems in which a small residual is no small error.
+
+use crate::{Problem, on};
+use sumfact::{Assembly, Family, Mesh, Operator, Outcome, Preconditioner, Result, Scalar, Solver, Space, Term};
+use sumfact_tests::{cube, device, f, space};
+
+/// Two conductors in strips: one on the end at x = 0, and one that floats half-way down the potential.
+fn strips<T: Scalar>(space: &Space<T>, contrast: f64, assembly: Assembly) -> Result<Problem<'_, T>> {
+    let k = f(&format!("1 + {contrast}*((x < 0.25) + (abs(x - 0.625) < 0.125))"));
+    let a = Operator::builder(space, [Term::diffusion(k)]).assembly(assembly).build()?;
+    Ok(Problem { space, a, b: space.zeros(), dirichlet: Some(on(&[("xmin", "1"), ("xmax", "0")])) })
+}
+
+const POTENTIAL: &str = "min(1, max(min(0.5, 2 - 2*x), 1.5 - 2*x))";
+
+#[test]
+fn a_conductor_that_floats_in_an_insulator_gets_its_potential() -> Result<()> {
+    let space = space(&Mesh::unit_box([40, 32])?, Family::H1, 2)?;
+    for (preconditioner, most) in [(Preconditioner::Auto, 60), (Preconditioner::Jacobi, 10_000)] {
+        for assembly in [Assembly::Partial, Assembly::Element] {
+            let (report, u) = strips(&space, 6e11, assembly)?.solve(preconditioner)?;
+            let error = space.l2_error(&u, f(POTENTIAL))?;
+            assert!(error < 1e-7 && report.iterations() <= most, "{assembly}: off by {error:e} after {report}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn f32_holds_a_moderate_contrast_and_refuses_a_high_one() -> Result<()> {
+    let space = Space::<f32>::h1(device(), &Mesh::unit_box([16, 16])?, 2)?;
+    let (_, u) = strips(&space, 1e4, Assembly::Auto)?.solve(Preconditioner::Auto)?;
+    assert!(space.l2_error(&u, f(POTENTIAL))? < 2e-4);
+    let problem = strips(&space, 1e12, Assembly::Auto)?;
+    let report = problem.builder(Preconditioner::Auto)?.build()?.attempt(&problem.b, &mut space.zeros())?;
+    assert!(report.outcome() == Outcome::Uncertain && report.to_string().contains("use f64"), "{report}");
+    Ok(())
+}
+
+#[test]
+fn a_weak_direction_is_not_hidden_by_a_strong_one() -> Result<()> {
+    // Only the conduction along y carries the boundary values in.
+    let space = space(&Mesh::unit_box([4, 4])?, Family::H1, 3)?;
+    let problem = Problem::new(&space, [Term::diffusion([1.0, 1e-7])], "12*x - 6")?;
+    let (_, u) = problem
+        .dirichlet(on(&[("ymin", "x^2*(3 - 2*x)"), ("ymax", "x^2*(3 - 2*x) + 1e-4")]))
+        .solve(Preconditioner::Jacobi)?;
+    assert!(space.l2_error(&u, f("x^2*(3 - 2*x) + 1e-4*y"))? < 1e-7);
+    Ok(())
+}
+
+#[test]
+fn a_body_that_is_barely_held_finds_its_level_or_says_that_it_cannot() -> Result<()> {
+    let space = space(&Mesh::unit_box([4, 4])?, Family::H1, 3)?;
+    let exact = "1e-4 + x^2*(3 - 2*x) - 0.5";
+    let problem =
+        |c: f64| Problem::new(&space, [Term::diffusion(1.0), Term::mass(c)], &format!("12*x - 6 + {c}*({exact})"));
+    assert!(space.l2_error(&problem(1e-7)?.solve(Preconditioner::Jacobi)?.1, f(exact))? < 1e-7);
+    assert!(problem(1e-15)?.solve(Preconditioner::Jacobi).is_err());
+    Ok(())
+}
+
+#[test]
+fn the_estimate_is_not_below_the_error_of_a_loose_solve() -> Result<()> {
+    let space = space(&Mesh::unit_box([16, 16])?, Family::H1, 2)?;
+    let (problem, mut u) = (strips(&space, 1e9, Assembly::Auto)?, space.zeros());
+    let report = problem.builder(Preconditioner::Jacobi)?.tolerance(1e-5).build()?.solve(&problem.b, &mut u)?;
+    let error = space.l2_error(&u, f(POTENTIAL))? / space.l2_norm(&u)?;
+    assert!(error <= report.error_estimate() && report.error_estimate() <= 1e-3, "{error:e} after {report:?}");
+    Ok(())
+}
+
+#[test]
+fn a_load_that_is_only_rounding_is_in_balance() -> Result<()> {
+    // Each cell has a whole period, which no linear function feels.
+    let space = Space::<f64>::h1(device(), &Mesh::unit_box([6])?, 1)?;
+    let (_, u) = Problem::new(&space, [Term::diffusion(1.0)], "6*(6*x - floor(6*x))^2 - 6*(6*x - floor(6*x)) + 1")?
+        .solve(Preconditioner::Auto)?;
+    assert!(space.l2_norm(&u)? < 1e-14);
+    Ok(())
+}
+
+#[test]
+fn a_guess_that_meets_the_tolerance_still_moves() -> Result<()> {
+    // Implicit Euler on a mode of the heat equation, with steps that change it by 2e-11.
+    let (space, step) = (space(&cube(2, 6, 1)?, Family::H1, 4)?, 1e-12);
+    let mass = Operator::new(&space, [Term::mass(1.0 / step)])?;
+    let a = Operator::new(&space, [Term::mass(1.0 / step), Term::diffusion(1.0)])?;
+    let mut solver = Solver::builder(&a).dirichlet(&space.dirichlet(0.0)?).build()?;
+    let (mut u, mut b) = (space.interpolate(f("sin(pi*x)*sin(pi*y)"))?, space.zeros());
+    let first = space.l2_norm(&u)?;
+    for _ in 0..20 {
+        mass.apply(&u, &mut b)?;
+        solver.solve(&b, &mut u)?;
+    }
+    let rate = (1.0 - space.l2_norm(&u)? / first) / (20.0 * step);
+    assert!((rate / (2.0 * std::f64::consts::PI.powi(2)) - 1.0).abs() < 1e-3, "{rate}");
+    Ok(())
+}
