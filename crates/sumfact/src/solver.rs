@@ -10,6 +10,7 @@ mod map;
 mod minres;
 mod multigrid;
 mod newton;
+mod probe;
 mod refine;
 mod report;
 mod setup;

@@ -61,6 +61,33 @@ fn a_body_that_is_barely_held_finds_its_level_or_says_that_it_cannot() -> Result
 }
 
 #[test]
+fn a_part_that_hangs_on_a_thin_neck_gets_its_potential() -> Result<()> {
+    // Two unit squares, each beside a cell that narrows to a neck. Only the first is held, at 1.
+    let heights = [1.0, 1.0, 1e-8, 1e-8, 1.0, 1.0];
+    let points: Vec<_> = (0..).zip(heights).flat_map(|(x, y)| [f64::from(x), 0.0, f64::from(x), y]).collect();
+    let cells: Vec<_> = (0..5).flat_map(|k| [2 * k, 2 * k + 2, 2 * k + 1, 2 * k + 3]).collect();
+    let space = space(&Mesh::builder(2, &points, &cells).boundaries(&[0, 1], &[1]).build()?, Family::H1, 3)?;
+    let problem = Problem::new(&space, [Term::diffusion(1.0)], "0")?.dirichlet(on(&[("1", "1")]));
+    let mut u = space.zeros();
+    let report = problem.builder(Preconditioner::Auto)?.build()?.attempt(&problem.b, &mut u)?;
+    assert!(report.converged() && space.l2_error(&u, 1.0)? < 1e-6, "{report}");
+    Ok(())
+}
+
+#[test]
+fn a_condition_on_the_outflow_alone_reaches_upstream_or_the_solver_says_that_it_does_not() -> Result<()> {
+    let space = space(&Mesh::unit_box([24, 2])?, Family::H1, 2)?;
+    for (speed, can_reach) in [(12.0, true), (25.0, false), (50.0, false)] {
+        let problem = Problem::new(&space, [Term::diffusion(1.0), Term::convection([-speed, 0.0])], "0")?;
+        match problem.dirichlet(on(&[("xmin", "1")])).solve(Preconditioner::Multigrid) {
+            Ok((report, u)) => assert!(space.l2_error(&u, 1.0)? < 1e-6, "{speed}: {report}"),
+            Err(error) => assert!(!can_reach, "{speed}: {error}"),
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn the_estimate_is_not_below_the_error_of_a_loose_solve() -> Result<()> {
     let space = space(&Mesh::unit_box([16, 16])?, Family::H1, 2)?;
     let (problem, mut u) = (strips(&space, 1e9, Assembly::Auto)?, space.zeros());

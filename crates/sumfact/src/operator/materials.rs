@@ -38,6 +38,9 @@ pub(crate) struct Survey<T: Scalar> {
     pub volume: f64,
     /// The cells of the whole mesh.
     pub cells: f64,
+    /// The side of a cube with the measure of the average cell.
+    pub side: f64,
+    pub shortest_edge: f64,
     sites: Vec<Means<T>>,
 }
 
@@ -73,10 +76,17 @@ impl<T: Scalar> Survey<T> {
         ranks.reduce(least.as_flattened_mut(), Reduce::Min)?;
         let length = least[..mesh.space_dimension()].iter().fold(0.0, |sum: f64, [low, high]| sum.hypot(low + high));
         // The parallelepiped at one corner of a cell gives its measure closely enough.
-        let here = (0..mesh.cells()).map(|cell| corner_measure(mesh, cell)).sum();
-        let [volume, cells] = ranks.reduce([here, mesh.cells() as f64], Reduce::Sum)?;
+        let (mut volume, mut shortest) = (0.0, f64::INFINITY);
+        for edges in (0..mesh.cells()).map(|cell| corner_edges(mesh, cell)) {
+            let span = if mesh.dimension() == 1 { edges[0] } else { cross(edges[0], edges[1]) };
+            volume += if mesh.dimension() == 3 { dot(span, edges[2]).abs() } else { dot(span, span).sqrt() };
+            shortest = edges[..mesh.dimension()].iter().fold(shortest, |least, &edge| least.min(dot(edge, edge)));
+        }
+        let [volume, cells] = ranks.reduce([volume, mesh.cells() as f64], Reduce::Sum)?;
+        let side = (volume / cells).powf(1.0 / mesh.dimension() as f64);
+        let shortest_edge = ranks.reduce([shortest], Reduce::Min)?[0].sqrt();
         let sites = sites.iter().map(|site| Means::new(site, space)).collect::<Result<_>>()?;
-        Ok(Some(Self { ranks, length, volume, cells, sites }))
+        Ok(Some(Self { ranks, length, volume, cells, side, shortest_edge, sites }))
     }
 
     pub fn measure(&mut self) -> Result<Materials> {
@@ -148,18 +158,21 @@ impl<T: Scalar> Means<T> {
     }
 }
 
-/// Returns the measure that the edges from the first corner of a cell span.
-fn corner_measure(mesh: &sumfact_mesh::Mesh, cell: usize) -> f64 {
-    let (nodes, order) = (mesh.cell_nodes(cell), mesh.order());
-    let per_axis = nodes.len() / mesh.space_dimension();
-    let edge = |k: u32| {
-        let end = order * (order + 1).pow(k);
-        [0, 1, 2].map(|axis| nodes.get(axis * per_axis + end).map_or(0.0, |x| x - nodes[axis * per_axis]))
-    };
-    let cross = |a: [f64; 3], b: [f64; 3]| [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]);
-    let dot = |a: [f64; 3], b: [f64; 3]| (0..3).map(|axis| a[axis] * b[axis]).sum::<f64>();
-    let span = if mesh.dimension() == 1 { edge(0) } else { cross(edge(0), edge(1)) };
-    if mesh.dimension() == 3 { dot(span, edge(2)).abs() } else { dot(span, span).sqrt() }
+/// Returns the edges that start at the first corner of a cell, and zeros for the dimensions that it lacks.
+fn corner_edges(mesh: &sumfact_mesh::Mesh, cell: usize) -> [[f64; 3]; 3] {
+    let (nodes, order, mut edges) = (mesh.cell_nodes(cell), mesh.order(), [[0.0; 3]; 3]);
+    for (axis, x) in nodes.chunks(nodes.len() / mesh.space_dimension()).enumerate() {
+        (0..mesh.dimension()).for_each(|k| edges[k][axis] = x[order * (order + 1).pow(k as u32)] - x[0]);
+    }
+    edges
+}
+
+fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i])
+}
+
+fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// Returns a cell's k, c, 1 / (k + c L²) and 1 / c, and whether it has a k and a c.

@@ -32,12 +32,11 @@ impl Conditioning {
         let &Materials { stiffness, mass, compliance, inverse_mass, counts: [with_k, with_c, with_robin], .. } =
             materials;
         let (d, nodes) = (space.mesh().dimension() as f64, (space.global_dofs() / space.components()).max(1) as f64);
-        let side = (survey.volume / survey.cells).powf(1.0 / d);
         // A typical row sum of the mass matrix. The Piola maps bring in the side of a cell.
         let weight = survey.volume / nodes
             * match space.family() {
-                Family::Hcurl => side.powi(-2),
-                Family::Hdiv => side.powf(2.0 - 2.0 * d),
+                Family::Hcurl => survey.side.powi(-2),
+                Family::Hdiv => survey.side.powf(2.0 - 2.0 * d),
                 _ => 1.0,
             };
         let fineness = (survey.length / (survey.volume / nodes).powf(1.0 / d)).powi(2);
@@ -57,6 +56,13 @@ impl Conditioning {
             has_high_contrast: !is_singular && contrast > HIGH,
             least_mass: is_lost.then_some(least),
             is_singular,
+        }
+    }
+
+    /// Takes into account that ‖A⁻¹‖ has proved to be `excess` times the estimate.
+    pub fn exceed(&mut self, excess: f64) {
+        if excess > EVEN {
+            (self.gain, self.condition, self.is_uneven) = (excess * self.gain, excess * self.condition, true);
         }
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct Watch<T: Scalar> {
     survey: Survey<T>,
     /// The materials when the null space was last looked for, and the [`softest`](super::floating::Loose) motion then.
     searched: Option<(Materials, Option<f64>)>,
+    /// How many times the estimate of ‖A⁻¹‖ a trial solve has found it to be.
+    excess: Option<f64>,
     /// The passes of the diagonal, if it can change.
     diagonal: Vec<Job>,
     /// The inverse of the diagonal when multigrid was last set up, if it can change.
@@ -58,16 +60,16 @@ impl<T: Scalar> Solver<'_, T> {
         let (ranks, seen) = (ranks.unwrap_or_default(), self.changes());
         let is_live = ranks.any(seen != [None; 2])?;
         let diagonal = self.form().filter(|_| is_live).map(Operator::diagonal_jobs).transpose()?.unwrap_or_default();
-        let mut watch = Watch { ranks, seen, survey, searched: None, diagonal, baseline: None };
+        let mut watch = Watch { ranks, seen, survey, searched: None, excess: None, diagonal, baseline: None };
         self.analyse(&mut watch)?;
         self.precondition()?;
         if self.wants_multigrid() {
             self.rescale(&watch.diagonal)?;
             watch.baseline = self.inverse_diagonal().filter(|_| is_live).map(Vector::try_clone).transpose()?;
         }
-        self.choose_method();
+        self.finish(&mut watch)?;
         self.watch = is_live.then_some(watch);
-        self.fix_gauge()
+        Ok(())
     }
 
     /// Brings everything up to date with the operator, if that has changed.
@@ -99,10 +101,7 @@ impl<T: Scalar> Solver<'_, T> {
             self.precondition()?;
             watch.baseline = baseline.transpose()?;
         }
-        self.choose_method();
-        self.fix_gauge()?;
-        watch.seen = self.changes();
-        Ok(())
+        self.finish(watch)
     }
 
     /// Finds the null space and the conditioning.
@@ -124,6 +123,17 @@ impl<T: Scalar> Solver<'_, T> {
         let Some((form, _)) = self.described().and_then(|a| a.origin.as_ref()) else { return Ok(()) };
         let softest = watch.searched.and_then(|searched| searched.1);
         self.conditioning = Conditioning::new(&form.trial, &watch.survey, &self.materials, softest);
+        Ok(())
+    }
+
+    /// Does the part of the set-up that needs the preconditioner.
+    fn finish(&mut self, watch: &mut Watch<T>) -> Result<()> {
+        self.choose_method();
+        // A neck stays as it is, unless the operator had not been switched on yet.
+        let is_new = watch.excess.is_none_or(|excess| !excess.is_finite());
+        let found = self.probe(&watch.survey, is_new)?.map(|gain| gain / self.conditioning.gain);
+        self.conditioning.exceed(found.or(watch.excess).unwrap_or(1.0));
+        watch.excess = if is_new && self.system.a.is_symmetric() { found } else { watch.excess };
         // Rounding an element matrix gives a constant an energy, which the sweeps do not. Where that could show in the
         // solution, the solver applies the form without the matrices.
         let shows = T::PRECISION.epsilon() * self.conditioning.condition > Goal::least_error::<T>();
@@ -132,8 +142,9 @@ impl<T: Scalar> Solver<'_, T> {
             && watch.ranks.any(a.assembly() == Assembly::Element)?
         {
             self.system.a = Box::new(Arc::new(form.clone().assembly(Assembly::None).build()?));
-            watch.seen = self.changes();
         }
+        self.fix_gauge()?;
+        watch.seen = self.changes();
         Ok(())
     }
 

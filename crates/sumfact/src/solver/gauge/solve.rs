@@ -1,12 +1,12 @@
 //! How a solver finds its gauge, and solves with it.
 
 use super::{Gauge, Lift, Split, is_spurious};
+use crate::Vector;
 use crate::solver::floating::TOLERATED;
 use crate::solver::map::noise;
 use crate::solver::multigrid::Problem;
 use crate::solver::refine::Goal;
-use crate::solver::{DEFAULT_ITERATIONS, Outcome, Report, Solver};
-use crate::{Dirichlet, Vector};
+use crate::solver::{Outcome, Report, Solver};
 use sumfact_core::{Result, Scalar};
 
 impl<T: Scalar> Solver<'_, T> {
@@ -23,13 +23,7 @@ impl<T: Scalar> Solver<'_, T> {
         let problem = self.system.a.operator().filter(|_| is_lost).and_then(|a| Problem::new(a, held));
         let Some(problem) = problem else { return Ok(()) };
         self.gauge = Gauge::new(&problem, self.dirichlet.as_ref(), &self.materials)?;
-        // The search is no solve of the user's.
-        let walls = self.dirichlet.as_ref().map(Dirichlet::homogeneous);
-        let own = (std::mem::replace(&mut self.dirichlet, walls), self.monitor.take(), self.max_iterations);
-        self.max_iterations = DEFAULT_ITERATIONS;
-        let result = self.find_harmonics();
-        (self.dirichlet, self.monitor, self.max_iterations) = own;
-        result
+        self.privately(Self::find_harmonics)
     }
 
     /// Finds the fields that have no derivative and no potential, in any topology: they are what a solve for A w loses
