@@ -71,3 +71,10 @@ fn each_function_of_an_expression_is_that_of_a_number() -> Result<()> {
         0.25,
     )
 }
+
+#[test]
+fn the_choices_for_bodies_print_as_their_flags() {
+    let all = [sumfact::Bodies::default(), sumfact::Bodies::Fuse, sumfact::Bodies::Apart];
+    assert_eq!((distinct(&all), all.map(|bodies| bodies.to_string()).join(" ")), (3, "refuse fuse apart".to_owned()));
+    assert_eq!(all[0], sumfact::Bodies::Refuse);
+}

@@ -56,6 +56,15 @@ typedef struct sumfact_counters {
     uint64_t allocated_bytes;
 } sumfact_counters;
 
+// What to do about bodies that touch or overlap without sharing vertices.
+typedef size_t sumfact_bodies;
+
+// The choices for reading a mesh file.
+typedef struct sumfact_mesh_options {
+    size_t size;
+    sumfact_bodies bodies;
+} sumfact_mesh_options;
+
 // A mesh in arrays, which are copied. Each length counts the array's entries, and an empty array may be null.
 typedef struct sumfact_mesh_arrays {
     size_t size;
@@ -80,6 +89,7 @@ typedef struct sumfact_mesh_arrays {
     // The boundary of each of those faces.
     const int64_t *boundaries;
     size_t boundaries_len;
+    sumfact_bodies bodies;
 } sumfact_mesh_arrays;
 
 // One integral in a bilinear form, with c or K as its coefficient. K is a scalar, a diagonal or a matrix.
@@ -230,6 +240,15 @@ typedef struct sumfact_vtu_field {
     const struct sumfact_space *space;
     struct sumfact_view values;
 } sumfact_vtu_field;
+
+// Refuse the mesh.
+#define SUMFACT_BODIES_REFUSE 0
+
+// Join the bodies where their faces coincide, and refuse the mesh if they also meet in any other way.
+#define SUMFACT_BODIES_FUSE 1
+
+// Leave the bodies apart, each with its own boundary. One piece of a partitioned mesh is accepted too.
+#define SUMFACT_BODIES_APART 2
 
 // c u v, or (K u).v for HCURL and HDIV.
 #define SUMFACT_MASS 0
@@ -399,6 +418,11 @@ void sumfact_device_free(struct sumfact_device *device);
 
 // Reads a Gmsh or MFEM file.
 sumfact_status sumfact_mesh_read(const char *path, struct sumfact_mesh **mesh);
+
+// Reads a Gmsh or MFEM file with other choices than the defaults. `options` may be null.
+sumfact_status sumfact_mesh_read_with(const char *path,
+                                      const struct sumfact_mesh_options *options,
+                                      struct sumfact_mesh **mesh);
 
 // Makes the unit interval, square or cube with `cells[i]` cells along axis i, and boundaries "xmin" to "zmax".
 sumfact_status sumfact_mesh_unit_box(const size_t *cells, size_t dimension, struct sumfact_mesh **mesh);

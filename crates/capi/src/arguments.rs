@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ffi::{CStr, c_char};
+use std::fmt::Display;
 use sumfact_core::{Error, Precision, Result, Scalar, ensure, error};
 
 pub(crate) fn required<T>(argument: Option<T>, what: &str) -> Result<T> {
@@ -9,7 +10,7 @@ pub(crate) fn required<T>(argument: Option<T>, what: &str) -> Result<T> {
 }
 
 /// Returns what a constant of the header stands for.
-pub(crate) fn choice<T: Copy>(all: &[(i32, T)], constant: i32, what: &str) -> Result<T> {
+pub(crate) fn choice<C: Display + PartialEq, T: Copy>(all: &[(C, T)], constant: C, what: &str) -> Result<T> {
     let found = all.iter().find(|entry| entry.0 == constant).map(|entry| entry.1);
     found.ok_or_else(|| error!(Argument, "{constant} is not a {what}; use one of the constants in sumfact.h"))
 }

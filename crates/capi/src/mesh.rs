@@ -1,14 +1,39 @@
 //! Meshes.
 
-use crate::arguments::{array, read_sized, required, text};
+use crate::arguments::{array, choice, read_sized, required, text};
 use crate::status::{create, free, give, sumfact_status};
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
-use sumfact::Mesh;
+use sumfact::{Bodies, Mesh, MeshOptions};
 use sumfact_core::ensure;
 
 /// An unstructured mesh of segments, quadrilaterals or hexahedra, curved to any order.
 pub struct sumfact_mesh(pub(crate) Mesh);
+
+/// What to do about bodies that touch or overlap without sharing vertices.
+pub type sumfact_bodies = usize;
+/// Refuse the mesh.
+pub const SUMFACT_BODIES_REFUSE: sumfact_bodies = 0;
+/// Join the bodies where their faces coincide, and refuse the mesh if they also meet in any other way.
+pub const SUMFACT_BODIES_FUSE: sumfact_bodies = 1;
+/// Leave the bodies apart, each with its own boundary. One piece of a partitioned mesh is accepted too.
+pub const SUMFACT_BODIES_APART: sumfact_bodies = 2;
+
+fn bodies(constant: sumfact_bodies) -> sumfact::Result<Bodies> {
+    let all = [
+        (SUMFACT_BODIES_REFUSE, Bodies::Refuse),
+        (SUMFACT_BODIES_FUSE, Bodies::Fuse),
+        (SUMFACT_BODIES_APART, Bodies::Apart),
+    ];
+    choice(&all, constant, "choice for bodies")
+}
+
+/// The choices for reading a mesh file.
+#[repr(C)]
+pub struct sumfact_mesh_options {
+    size: usize,
+    bodies: sumfact_bodies,
+}
 
 /// A mesh in arrays, which are copied. Each length counts the array's entries, and an empty array may be null.
 #[repr(C)]
@@ -35,6 +60,7 @@ pub struct sumfact_mesh_arrays {
     /// The boundary of each of those faces.
     boundaries: *const i64,
     boundaries_len: usize,
+    bodies: sumfact_bodies,
 }
 
 /// Reads a Gmsh or MFEM file.
@@ -43,8 +69,22 @@ pub unsafe extern "C" fn sumfact_mesh_read(
     path: *const c_char,
     mesh: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
 ) -> sumfact_status {
-    // SAFETY: C vouches for the string.
-    create(mesh, || Mesh::read(unsafe { text(path, "the path") }?).map(sumfact_mesh))
+    // SAFETY: the contract is the same.
+    unsafe { sumfact_mesh_read_with(path, std::ptr::null(), mesh) }
+}
+
+/// Reads a Gmsh or MFEM file with other choices than the defaults. `options` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_mesh_read_with(
+    path: *const c_char,
+    options: *const sumfact_mesh_options,
+    mesh: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
+) -> sumfact_status {
+    create(mesh, || {
+        // SAFETY: C vouches for the string and the struct, which may be all zeros.
+        let (path, options) = unsafe { (text(path, "the path")?, read_sized(options)?) };
+        MeshOptions::default().bodies(bodies(options.bodies)?).read(path).map(sumfact_mesh)
+    })
 }
 
 /// Makes the unit interval, square or cube with `cells[i]` cells along axis i, and boundaries "xmin" to "zmax".
@@ -78,7 +118,7 @@ pub unsafe extern "C" fn sumfact_mesh_from_arrays(
             .geometry_order(a.geometry_order.max(1))
             .regions(&*array(a.regions, a.regions_len, "`regions`")?)
             .boundaries(faces, &*array(a.boundaries, a.boundaries_len, "`boundaries`")?);
-        builder.build().map(sumfact_mesh)
+        builder.bodies(bodies(a.bodies)?).build().map(sumfact_mesh)
     })
 }
 

@@ -69,6 +69,30 @@ static void meshes_come_from_files_and_arrays(const char *path) {
     IS_NULL(sumfact_mesh_from_arrays(&arrays, &fine));
 }
 
+static void bodies_that_touch_are_refused_fused_or_left_apart(const char *path) {
+    const double points[] = {0, 1, 1, 2};
+    const size_t cells[] = {0, 1, 2, 3};
+    sumfact_mesh_arrays arrays = {
+        .size = sizeof arrays, .dimension = 1, .points = points, .points_len = 4, .cells = cells, .cells_len = 4};
+    sumfact_mesh *rods;
+    FAILS(MESH, "touch", sumfact_mesh_from_arrays(&arrays, &rods));
+    for (arrays.bodies = SUMFACT_BODIES_FUSE; arrays.bodies <= SUMFACT_BODIES_APART; arrays.bodies++) {
+        sumfact_space *space;
+        size_t dofs;
+        OK(sumfact_mesh_from_arrays(&arrays, &rods));
+        OK(sumfact_space_new(device, rods, SUMFACT_H1, 1, NULL, &space));
+        OK(sumfact_space_dofs(space, &dofs));
+        EXPECT(dofs == (arrays.bodies == SUMFACT_BODIES_FUSE ? 3 : 4));
+        sumfact_space_free(space);
+        sumfact_mesh_free(rods);
+    }
+    sumfact_mesh_options options = {.size = sizeof options, .bodies = 3};
+    FAILS(ARGUMENT, "bodies", sumfact_mesh_read_with(path, &options, &rods));
+    options.bodies = SUMFACT_BODIES_FUSE;
+    OK(sumfact_mesh_read_with(path, &options, &rods));
+    sumfact_mesh_free(rods);
+}
+
 static void structs_of_other_versions_are_read_as_far_as_they_go(void) {
     sumfact_mesh *other;
     struct {
@@ -239,6 +263,7 @@ int main(int argc, char **argv) {
     OK(sumfact_device_open("cpu", 0, &device));
     OK(sumfact_mesh_from_arrays(&ARRAYS, &mesh));
     meshes_come_from_files_and_arrays(argv[1]);
+    bodies_that_touch_are_refused_fused_or_left_apart(argv[1]);
     structs_of_other_versions_are_read_as_far_as_they_go();
     each_term_gives_its_integral();
     a_lobatto_mass_matrix_in_f32_is_its_diagonal();

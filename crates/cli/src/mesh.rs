@@ -1,9 +1,10 @@
 //! The `MESH` argument.
 
+use crate::form::one_of;
 use crate::{output, terminal};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use sumfact::{Device, Mesh, Result};
+use sumfact::{Bodies, Device, Mesh, MeshOptions, Result};
 use sumfact_core::{ensure, error};
 
 #[derive(Args)]
@@ -14,6 +15,9 @@ pub struct MeshArgs {
     /// Split every cell K times, following its curved geometry
     #[arg(long, value_name = "K", default_value_t = 0)]
     refine: usize,
+    /// What to do about bodies that touch without sharing vertices: refuse them, fuse them, or leave them apart
+    #[arg(long, default_value = "refuse", value_parser = one_of(&[Bodies::Refuse, Bodies::Fuse, Bodies::Apart]))]
+    bodies: Bodies,
 }
 
 impl MeshArgs {
@@ -22,7 +26,7 @@ impl MeshArgs {
         terminal::progress("reading the mesh");
         let mesh = match self.path.to_str().and_then(|name| name.strip_prefix("box:")) {
             Some(counts) => unit_box(device, counts).map_err(|error| error.context(self.path.display()))?,
-            None => Mesh::read(&self.path)?.partition(device)?,
+            None => MeshOptions::default().bodies(self.bodies).read(&self.path)?.partition(device)?,
         };
         mesh.notices().iter().for_each(terminal::notice);
         terminal::progress("refining the mesh");

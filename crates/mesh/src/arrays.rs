@@ -1,6 +1,6 @@
 //! Meshes from a user's own arrays.
 
-use crate::{Draft, Group, Mesh, geometry::contract};
+use crate::{Bodies, Draft, Group, Mesh, geometry::contract};
 use std::collections::BTreeMap;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, bail, ensure};
@@ -28,6 +28,8 @@ pub struct Arrays<'a> {
     pub region_names: &'a [(i64, String)],
     /// Optional: the names of boundaries.
     pub boundary_names: &'a [(i64, String)],
+    /// What to do about bodies that touch or overlap.
+    pub bodies: Bodies,
 }
 
 impl Mesh {
@@ -37,7 +39,7 @@ impl Mesh {
     /// `Argument` if the lengths, indices or names do not fit each other, and as for [`Mesh::new`].
     pub fn from_arrays(arrays: &Arrays) -> Result<Self> {
         let Arrays { dimension, space_dimension, order, points, cells, region_ids, faces, face_ids, .. } = *arrays;
-        let mut draft = Draft { dimension, space_dimension, order, ..Draft::default() };
+        let mut draft = Draft { dimension, space_dimension, order, bodies: arrays.bodies, ..Draft::default() };
         let estimate = cells.len() as f64 / (order as f64 + 1.0).powf(dimension as f64);
         draft.ensure_room(estimate, "the mesh", "use a coarser mesh")?;
         let (per_cell, per_face) = (draft.cell_size() / space_dimension, 1 << (dimension - 1));

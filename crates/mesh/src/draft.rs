@@ -1,6 +1,6 @@
 //! A mesh as its source gives it, and the limits on its size.
 
-use crate::{Periodicity, geometry, locality};
+use crate::{Bodies, Periodicity, geometry, locality};
 use rayon::prelude::*;
 use std::fmt::Display;
 use sumfact_core::{Result, budget::ensure_memory, ensure, line::MAX_POINTS};
@@ -52,6 +52,8 @@ pub struct Draft {
     pub boundaries: Vec<Group<[u32; 4]>>,
     /// How the mesh is joined to itself, beyond what the vertex ids say.
     pub periodicity: Periodicity,
+    /// What to do about bodies that touch or overlap.
+    pub bodies: Bodies,
     /// What the user should know about how the source was read.
     pub notices: Vec<String>,
 }
@@ -96,7 +98,10 @@ impl Draft {
     }
 
     pub(crate) fn describe_point(&self, point: [f64; 3]) -> String {
-        let coordinates: Vec<_> = point[..self.space_dimension].iter().map(|&x| format!("{:?}", x as f32)).collect();
+        // Seven digits would not tell the cells of a map apart.
+        let text =
+            |&x: &f64| if (1e4..1e15).contains(&x.abs()) { format!("{x:.3}") } else { format!("{:?}", x as f32) };
+        let coordinates: Vec<_> = point[..self.space_dimension].iter().map(text).collect();
         format!("({})", coordinates.join(", "))
     }
 
@@ -211,13 +216,19 @@ impl Draft {
         let mut new = vec![u32::MAX; self.vertices.iter().max().map_or(0, |&largest| largest as usize + 1)];
         (0..).zip(first).for_each(|(number, &vertex)| new[vertex as usize] = number);
         let mut count = first.len() as u32;
-        for vertex in &mut self.vertices {
-            if new[*vertex as usize] == u32::MAX {
-                new[*vertex as usize] = count;
+        for &vertex in &self.vertices {
+            if new[vertex as usize] == u32::MAX {
+                new[vertex as usize] = count;
                 count += 1;
             }
-            *vertex = new[*vertex as usize];
         }
+        self.renumber_vertices(&new, count);
+        count as usize
+    }
+
+    /// Gives the vertices their `new` numbers, which are below `count`. That stands for any vertex of no cell.
+    pub(crate) fn renumber_vertices(&mut self, new: &[u32], count: u32) {
+        self.vertices.iter_mut().for_each(|vertex| *vertex = new[*vertex as usize]);
         for face in self.boundaries.iter_mut().flat_map(|boundary| &mut boundary.members) {
             for vertex in face.iter_mut().filter(|vertex| **vertex != u32::MAX) {
                 *vertex = new.get(*vertex as usize).map_or(count, |&id| count.min(id));
@@ -225,7 +236,6 @@ impl Draft {
             face.sort_unstable();
         }
         self.periodicity.renumber(|vertex| new.get(vertex as usize).copied().filter(|&id| id != u32::MAX));
-        count as usize
     }
 
     /// Gives the cells that are in no region one of their own, with the least free id.

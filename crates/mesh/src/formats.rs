@@ -13,7 +13,7 @@ mod mfem;
 mod shape;
 mod source;
 
-use crate::Mesh;
+use crate::{Bodies, Draft, Mesh};
 use cursor::{Cursor, quoted};
 use std::fs::File;
 use std::io::Read;
@@ -27,10 +27,15 @@ impl Mesh {
     /// # Errors
     /// If the file cannot be read, or as [`Mesh::parse`]. The message starts with the path.
     pub fn read(path: &Path) -> Result<Self> {
+        Self::read_with(path, Bodies::default())
+    }
+
+    /// Does the same as [`Mesh::read`], with a choice for bodies that touch or overlap.
+    pub fn read_with(path: &Path, bodies: Bodies) -> Result<Self> {
         let read = || {
             // The file's bytes are freed before the cells are converted.
             let source = recognise(&contents(path)?)?;
-            Self::new(source.into_draft()?)
+            Self::from_source(source, bodies)
         };
         read().map_err(|error| error.context(path.display()))
     }
@@ -43,7 +48,23 @@ impl Mesh {
     /// If the contents are malformed, of a kind that cannot be used, or too large for the memory. The message gives
     /// the line, the byte offset or the cell.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::new(recognise(bytes)?.into_draft()?)
+        Self::parse_with(bytes, Bodies::default())
+    }
+
+    /// Does the same as [`Mesh::parse`], with a choice for bodies that touch or overlap.
+    pub fn parse_with(bytes: &[u8], bodies: Bodies) -> Result<Self> {
+        Self::from_source(recognise(bytes)?, bodies)
+    }
+
+    fn from_source(source: source::Source, bodies: Bodies) -> Result<Self> {
+        ensure!(
+            !source.is_piece || bodies == Bodies::Apart,
+            Mesh,
+            "the file holds only one partition of a mesh, whose cuts would be taken for boundaries; save the whole \
+             mesh in one file, in Gmsh with `Mesh.PartitionSplitMeshFiles = 0`, or in MFEM with `PrintAsSerial`. If it \
+             is meant to stand alone, set `bodies` to `apart` (in the command, `--bodies apart`)"
+        );
+        Self::new(Draft { bodies, ..source.into_draft()? })
     }
 }
 

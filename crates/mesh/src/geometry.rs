@@ -1,7 +1,10 @@
 //! Evaluates the cells' maps: resampling, the sign of |J|, and the measure.
 
+mod sign;
+
 use crate::Draft;
 use rayon::prelude::*;
+use sign::{ControlNet, Search};
 use std::ops::Range;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Matrix, Result, error};
@@ -96,12 +99,13 @@ impl<'a> Sampler<'a> {
         self.jacobians(cells.clone()).chunks(cells.len()).zip(&self.weights).map(|(j, w)| w * at_point(j)).sum()
     }
 
-    /// Says whether a cell is clockwise, or what is wrong with it, from Gauss–Lobatto samples.
-    fn is_clockwise(&self, cell: usize) -> Result<bool, &'static str> {
+    /// Says whether a cell is clockwise, or what is wrong with it, from Gauss–Lobatto samples that determine |J|.
+    fn is_clockwise(&self, cell: usize, search: &Search) -> Result<bool, &'static str> {
         let Draft { dimension, space_dimension, order, .. } = *self.draft;
         let jacobians = self.jacobians(cell..cell + 1);
         let elements: Vec<Vector> = jacobians.iter().map(|&j| self.element(j)).collect();
-        let (n, largest) = (self.values.rows(), elements.iter().map(|&e| norm(e)).fold(0.0, f64::max));
+        let peak = elements.iter().fold([0.0; 3], |peak, &e| if dot(e, e) > dot(peak, peak) { e } else { peak });
+        let (n, largest) = (self.values.rows(), norm(peak));
         // What the rounding of the coordinates can do to |J|.
         let longest = |axis: usize| jacobians.iter().map(|j| dot(j[axis], j[axis])).fold(0.0, f64::max).sqrt();
         let [a, b, c] = [0, 1, 2].map(longest);
@@ -110,11 +114,10 @@ impl<'a> Sampler<'a> {
         // |J| may vanish on the cell's boundary, to the precision of a text file.
         let negligible = noise + 1e-6 * largest;
         let strides = || (0..dimension).map(|axis| n.pow(axis as u32));
-        let mut clockwise = false;
-        let tangled = if dimension == space_dimension {
-            let any = |sign: f64| elements.iter().any(|e| sign * e.iter().sum::<f64>() > negligible);
-            clockwise = !any(1.0);
-            !clockwise && any(-1.0)
+        let clockwise = dimension == space_dimension && peak.iter().sum::<f64>() < 0.0;
+        let is_flat = |&e: &Vector| norm(cross(e, peak)) <= negligible * largest;
+        let tangled = if dimension == space_dimension || elements.iter().all(is_flat) {
+            search.falls_below(elements.iter().map(|&e| dot(e, peak) / largest).collect(), -negligible)
         } else {
             // With no sign to go by, a fold is a reversal between one sample and the next that is not negligible.
             let reverses = |p: usize, stride: usize| {
@@ -135,7 +138,7 @@ impl<'a> Sampler<'a> {
     }
 }
 
-fn magnitude(coordinates: &[f64]) -> f64 {
+pub(crate) fn magnitude(coordinates: &[f64]) -> f64 {
     coordinates.iter().fold(0.0, |largest, x| x.abs().max(largest))
 }
 
@@ -167,15 +170,21 @@ fn clockwise_by_edges<const D: usize>(nodes: &[f64]) -> Option<bool> {
 
 /// Returns the cells with |J| < 0, or an error for the first that is tangled or collapsed.
 pub(crate) fn clockwise_cells(draft: &Draft) -> Result<Vec<usize>> {
-    let sampler = Sampler::new(draft, &Line::lobatto(2 * draft.order.max(2) + 1));
+    // Along each axis, |J| has the degree dimension × order − 1.
+    let rule = Line::lobatto((2 * draft.order.max(2) + 1).max(draft.dimension * draft.order));
+    let (sampler, search) = (Sampler::new(draft, &rule), Search::new(draft.dimension, &rule.points));
+    let net = ControlNet::new(draft);
     let verdict = |cell: usize| {
         let quick = match (draft.order, draft.dimension, draft.space_dimension) {
             (1, 1, 1) => clockwise_by_edges::<1>(draft.cell_nodes(cell)),
             (1, 2, 2) => clockwise_by_edges::<2>(draft.cell_nodes(cell)),
             (1, 3, 3) => clockwise_by_edges::<3>(draft.cell_nodes(cell)),
+            // At higher orders, rounding swamps the control points.
+            (..=10, d, s) if d == s => net.is_clockwise(cell),
             _ => None,
         };
-        Some((cell, quick.map_or_else(|| sampler.is_clockwise(cell), Ok))).filter(|(_, verdict)| *verdict != Ok(false))
+        Some((cell, quick.map_or_else(|| sampler.is_clockwise(cell, &search), Ok)))
+            .filter(|(_, verdict)| *verdict != Ok(false))
     };
     let verdicts: Vec<_> = (0..draft.tags.len()).into_par_iter().filter_map(verdict).collect();
     let remedy = match draft.order {

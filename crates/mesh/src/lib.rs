@@ -5,6 +5,7 @@
 
 mod arrays;
 mod blocks;
+mod bodies;
 mod checks;
 mod draft;
 mod entities;
@@ -16,8 +17,10 @@ mod mesh;
 mod parts;
 mod periodic;
 mod seam;
+mod sets;
 
 pub use arrays::Arrays;
+pub use bodies::Bodies;
 pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
 pub use mesh::{Face, Mesh};
 pub use parts::{Orientation, Part};

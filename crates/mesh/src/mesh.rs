@@ -1,6 +1,6 @@
 //! The checked mesh.
 
-use crate::{Draft, Group, Seam, checks, draft::tidy, entities, geometry};
+use crate::{Draft, Group, Seam, bodies, checks, draft::tidy, entities, geometry};
 use sumfact_core::Result;
 
 /// A side of a cell. A face that several cells share in one place is always named through the first of them.
@@ -45,8 +45,14 @@ impl Mesh {
         draft.check_arrays()?;
         draft.turn_upright()?;
         draft.reorder();
-        let mesh = Self::connect(draft);
+        let mut mesh = Self::connect(draft);
         checks::neighbours(&mesh)?;
+        let pairs = bodies::vertices_to_fuse(&mesh, mesh.draft.bodies)?;
+        if !pairs.is_empty() {
+            let fused = bodies::fuse(mesh, &pairs);
+            mesh = fused.check_arrays().map(|()| Self::connect(fused))?;
+            checks::neighbours(&mesh)?;
+        }
         mesh.close_periods()
     }
 

@@ -177,8 +177,8 @@ fn sound_cells_of_extreme_shape_are_accepted() -> Result<()> {
     }
     // Three curves meet at a point, and a slit has two outer edges in one place.
     assert_eq!(flat(1, 2, &[0.0, 0.0, 1.0, 0.0, 0.0, 1.0, -1.0, 0.0], &[0, 1, 0, 2, 0, 3])?.outer_faces().len(), 3);
-    let points = [0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 1.0, 1.0, 0.0, -1.0, 1.0, -1.0, 1.0, 0.0];
-    assert_eq!(flat(2, 2, &points, &[0, 1, 2, 3, 4, 5, 0, 6])?.outer_faces().len(), 8);
+    let points: Vec<_> = (0..9).chain([5]).flat_map(|k| [k % 3, k / 3].map(f64::from)).collect();
+    assert_eq!(flat(2, 2, &points, &[0, 1, 3, 4, 1, 2, 4, 5, 3, 4, 6, 7, 4, 9, 7, 8])?.outer_faces().len(), 10);
     Ok(())
 }
 
@@ -200,6 +200,36 @@ fn bad_cells_are_refused_with_their_cause_and_place() {
     refused(flat(3, 2, &[], &[]), "dimension 3 in a space of dimension 2");
     assert_refused(flat(1, 1, &[0.0, 1.0], &[0, 1, 1, 2]), ErrorKind::Argument, "cell 1 uses point 2");
     assert_refused(flat(2, 2, &[0.0, 1.0], &[0, 1, 1]), ErrorKind::Argument, "4 numbers each");
+}
+
+#[test]
+fn a_fold_between_the_samples_is_found_and_a_near_one_is_not() -> Result<()> {
+    // |J| = 3 (x − a)² + 3 (y − b)² + 3 (z − c)² + ε, whose least value ε is at no sample.
+    let dip = |[x, y, z]: [f64; 3], [a, b, c]: [f64; 3], d: usize, least: f64| {
+        let across = [y - b, z - c][..d - 1].iter().map(|t| 3.0 * t * t).sum::<f64>();
+        (x - a).powi(3) + x * (across + least)
+    };
+    for at in [[0.37, 0.61, 0.2], [0.03, 0.9, 0.55]] {
+        for least in [-1e-4, 1e-4] {
+            let cells = [
+                mapped(1, 3, |x| [dip(x, at, 1, least)]),
+                mapped(2, 3, |x| [dip(x, at, 2, least), x[1]]),
+                mapped(2, 3, |x| [dip(x, at, 2, least), x[1], 2.0 * x[1]]),
+                mapped(3, 3, |x| [dip(x, at, 3, least), x[1], x[2]]),
+                mapped(3, 5, |x| [x[1], dip(x, at, 3, least), x[2]]),
+            ];
+            for cell in cells {
+                if least < 0.0 {
+                    assert_refused(cell, ErrorKind::Mesh, "tangled");
+                } else {
+                    assert!(cell?.measure() > 0.0);
+                }
+            }
+        }
+    }
+    // |J| may vanish on a whole side, as in a quarter-point element.
+    assert!((mapped(3, 2, |[x, y, z]| [x * x, y * (1.0 + z), z])?.measure() - 1.5).abs() < 1e-12);
+    Ok(())
 }
 
 #[test]

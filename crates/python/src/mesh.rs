@@ -1,14 +1,19 @@
 //! Meshes.
 
-use crate::call::{Outcome, released};
+use crate::call::{Outcome, choose, released};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use std::path::PathBuf;
+use sumfact::{Bodies, MeshOptions};
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Mesh(pub sumfact::Mesh);
 
 type Names = Vec<(i64, String)>;
+
+fn bodies_named(name: &str) -> Outcome<Bodies> {
+    choose("choice for bodies", name, &[Bodies::Refuse, Bodies::Fuse, Bodies::Apart])
+}
 
 #[pymethods]
 impl Mesh {
@@ -21,26 +26,28 @@ impl Mesh {
         cells: PyBuffer<usize>,
         regions: (PyBuffer<i64>, Names),
         boundaries: (PyBuffer<usize>, PyBuffer<i64>, Names),
+        bodies: &str,
     ) -> Outcome<Self> {
         let (points, cells, faces) = (points.to_vec(py)?, cells.to_vec(py)?, boundaries.0.to_vec(py)?);
         let (region_ids, boundary_ids) = (regions.0.to_vec(py)?, boundaries.1.to_vec(py)?);
         released(py, || {
             let mesh =
                 sumfact::Mesh::builder(sizes[0], &points, &cells).space_dimension(sizes[1]).geometry_order(sizes[2]);
-            let mesh = mesh.regions(&region_ids).boundaries(&faces, &boundary_ids);
+            let mesh = mesh.regions(&region_ids).boundaries(&faces, &boundary_ids).bodies(bodies_named(bodies)?);
             let mesh = regions.1.iter().fold(mesh, |mesh, (id, name)| mesh.region_name(*id, name));
             Ok(Self(boundaries.2.iter().fold(mesh, |mesh, (id, name)| mesh.boundary_name(*id, name)).build()?))
         })
     }
 
     #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        released(py, || Ok(Self(sumfact::Mesh::read(path)?)))
+    fn read(py: Python<'_>, path: PathBuf, bodies: &str) -> Outcome<Self> {
+        released(py, || Ok(Self(MeshOptions::default().bodies(bodies_named(bodies)?).read(path)?)))
     }
 
     #[staticmethod]
-    fn parse(py: Python<'_>, contents: &[u8]) -> Outcome<Self> {
-        released(py, || Ok(Self(sumfact::internal::parse_mesh(contents)?)))
+    fn parse(py: Python<'_>, contents: &[u8], bodies: &str) -> Outcome<Self> {
+        let options = MeshOptions::default().bodies(bodies_named(bodies)?);
+        released(py, || Ok(Self(sumfact::internal::parse_mesh(contents, &options)?)))
     }
 
     #[staticmethod]

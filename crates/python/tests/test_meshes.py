@@ -172,6 +172,46 @@ def test_a_written_vector_has_its_values_on_both_cuts(repository: Path, tmp_path
     np.testing.assert_allclose(written.point_data["u"].T, [x - y, x + y, z * z], atol=1e-11)
 
 
+def test_solids_that_were_not_fragmented_are_refused_fused_or_left_apart(gmsh: Any, tmp_path: Path) -> None:
+    for x in (0, 1):
+        gmsh.model.occ.addBox(x, 0, 0, 1, 1, 1)
+    gmsh.model.occ.synchronize()
+    gmsh.model.mesh.setTransfiniteAutomatic()
+    gmsh.model.mesh.generate(3)
+    gmsh.write(str(path := tmp_path / "pair.msh"))
+    arrays = gmsh.model.mesh.getNodes(), gmsh.model.mesh.getElements()
+    for load, area in [
+        (lambda **options: Mesh.read(path, **options), 12),
+        (lambda **options: Mesh.from_gmsh(gmsh.model, **options), 12),
+        (lambda **options: Mesh.from_gmsh_arrays(*arrays, **options), 12),
+        (lambda **options: Mesh.from_meshio(meshio.read(path, "gmsh"), **options), 12),
+        (lambda **options: Mesh([[0], [1], [1], [2]], [[0, 1], [2, 3]], **options), 4),
+    ]:
+        with pytest.raises(ValueError, match="touch"):
+            load()
+        areas = [Space(load(bodies=bodies), "h1", 1).neumann(1).sum() for bodies in ("apart", "fuse")]
+        assert areas == pytest.approx([area, area - 2])
+
+
+@pytest.mark.parametrize("version", [2.2, 4.1])
+@pytest.mark.parametrize("ghosts", [0, 1])
+def test_one_partition_is_refused_and_all_are_read(gmsh: Any, tmp_path: Path, version: float, ghosts: int) -> None:
+    gmsh.model.occ.addRectangle(0, 0, 0, 2, 1)
+    gmsh.model.occ.synchronize()
+    gmsh.model.mesh.generate(2)
+    gmsh.option.setNumber("Mesh.MshFileVersion", version)
+    gmsh.option.setNumber("Mesh.PartitionCreateGhostCells", ghosts)
+    gmsh.model.mesh.partition(3)
+    for split in (0, 1):
+        gmsh.option.setNumber("Mesh.PartitionSplitMeshFiles", split)
+        gmsh.write(str(tmp_path / "bar.msh"))
+    assert Mesh.read(tmp_path / "bar.msh").measure() == pytest.approx(2)
+    for piece in ("bar_1.msh", "bar_3.msh"):
+        with pytest.raises(ValueError, match="one partition"):
+            Mesh.read(tmp_path / piece)
+        assert Mesh.read(tmp_path / piece, bodies="apart").measure() < 1.5
+
+
 def test_gmsh_arrays_go_by_their_tags() -> None:
     tags = np.array([50, 7, 1000, 3, 9, 20], np.uint64)
     nodes = tags, np.pad(POINTS, [(0, 0), (0, 1)]).ravel(), []

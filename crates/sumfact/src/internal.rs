@@ -1,14 +1,14 @@
 //! What the command and the bindings need beyond the public interface. It may change in any release.
 #![allow(unsafe_code)]
 
-use crate::{Coefficient, Device, DeviceOptions, Mesh, Newton, Result, Scalar, Vector};
+use crate::{Coefficient, Device, DeviceOptions, Mesh, MeshOptions, Newton, Result, Scalar, Vector};
 
 pub use crate::file::{check_output_path, replace as replace_file};
 pub use crate::vtu::pieces::{index_path, piece_path};
 
 /// Reads the contents of a mesh file.
-pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
-    sumfact_mesh::Mesh::parse(bytes).map(Mesh::new)
+pub fn parse_mesh(bytes: &[u8], options: &MeshOptions) -> Result<Mesh> {
+    sumfact_mesh::Mesh::parse_with(bytes, options.bodies).map(Mesh::new)
 }
 
 /// Leaves these entries of Dirichlet data open.

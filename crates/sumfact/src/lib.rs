@@ -61,7 +61,7 @@ mod vtu;
 pub use coefficient::Coefficient;
 pub use custom::{Field, Flux, Nonlinear, Point, Sample, Tensor};
 pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};
-pub use mesh::{Group, Mesh, MeshBuilder};
+pub use mesh::{Group, Mesh, MeshBuilder, MeshOptions};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
 #[cfg(feature = "mpi")]
 pub use mpi;
@@ -72,6 +72,7 @@ pub use space::{Dirichlet, Quadrature, Space, SpaceBuilder, Tracked};
 pub use sumfact_core::element::Family;
 pub use sumfact_core::expr::Expr;
 pub use sumfact_core::{Error, ErrorKind, Result, Scalar};
+pub use sumfact_mesh::Bodies;
 pub use term::Term;
 pub use vector::Vector;
 pub use view::{View, ViewMut};

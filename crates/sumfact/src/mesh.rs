@@ -7,12 +7,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use sumfact_core::{Result, ensure};
-use sumfact_mesh::Arrays;
+use sumfact_mesh::{Arrays, Bodies};
 
 /// An unstructured mesh, curved to any order. Clones share it.
 ///
 /// Cells are reordered for locality, and clockwise ones are turned round; [`cell_tag`](Self::cell_tag) leads back
-/// to the source. Making a mesh fails if a cell is tangled or the mesh is too large for the machine.
+/// to the source. Making a mesh fails if a cell is tangled, [bodies](Bodies) touch without being joined, or the mesh is
+/// too large for the machine.
 ///
 /// ```
 /// use sumfact::Mesh;
@@ -54,11 +55,12 @@ impl Mesh {
     }
 
     /// Reads a Gmsh or MFEM file. Triangles, tetrahedra and prisms are split, with a [notice](Self::notices).
+    /// [`MeshOptions`] reads one with other choices than the defaults.
     ///
     /// # Errors
     /// If the file cannot be read or used; the message gives the line or the cell.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        sumfact_mesh::Mesh::read(path.as_ref()).map(Self::new)
+        MeshOptions::default().read(path)
     }
 
     /// Makes the unit interval, square or cube with this many cells along each axis, and boundaries `xmin` … `zmax`.
@@ -151,6 +153,33 @@ impl std::fmt::Debug for Mesh {
     }
 }
 
+/// The choices for reading a mesh file.
+///
+/// ```no_run
+/// use sumfact::{Bodies, MeshOptions};
+///
+/// let mesh = MeshOptions::default().bodies(Bodies::Fuse).read("assembly.msh")?;
+/// # Ok::<(), sumfact::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct MeshOptions {
+    pub(crate) bodies: Bodies,
+}
+
+impl MeshOptions {
+    /// Says what to do about bodies that touch or overlap without sharing vertices.
+    pub fn bodies(mut self, bodies: Bodies) -> Self {
+        self.bodies = bodies;
+        self
+    }
+
+    /// Reads a file as [`Mesh::read`] does.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Mesh> {
+        sumfact_mesh::Mesh::read_with(path.as_ref(), self.bodies).map(Mesh::new)
+    }
+}
+
 /// A [`Mesh`] from arrays, in the making.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -197,10 +226,16 @@ impl<'a> MeshBuilder<'a> {
         self
     }
 
+    /// Says what to do about bodies that touch or overlap without sharing points.
+    pub fn bodies(mut self, bodies: Bodies) -> Self {
+        self.arrays.bodies = bodies;
+        self
+    }
+
     /// Makes the mesh.
     ///
     /// # Errors
-    /// If the arrays do not fit each other, or a cell is tangled.
+    /// If the arrays do not fit each other, a cell is tangled, or bodies touch without being joined.
     pub fn build(self) -> Result<Mesh> {
         let arrays = Arrays { region_names: &self.region_names, boundary_names: &self.boundary_names, ..self.arrays };
         sumfact_mesh::Mesh::from_arrays(&arrays).map(Mesh::new)

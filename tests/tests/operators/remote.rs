@@ -53,7 +53,7 @@ fn a_remote_formula_follows_its_parameters_and_fields() -> Result<()> {
 fn a_plane_mesh_above_zero_is_plane_and_keeps_its_height() -> Result<()> {
     let nodes = "$Nodes\n4\n1 0 0 3\n2 2 0 3\n3 2 1 3\n4 0 1 3\n$EndNodes\n";
     let text = format!("$MeshFormat\n2.2 0 8\n$EndMeshFormat\n{nodes}$Elements\n1\n1 3 0 1 2 3 4\n$EndElements\n");
-    let mesh = sumfact::internal::parse_mesh(text.as_bytes())?.refine(1)?;
+    let mesh = sumfact::internal::parse_mesh(text.as_bytes(), &Default::default())?.refine(1)?;
     assert_eq!(mesh.space_dimension(), 2);
     let space = Space::<f64>::h1(device(), &mesh, 1)?;
     assert_close(space.source(f("z"))?.sum()?, 6.0, "the integral of z");

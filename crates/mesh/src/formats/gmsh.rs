@@ -18,6 +18,8 @@ struct Run {
     /// The physical group that the elements name themselves, or 0.
     group: i64,
     entity: i64,
+    /// The partition that owns the elements, or 0.
+    partition: i64,
     cells: Range<u32>,
 }
 
@@ -33,6 +35,8 @@ struct File {
     names: BTreeMap<(usize, i64), String>,
     /// Each entity's number before any partitioning, and its physical groups.
     entities: BTreeMap<(usize, i64), (i64, Vec<i64>)>,
+    /// The number of partitions, and the partition of each entity. Only format 4.1 has these.
+    partitions: (u64, BTreeMap<(usize, i64), i64>),
 }
 
 /// Reads a file. Its elements of the highest dimension are the cells, and those one lower are faces.
@@ -74,6 +78,7 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
     Ok(Source {
         space_dimension,
         level,
+        is_piece: file.is_piece(dimension),
         regions: file.groups(dimension, grouped, |cell| cell)?,
         boundaries: file.groups(dimension - 1, grouped, |face| faces[face as usize])?,
         points: file.points,
@@ -84,6 +89,14 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
 }
 
 impl File {
+    /// Says whether the cells are all of one partition, which is not known to be the only one.
+    fn is_piece(&self, dimension: usize) -> bool {
+        let (count, of_entity) = &self.partitions;
+        let owner = |run: &Run| of_entity.get(&(dimension, run.entity)).copied().unwrap_or(run.partition);
+        let mut owners = self.runs[dimension].iter().map(owner).filter(|&partition| partition > 0);
+        *count != 1 && owners.next().is_some_and(|first| owners.all(|other| other == first))
+    }
+
     /// Returns the physical groups of a run or, if the file is not `grouped`, its entity.
     fn owners<'a>(&'a self, dimension: usize, run: &'a Run, grouped: bool) -> &'a [i64] {
         let one = |id: &'a i64| if *id == 0 { &[] } else { std::slice::from_ref(id) };

@@ -94,7 +94,11 @@ fn conforming(cursor: &mut Cursor) -> Result<Source> {
     }
     match cursor.word() {
         b"" | b"mfem_mesh_end" => {}
-        b"mfem_serial_mesh_end" => source.notices.push("the file holds only one part of a parallel mesh".into()),
+        b"mfem_serial_mesh_end" => {
+            // The first group is the rank by itself.
+            let has_groups = cursor.accept("communication_groups") && cursor.accept("number_of_groups");
+            source.is_piece = has_groups && cursor.integer::<u32>("the number of groups")? > 1;
+        }
         word => return Err(unexpected(word, "the end of the mesh")),
     }
     Ok(source)

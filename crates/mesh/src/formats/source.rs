@@ -58,6 +58,8 @@ pub struct Source {
     pub boundaries: Vec<Group<[u32; 4]>>,
     /// The periods, unless the copies of a vertex have one id already.
     pub periods: Vec<Period>,
+    /// Whether the file holds one partition of a larger mesh.
+    pub is_piece: bool,
     pub notices: Vec<String>,
 }
 
@@ -110,8 +112,9 @@ impl Centres {
 impl Source {
     /// Converts every cell. If any is not a tensor cell then all are split, so that neighbours still match.
     pub fn into_draft(self) -> Result<Draft> {
-        let Self { space_dimension, level, points, cells, mut regions, mut boundaries, mut periods, mut notices } =
-            self;
+        let Self {
+            space_dimension, level, points, cells, mut regions, mut boundaries, mut periods, mut notices, ..
+        } = self;
         ensure!(!cells.kinds.is_empty(), Mesh, "the file has no cells; generate the mesh before saving it");
         let mut kinds = Vec::new();
         for kind in &cells.kinds {

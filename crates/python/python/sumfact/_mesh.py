@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _msh, _native
 from ._checks import converted, count
 from ._notices import announce
+
+Bodies: TypeAlias = Literal["refuse", "fuse", "apart"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,9 @@ class Mesh:
 
     The static methods also take triangles, tetrahedra and prisms, and split them. Cells are reordered for locality;
     `cell_tags` leads back. A tangled or malformed mesh is a ValueError.
+
+    So are bodies that touch or overlap without sharing points, unless `bodies` is "fuse", which joins them where their
+    faces coincide, or "apart", which leaves each its own boundary.
     """
 
     def __init__(
@@ -47,6 +52,7 @@ class Mesh:
         faces: ArrayLike = (),
         boundaries: ArrayLike = (),
         boundary_names: Mapping[int, str] | None = None,
+        bodies: Bodies = "refuse",
     ) -> None:
         coordinates, nodes = converted("points", points, np.float64), converted("cells", cells, np.uintp)
         order = count("geometry_order", geometry_order)
@@ -65,7 +71,7 @@ class Mesh:
             converted("boundaries", boundaries, np.int64).ravel(),
         )
         by_face = corners, ids, list((boundary_names or {}).items())
-        self._native = _native.Mesh.from_arrays(sizes, coordinates, nodes, by_cell, by_face)
+        self._native = _native.Mesh.from_arrays(sizes, coordinates, nodes, by_cell, by_face, bodies)
         announce(self.notices)
 
     @staticmethod
@@ -80,10 +86,10 @@ class Mesh:
         return Mesh._of(native)
 
     @staticmethod
-    def read(path: str | os.PathLike[str]) -> Mesh:
+    def read(path: str | os.PathLike[str], *, bodies: Bodies = "refuse") -> Mesh:
         """Read a Gmsh or MFEM file. Raises OSError if it cannot be read."""
         os.stat(path)
-        return Mesh._loaded(_native.Mesh.read(path))
+        return Mesh._loaded(_native.Mesh.read(path, bodies))
 
     @staticmethod
     def unit_box(cells: Sequence[int]) -> Mesh:
@@ -91,24 +97,24 @@ class Mesh:
         return Mesh._of(_native.Mesh.unit_box([count("each of cells", along) for along in cells]))
 
     @staticmethod
-    def from_meshio(mesh: Any, *, groups: str | None = None) -> Mesh:
+    def from_meshio(mesh: Any, *, groups: str | None = None, bodies: Bodies = "refuse") -> Mesh:
         """Convert a `meshio.Mesh`. Its cells of the highest dimension are the cells, and those one lower are faces.
 
         Regions and boundaries come from its cell sets, and from the integer cell data named `groups`: by default Gmsh's
         physical groups, if it has them. A cell's tag is its place among all of the mesh's cells. The periodic faces
         of a Gmsh file stay paired.
         """
-        return Mesh._loaded(_native.Mesh.parse(_msh.from_meshio(mesh, groups)))
+        return Mesh._loaded(_native.Mesh.parse(_msh.from_meshio(mesh, groups), bodies))
 
     @staticmethod
-    def from_gmsh(model: Any) -> Mesh:
+    def from_gmsh(model: Any, *, bodies: Bodies = "refuse") -> Mesh:
         """Convert the mesh of `gmsh.model`, with its physical groups and periodic faces, as its file would be."""
-        return Mesh._loaded(_native.Mesh.parse(_msh.from_model(model)))
+        return Mesh._loaded(_native.Mesh.parse(_msh.from_model(model), bodies))
 
     @staticmethod
-    def from_gmsh_arrays(nodes: Sequence[Any], elements: Sequence[Any]) -> Mesh:
+    def from_gmsh_arrays(nodes: Sequence[Any], elements: Sequence[Any], *, bodies: Bodies = "refuse") -> Mesh:
         """Convert what Gmsh's `getNodes` and `getElements` return. Tags may have gaps, and there are no groups."""
-        return Mesh._loaded(_native.Mesh.parse(_msh.from_arrays(nodes, elements)))
+        return Mesh._loaded(_native.Mesh.parse(_msh.from_arrays(nodes, elements), bodies))
 
     def refine(self, times: int = 1) -> Mesh:
         """Return the mesh with every cell split in half along each axis, `times` times, following its curves."""

@@ -127,7 +127,7 @@ impl Reader<'_, '_> {
         let input = &mut self.input;
         input.start_data();
         if partitioned {
-            input.size("a number of partitions")?;
+            self.state.file.partitions.0 = input.size("a number of partitions")?;
             for _ in 0..input.size("a number of ghost entities")? {
                 input.int("a ghost entity")?;
                 input.int("a partition")?;
@@ -140,7 +140,8 @@ impl Reader<'_, '_> {
                 let mut parent = (dimension, tag);
                 if partitioned {
                     parent = (input.dimension()?, input.int("a parent entity")?);
-                    input.tags("a partition")?;
+                    let owner = input.tags("a partition")?.first().map(|&partition| ((dimension, tag), partition));
+                    self.state.file.partitions.1.extend(owner);
                 }
                 input.skip_reals(if dimension == 0 { 3 } else { 6 }, "a coordinate")?;
                 let groups = input.tags("a group's number")?;
@@ -197,7 +198,7 @@ impl Reader<'_, '_> {
             let (entity, number) = (self.input.int("an entity")?, self.input.int("an element type")?);
             for _ in 0..self.input.size("a number of elements")? {
                 let tag = self.input.size("an element's tag")?;
-                self.element(number, tag, [0, entity])?;
+                self.element(number, tag, [0, entity, 0])?;
             }
         }
         Ok(())
@@ -215,14 +216,16 @@ impl Reader<'_, '_> {
             let labels = input.size("a number of tags")?;
             for _ in 0..count {
                 let tag = own_tag.map_or_else(|| self.input.size("an element's tag"), Ok)?;
-                let mut owners = [0; 2];
+                // The group, the entity, the number of partitions, and the partition that owns the element.
+                let mut owners = [0; 4];
                 for i in 0..labels {
                     let label = self.input.int("a group, an entity or a partition")?;
-                    if i < 2 {
+                    if i < 4 {
                         owners[i as usize] = label.abs();
                     }
                 }
-                self.element(number, tag, owners)?;
+                let [group, entity, partitions, partition] = owners;
+                self.element(number, tag, [group, entity, if partitions > 0 { partition } else { 0 }])?;
             }
             left = left.saturating_sub(count);
         }
@@ -230,7 +233,7 @@ impl Reader<'_, '_> {
     }
 
     /// Reads the nodes of an element of type `number`.
-    fn element(&mut self, number: i64, tag: u64, [group, entity]: [i64; 2]) -> Result<()> {
+    fn element(&mut self, number: i64, tag: u64, [group, entity, partition]: [i64; 3]) -> Result<()> {
         let State { version, file, index, types, seen } = &mut self.state;
         let Element { kind, places } = match types.entry(number) {
             Entry::Occupied(known) => known.into_mut(),
@@ -260,8 +263,10 @@ impl Reader<'_, '_> {
             cells.nodes.truncate(start);
         }
         match runs.last_mut() {
-            Some(run) if (run.group, run.entity, run.cells.end) == (group, entity, cell) => run.cells.end += 1,
-            _ => runs.push(Run { group, entity, cells: cell..cell + 1 }),
+            Some(run) if (run.group, run.entity, run.partition, run.cells.end) == (group, entity, partition, cell) => {
+                run.cells.end += 1
+            }
+            _ => runs.push(Run { group, entity, partition, cells: cell..cell + 1 }),
         }
         Ok(())
     }

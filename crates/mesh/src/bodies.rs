@@ -1,0 +1,105 @@
+//! Bodies that touch or overlap without sharing their faces.
+//!
+//! A body is a set of cells that are connected through faces. If a mesh has several, each outer face is compared with
+//! the nearby cells of the other bodies. Faces of one body are never compared, so it may have slits.
+
+mod contact;
+mod tree;
+
+use crate::sets::DisjointSets;
+use crate::{Draft, Face, Mesh, Part};
+use contact::{DEPTH, Probe};
+use rayon::prelude::*;
+use sumfact_core::{Result, bail};
+use tree::Tree;
+
+/// What to do about bodies that touch or overlap without sharing vertices, so that nothing would pass between them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bodies {
+    /// Refuse the mesh.
+    #[default]
+    Refuse,
+    /// Join the bodies where their faces coincide, and refuse the mesh if they also meet in any other way.
+    Fuse,
+    /// Leave the bodies apart, each with its own boundary. One piece of a partitioned mesh is accepted too.
+    Apart,
+}
+
+impl std::fmt::Display for Bodies {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Returns the pairs of vertices that fusing makes one. There are none unless that is asked for.
+pub(crate) fn vertices_to_fuse(mesh: &Mesh, how: Bodies) -> Result<Vec<[u32; 2]>> {
+    let Some(body_of) = (how != Bodies::Apart).then(|| label(mesh)).filter(|all| all.iter().any(|&body| body != 0))
+    else {
+        return Ok(Vec::new());
+    };
+    let tree = Tree::new(&mesh.draft, &body_of);
+    let near = |probe: &Probe| tree.others_near(&probe.bounds, body_of[probe.face.cell as usize]);
+    let (sides, faces) = (Part::sides(mesh.dimension()), mesh.outer_faces());
+    let probe = |face: Face| Probe::new(mesh, face, sides[usize::from(face.side)].1.corners());
+    // Each face gives the vertices that it shares with another body, or else the cell of one that it meets.
+    let examine = |&face: &Face| {
+        let probe = probe(face);
+        let cells = near(&probe);
+        let shared = cells.iter().filter(|_| how == Bodies::Fuse).filter_map(|&cell| probe.common_corners(cell));
+        let shared: Vec<_> = shared.flatten().collect();
+        let met = cells.iter().filter(|_| shared.is_empty()).find_map(|&cell| Some((cell, probe.meets(cell, 0.0)?)));
+        (shared, met.map(|(cell, point)| (face.cell as usize, cell, point)))
+    };
+    let Some(touch @ (first, second, _)) = faces.par_iter().find_map_first(|face| examine(face).1) else {
+        return Ok(faces.par_iter().filter(|_| how == Bodies::Fuse).flat_map_iter(|face| examine(face).0).collect());
+    };
+
+    let of_either = |face: &&Face| [body_of[first], body_of[second]].contains(&body_of[face.cell as usize]);
+    let overlap = faces.par_iter().filter(of_either).find_map_first(|&face| {
+        let probe = probe(face);
+        near(&probe).into_iter().find_map(|cell| Some((face.cell as usize, cell, probe.meets(cell, DEPTH)?)))
+    });
+    let (first, second, point) = overlap.unwrap_or(touch);
+    let (fault, remedy) = match (overlap, how) {
+        (Some(_), _) => ("overlap", "Mesh them as one model"),
+        (None, Bodies::Fuse) => ("touch, but their faces do not match", "Mesh them as one model"),
+        (None, _) => ("touch, but share no face", "To join them, set `bodies` to `fuse`, or mesh them as one model"),
+    };
+    bail!(
+        Mesh,
+        "two bodies {fault}: cells {} and {} meet at {}, where nothing would pass between them. {remedy}, as with \
+         Gmsh's `BooleanFragments`. If they are meant apart, set `bodies` to `apart` (in the command, `--bodies apart`)",
+        mesh.tag(first),
+        mesh.tag(second),
+        mesh.draft.describe_point(point)
+    )
+}
+
+/// Returns the body of each cell, as the least cell in it.
+fn label(mesh: &Mesh) -> Vec<u32> {
+    let (sides, mut bodies) = (Part::sides(mesh.dimension()), DisjointSets::new(mesh.cells()));
+    let mut first_cell = vec![u32::MAX; mesh.entity_counts().iter().sum()];
+    for cell in 0..mesh.cells() as u32 {
+        for (number, _) in &sides {
+            let first = &mut first_cell[mesh.cell_entities(cell as usize)[*number] as usize];
+            *first = cell.min(*first);
+            bodies.join(*first, cell);
+        }
+    }
+    bodies.into_least()
+}
+
+/// Returns the draft of a mesh in which these `pairs` of vertices are one.
+pub(crate) fn fuse(mesh: Mesh, pairs: &[[u32; 2]]) -> Draft {
+    let mut copies = DisjointSets::new(mesh.entity_counts()[0]);
+    pairs.iter().for_each(|&[a, b]| copies.join(a, b));
+    let (new, sides) = (copies.into_least(), Part::sides(mesh.dimension()));
+    let key = |face: &Face| sides[usize::from(face.side)].1.key(mesh.cell_vertices(face.cell as usize));
+    let boundaries = mesh.boundaries().iter().map(|group| group.with(group.members.iter().map(key))).collect();
+    let mut draft = Draft { boundaries, ..mesh.draft };
+    draft.renumber_vertices(&new, new.len() as u32);
+    let count = (0..).zip(new).filter(|(old, new)| old != new).count();
+    draft.notices.push(format!("fused the bodies that touch, by merging {count} of their vertices with others"));
+    draft
+}

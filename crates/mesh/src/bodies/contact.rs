@@ -1,0 +1,189 @@
+//! Whether a face has a point in common with a cell.
+
+use crate::geometry::{Vector, cross, dot, magnitude, minus, norm};
+use crate::{Draft, Face, Mesh};
+use std::sync::OnceLock;
+use sumfact_core::line::{Line, MAX_POINTS};
+
+/// Points are the same within this share of the shortest edge of their cells.
+const GAP: f64 = 1e-4;
+/// The share of a face along its rim that does not count, so that bodies may meet at a corner or along an edge.
+const RIM: f64 = 0.02;
+/// How far inside its cell a face must still meet another body for the two to overlap, as a share of the cell.
+pub(super) const DEPTH: f64 = 0.02;
+
+const AXES: [Vector; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+/// The least and the greatest value of each coordinate.
+pub(super) type Bounds = [[f64; 2]; 3];
+
+/// Returns a box around the cell or face with these `nodes`, by component and node.
+pub(super) fn bounds(draft: &Draft, nodes: &[f64]) -> Bounds {
+    AXES.map(|axis| extent(draft, nodes, axis))
+}
+
+/// Returns the range of `direction` · x over a cell or face. A curved one is allowed to bulge between its nodes.
+fn extent(draft: &Draft, nodes: &[f64], direction: Vector) -> [f64; 2] {
+    let count = nodes.len() / draft.space_dimension;
+    let height = |node: usize| nodes[node..].iter().step_by(count).zip(direction).map(|(x, d)| x * d).sum::<f64>();
+    let widen = |[low, high]: [f64; 2], x: f64| [low.min(x), high.max(x)];
+    let [low, high] = (0..count).map(height).fold([f64::INFINITY, f64::NEG_INFINITY], widen);
+    let bulge = if draft.order > 1 { 0.25 * (high - low) } else { 0.0 };
+    [low - bulge, high + bulge]
+}
+
+/// Returns the distance within which a point counts as on a cell.
+fn tolerance(draft: &Draft, cell: usize) -> f64 {
+    let corner = |k: usize| draft.position(cell, draft.corner_node(k));
+    let edges = (0..draft.dimension).map(|axis| norm(minus(corner(1 << axis), corner(0))));
+    GAP * edges.fold(f64::INFINITY, f64::min) + 16.0 * f64::EPSILON * magnitude(draft.cell_nodes(cell))
+}
+
+/// An outer face, ready to be compared with cells.
+pub(super) struct Probe<'a> {
+    draft: &'a Draft,
+    pub face: Face,
+    corners: &'a [usize],
+    /// A box around all that the face can meet.
+    pub bounds: Bounds,
+    tolerance: f64,
+}
+
+impl<'a> Probe<'a> {
+    /// Takes a face with its `corners` among those of its cell.
+    pub fn new(mesh: &'a Mesh, face: Face, corners: &'a [usize]) -> Self {
+        let (draft, tolerance) = (&mesh.draft, tolerance(&mesh.draft, face.cell as usize));
+        let bounds = bounds(draft, &mesh.face_nodes(face)).map(|[low, high]| [low - tolerance, high + tolerance]);
+        Self { draft, face, corners, bounds, tolerance }
+    }
+
+    /// Pairs each vertex of the face with one of `cell`, if the face lies on that cell corner for corner.
+    pub fn common_corners(&self, cell: usize) -> Option<Vec<[u32; 2]>> {
+        let (draft, own) = (self.draft, self.face.cell as usize);
+        let (at, tolerance) = (|cell, k| draft.position(cell, draft.corner_node(k)), self.tolerance_with(cell));
+        let pair = |&corner: &usize| {
+            let other = (0..1 << draft.dimension).find(|&k| norm(minus(at(cell, k), at(own, corner))) <= tolerance)?;
+            Some([draft.cell_vertices(own)[corner], draft.cell_vertices(cell)[other]])
+        };
+        let pairs = self.corners.iter().map(pair).collect::<Option<_>>()?;
+        // Curved faces may part between their corners, and the two cells may lie on the same side.
+        (self.meets(cell, 0.0).is_some() && self.meets(cell, DEPTH).is_none()).then_some(pairs)
+    }
+
+    fn tolerance_with(&self, cell: usize) -> f64 {
+        self.tolerance.min(tolerance(self.draft, cell))
+    }
+
+    /// Returns a point that `cell` has in common with the face, once that is moved into its own cell by `depth`.
+    ///
+    /// The search starts at the face's centre, and follows the face towards the nearest point of the cell.
+    pub fn meets(&self, cell: usize, depth: f64) -> Option<Vector> {
+        let (draft, tolerance) = (self.draft, self.tolerance_with(cell));
+        let origin = draft.position(self.face.cell as usize, 0);
+        let mut within = [[RIM, 1.0 - RIM]; 3];
+        within[self.face.axis()] = [if self.face.is_high() { 1.0 - depth } else { depth }; 2];
+        let mut on_face = Walker::new(draft, self.face.cell as usize, origin, within);
+        let mut in_cell = Walker::new(draft, cell, origin, [[0.0, 1.0]; 3]);
+        let mut last = f64::INFINITY;
+        loop {
+            let here = on_face.position;
+            let nearest = in_cell.approach(here);
+            let distance = norm(minus(nearest, here));
+            if distance <= tolerance {
+                return Some([0, 1, 2].map(|c| origin[c] + here[c]));
+            }
+            let step = minus(on_face.approach(nearest), here);
+            if !(distance < 0.9 * last && norm(step) > 1e-3 * distance) {
+                return None;
+            }
+            // A flat cell would be reached after distance² / |step|. Going further leads inside it.
+            let reach = 1.5 * distance * distance / dot(step, step);
+            on_face.approach([0, 1, 2].map(|c| here[c] + reach * step[c]));
+            last = distance;
+        }
+    }
+}
+
+/// A point that moves in a box of a cell's reference coordinates.
+struct Walker<'a> {
+    draft: &'a Draft,
+    cell: usize,
+    /// Positions count from here, so that they keep their digits.
+    origin: Vector,
+    within: Bounds,
+    reference: Vector,
+    position: Vector,
+    /// The columns of J, padded with zeros.
+    tangents: [Vector; 3],
+}
+
+impl<'a> Walker<'a> {
+    /// Starts in the middle of the box.
+    fn new(draft: &'a Draft, cell: usize, origin: Vector, within: Bounds) -> Self {
+        let (reference, position, tangents) = Default::default();
+        let mut walker = Self { draft, cell, origin, within, reference, position, tangents };
+        walker.move_to(within.map(|[low, high]| 0.5 * (low + high)));
+        walker
+    }
+
+    fn move_to(&mut self, reference: Vector) {
+        let Draft { dimension, order, .. } = *self.draft;
+        let counts = [0, 1, 2].map(|axis| if axis < dimension { order + 1 } else { 1 });
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| lagrange(counts[axis], reference[axis]));
+        let (mut sums, mut node) = ([[0.0; 3]; 4], 0);
+        for [z, dz] in &zs[..counts[2]] {
+            for [y, dy] in &ys[..counts[1]] {
+                for [x, dx] in &xs[..counts[0]] {
+                    let point = minus(self.draft.position(self.cell, node), self.origin);
+                    for (sum, weight) in sums.iter_mut().zip([x * y * z, dx * y * z, x * dy * z, x * y * dz]) {
+                        *sum = [0, 1, 2].map(|c| sum[c] + weight * point[c]);
+                    }
+                    node += 1;
+                }
+            }
+        }
+        let [position, tangents @ ..] = sums;
+        (self.reference, self.position, self.tangents) = (reference, position, tangents);
+    }
+
+    /// Moves as near to `target` as the box allows, by the Gauss–Newton method, and returns the new position.
+    fn approach(&mut self, target: Vector) -> Vector {
+        for _ in 0..12 {
+            let pulls = self.tangents.map(|tangent| dot(tangent, minus(target, self.position)));
+            let is_free = [0, 1, 2].map(|axis| {
+                let (at, [low, high]) = (self.reference[axis], self.within[axis]);
+                axis < self.draft.dimension
+                    && low < high
+                    && (at > low || pulls[axis] > 0.0)
+                    && (at < high || pulls[axis] < 0.0)
+            });
+            // The normal equations, with the identity for the axes that stay, by Cramer's rule.
+            let entry = |i: usize, j: usize| {
+                if is_free[i] && is_free[j] { dot(self.tangents[i], self.tangents[j]) } else { AXES[i][j] }
+            };
+            let [a, b, c] = [0, 1, 2].map(|i| [0, 1, 2].map(|j| entry(i, j)));
+            let right = [0, 1, 2].map(|axis| if is_free[axis] { pulls[axis] } else { 0.0 });
+            let step = [cross(b, c), cross(c, a), cross(a, b)].map(|row| dot(row, right) / dot(cross(a, b), c));
+            let next = [0, 1, 2].map(|k| (self.reference[k] + step[k]).clamp(self.within[k][0], self.within[k][1]));
+            let length = norm(minus(next, self.reference));
+            if length.is_nan() || length < 1e-12 {
+                break;
+            }
+            self.move_to(next);
+        }
+        self.position
+    }
+}
+
+/// Returns the value and the slope at `x` of each Lagrange polynomial on `count` Gauss–Lobatto nodes.
+fn lagrange(count: usize, x: f64) -> [[f64; 2]; MAX_POINTS] {
+    static NODES: [OnceLock<Vec<f64>>; MAX_POINTS] = [const { OnceLock::new() }; MAX_POINTS];
+    let (nodes, mut basis) = (NODES[count - 1].get_or_init(|| Line::lobatto(count).points), [[1.0, 0.0]; MAX_POINTS]);
+    for ([value, slope], own) in basis.iter_mut().zip(nodes) {
+        for other in nodes.iter().filter(|&other| other != own) {
+            *slope = (*slope * (x - other) + *value) / (own - other);
+            *value *= (x - other) / (own - other);
+        }
+    }
+    basis
+}

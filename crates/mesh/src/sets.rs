@@ -1,0 +1,32 @@
+//! Disjoint sets of numbers, or union-find.
+
+/// Each number links to a lower one of its set, or to itself.
+pub(crate) struct DisjointSets(Vec<u32>);
+
+impl DisjointSets {
+    /// Puts each number below `count` in a set of its own.
+    pub fn new(count: usize) -> Self {
+        Self((0..count as u32).collect())
+    }
+
+    /// Returns the least number in the set of `member`, and halves the path to it.
+    fn least(&mut self, mut member: u32) -> u32 {
+        while self.0[member as usize] != member {
+            self.0[member as usize] = self.0[self.0[member as usize] as usize];
+            member = self.0[member as usize];
+        }
+        member
+    }
+
+    /// Makes one set of those of `a` and `b`.
+    pub fn join(&mut self, a: u32, b: u32) {
+        let [a, b] = [a, b].map(|member| self.least(member));
+        self.0[a.max(b) as usize] = a.min(b);
+    }
+
+    /// Returns for each number the least in its set.
+    pub fn into_least(mut self) -> Vec<u32> {
+        (0..self.0.len()).for_each(|member| self.0[member] = self.0[self.0[member] as usize]);
+        self.0
+    }
+}
