@@ -381,6 +381,9 @@ sumfact_status sumfact_coefficient_on(struct sumfact_coefficient *coefficient,
                                       const char *group,
                                       const char *expression);
 
+// Keeps the value that has no name off a region or a boundary. Dirichlet data then leaves room for a Neumann load.
+sumfact_status sumfact_coefficient_except(struct sumfact_coefficient *coefficient, const char *group);
+
 // Frees the handle.
 void sumfact_coefficient_free(struct sumfact_coefficient *coefficient);
 

@@ -48,6 +48,19 @@ pub unsafe extern "C" fn sumfact_coefficient_on(
     })
 }
 
+/// Keeps the value that has no name off a region or a boundary. Dirichlet data then leaves room for a Neumann load.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_coefficient_except(
+    coefficient: Option<&mut sumfact_coefficient>,
+    group: *const c_char,
+) -> sumfact_status {
+    guard(|| {
+        let whole = &mut required(coefficient, "the coefficient")?.0;
+        // SAFETY: C vouches for the string.
+        unsafe { text(group, "the group") }.map(|group| *whole = whole.clone().except(group))
+    })
+}
+
 /// Frees the handle.
 #[unsafe(no_mangle)]
 pub extern "C" fn sumfact_coefficient_free(coefficient: Option<Box<sumfact_coefficient>>) {

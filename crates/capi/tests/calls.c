@@ -35,7 +35,7 @@ static const double POINTS[] = {0, 0, 1, 0, 2, 0, 0, 1, 1, 1, 2, 1};
 static const size_t CELLS[] = {0, 1, 3, 4, 1, 2, 4, 5}, FACES[] = {2, 5};
 static const int64_t REGIONS[] = {5, 6}, BOUNDARIES[] = {9};
 static const sumfact_mesh_arrays ARRAYS = {
-    sizeof ARRAYS, 2, 0, 0, POINTS, 12, CELLS, 8, REGIONS, 2, FACES, 2, BOUNDARIES, 1};
+    sizeof ARRAYS, 2, 0, 0, POINTS, 12, CELLS, 8, REGIONS, 2, FACES, 2, BOUNDARIES, 1, SUMFACT_BODIES_REFUSE};
 
 static sumfact_space *space_of(sumfact_family family, size_t components, size_t *n) {
     sumfact_space *space;
@@ -91,6 +91,21 @@ static void bodies_that_touch_are_refused_fused_or_left_apart(const char *path) 
     options.bodies = SUMFACT_BODIES_FUSE;
     OK(sumfact_mesh_read_with(path, &options, &rods));
     sumfact_mesh_free(rods);
+}
+
+static void a_value_with_no_name_leaves_what_is_excepted(void) {
+    const size_t cells = 1;
+    sumfact_coefficient *flux = f("1 + x");
+    sumfact_mesh *rod;
+    sumfact_space *space;
+    double b[2];
+    OK(sumfact_coefficient_except(flux, "xmin"));
+    OK(sumfact_mesh_unit_box(&cells, 1, &rod));
+    OK(sumfact_space_new(device, rod, SUMFACT_H1, 1, NULL, &space));
+    OK(sumfact_space_neumann(space, flux, view(b, 2)));
+    EXPECT(b[0] + b[1] == 2);
+    sumfact_space_free(space);
+    sumfact_mesh_free(rod);
 }
 
 static void structs_of_other_versions_are_read_as_far_as_they_go(void) {
@@ -264,6 +279,7 @@ int main(int argc, char **argv) {
     OK(sumfact_mesh_from_arrays(&ARRAYS, &mesh));
     meshes_come_from_files_and_arrays(argv[1]);
     bodies_that_touch_are_refused_fused_or_left_apart(argv[1]);
+    a_value_with_no_name_leaves_what_is_excepted();
     structs_of_other_versions_are_read_as_far_as_they_go();
     each_term_gives_its_integral();
     a_lobatto_mass_matrix_in_f32_is_its_diagonal();

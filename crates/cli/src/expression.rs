@@ -7,7 +7,8 @@ use sumfact_core::{ensure, error, expr};
 pub const HELP: &str = "\
 Expressions use x y z pi, numbers, + - * / ^, comparisons (0 or 1) and functions such as sin, exp, atan2 and max.
 Commas make a vector and semicolons separate matrix rows: '2, x; -x, 1'. NAME=VALUE holds on one region or boundary,
-by name or number, and may be repeated; a value with no name covers the rest.";
+by name or number, and may be repeated; a value with no name covers the rest, and leaves the boundaries that another
+condition names.";
 
 #[derive(Args)]
 pub struct Parameters {
@@ -51,7 +52,8 @@ impl<'a> Scope<'a> {
             Ok(if let Some(group) = group { whole.on(group, piece) } else { whole.elsewhere(piece) })
         };
         let value = values.iter().try_fold(Coefficient::piecewise(), add).map_err(|error| misuse(flag, &error))?;
-        Ok((!values.is_empty()).then_some(Function { flag, value }))
+        let groups = values.iter().filter_map(|value| split(value).0).map(str::to_owned).collect();
+        Ok((!values.is_empty()).then_some(Function { flag, value, groups }))
     }
 }
 
@@ -60,6 +62,8 @@ impl<'a> Scope<'a> {
 pub struct Function {
     pub flag: &'static str,
     pub value: Coefficient,
+    /// The regions or boundaries that it names.
+    pub groups: Vec<String>,
 }
 
 impl Function {

@@ -64,7 +64,7 @@ struct Terms {
 }
 
 impl Terms {
-    /// Returns each term that was given, with its flag.
+    /// Returns each term over the cells that was given, with its flag.
     fn parse(&self, scope: &Scope) -> Result<Vec<(&'static str, Term)>> {
         type Constructor = fn(Coefficient) -> Term;
         let kinds: [(_, _, Constructor); _] = [
@@ -74,11 +74,10 @@ impl Terms {
             ("--curl-curl", &self.curl_curl, Term::curl_curl),
             ("--div-div", &self.div_div, Term::div_div),
             ("--elasticity", &self.elasticity, Term::elasticity),
-            ("--robin", &self.robin, Term::robin),
         ];
         let mut terms = Vec::new();
         for (flag, values, term) in kinds {
-            terms.extend(scope.function(flag, values)?.map(|Function { flag, value }| (flag, term(value))));
+            terms.extend(scope.function(flag, values)?.map(|Function { flag, value, .. }| (flag, term(value))));
         }
         Ok(terms)
     }
@@ -132,7 +131,9 @@ pub struct TestArgs {
 pub struct Form<'a> {
     args: &'a FormArgs,
     pub scope: Scope<'a>,
+    /// The terms over the cells.
     terms: Vec<(&'static str, Term)>,
+    pub robin: Option<Function>,
 }
 
 /// An operator with its spaces.
@@ -146,7 +147,8 @@ pub struct Discrete<T: Scalar> {
 impl FormArgs {
     pub fn parse(&self) -> Result<Form<'_>> {
         let scope = self.parameters.scope()?;
-        Ok(Form { args: self, terms: self.terms.parse(&scope)?, scope })
+        let (terms, robin) = (self.terms.parse(&scope)?, scope.function("--robin", &self.terms.robin)?);
+        Ok(Form { args: self, terms, robin, scope })
     }
 }
 
@@ -169,6 +171,8 @@ impl Form<'_> {
         let test = test.map_err(|error| error.context("the test space"))?;
 
         terminal::progress(format_args!("setting up the operator on {} unknowns", trial.global_dofs()));
+        let robin = self.robin.iter().map(|robin| (robin.flag, Term::robin(&robin.value)));
+        let terms: Vec<_> = self.terms.iter().cloned().chain(robin).collect();
         let build = |terms: &[(&str, Term)], assembly| {
             let builder = Operator::builder(&trial, terms.iter().map(|term| term.1.clone())).assembly(assembly);
             builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == Kernel::Fallback).build()
@@ -178,9 +182,9 @@ impl Form<'_> {
             let is_a_terms = matches!(error.kind(), ErrorKind::Argument | ErrorKind::Expression);
             let is_same = |own: Error| own.to_string() == error.to_string();
             let alone = |term: &&[_]| is_a_terms && build(term, Assembly::None).is_err_and(is_same);
-            self.terms.chunks(1).find(alone).map_or(error.clone(), |term| error.clone().context(term[0].0))
+            terms.chunks(1).find(alone).map_or(error.clone(), |term| error.clone().context(term[0].0))
         };
-        let operator = build(&self.terms, assembly).map_err(blame)?;
+        let operator = build(&terms, assembly).map_err(blame)?;
         device.synchronize()?;
         Ok(Discrete { trial, test, operator })
     }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod bench;
+mod boundary;
 mod check;
 mod completions;
 mod devices;
@@ -19,7 +20,7 @@ mod terminal;
 mod timing;
 
 use clap::{Args, Parser, Subcommand};
-use ranks::World;
+use ranks::{Launch, World};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -70,6 +71,9 @@ struct Common {
     /// Print one JSON object on standard output
     #[arg(long, global = true)]
     json: bool,
+    /// Work alone, even if a launcher such as mpirun or srun started several processes
+    #[arg(long, global = true)]
+    alone: bool,
     #[arg(skip)]
     options: DeviceOptions,
 }
@@ -120,11 +124,13 @@ fn main() -> ExitCode {
     static PANIC: OnceLock<String> = OnceLock::new();
     let cli = Cli::try_parse();
     let is_shared = matches!(cli, Ok(Cli { command: Command::Info(_) | Command::Solve(_) | Command::Apply(_), .. }));
-    if !is_shared && ranks::rank() > 0 {
+    let launch = Launch::find().filter(|_| !cli.as_ref().is_ok_and(|cli| cli.common.alone));
+    let first_only = cfg!(feature = "mpi") && !is_shared;
+    if first_only && launch.is_some_and(|launch| launch.rank > 0) {
         return ExitCode::SUCCESS;
     }
-    let (cli, world) =
-        (cli.unwrap_or_else(|usage| usage.exit()), if is_shared { World::join() } else { World::default() });
+    let cli = cli.unwrap_or_else(|usage| usage.exit());
+    let world = launch.filter(|_| !first_only).map(World::join).unwrap_or_default();
     // Like an error, a panic waits until it is known which rank should speak.
     panic::set_hook(Box::new(|panic| {
         PANIC.get_or_init(|| format!("sumfact {panic}\n{}", std::backtrace::Backtrace::capture()));

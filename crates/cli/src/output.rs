@@ -1,6 +1,6 @@
 //! The paths of files that the command writes.
 
-use crate::interrupt;
+use crate::{interrupt, ranks};
 use std::ffi::OsStr;
 use std::path::Path;
 use sumfact::{Result, internal};
@@ -13,5 +13,6 @@ pub fn check(path: &Path, endings: &[&str]) -> Result<()> {
     if let Some(ending) = ending.filter(|ending| !endings.contains(ending)) {
         bail!(Argument, "the format `.{ending}` cannot be written; end the name in .{}", endings.join(" or ."));
     }
+    ranks::ensure_no_copies()?;
     interrupt::deferred(|| internal::check_output_path(path))
 }

@@ -4,14 +4,14 @@ use crate::expression;
 use crate::form::{Discrete, FormArgs, Precision, TestArgs, one_of};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
-use crate::{Common, interrupt};
+use crate::{Common, boundary, interrupt};
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
-use sumfact::{Preconditioner, Result, Scalar, Solver, Vector, Vtu};
+use sumfact::{Preconditioner, Result, Scalar, Solver, Vector, Vtu, internal};
 use sumfact_core::ensure;
 
 const PRECONDITIONERS: &[Preconditioner] =
@@ -93,14 +93,14 @@ impl Solve {
     }
 
     fn run_in<T: Scalar>(&self, common: &Common) -> Result<()> {
-        let form = self.form.parse()?;
+        let mut form = self.form.parse()?;
         let source = form.scope.function("--source", &self.source)?;
-        let dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
-        let neumann = form.scope.function("--neumann", &self.neumann)?;
+        let mut dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
+        let mut neumann = form.scope.function("--neumann", &self.neumann)?;
         let exact = form.scope.function("--exact", &self.exact)?;
         let device = common.open_device()?;
-        let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(sumfact::internal::index_path);
-        let piece = index.as_deref().map(|index| sumfact::internal::piece_path(index, device.rank()));
+        let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(internal::index_path);
+        let piece = index.as_deref().map(|index| internal::piece_path(index, device.rank()));
         let output = index.or(self.output.clone());
         self.output
             .iter()
@@ -109,18 +109,23 @@ impl Solve {
             .try_for_each(|path| self.mesh.check_output(path, &["vtu", "pvtu"]))
             .map_err(|error| error.context("--output"))?;
         let mesh = self.mesh.load(&device)?;
+        boundary::share(&mesh, [&mut dirichlet, &mut neumann, &mut form.robin])?;
 
         let start = Instant::now();
         let Discrete { trial: space, operator, .. } = form.discretise::<T>(&device, &mesh, &TestArgs::default())?;
         terminal::progress("setting up the solver");
         let mut b = source.map_or_else(|| Ok(space.zeros()), |f| f.with(|f| space.source(f)))?;
-        neumann.map_or(Ok(()), |g| b.add_scaled(1.0, &g.with(|g| space.neumann(g))?))?;
+        neumann.as_ref().map_or(Ok(()), |g| b.add_scaled(1.0, &g.with(|g| space.neumann(g))?))?;
         let mut builder = Solver::builder(&operator).preconditioner(self.preconditioner).monitor(|done, residual| {
             terminal::progress(format_args!("solving: iteration {done}, residual {residual:.1e}"));
             ControlFlow::Continue(())
         });
         if let Some(g) = dirichlet {
-            builder = builder.dirichlet(&g.with(|g| space.dirichlet(g))?);
+            let fixed = g.with(|g| space.dirichlet(g))?;
+            for natural in neumann.iter().chain(&form.robin) {
+                natural.with(|data| internal::ensure_not_overridden(&mesh, data, &fixed))?;
+            }
+            builder = builder.dirichlet(&fixed);
         }
         if let Some(tolerance) = self.tolerance {
             builder = builder.tolerance(tolerance);

@@ -100,10 +100,12 @@ impl Coefficient {
     }
 
     #[staticmethod]
-    fn piecewise(pieces: Vec<(Option<String>, PyRef<'_, Self>)>) -> Self {
-        Self(pieces.iter().fold(sumfact::Coefficient::piecewise(), |whole, (group, piece)| match group {
-            Some(group) => whole.on(group, &piece.0),
-            None => whole.elsewhere(&piece.0),
+    fn piecewise(pieces: Vec<(Option<String>, Option<PyRef<'_, Self>>)>) -> Self {
+        Self(pieces.iter().fold(sumfact::Coefficient::piecewise(), |whole, piece| match piece {
+            (Some(group), Some(value)) => whole.on(group, &value.0),
+            (Some(group), None) => whole.except(group),
+            (None, Some(value)) => whole.elsewhere(&value.0),
+            (None, None) => whole,
         }))
     }
 

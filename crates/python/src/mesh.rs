@@ -47,7 +47,7 @@ impl Mesh {
     #[staticmethod]
     fn parse(py: Python<'_>, contents: &[u8], bodies: &str) -> Outcome<Self> {
         let options = MeshOptions::default().bodies(bodies_named(bodies)?);
-        released(py, || Ok(Self(sumfact::internal::parse_mesh(contents, &options)?)))
+        released(py, || Ok(Self(sumfact::internal::parse_mesh_with(contents, &options)?)))
     }
 
     #[staticmethod]

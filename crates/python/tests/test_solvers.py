@@ -144,3 +144,9 @@ def test_a_forked_child_gets_an_error_rather_than_a_hang(space: Space) -> None:
         finally:
             os._exit(0 if "spawn" in str(sys.exception()) else 1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_none_leaves_a_boundary_to_a_neumann_load() -> None:
+    space = Space(Mesh.unit_box([3]), "h1", 2)
+    solver = Solver(Operator(space, [Term.diffusion()]), dirichlet=space.dirichlet({...: 0, "xmax": None}))
+    assert space.l2_error(solver.solve(space.neumann({"xmax": 5}))[0], "5 * x") < 1e-9

@@ -31,6 +31,8 @@ use sumfact_core::{Error, Result, Scalar, ensure};
 pub struct Coefficient {
     /// Each value with the groups that it was put on, innermost first. One with none covers the rest.
     pieces: Vec<(Vec<String>, Value)>,
+    /// The groups that are not part of the rest.
+    excepted: Vec<String>,
 }
 
 /// A function on one piece, with its entries row by row.
@@ -67,7 +69,7 @@ enum Rule {
 
 impl Coefficient {
     fn new(rows: usize, columns: usize, rule: Rule, free: Vec<usize>) -> Self {
-        Self { pieces: vec![(Vec::new(), Value { rows, columns, rule, free })] }
+        Self { pieces: vec![(Vec::new(), Value { rows, columns, rule, free })], excepted: Vec::new() }
     }
 
     pub(crate) fn from_formula(rows: usize, columns: usize, formula: Formula) -> Self {
@@ -86,7 +88,7 @@ impl Coefficient {
             Rule::Sampled(sampler) => (groups.clone(), Arc::as_ptr(sampler).addr()),
             Rule::Stored(storage, ..) => (groups.clone(), Arc::as_ptr(storage).addr()),
         };
-        self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
+        self.excepted == other.excepted && self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
     }
 
     /// Traces a scalar formula, which is then evaluated on the device.
@@ -162,13 +164,15 @@ impl Coefficient {
 
     /// Starts a function that is given group by group, and is zero wherever it is not given.
     pub fn piecewise() -> Self {
-        Self { pieces: Vec::new() }
+        Self { pieces: Vec::new(), excepted: Vec::new() }
     }
 
     /// Gives the value on a region, or for boundary data on a boundary, by its name or number.
     #[must_use]
     pub fn on(mut self, group: impl ToString, value: impl Into<Self>) -> Self {
-        let mut pieces = value.into().pieces;
+        let Self { mut pieces, excepted } = value.into();
+        // A value with exceptions is piecewise itself, which is refused where it is used.
+        pieces.iter_mut().for_each(|(groups, _)| groups.extend_from_slice(&excepted));
         pieces.iter_mut().for_each(|(groups, _)| groups.push(group.to_string()));
         self.pieces.append(&mut pieces);
         self
@@ -177,7 +181,24 @@ impl Coefficient {
     /// Gives the value on the cells, or the outer faces, that no group covers.
     #[must_use]
     pub fn elsewhere(mut self, value: impl Into<Self>) -> Self {
-        self.pieces.append(&mut value.into().pieces);
+        let Self { pieces, excepted } = value.into();
+        self.pieces.extend(pieces);
+        self.excepted.extend(excepted);
+        self
+    }
+
+    /// Keeps the value that has no name off a region or a boundary. Dirichlet data then leaves room for a Neumann load.
+    ///
+    /// ```
+    /// use sumfact::{Coefficient, Device, Mesh, Space};
+    ///
+    /// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+    /// assert_eq!(space.dirichlet(Coefficient::from(0.0).except("xmax"))?.dofs().len(), 1);
+    /// # Ok::<(), sumfact::Error>(())
+    /// ```
+    #[must_use]
+    pub fn except(mut self, group: impl ToString) -> Self {
+        self.excepted.push(group.to_string());
         self
     }
 }

@@ -1,5 +1,6 @@
 //! Files that are written whole or not at all.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,8 @@ use tempfile::NamedTempFile;
 /// Checks that a file could be written at `path`, so that a mistake shows before long work. It changes nothing.
 ///
 /// # Errors
-/// [`ErrorKind::Io`](crate::ErrorKind::Io) if the folder is missing or closed, or `path` is no regular file.
+/// [`ErrorKind::Io`](crate::ErrorKind::Io) if the folder is missing or closed, or `path` is no regular file or stands
+/// for an open one.
 pub fn check_output_path(path: impl AsRef<Path>) -> Result<()> {
     start(path.as_ref()).map(drop).map_err(|cause| failure(path.as_ref(), &cause))
 }
@@ -45,20 +47,40 @@ impl Staged {
 
 /// Returns the file that `path` leads to, and a temporary one beside it with the permissions that it should have.
 fn start(path: &Path) -> io::Result<(PathBuf, NamedTempFile)> {
-    let names_a_file = |name: &std::ffi::OsStr| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes());
-    let (target, permissions) = match fs::metadata(path) {
+    let permissions = match fs::metadata(path) {
         // A rename would replace a device or a pipe, and pass over a file's write protection.
         Ok(old) if !old.is_file() => return Err(io::Error::other("it is not a regular file")),
         Ok(old) if old.permissions().readonly() => return Err(io::Error::other("it is read-only")),
-        Ok(old) => (fs::canonicalize(path)?, Some(old.permissions())),
+        Ok(old) => Some(old.permissions()),
         Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
-        Err(_) if !path.file_name().is_some_and(names_a_file) => return Err(io::Error::other("it names no file")),
-        Err(_) => (std::path::absolute(path)?, None),
+        Err(_) => None,
     };
+    let target = destination(path)?;
     let folder = target.parent().unwrap_or(&target);
     let temporary = tempfile::Builder::new().prefix(".sumfact-").make_in(folder, |name| fs::File::create_new(name))?;
     permissions.map_or(Ok(()), |permissions| temporary.as_file().set_permissions(permissions))?;
     Ok((target, temporary))
+}
+
+/// Follows symbolic links to the name of a file, which need not exist yet.
+fn destination(path: &Path) -> io::Result<PathBuf> {
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..=MOST_LINKS {
+        let is_last = |name: &&OsStr| path.as_os_str().as_encoded_bytes().ends_with(name.as_encoded_bytes());
+        let name = path.file_name().filter(is_last).ok_or_else(|| io::Error::other("it names no file"))?;
+        let folder = fs::canonicalize(Path::new(".").join(&path).parent().unwrap_or(&path))?;
+        // As in `/dev/stdout >> log`. A rename would discard what the file holds, and all that is written to it later.
+        if folder.ends_with("fd") && (folder.starts_with("/proc") || folder == Path::new("/dev/fd")) {
+            return Err(io::Error::other("it stands for a file that is already open"));
+        }
+        match folder.join(name) {
+            link if link.is_symlink() => path = folder.join(fs::read_link(link)?),
+            file => return Ok(file),
+        }
+    }
+    Err(io::Error::other("its symbolic links go round in a circle"))
 }
 
 fn failure(path: &Path, cause: &io::Error) -> Error {

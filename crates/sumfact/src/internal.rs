@@ -1,19 +1,45 @@
 //! What the command and the bindings need beyond the public interface. It may change in any release.
 #![allow(unsafe_code)]
 
-use crate::{Coefficient, Device, DeviceOptions, Mesh, MeshOptions, Newton, Result, Scalar, Vector};
+use crate::{Coefficient, Device, DeviceOptions, Dirichlet, Mesh, MeshOptions, Newton, Result, Scalar, Vector};
+use sumfact_core::bail;
 
 pub use crate::file::{check_output_path, replace as replace_file};
 pub use crate::vtu::pieces::{index_path, piece_path};
 
 /// Reads the contents of a mesh file.
-pub fn parse_mesh(bytes: &[u8], options: &MeshOptions) -> Result<Mesh> {
+pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
+    parse_mesh_with(bytes, &MeshOptions::default())
+}
+
+/// Does the same with other choices than the defaults.
+pub fn parse_mesh_with(bytes: &[u8], options: &MeshOptions) -> Result<Mesh> {
     sumfact_mesh::Mesh::parse_with(bytes, options.bodies).map(Mesh::new)
 }
 
 /// Leaves these entries of Dirichlet data open.
 pub fn leaving_free(data: Coefficient, entries: &[usize]) -> Coefficient {
     data.leaving_free(entries)
+}
+
+/// Checks that the mesh has the boundaries that `data` names, and that no face gets two values.
+pub fn check_boundaries(mesh: &Mesh, data: &Coefficient) -> Result<()> {
+    data.faces_by_piece(&mesh.inner, "the boundary data").map(drop)
+}
+
+/// Refuses Neumann or Robin `data` with a value that has no effect, because `dirichlet` fixes all its faces.
+pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichlet: &Dirichlet<T>) -> Result<()> {
+    for (label, faces) in data.faces_by_piece(&mesh.inner, "the boundary data")? {
+        if dirichlet.covers(mesh, &faces)? {
+            let place = label.map_or("with no name".to_owned(), |label| format!("on `{label}`"));
+            bail!(
+                Argument,
+                "the value {place} would have no effect, since Dirichlet data fixes all its faces; give each condition \
+                 boundaries of its own"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Checks that the options name a backend, which may be missing here.

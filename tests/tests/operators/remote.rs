@@ -1,6 +1,6 @@
 //! Meshes far from the origin.
 
-use sumfact::{Coefficient, ErrorKind, Field, Mesh, Operator, Parameter, Result, Space, Term};
+use sumfact::{Coefficient, ErrorKind, Family, Field, Mesh, Operator, Parameter, Result, Solver, Space, Term};
 use sumfact_tests::{assert_close, bend, device, f, grid};
 
 /// Returns the unit square at map coordinates, where `f32` counts y in steps of 0.25.
@@ -50,10 +50,23 @@ fn a_remote_formula_follows_its_parameters_and_fields() -> Result<()> {
 }
 
 #[test]
+fn the_rotation_of_a_remote_body_is_known_in_f32() -> Result<()> {
+    // Nothing holds the body, and an even pressure shrinks it about its centre.
+    let space = Space::<f32>::builder(Family::H1, 2).components(2).build(device(), &survey(1)?)?;
+    let a = Operator::new(&space, [Term::elasticity([1.0, 1.0])])?;
+    let (shrunk, mut b) = (f("500000.5 - x, 4000000.5 - y"), space.zeros());
+    a.apply(&space.interpolate(&shrunk)?, &mut b)?;
+    let mut u = space.interpolate(f("4e6 - y, x - 5e5"))?;
+    Solver::builder(&a).build()?.solve(&b, &mut u)?;
+    assert!(space.l2_error(&u, shrunk)? < 1e-3);
+    Ok(())
+}
+
+#[test]
 fn a_plane_mesh_above_zero_is_plane_and_keeps_its_height() -> Result<()> {
     let nodes = "$Nodes\n4\n1 0 0 3\n2 2 0 3\n3 2 1 3\n4 0 1 3\n$EndNodes\n";
     let text = format!("$MeshFormat\n2.2 0 8\n$EndMeshFormat\n{nodes}$Elements\n1\n1 3 0 1 2 3 4\n$EndElements\n");
-    let mesh = sumfact::internal::parse_mesh(text.as_bytes(), &Default::default())?.refine(1)?;
+    let mesh = sumfact::internal::parse_mesh(text.as_bytes())?.refine(1)?;
     assert_eq!(mesh.space_dimension(), 2);
     let space = Space::<f64>::h1(device(), &mesh, 1)?;
     assert_close(space.source(f("z"))?.sum()?, 6.0, "the integral of z");

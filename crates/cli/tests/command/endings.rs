@@ -92,6 +92,34 @@ fn output_follows_a_link_and_keeps_the_permissions() {
 }
 
 #[test]
+fn output_goes_through_a_dangling_link_and_leaves_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let [link, middle, astray] = ["link.vtu", "middle", "astray.vtu"].map(|name| folder.path().join(name));
+    for (target, link) in [("middle", &link), ("new.vtu", &middle), ("absent/u.vtu", &astray)] {
+        symlink(target, link).unwrap();
+    }
+    Run::of(sumfact("solve box:2 --mass 1 --source x --json --output").arg(&link)).json(0);
+    Run::of(sumfact("solve box:2 --mass 1 --output").arg(&astray)).refused(1, "folder does not exist");
+    assert!([link, middle, astray].iter().all(|link| link.is_symlink()) && is_whole(&folder.path().join("new.vtu")));
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
+fn output_never_replaces_the_file_behind_a_stream() {
+    let folder = tempfile::tempdir().unwrap();
+    let [log, link] = ["log", "link"].map(|name| folder.path().join(name));
+    fs::write(&log, "earlier lines").unwrap();
+    symlink("/dev/stdout", &link).unwrap();
+    for path in ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", link.to_str().unwrap()] {
+        for line in ["solve box:2 --mass 1 --output", "apply box:2 --mass 1 --u x --export-matrix"] {
+            let appending = fs::OpenOptions::new().append(true).open(&log).unwrap();
+            Run::of(sumfact(line).arg(path).stdout(appending)).refused(1, "already open");
+            assert_eq!(fs::read_to_string(&log).unwrap(), "earlier lines");
+        }
+    }
+}
+
+#[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "memory limits are known only on Linux")]
 fn work_that_cannot_fit_in_4_gb_is_refused() {
     for (line, words) in [

@@ -52,6 +52,28 @@ fn boundary_conditions_reproduce_polynomial_solutions() {
 }
 
 #[test]
+fn a_value_with_no_name_leaves_the_boundaries_that_another_condition_names() {
+    // Each value with no name is that of u = x + 1, except on the named side.
+    for flags in [
+        "box:3x2 --neumann xmax=1 --dirichlet x+1+9*(x>0.99)*(y>0.01)*(y<0.99)",
+        "box:3 --robin 2=-0.5 --dirichlet 1",
+        "box:3 --neumann xmax=1 --robin xmin=2 --neumann xmin=1 --robin 7",
+        "box:3 --robin xmax=-0.5 --robin xmin=2 --neumann xmin=1 --neumann 7",
+        "box:3 --components 2 --dirichlet xmin=1,free --neumann 1,0",
+    ] {
+        let exact = if flags.contains("free") { "x+1,0" } else { "x+1" };
+        assert_near(&format!("solve {flags} --diffusion 1 --exact {exact}"), "l2_error", 0.0);
+    }
+}
+
+#[test]
+fn data_that_dirichlet_values_would_override_is_refused() {
+    run("solve box:3x2 --diffusion 1 --dirichlet 0 --neumann 5").refused(2, "--neumann: the value with no name");
+    run("solve box:3x2 --diffusion 1 --dirichlet xmax=0 --robin 2=5").refused(2, "--robin: the value on `2`");
+    run("solve box:3x2 --diffusion 1 --robin 1 --dirichlet 0 --neumann top=5").refused(2, "--neumann: the mesh has no");
+}
+
+#[test]
 fn the_shipped_heat_sink_takes_the_temperature_of_its_surroundings() {
     // The flux out of each boundary is c (u − 2).
     let line = "solve ../examples/heat_sink.msh --diffusion copper=390 --diffusion aluminium=200 --robin air=90 \

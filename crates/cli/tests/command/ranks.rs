@@ -21,6 +21,26 @@ fn refused(prelude: &str, line: &str, status: i32, words: &str) {
 }
 
 #[test]
+fn copies_that_mpi_does_not_join_never_write_one_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let solve = |variables: &[(&str, &str)], flags: &str| {
+        let mut command = sumfact(&format!("solve box:2 --backend cpu --mass 1 --json {flags} --output"));
+        // Open MPI then needs no daemon for a process that no launcher of its own has started.
+        command.env("OMPI_MCA_ess_singleton_isolated", "1").env("OMPI_MCA_btl", "self").env("OMPI_MCA_pml", "ob1");
+        Run::of(command.arg(folder.path().join("u.vtu")).envs(variables.iter().copied()))
+    };
+    solve(&[("PALS_RANKID", "2")], "").refused(1, "PALS_RANKID=2");
+    solve(&[("SLURM_PROCID", "1")], "").refused(1, "--alone");
+    solve(&[("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "4")], "").refused(1, "several processes");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    // A batch script, a step of one task, and a task that is meant to be on its own.
+    solve(&[("SLURM_PROCID", "0"), ("SLURM_JOB_ID", "7"), ("SLURM_NTASKS", "4")], "").json(0);
+    solve(&[("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "1")], "").json(0);
+    solve(&[("SLURM_PROCID", "3")], "--alone").json(0);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
 #[cfg_attr(not(feature = "mpi"), ignore = "needs Open MPI and the feature `mpi`; .ci/mpi runs it")]
 fn a_sample_of_the_reference_agrees_on_one_two_and_four_ranks() {
     // Compiling kernels is dear, so OpenCL gets few cases, and the same ones for which one rank has filled its cache.

@@ -93,7 +93,7 @@ impl<'a> Probe<'a> {
                 return Some([0, 1, 2].map(|c| origin[c] + here[c]));
             }
             let step = minus(on_face.approach(nearest), here);
-            if !(distance < 0.9 * last && norm(step) > 1e-3 * distance) {
+            if !(distance < 0.9 * last && norm(step) > 0.01 * distance) {
                 return None;
             }
             // A flat cell would be reached after distance² / |step|. Going further leads inside it.
@@ -130,11 +130,12 @@ impl<'a> Walker<'a> {
         let Draft { dimension, order, .. } = *self.draft;
         let counts = [0, 1, 2].map(|axis| if axis < dimension { order + 1 } else { 1 });
         let [xs, ys, zs] = [0, 1, 2].map(|axis| lagrange(counts[axis], reference[axis]));
+        let (nodes, count) = (self.draft.cell_nodes(self.cell), counts.iter().product::<usize>());
         let (mut sums, mut node) = ([[0.0; 3]; 4], 0);
         for [z, dz] in &zs[..counts[2]] {
             for [y, dy] in &ys[..counts[1]] {
                 for [x, dx] in &xs[..counts[0]] {
-                    let point = minus(self.draft.position(self.cell, node), self.origin);
+                    let point = [0, 1, 2].map(|c| nodes.get(c * count + node).map_or(0.0, |x| x - self.origin[c]));
                     for (sum, weight) in sums.iter_mut().zip([x * y * z, dx * y * z, x * dy * z, x * y * dz]) {
                         *sum = [0, 1, 2].map(|c| sum[c] + weight * point[c]);
                     }
@@ -165,8 +166,10 @@ impl<'a> Walker<'a> {
             let right = [0, 1, 2].map(|axis| if is_free[axis] { pulls[axis] } else { 0.0 });
             let step = [cross(b, c), cross(c, a), cross(a, b)].map(|row| dot(row, right) / dot(cross(a, b), c));
             let next = [0, 1, 2].map(|k| (self.reference[k] + step[k]).clamp(self.within[k][0], self.within[k][1]));
-            let length = norm(minus(next, self.reference));
-            if length.is_nan() || length < 1e-12 {
+            // A step that is short beside the distance that is left changes nothing.
+            let length: f64 = (0..3).map(|k| (next[k] - self.reference[k]).abs() * norm(self.tangents[k])).sum();
+            let is_worthwhile = length > 0.01 * norm(minus(target, self.position));
+            if !is_worthwhile || norm(minus(next, self.reference)) < 1e-10 {
                 break;
             }
             self.move_to(next);

@@ -29,7 +29,7 @@ class Coefficient:
     - text, such as "sin(pi*x)", "1, 0, y" or "2, x; -x, 1".
     - a function of a `Point`, which is called once and traced: `lambda p: numpy.sin(p.x)`.
     - a dict by the name or number of a region, or for boundary data of a boundary. The key `...` covers the rest, which
-      is otherwise zero.
+      is otherwise zero. The value None keeps a group out of the rest.
     - a `Field`.
     """
 
@@ -74,7 +74,9 @@ def native(value: Any) -> _native.Coefficient:
     if isinstance(value, str):
         return _native.Coefficient.parse(value, [])
     if isinstance(value, Mapping):
-        return _native.Coefficient.piecewise([(None if key is ... else str(key), native(value[key])) for key in value])
+        pieces = [None if piece is None else native(piece) for piece in value.values()]
+        groups = [None if key is ... else str(key) for key in value]
+        return _native.Coefficient.piecewise(list(zip(groups, pieces, strict=True)))
     if isinstance(value, Field):
         value = Point().field(value).vector()
     entries, tape = objects(value(Point()) if callable(value) else value), Tape()

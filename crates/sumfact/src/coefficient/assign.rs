@@ -31,8 +31,10 @@ impl Coefficient {
             let [a, b] = [0, 1].map(|i| &self.pieces[pair[i].1 as usize].0[0]);
             bail!(Argument, "{what} has two values for the same place, from {kind} `{a}` and {kind} `{b}`; keep one");
         }
+        let excepted: Vec<_> = self.excepted.iter().map(|label| find(groups, label, kind)).collect::<Result<_>>()?;
         if let Some(piece) = rest {
-            named.extend(everything.map(|member| (member, piece)));
+            let is_left = |member: &M| excepted.iter().all(|group| group.members.binary_search(member).is_err());
+            named.extend(everything.filter(is_left).map(|member| (member, piece)));
             named.sort_by_key(|pair| pair.0);
             named.dedup_by_key(|pair| pair.0);
         }
@@ -53,7 +55,16 @@ impl Coefficient {
     }
 
     pub(super) fn is_uniform(&self) -> bool {
-        matches!(&self.pieces[..], [(labels, _)] if labels.is_empty())
+        matches!(&self.pieces[..], [(labels, _)] if labels.is_empty()) && self.excepted.is_empty()
+    }
+
+    /// Returns the faces of each piece of boundary data, with its boundary unless it is the rest.
+    pub(crate) fn faces_by_piece(&self, mesh: &Mesh, what: &str) -> Result<Vec<(Option<&str>, Vec<Face>)>> {
+        let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;
+        let labels = self.pieces.iter().map(|(labels, _)| labels.first().map(String::as_str));
+        let mut pieces: Vec<_> = labels.map(|label| (label, Vec::new())).collect();
+        assigned.into_iter().for_each(|(face, piece)| pieces[piece as usize].1.push(face));
+        Ok(pieces)
     }
 
     /// Lays the coefficient over the cells of a mesh.
@@ -77,11 +88,9 @@ impl Coefficient {
 
     /// Returns each piece of Dirichlet data, named ones first.
     pub(crate) fn by_piece(&self, mesh: &Mesh, what: &'static str) -> Result<Vec<Piece<'_>>> {
-        let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;
-        let mut pieces: Vec<_> = (0..).zip(&self.pieces).collect();
-        pieces.sort_by_key(|(_, (labels, _))| labels.is_empty());
-        let split = pieces.into_iter().map(|(piece, (_, value))| {
-            let faces = assigned.iter().filter(|pair| pair.1 == piece).map(|pair| pair.0).collect();
+        let mut pieces: Vec<_> = self.faces_by_piece(mesh, what)?.into_iter().zip(&self.pieces).collect();
+        pieces.sort_by_key(|((label, _), _)| label.is_none());
+        let split = pieces.into_iter().map(|((_, faces), (_, value))| {
             Ok((faces, Spread::new(mesh, Place::BehindFaces, what, vec![value.clone()], None)?, &value.free[..]))
         });
         split.collect()

@@ -2,7 +2,7 @@
 
 use super::{Space, Tracked};
 use crate::pass::{Jet, Job, Pass};
-use crate::{Coefficient, Family, Vector};
+use crate::{Coefficient, Family, Mesh, Vector};
 use sumfact_core::expr::Graph;
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_mesh::Face;
@@ -62,6 +62,14 @@ impl<T: Scalar> Dirichlet<T> {
     pub(crate) fn at_zero(space: &Space<T>, fixed: &[bool], held: &[Held]) -> Self {
         let dofs = (0..).zip(fixed).filter(|pair| *pair.1).map(|pair| pair.0).collect();
         Self { dofs, held: held.to_vec(), values: Tracked::new((space.zeros(), Vec::new())) }
+    }
+
+    /// Says whether there are such `faces`, and all components are fixed on all of them. All ranks call this together.
+    pub(crate) fn covers(&self, mesh: &Mesh, faces: &[Face]) -> Result<bool> {
+        let is_fixed =
+            |face| self.held.iter().any(|held| held.free.is_empty() && held.faces.binary_search(face).is_ok());
+        let ranks = &mesh.division.ranks;
+        Ok(ranks.any(!faces.is_empty())? && !ranks.any(!faces.iter().all(is_fixed))?)
     }
 
     /// Returns the condition that holds the same unknowns at zero.

@@ -2,6 +2,7 @@
 
 use super::Space;
 use crate::pass::{ConstraintMap, Pass};
+use crate::ranks::Reduce;
 use crate::{Coefficient, Vector};
 use sumfact_algebra::Csr;
 use sumfact_core::expr::Graph;
@@ -33,9 +34,13 @@ impl<T: Scalar> Space<T> {
     /// Returns the position of each node, where its components are stored, if there is one for each dimension.
     pub(crate) fn node_positions(&self) -> Result<Vec<[f64; 3]>> {
         let d = self.components();
-        let position = ["x", "y", "z"][..d].join(",").parse::<Coefficient>()?;
+        // Far from the origin, `f32` can hold only the offsets from a point near the mesh.
+        let near = if self.domain.exact.is_some() { self.mesh.inner.corner(0, 0) } else { [f64::INFINITY; 3] };
+        let near = self.halo().ranks.reduce(near, Reduce::Min)?.map(|x| if x.is_finite() { x } else { 0.0 });
+        let constants = [("a", near[0]), ("b", near[1]), ("c", near[2])];
+        let position = Coefficient::parse(&["x - a", "y - b", "z - c"][..d].join(","), &constants)?;
         let (positions, _) = self.interpolant_through(&self.numbering.node_owners()?, &position)?;
-        let point = |x: &[T]| [0, 1, 2].map(|axis| x.get(axis).map_or(0.0, |&x| x.into()));
+        let point = |x: &[T]| [0, 1, 2].map(|axis| x.get(axis).map_or(0.0, |&x| near[axis] + x.into()));
         Ok(positions.read()?.chunks(d).map(point).collect())
     }
 

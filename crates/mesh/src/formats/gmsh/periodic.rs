@@ -3,6 +3,7 @@
 use super::File;
 use crate::geometry::{Vector, dot, minus, norm};
 use crate::periodic::{IDENTITY, Period, Rotation, determinant, rotate};
+use crate::sets::DisjointSets;
 use std::array::from_fn;
 use std::collections::BTreeMap;
 use sumfact_core::{Result, ensure, error};
@@ -25,7 +26,7 @@ pub struct Link {
 /// Returns the periods of a mesh with cells of a `dimension`. If the file does not give them all as rigid motions,
 /// returns none, and gives the nodes that are paired the same vertex in every element.
 pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result<Vec<Period>> {
-    let mut class: Vec<u32> = (0..file.points.len() as u32).collect();
+    let mut copies = DisjointSets::new(file.points.len());
     let (nodes, mut unplaced, mut misfit) = (entity_nodes(file), Vec::new(), 0.0_f64);
     for (&(dimension, entity), link) in &file.links {
         let nodes = |entity| nodes.get(&(dimension, entity)).map_or(&[][..], Vec::as_slice);
@@ -47,11 +48,10 @@ pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result
         for pair in link.pairs.iter().flatten().chain(&found) {
             let [node, master] = pair.map(|node| file.points[node as usize]);
             misfit = link.affine.map_or(misfit, |map| misfit.max(norm(minus(image(map, master), node))));
-            let [a, b] = pair.map(|node| root(&mut class, node));
-            class[a.max(b) as usize] = a.min(b);
+            copies.join(pair[0], pair[1]);
         }
     }
-    let class: Vec<_> = (0..class.len() as u32).map(|node| root(&mut class, node)).collect();
+    let class = copies.into_least();
     let mut vertices = file.cells[dimension].vertices.clone();
     vertices.sort_unstable();
     vertices.dedup();
@@ -111,15 +111,6 @@ fn image(map: Affine, x: Vector) -> Vector {
 
 fn distinct(maps: impl Iterator<Item = Affine>) -> Vec<Affine> {
     maps.map(|map| (map.map(|row| row.map(f64::to_bits)), map)).collect::<BTreeMap<_, _>>().into_values().collect()
-}
-
-/// Follows the links from `node` to their end, halving the path.
-fn root(class: &mut [u32], mut node: u32) -> u32 {
-    while class[node as usize] != node {
-        class[node as usize] = class[class[node as usize] as usize];
-        node = class[node as usize];
-    }
-    node
 }
 
 /// Returns the nodes of each curve and surface: those that the file lists under it, or else its elements' vertices.
