@@ -3,6 +3,7 @@
 mod builder;
 mod cg;
 mod conditioning;
+mod equations;
 mod floating;
 mod gauge;
 mod gmres;
@@ -68,6 +69,8 @@ pub struct Solver<'a, T: Scalar = f64> {
     /// How the rest follows the operator, if that can change.
     watch: Option<Watch<T>>,
     materials: Materials,
+    /// The materials' counts when every unknown was last seen to have an equation.
+    examined: Option<[f64; 3]>,
     conditioning: Conditioning,
     floating: Option<Floating>,
     gauge: Option<Gauge<T>>,
@@ -95,9 +98,11 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// # Errors
     /// If `dirichlet` fixes other unknowns than the condition that the solver was built with.
     pub fn set_dirichlet(&mut self, dirichlet: &Dirichlet<T>) -> Result<()> {
+        let mut dirichlet = dirichlet.clone();
+        self.system.a.operator().map_or(Ok(()), |a| dirichlet.make_room_for(a))?;
         let same = self.dirichlet.as_ref().is_some_and(|old| old.dofs == dirichlet.dofs);
         ensure!(same, Argument, "the new Dirichlet data fixes other unknowns than the solver's; build a new solver");
-        self.dirichlet = Some(dirichlet.clone());
+        self.dirichlet = Some(dirichlet);
         Ok(())
     }
 
@@ -114,8 +119,8 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// The same as [`solve`](Self::solve), but returns the report whether or not the solve converges.
     ///
     /// # Errors
-    /// If a vector is of another device, space or length, the data of a pure Neumann problem is incompatible, or the
-    /// device fails.
+    /// If a vector is of another device, space or length, some unknowns have no equation, the data of a pure Neumann
+    /// problem is incompatible, or the device fails.
     pub fn attempt<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<Report> {
         let (b, u) = (b.into(), u.into());
         let model = self.system.a.operator().map_or_else(|| self.model(&b, &u), |a| Ok(a.end(0).zeros()))?;
@@ -137,7 +142,9 @@ impl<'a, T: Scalar> Solver<'a, T> {
         ensure_divided(extent, [b, u])?;
         self.dirichlet.as_mut().map(Dirichlet::values).transpose()?;
         self.follow()?;
-        let (goal, mut notices) = (Goal::new::<T>(self.tolerance), Vec::new());
+        self.ensure_equations()?;
+        let goal = Goal::new::<T>(self.tolerance);
+        let mut notices = self.dirichlet.as_ref().map_or(Ok(Vec::new()), Dirichlet::overridden_loads)?;
         let balanced = self.floating.as_ref().map(|floating| floating.admit(b, goal.tolerance, &mut notices));
         let mut report = self.solve_gauged(balanced.transpose()?.as_ref().unwrap_or(b), u, goal, None)?;
         report.notices.extend(notices);

@@ -18,9 +18,10 @@ use crate::pass::{ConstraintMap, Domain, Jet, Pass};
 use crate::ranks::Halo;
 use crate::view::Extent;
 use crate::{Device, Family, Mesh, Vector};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use sumfact_core::element::Element;
 use sumfact_core::form::{Layout, Prepared};
 use sumfact_core::line::{Line, MAX_POINTS};
@@ -76,6 +77,8 @@ pub struct Space<T: Scalar = f64> {
     pub(crate) constraint_map: ConstraintMap,
     signature: Signature,
     global_dofs: usize,
+    /// The boundaries that Neumann loads have named.
+    loaded: Arc<Mutex<BTreeSet<String>>>,
     scalar: PhantomData<T>,
 }
 
@@ -210,6 +213,7 @@ impl<T: Scalar> SpaceBuilder<T> {
             constraint_map,
             signature,
             global_dofs,
+            loaded: Arc::default(),
             scalar: PhantomData,
         })
     }

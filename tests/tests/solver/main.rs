@@ -8,6 +8,7 @@ mod gauge;
 mod krylov;
 mod multigrid;
 mod newton;
+mod omissions;
 mod periodic;
 mod sparse;
 

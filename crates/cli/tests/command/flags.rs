@@ -100,6 +100,7 @@ fn wrong_usage_has_status_2_and_names_the_flag() {
         ("apply box:2x2 --mass 1 --curl-curl 1 --u x", "--curl-curl"),
         ("apply box:2x2 --mass 1 --u x --v x,y", "--v"),
         ("solve box:2 --mass 1 --dirichlet top=0", "--dirichlet"),
+        ("solve ../examples/heat_sink.msh --diffusion copper=1 --robin 1", "no term is given in region `aluminium`"),
         ("solve box:2 --mass 1 --tolerance -1", "--tolerance"),
         ("solve box:2 --mass 1 --tolerance nan", "--tolerance"),
         ("info box:2x", "box:8x8x8"),

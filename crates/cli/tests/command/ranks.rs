@@ -61,6 +61,8 @@ fn a_failure_on_any_rank_ends_all_with_one_message() {
     refused("", &format!("{solve} --diffusion 1 --source 'sqrt(0.99-x)'"), 1, "the source is NaN");
     refused("", &format!("{solve} --diffusion 1 --exact 'sqrt(0.99-x)'"), 1, "the exact solution is NaN");
     refused("", &format!("{solve} --diffusion steel=1"), 2, "no region `steel`");
+    refused("", &format!("{solve} --diffusion 'x<0.9'"), 2, "have no equation");
+    refused("", "solve box:300x3 --backend cpu --mass 1 --dirichlet xmax=0 --neumann xmax=1", 2, "no effect");
     refused("", &format!("{solve} --no-such-flag"), 2, "--no-such-flag");
     refused("[ $RANK = 1 ] && cd /", "info meshes/quads.mesh", 1, "quads.mesh");
     refused("[ $RANK = 2 ] && export SUMFACT_BACKEND=cpu:7", "apply box:9 --mass 1 --u x", 1, "no device cpu:7");

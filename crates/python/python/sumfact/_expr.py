@@ -195,7 +195,7 @@ for _name in ("sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh"
 def select(condition: Any, then: Any, otherwise: Any) -> Any:
     """Return `then` where `condition` is not 0 and `otherwise` where it is, as `numpy.where` does outside formulas.
 
-    Both are computed and differentiated, so keep both finite where they depend on the unknown.
+    The one that is not chosen need not be finite there, nor its derivative.
     """
     return _elementwise(_named("select"), condition, then, otherwise)
 

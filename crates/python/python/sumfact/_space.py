@@ -108,7 +108,9 @@ class Space:
     def dirichlet(self, g: Function, /) -> Dirichlet:
         """Interpolate `g` on the boundary: all of it for h1, its tangential part for hcurl, its normal part for hdiv.
 
-        A dict is by boundary, and leaves the others open. Where boundaries meet, the one given first wins.
+        A dict is by boundary, and leaves the others open. Where boundaries meet, the one given first wins. A solver
+        keeps a value with no name off the boundaries that its Robin terms name; `{...: 0, "top": None}` keeps it off
+        one with a Neumann load.
         """
         return Dirichlet(self, _native.Dirichlet(self._native, native(g)))
 

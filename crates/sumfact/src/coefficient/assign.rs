@@ -58,6 +58,27 @@ impl Coefficient {
         matches!(&self.pieces[..], [(labels, _)] if labels.is_empty()) && self.excepted.is_empty()
     }
 
+    /// Returns the groups that have a value of their own.
+    pub(crate) fn named(&self) -> impl Iterator<Item = &str> {
+        self.pieces.iter().filter_map(|(labels, _)| labels.first()).map(String::as_str)
+    }
+
+    /// Says whether there is a value with no name.
+    pub(crate) fn has_rest(&self) -> bool {
+        self.pieces.iter().any(|(labels, _)| labels.is_empty())
+    }
+
+    /// Says whether the value with no name is kept off the group with this label.
+    pub(crate) fn leaves(&self, label: &str) -> bool {
+        self.named().chain(self.excepted.iter().map(String::as_str)).any(|own| own == label)
+    }
+
+    /// Returns the cells that have a value, even if that is zero.
+    pub(crate) fn covered_cells(&self, mesh: &Mesh) -> Result<impl Iterator<Item = usize>> {
+        let assigned = self.assign(("a term", "region"), mesh.regions(), 0..mesh.cells() as u32)?;
+        Ok(assigned.into_iter().map(|(cell, _)| cell as usize))
+    }
+
     /// Returns the faces of each piece of boundary data, with its boundary unless it is the rest.
     pub(crate) fn faces_by_piece(&self, mesh: &Mesh, what: &str) -> Result<Vec<(Option<&str>, Vec<Face>)>> {
         let assigned = self.assign((what, "boundary"), mesh.boundaries(), mesh.outer_faces().iter().copied())?;

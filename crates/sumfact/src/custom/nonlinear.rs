@@ -29,7 +29,7 @@ pub struct Nonlinear<T: Scalar = f64> {
     built_in: Option<Operator<T>>,
     /// Where the Jacobian is taken.
     state: Field<T>,
-    jacobian: Operator<T>,
+    pub(crate) jacobian: Operator<T>,
 }
 
 impl<T: Scalar> Nonlinear<T> {

@@ -117,7 +117,8 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().extent());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
-        let Self { a, approximation, dirichlet, preconditioner, custom, tolerance, max_iterations, monitor } = self;
+        let Self { a, approximation, mut dirichlet, preconditioner, custom, tolerance, max_iterations, monitor } = self;
+        dirichlet.as_mut().zip(a.operator()).map_or(Ok(()), |(dirichlet, a)| dirichlet.make_room_for(a))?;
         let inverse = match (preconditioner, custom) {
             (Preconditioner::Custom, Some(map)) => Inverse::Map(map),
             (Preconditioner::Custom, None) => bail!(Argument, "there is no custom preconditioner; give one"),
@@ -136,6 +137,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             monitor,
             watch: None,
             materials: Default::default(),
+            examined: None,
             conditioning: Default::default(),
             floating: None,
             gauge: None,

@@ -1,5 +1,6 @@
 //! Newton's method, with Krylov solves and a line search.
 
+use super::equations::ensure_equations;
 use super::floating::TOLERATED;
 use super::refine::Goal;
 use super::system::Fixed;
@@ -123,8 +124,13 @@ impl<'a, T: Scalar> Newton<'a, T> {
         if let Some(dirichlet) = &mut self.dirichlet {
             extent.admit(dirichlet.values()?.extent(), "the Dirichlet data")?;
             if self.fixed.is_none() {
+                dirichlet.make_room_for(&self.problem.jacobian)?;
                 self.fixed = Some(Fixed::new::<T>(extent.device, dirichlet.dofs.clone())?);
             }
+        }
+        if self.solver.is_none() {
+            // The Jacobian may vanish at the start, where the residual still has its equations.
+            ensure_equations(&self.problem.jacobian, self.dirichlet.as_ref(), |x, y| self.problem.residual(x, y))?;
         }
         let mut work = std::mem::replace(&mut self.work, [(); 5].map(|()| extent.zeros()));
         let mut report = NewtonReport { residuals: Vec::new(), linear_iterations: 0, outcome: Outcome::Converged };

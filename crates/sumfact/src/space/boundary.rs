@@ -2,7 +2,9 @@
 
 use super::{Space, Tracked};
 use crate::pass::{Jet, Job, Pass};
-use crate::{Coefficient, Family, Mesh, Vector};
+use crate::term::Kind;
+use crate::{Coefficient, Family, Mesh, Operator, Vector};
+use std::sync::PoisonError;
 use sumfact_core::expr::Graph;
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_mesh::Face;
@@ -25,6 +27,8 @@ pub struct Dirichlet<T: Scalar = f64> {
     pub(crate) dofs: Vec<u32>,
     pub(crate) held: Vec<Held>,
     values: Tracked<T>,
+    /// What the condition was made from, if it has a value with no name, which other conditions may narrow.
+    unnamed: Option<(Space<T>, Coefficient)>,
 }
 
 /// Faces on which all components but the `free` ones are fixed, in a space of any order.
@@ -55,13 +59,13 @@ impl<T: Scalar> Dirichlet<T> {
     /// Returns the condition of a space with no data, if that holds some unknowns at zero by itself.
     pub(crate) fn of_pins(space: &Space<T>) -> Option<Self> {
         let values = Tracked::new((space.zeros(), Vec::new()));
-        space.numbering.constraints().map(|_| Self { dofs: space.pinned(), held: Vec::new(), values })
+        space.numbering.constraints().map(|_| Self { dofs: space.pinned(), held: Vec::new(), values, unnamed: None })
     }
 
     /// Returns the condition that holds the unknowns marked as `fixed`, which are those of `held`, at zero.
     pub(crate) fn at_zero(space: &Space<T>, fixed: &[bool], held: &[Held]) -> Self {
         let dofs = (0..).zip(fixed).filter(|pair| *pair.1).map(|pair| pair.0).collect();
-        Self { dofs, held: held.to_vec(), values: Tracked::new((space.zeros(), Vec::new())) }
+        Self { dofs, held: held.to_vec(), values: Tracked::new((space.zeros(), Vec::new())), unnamed: None }
     }
 
     /// Says whether there are such `faces`, and all components are fixed on all of them. All ranks call this together.
@@ -72,9 +76,37 @@ impl<T: Scalar> Dirichlet<T> {
         Ok(ranks.any(!faces.is_empty())? && !ranks.any(!faces.iter().all(is_fixed))?)
     }
 
+    /// Keeps the value with no name off the boundaries that a Robin term of `a` names.
+    pub(crate) fn make_room_for(&mut self, a: &Operator<T>) -> Result<()> {
+        let (Some((space, g)), Some((form, _))) = (&self.unnamed, &a.origin) else { return Ok(()) };
+        let robin = form.terms.iter().filter(|term| term.kind == Kind::Robin);
+        let labels: Vec<_> = robin.flat_map(|term| term.coefficient.named()).filter(|label| !g.leaves(label)).collect();
+        if !labels.is_empty() {
+            *self = space.dirichlet(labels.into_iter().fold(g.clone(), Coefficient::except))?;
+        }
+        Ok(())
+    }
+
+    /// Returns a notice for each boundary that the space has made a Neumann load for, and that the value with no name
+    /// covers. A load is a plain vector, so a solver cannot tell whether its right-hand side has that one in it.
+    pub(crate) fn overridden_loads(&self) -> Result<Vec<String>> {
+        let Some((space, g)) = &self.unnamed else { return Ok(Vec::new()) };
+        let (labels, mut notices) = (space.loaded.lock().unwrap_or_else(PoisonError::into_inner).clone(), Vec::new());
+        for label in labels.iter().filter(|label| !g.leaves(label)) {
+            let load = Coefficient::piecewise().on(label, 0.0);
+            if self.covers(&space.mesh, &load.faces_by_piece(&space.mesh.inner, "the Neumann data")?[0].1)? {
+                notices.push(format!(
+                    "the Dirichlet data with no name fixes boundary `{label}` too, so a Neumann load there has no \
+                     effect; to leave it open, use `except`, or in Python give it the value None"
+                ));
+            }
+        }
+        Ok(notices)
+    }
+
     /// Returns the condition that holds the same unknowns at zero.
     pub(crate) fn homogeneous(&self) -> Self {
-        Self { values: Tracked::new((self.last().zeros_like(), Vec::new())), ..self.clone() }
+        Self { values: Tracked::new((self.last().zeros_like(), Vec::new())), unnamed: None, ..self.clone() }
     }
 }
 
@@ -83,6 +115,9 @@ impl<T: Scalar> Dirichlet<T> {
 impl<T: Scalar> Space<T> {
     /// Interpolates `g` on the boundary: all of it for `h1`, its tangential part for `hcurl` and its normal part for
     /// `hdiv`. Where boundaries meet, the one given first wins.
+    ///
+    /// A solver keeps a value with no name off the boundaries that its Robin terms name. Keep it off those with a
+    /// Neumann load yourself, by [`Coefficient::except`].
     pub fn dirichlet(&self, g: impl Into<Coefficient>) -> Result<Dirichlet<T>> {
         let (g, mesh, family) = (g.into(), &*self.mesh.inner, self.family());
         ensure!(family != Family::L2, Argument, "l2 has no unknowns on the boundary for Dirichlet data; use h1");
@@ -103,6 +138,7 @@ impl<T: Scalar> Space<T> {
             dofs: (0..).zip(claims.fixed).filter(|pair| pair.1).map(|pair| pair.0).collect(),
             held,
             values: Tracked::new((values, jobs)),
+            unnamed: g.has_rest().then(|| (self.clone(), g.clone())),
         })
     }
 
@@ -118,7 +154,8 @@ impl<T: Scalar> Space<T> {
     }
 
     fn face_load(&self, g: &Coefficient) -> Result<(Vector<T>, Vec<Job>)> {
-        let (faces, g) = g.on_faces(&self.mesh.inner, "the Neumann data")?;
+        let (labels, (faces, g)) = (g.named(), g.on_faces(&self.mesh.inner, "the Neumann data")?);
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner).extend(labels.map(str::to_owned));
         let (element, restriction) = self.numbering.trace(&faces)?;
         let (domain, graph) = (self.domain.of_faces(&self.mesh.inner, &faces)?, Graph::default());
         let pass = Pass::new(&graph, &domain, &self.quadrature.line());
