@@ -66,11 +66,12 @@ impl Cholesky {
         Ok(Self { order: order.into_iter().map(|i| (i, factors[i])).collect(), pattern, values, scratch: vec![0.0; n] })
     }
 
-    /// Returns the matrix that [`solve`](Self::solve) multiplies by, row by row. It is exactly symmetric.
+    /// Returns the matrix that [`solve`](Self::solve) multiplies by, row by row. It is exactly symmetric. Returns
+    /// nothing if rounding its largest entries could hide its smallest eigenvalues, as the factor's cannot.
     ///
     /// With A = L Lᵀ, the inverse Z has Lᵀ Z = L⁻¹, which gives each row of its upper triangle from the later rows
     /// (Takahashi). That is far cheaper than a solve for each column, since the long columns of L come last.
-    pub fn inverse(&self) -> Vec<f64> {
+    pub fn inverse(&self) -> Option<Vec<f64>> {
         let (n, starts, rows) = (self.order.len(), self.pattern.col_ptr(), self.pattern.row_idx());
         let mut z = vec![0.0; n * n];
         for j in (0..n).rev() {
@@ -83,11 +84,14 @@ impl Cholesky {
             row[j] = pivot.powi(-2) - below().map(|(k, factor)| factor * row[k]).sum::<f64>();
             later.chunks_mut(n).zip(&row[j + 1..]).for_each(|(other, &entry)| other[j] = entry);
         }
+        // The scaled matrix has a diagonal of at most 1, so the eigenvalues of its inverse start near 1.
+        let rounding = z.iter().step_by(n + 1).sum::<f64>() * f64::EPSILON;
+        (rounding < 1e-3).then_some(())?;
         let mut inverse = vec![0.0; n * n];
         for (row, &(i, left)) in z.chunks(n.max(1)).zip(&self.order) {
             row.iter().zip(&self.order).for_each(|(entry, &(j, right))| inverse[i * n + j] = left * right * entry);
         }
-        inverse
+        Some(inverse)
     }
 
     /// Replaces a right-hand side by the solution.
@@ -97,5 +101,40 @@ impl Cholesky {
         let factor = llt::SimplicialLltRef::new(&self.pattern, &self.values);
         factor.solve_in_place_with_conj(Conj::No, column, Par::Seq, MemStack::new(&mut []));
         self.scratch.iter().zip(&self.order).for_each(|(y, &(i, factor))| x[i] = factor * y);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Motions;
+    use sumfact_core::Precision;
+
+    /// Factors the Laplacian of a periodic grid, 10 nodes wide, plus `shift` times the identity.
+    fn factor(n: usize, shift: f64) -> Result<Cholesky> {
+        let matrix = Csr::from_rows(n, n, |i, row| {
+            row.add(i, 4.0 + shift);
+            [1, 10, n - 1, n - 10].into_iter().for_each(|step| row.add((i + step) % n, -1.0));
+        });
+        Cholesky::new(&Grid::new(matrix, Precision::Double, Motions { components: 1, points: Vec::new() }))
+    }
+
+    #[test]
+    fn the_inverse_has_the_columns_that_solving_gives_even_if_the_matrix_is_singular() -> Result<()> {
+        for shift in [0.5, 0.0] {
+            let mut factor = factor(70, shift)?;
+            for (j, row) in factor.inverse().expect("it is well conditioned").chunks(70).enumerate() {
+                let mut column: Vec<_> = (0..70).map(|i| f64::from(i == j)).collect();
+                factor.solve(&mut column);
+                assert!(row.iter().zip(column).all(|(a, b)| (a - b).abs() < 1e-12), "column {j}");
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn there_is_no_inverse_where_rounding_would_spoil_it() -> Result<()> {
+        assert!(factor(500, 1e-9)?.inverse().is_some() && factor(500, 3e-13)?.inverse().is_none());
+        Ok(())
     }
 }

@@ -344,7 +344,7 @@ impl Queue {
     /// Runs `work`, whose launches go as a graph where the driver has them and the same launches have come before.
     ///
     /// They may reach the stream only as this returns, so `work` must put nothing there other than through the queue.
-    pub fn as_graph(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn as_graph<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         if !self.driver.hold_launches() {
             return work();
         }

@@ -1,15 +1,17 @@
 //! Vector updates and dot products, fused into one pass on any device.
 
+use crate::backend::Backend;
 use crate::device::Traced;
 use crate::operator::Product;
 use crate::ranks::Reduce;
+use crate::storage::Storage;
 use crate::view::{AnyVector, Extent};
 use crate::{Device, Vector};
 use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::task::{Call, Kept, Map, Source, Target};
+use sumfact_core::task::{Accum, Call, Kept, Map, Source, Target};
 use sumfact_core::{Precision, Result, Scalar};
 
 /// An entrywise function from (reads, old values of the writes, scalars) to (new values, summands).
@@ -82,6 +84,31 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         self.call(Some(product), reads, writes, scalars, None)
     }
 
+    /// Runs the pass, after a product if there is one, without waiting for it. Its sums go to `sums` from place `first`
+    /// on. If a `quotient` names two earlier sums there, it stands for the first scalar.
+    pub fn run_keeping<const N: usize>(
+        &self,
+        product: Option<Product<'_, T>>,
+        reads: [&dyn AnyVector; R],
+        writes: [&mut Vector<T>; W],
+        (mut scalars, quotient): ([f64; P], Option<[usize; 2]>),
+        (sums, first): (&mut Sums<N>, usize),
+    ) -> Result<()> {
+        match sums {
+            Sums::Host(numbers) => {
+                if let (Some(scalar), Some([dividend, divisor])) = (scalars.first_mut(), quotient) {
+                    *scalar = numbers[dividend] / numbers[divisor];
+                }
+                numbers[first..][..S].copy_from_slice(&self.call(product, reads, writes, scalars, None)?);
+            }
+            Sums::Device(storage) => {
+                storage.target(Accum::Add)?;
+                self.call(product, reads, writes, scalars, Some(Kept { buffer: storage.source()?, first, quotient }))?;
+            }
+        }
+        Ok(())
+    }
+
     fn call(
         &self,
         product: Option<Product<'_, T>>,
@@ -115,5 +142,32 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
             ..Call::new(&sources, &mut targets)
         })?;
         halo.map_or(Ok(sums), |halo| halo.ranks.reduce(sums, Reduce::Sum))
+    }
+}
+
+/// `N` sums that updates [leave](Update::run_keeping) for one another, and that the host fetches together.
+pub(crate) enum Sums<const N: usize> {
+    /// On the CPU, and where each must be summed over the ranks.
+    Host([f64; N]),
+    Device(Box<Storage>),
+}
+
+impl<const N: usize> Sums<N> {
+    /// Makes zeros, for sums over vectors of this kind.
+    pub fn new(vectors: Extent<'_>) -> Self {
+        let device = vectors.device;
+        if device.engine().gpu().is_none() || vectors.halo().is_some() {
+            return Self::Host([0.0; N]);
+        }
+        let widest = if device.info().f64 { Precision::Double } else { Precision::Single };
+        Self::Device(Storage::new(device, widest, N).into())
+    }
+
+    /// Waits for the sums, and returns them.
+    pub fn read(&self) -> Result<[f64; N]> {
+        match self {
+            Self::Host(numbers) => Ok(*numbers),
+            Self::Device(storage) => storage.doubles().map(|numbers| std::array::from_fn(|k| numbers[k])),
+        }
     }
 }

@@ -19,6 +19,11 @@ impl Fusion {
         Ok(Self { transposed, prepared: prepare(operator, transposed, &[])? })
     }
 
+    /// Makes the fusion for products with zeros in the `cleared` places, if the device has one.
+    pub fn clearing<T: Scalar>(operator: &Operator<T>, cleared: &[u32]) -> Result<Option<Self>> {
+        Ok(prepare(operator, false, cleared)?.map(|prepared| Self { transposed: false, prepared: Some(prepared) }))
+    }
+
     /// Describes the product with `x` of the operator that the fusion was made for.
     pub fn product<'a, T: Scalar>(&'a mut self, operator: &'a Operator<T>, x: &'a Vector<T>) -> Product<'a, T> {
         Product { fusion: self, operator, x }

@@ -128,7 +128,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         let dirichlet = dirichlet.or_else(|| Dirichlet::of_pins(&form?.0.trial));
         let fixed = dirichlet.as_ref().map(|held| Fixed::new::<T>(held.last().device(), held.dofs.clone()));
         let mut solver = Solver {
-            system: System { a, inverse, fixed: fixed.transpose()?.unwrap_or_default() },
+            system: System { a, inverse, fixed: fixed.transpose()?.unwrap_or_default(), fusion: None },
             dirichlet,
             approximation,
             asked: preconditioner,

@@ -10,19 +10,19 @@ mod direct;
 mod level;
 mod problem;
 
+pub(super) use cycle::Multigrid;
 pub(super) use problem::Problem;
 
-use super::map::Boxed;
 use crate::update::Update;
 use crate::{Family, Operator, Space, Vector};
-use cycle::{BoxedCycle, Multigrid, convert};
+use cycle::{BoxedCycle, convert};
 use level::Level;
 use sumfact_core::{Precision, Result, Scalar, ensure};
 
 /// Returns one cycle, which is symmetric and positive definite. Above order 1, `scales` gets the inverse of the
 /// diagonal that the finest smoother uses.
-pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<Boxed<'static, T>> {
-    Ok(Box::new(Multigrid { device: problem.finest.device().clone(), cycle: cheapest(problem, scales)? }))
+pub(super) fn build<T: Scalar>(problem: &Problem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<Multigrid<T>> {
+    cheapest(problem, scales).map(Multigrid)
 }
 
 /// Returns the cycle in the lowest precision that suits the problem.

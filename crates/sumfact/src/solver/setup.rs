@@ -142,6 +142,7 @@ impl<T: Scalar> Solver<'_, T> {
             && watch.ranks.any(a.assembly() == Assembly::Element)?
         {
             self.system.a = Box::new(Arc::new(form.clone().assembly(Assembly::None).build()?));
+            self.system.fusion = None;
         }
         self.fix_gauge()?;
         watch.seen = self.changes();
@@ -187,10 +188,14 @@ impl<T: Scalar> Solver<'_, T> {
             (_, None) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
             _ => {
                 let mut scales = None;
+                // A GPU then compiles the operator together with the levels.
+                self.system.a.operator().inspect(|a| a.expect(false));
                 let problem = self.problem().filter(|_| self.wants_multigrid());
                 match problem.map(|problem| (multigrid::build(&problem, &mut scales), problem)) {
                     Some((Ok(cycle), _)) => {
-                        (self.preconditioner, self.system.inverse) = (Preconditioner::Multigrid, Inverse::Map(cycle));
+                        (self.preconditioner, self.system.inverse) =
+                            (Preconditioner::Multigrid, Inverse::Multigrid(cycle));
+                        self.system.fuse(self.dirichlet.as_ref().map_or(&[], |dirichlet| &dirichlet.dofs));
                         self.scales = scales;
                     }
                     Some((Err(error), problem)) if automatic && problem.can_recover(&error) => {

@@ -1,7 +1,9 @@
 //! What the Krylov methods share: the operator on the free unknowns, its preconditioner, and when to stop.
 
 use super::map::Boxed;
+use super::multigrid::Multigrid;
 use super::{Method, Monitor, Outcome};
+use crate::operator::{Fusion, Product};
 use crate::pass::Job;
 use crate::{Device, Vector};
 use sumfact_core::task::{Accum, Task};
@@ -12,6 +14,7 @@ pub(super) enum Inverse<'a, T: Scalar> {
     Identity,
     /// The entries of a diagonal matrix, which CG applies within its other passes.
     Diagonal(Box<Vector<T>>),
+    Multigrid(Multigrid<T>),
     Map(Boxed<'a, T>),
 }
 
@@ -20,6 +23,8 @@ pub(super) struct System<'a, T: Scalar> {
     pub a: Boxed<'a, T>,
     pub inverse: Inverse<'a, T>,
     pub fixed: Fixed,
+    /// How the device leaves the end of a product with `a` to the next update, where that repays its set-up.
+    pub fusion: Option<Fusion>,
 }
 
 /// Zeroes the fixed unknowns, if there are any.
@@ -37,15 +42,31 @@ impl Fixed {
 }
 
 impl<T: Scalar> System<'_, T> {
+    /// Fuses the products with `a`, which leave zeros at the `fixed` unknowns, where the device can. That takes as long
+    /// as many iterations do, so it is for multigrid, whose own set-up takes longer.
+    pub fn fuse(&mut self, fixed: &[u32]) {
+        // Without room for its indices, the operator finishes its own products.
+        self.fusion = self.a.operator().and_then(|a| Fusion::clearing(a, fixed).ok()?);
+    }
+
     pub fn apply(&mut self, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
         self.a.apply_to(x, y)?;
         self.fixed.clear(y)
+    }
+
+    /// Returns the product with x for an update of y to compute, or else applies the operator at once.
+    pub fn start_applying<'p>(&'p mut self, x: &'p Vector<T>, y: &mut Vector<T>) -> Result<Option<Product<'p, T>>> {
+        if self.fusion.is_none() {
+            self.apply(x, y)?;
+        }
+        Ok(self.fusion.as_mut().zip(self.a.operator()).map(|(fusion, a)| fusion.product(a, x)))
     }
 
     pub fn precondition(&mut self, r: &Vector<T>, z: &mut Vector<T>) -> Result<()> {
         match &mut self.inverse {
             Inverse::Identity => z.assign(r),
             Inverse::Diagonal(diagonal) => z.assign(r).and_then(|()| z.multiply(diagonal)),
+            Inverse::Multigrid(multigrid) => multigrid.apply_to(r, z),
             Inverse::Map(map) => map.apply_to(r, z).and_then(|()| self.fixed.clear(z)),
         }
     }

@@ -2,16 +2,26 @@
 
 use crate::backend::Backend;
 use crate::operator::Product;
-use crate::solver::map::LinearMap;
 use crate::view::{AnyVector, Extent};
 use crate::{Device, Vector};
 use std::any::Any;
-use sumfact_core::{Result, Scalar};
+use sumfact_core::{Precision, Result, Scalar};
 
 /// A symmetric approximate inverse B, made of the library's own kernels.
 pub(super) trait Cycle<T: Scalar>: Send {
     /// Sets x = B b.
     fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()>;
+
+    /// Returns the precision that B b is computed in.
+    fn precision(&self) -> Precision {
+        T::PRECISION
+    }
+
+    /// Returns B b in that precision, in `room` or in a vector of the cycle's own.
+    fn unconverted<'a>(&'a mut self, b: Rhs<'_, T>, room: &'a mut Vector<T>) -> Result<&'a dyn AnyVector> {
+        self.run(b, room)?;
+        Ok(room)
+    }
 }
 
 pub(super) type BoxedCycle<T> = Box<dyn Cycle<T>>;
@@ -45,8 +55,17 @@ struct Converted<S: Scalar> {
 
 impl<S: Scalar, T: Scalar> Cycle<T> for Converted<S> {
     fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()> {
-        self.cycle.run(Rhs::Converted(b.finish()?, &mut self.b), &mut self.x)?;
+        self.unconverted(b, x)?;
         x.assign(&self.x)
+    }
+
+    fn precision(&self) -> Precision {
+        S::PRECISION
+    }
+
+    fn unconverted<'a>(&'a mut self, b: Rhs<'_, T>, _: &'a mut Vector<T>) -> Result<&'a dyn AnyVector> {
+        self.cycle.run(Rhs::Converted(b.finish()?, &mut self.b), &mut self.x)?;
+        Ok(&self.x)
     }
 }
 
@@ -61,19 +80,27 @@ pub(super) fn convert<S: Scalar, T: Scalar>(cycle: BoxedCycle<S>, extent: Extent
     }
 }
 
-/// The whole cycle as a preconditioner. It launches the same kernels every time, so a driver can replay it as a graph.
-pub(super) struct Multigrid<T: Scalar> {
-    pub device: Device,
-    pub cycle: BoxedCycle<T>,
+/// The whole cycle as a preconditioner. Its results are zero at the fixed unknowns. It launches the same kernels every
+/// time, so a driver can replay it as a graph.
+pub(in crate::solver) struct Multigrid<T: Scalar>(pub(super) BoxedCycle<T>);
+
+impl<T: Scalar> Multigrid<T> {
+    /// Returns the precision of what [`apply`](Self::apply) gives.
+    pub fn precision(&self) -> Precision {
+        self.0.precision()
+    }
+
+    /// Returns B b, in `room` unless it has another precision.
+    pub fn apply<'a>(&'a mut self, b: &Vector<T>, room: &'a mut Vector<T>) -> Result<&'a dyn AnyVector> {
+        as_graph(b.device(), || self.0.unconverted(Rhs::Ready(b), room))
+    }
+
+    /// Sets x = B b.
+    pub fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
+        as_graph(b.device(), || self.0.run(Rhs::Ready(b), x))
+    }
 }
 
-impl<T: Scalar> LinearMap<T> for Multigrid<T> {
-    fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
-        let mut run = || self.cycle.run(Rhs::Ready(b), x);
-        if let Some(queue) = self.device.engine().queue() { queue.as_graph(run) } else { run() }
-    }
-
-    fn is_symmetric(&self) -> bool {
-        true
-    }
+fn as_graph<R>(device: &Device, work: impl FnOnce() -> Result<R>) -> Result<R> {
+    if let Some(queue) = device.engine().queue() { queue.as_graph(work) } else { work() }
 }

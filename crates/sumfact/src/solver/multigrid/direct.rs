@@ -8,17 +8,20 @@ use sumfact_core::task::{Accum, Call, Kernel};
 use sumfact_core::{Result, Scalar};
 
 /// Returns the solve for vectors that are on `device`. A GPU multiplies by the inverse, so that a cycle never waits
-/// for the host, unless it has no `f64`: the inverse is too ill-conditioned to be rounded.
+/// for the host, provided that it has `f64` and that this is precise enough.
 pub(super) fn on_device<T: Scalar>(device: &Device, grid: &Grid) -> Result<BoxedCycle<T>> {
-    let Some(gpu) = device.engine().gpu().filter(|_| device.info().f64) else { return on_host(grid) };
-    let inverse = gpu.square(&Cholesky::new(grid)?.inverse(), T::PRECISION)?;
+    let (factored, gpu) = (Factored::new(grid)?, device.engine().gpu().filter(|_| device.info().f64));
+    let Some((gpu, entries)) = gpu.and_then(|gpu| Some((gpu, factored.factor.inverse()?))) else {
+        return Ok(Box::new(factored));
+    };
+    let inverse = gpu.square(&entries, T::PRECISION)?;
     inverse.expect();
     Ok(Box::new(Inverted(inverse)))
 }
 
 /// Returns the solve for vectors that are on the host.
 pub(super) fn on_host<T: Scalar>(grid: &Grid) -> Result<BoxedCycle<T>> {
-    Ok(Box::new(Factored { factor: Cholesky::new(grid)?, numbers: vec![0.0; grid.matrix.rows()] }))
+    Ok(Box::new(Factored::new(grid)?))
 }
 
 struct Inverted(Box<dyn Kernel>);
@@ -32,6 +35,12 @@ impl<T: Scalar> Cycle<T> for Inverted {
 struct Factored {
     factor: Cholesky,
     numbers: Vec<f64>,
+}
+
+impl Factored {
+    fn new(grid: &Grid) -> Result<Self> {
+        Ok(Self { factor: Cholesky::new(grid)?, numbers: vec![0.0; grid.matrix.rows()] })
+    }
 }
 
 impl<T: Scalar> Cycle<T> for Factored {
