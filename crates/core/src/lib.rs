@@ -9,9 +9,11 @@ pub mod line;
 mod matrix;
 mod restriction;
 mod scalar;
+mod sharing;
 pub mod task;
 
 pub use error::{Error, ErrorKind, Result};
 pub use matrix::{Matrix, Parity};
 pub use restriction::{Entry, Restriction};
 pub use scalar::{Precision, Real, Scalar};
+pub use sharing::Sharing;

@@ -12,4 +12,3 @@ mod sharing;
 
 pub use constraints::Constraints;
 pub use numbering::Numbering;
-pub use sharing::Sharing;

@@ -1,12 +1,13 @@
 //! The global numbers of a space's unknowns.
 
+use crate::Constraints;
 use crate::layout::{Block, Unknown};
-use crate::{Constraints, Sharing};
+use crate::sharing::place_shared;
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::element::{Element, Family};
 use sumfact_core::line::MAX_POINTS;
-use sumfact_core::{Entry, Restriction, Result, bail, ensure};
+use sumfact_core::{Entry, Restriction, Result, Sharing, bail, ensure};
 use sumfact_mesh::{Face, Mesh};
 
 /// The most components of a space. Setting an operator up takes time in proportion to their square.
@@ -36,7 +37,7 @@ impl Numbering {
         let mut entries = Vec::with_capacity(mesh.cells() * per_cell);
         // Where each entity's unknowns end, or 0 before it is touched: pages of entities without any stay unmapped.
         let (mut ends, mut next) = (vec![0u32; mesh.entity_counts().iter().sum()], 0);
-        let sharing = Sharing::new(mesh.seam(), &blocks, len, &mut ends);
+        let sharing = place_shared(mesh.seam(), &blocks, len, &mut ends);
         let mut row = vec![Entry::ABSENT; per_cell];
         let has_mirrored_normals = element.family == Family::Hdiv && mesh.is_mirrored();
         for cell in 0..mesh.cells() {

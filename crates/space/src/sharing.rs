@@ -2,39 +2,24 @@
 
 use crate::layout::Block;
 use std::collections::BTreeMap;
+use sumfact_core::Sharing;
 use sumfact_mesh::{Seam, Shared};
 
-/// How a rank's unknowns are laid out: those that it alone has, then the shared ones that it owns, then the ghosts,
-/// which a lower rank owns. All ranks see a shared unknown with the same sign.
-#[derive(Clone, Debug, Default)]
-pub struct Sharing {
-    /// The number of unknowns that no other rank has.
-    pub private: usize,
-    /// The number of unknowns before the ghosts.
-    pub owned: usize,
-    /// The number of all unknowns.
-    pub len: usize,
-    /// For each rank with unknowns in common, where those are after the private ones, in the order that it uses too.
-    pub neighbours: BTreeMap<usize, Vec<u32>>,
-}
-
-impl Sharing {
-    /// Places the shared ones among `len` unknowns, and notes in `ends` where those of each shared entity end.
-    pub(crate) fn new(seam: &Seam, blocks: &[Block], len: usize, ends: &mut [u32]) -> Self {
-        let sizes = [0, 1, 2].map(|d| blocks.iter().find(|block| block.part.axes().len() == d).map_or(0, Block::len));
-        let size = |run: &[Shared]| sizes[run[0].dimension];
-        let runs = || seam.shared.chunk_by(|a, b| a.entity == b.entity).filter(|run| size(run) > 0);
-        let is_ghost = |run: &[Shared]| run[0].rank < seam.rank;
-        let private = len - runs().map(size).sum::<usize>();
-        let owned = len - runs().filter(|run| is_ghost(run)).map(size).sum::<usize>();
-        let (mut next, mut neighbours) = ([private, owned], BTreeMap::<_, Vec<_>>::new());
-        for run in runs() {
-            let end = &mut next[usize::from(is_ghost(run))];
-            let places = (*end - private) as u32..(*end - private + size(run)) as u32;
-            run.iter().for_each(|other| neighbours.entry(other.rank as usize).or_default().extend(places.clone()));
-            *end += size(run);
-            ends[run[0].entity as usize] = *end as u32;
-        }
-        Self { private, owned, len, neighbours }
+/// Places the shared ones among `len` unknowns, and notes in `ends` where those of each shared entity end.
+pub(crate) fn place_shared(seam: &Seam, blocks: &[Block], len: usize, ends: &mut [u32]) -> Sharing {
+    let sizes = [0, 1, 2].map(|d| blocks.iter().find(|block| block.part.axes().len() == d).map_or(0, Block::len));
+    let size = |run: &[Shared]| sizes[run[0].dimension];
+    let runs = || seam.shared.chunk_by(|a, b| a.entity == b.entity).filter(|run| size(run) > 0);
+    let is_ghost = |run: &[Shared]| run[0].rank < seam.rank;
+    let private = len - runs().map(size).sum::<usize>();
+    let owned = len - runs().filter(|run| is_ghost(run)).map(size).sum::<usize>();
+    let (mut next, mut neighbours) = ([private, owned], BTreeMap::<_, Vec<_>>::new());
+    for run in runs() {
+        let end = &mut next[usize::from(is_ghost(run))];
+        let places = (*end - private) as u32..(*end - private + size(run)) as u32;
+        run.iter().for_each(|other| neighbours.entry(other.rank as usize).or_default().extend(places.clone()));
+        *end += size(run);
+        ends[run[0].entity as usize] = *end as u32;
     }
+    Sharing { private, owned, len, neighbours }
 }

@@ -7,11 +7,11 @@ mod spread;
 pub(crate) use spread::Spread;
 
 use crate::custom::Formula;
-use crate::storage::Storage;
 use crate::{Field, Mesh, Parameter, Point, Quadrature, Space, Tensor, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, parse, reaches};
 use sumfact_core::{Error, Result, Scalar, ensure};
+use sumfact_runtime::Storage;
 
 /// A scalar, vector or matrix function of position, which may differ from region to region.
 ///

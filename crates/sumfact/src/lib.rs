@@ -36,31 +36,22 @@
 
 #![warn(missing_debug_implementations)]
 
-mod backend;
 mod coefficient;
 mod custom;
-mod device;
 mod file;
 #[doc(hidden)]
 pub mod internal;
-mod interop;
 mod market;
 mod mesh;
 mod operator;
 mod pass;
-mod ranks;
 mod solver;
 mod space;
-mod storage;
 mod term;
-mod update;
-mod vector;
-mod view;
 mod vtu;
 
 pub use coefficient::Coefficient;
 pub use custom::{Field, Flux, Nonlinear, Point, Sample, Tensor};
-pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};
 pub use mesh::{Group, Mesh, MeshBuilder, MeshOptions};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
 #[cfg(feature = "mpi")]
@@ -73,7 +64,7 @@ pub use sumfact_core::element::Family;
 pub use sumfact_core::expr::Expr;
 pub use sumfact_core::{Error, ErrorKind, Result, Scalar};
 pub use sumfact_mesh::Bodies;
+pub use sumfact_runtime::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};
+pub use sumfact_runtime::{Vector, View, ViewMut};
 pub use term::Term;
-pub use vector::Vector;
-pub use view::{View, ViewMut};
 pub use vtu::Vtu;

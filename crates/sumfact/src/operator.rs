@@ -17,13 +17,12 @@ pub(crate) use materials::{Materials, Survey};
 pub use sparse::SparseMatrix;
 
 use crate::pass::{Job, Pass, Port};
-use crate::space::Signature;
-use crate::view::Extent;
 use crate::{Device, Space, Term, Vector, View, ViewMut};
 use bilinear::Site;
 use sumfact_core::expr::Expr;
 use sumfact_core::task::{Accum, Choice, Target};
 use sumfact_core::{Result, Scalar, ensure, error};
+use sumfact_runtime::{SpaceId, VectorLayout};
 
 /// A linear map A between vectors on one device: a bilinear form, a building block or a discrete derivative.
 ///
@@ -46,7 +45,7 @@ use sumfact_core::{Result, Scalar, ensure, error};
 pub struct Operator<T: Scalar = f64> {
     device: Device,
     /// The length and space of the input, then of the output.
-    ends: [(usize, Option<Signature>); 2],
+    ends: [(usize, Option<SpaceId>); 2],
     /// The passes whose results add up: one over the cells, and one for each Robin term.
     parts: Vec<Part>,
     /// The pass over the cells that are left for the time of the exchange between ranks.
@@ -213,13 +212,13 @@ impl<T: Scalar> Operator<T> {
         let sites = self.origin.as_ref().map_or(&[][..], |origin| &origin.1);
         let over_cells = sites.len() == 1 && sites[0].faces.is_none();
         ensure!(over_cells, Argument, "only a form over the cells has element matrices; leave Robin terms out");
-        let wanted = Extent { device: &self.device, len: sites[0].matrices_len(), space: None };
+        let wanted = VectorLayout { device: &self.device, len: sites[0].matrices_len(), space: None };
         matrices.lend(wanted, accum, |target| sites[0].matrices(target, accum))
     }
 
     /// Describes the input (0) or the output (1).
-    pub(crate) fn end(&self, which: usize) -> Extent<'_> {
-        Extent { device: &self.device, len: self.ends[which].0, space: self.ends[which].1.as_ref() }
+    pub(crate) fn end(&self, which: usize) -> VectorLayout<'_> {
+        VectorLayout { device: &self.device, len: self.ends[which].0, space: self.ends[which].1.as_ref() }
     }
 
     /// Announces that A, or Aᵀ, will be applied soon, so that a GPU compiles its kernels side by side with others.

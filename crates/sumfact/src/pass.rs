@@ -19,14 +19,13 @@ pub(crate) use live::{Bound, Given};
 pub(crate) use remote::Remoteness;
 
 use crate::Vector;
-use crate::backend::Backend;
-use crate::storage::Storage;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, reaches};
 use sumfact_core::form::{Form, Layout, Ruler, Shape, volume};
 use sumfact_core::line::Line;
 use sumfact_core::task::Accum;
 use sumfact_core::{Matrix, Precision, Result};
+use sumfact_runtime::{Backend, Storage};
 
 /// What is known at the points of some cells.
 pub(crate) struct Pass<'g> {

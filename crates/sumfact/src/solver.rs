@@ -23,7 +23,6 @@ pub use newton::{Newton, NewtonReport};
 pub use report::{Method, Outcome, Report};
 
 use crate::operator::Materials;
-use crate::view::{AnyVector, Extent};
 use crate::{Dirichlet, Operator, Vector, View, ViewMut};
 use conditioning::Conditioning;
 use floating::Floating;
@@ -32,6 +31,7 @@ use refine::Goal;
 use setup::Watch;
 use std::ops::ControlFlow;
 use sumfact_core::{Result, Scalar, ensure};
+use sumfact_runtime::{AnyVector, VectorLayout};
 use system::System;
 
 type Monitor<'a> = Box<dyn FnMut(usize, f64) -> ControlFlow<()> + Send + 'a>;
@@ -124,7 +124,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
     pub fn attempt<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<Report> {
         let (b, u) = (b.into(), u.into());
         let model = self.system.a.operator().map_or_else(|| self.model(&b, &u), |a| Ok(a.end(0).zeros()))?;
-        let extent = model.extent();
+        let extent = model.layout();
         let wanted = [(extent, "the right-hand side"), (extent, "the solution")];
         b.with_output(u, wanted, |b, u| self.run(extent, b, u))
     }
@@ -138,7 +138,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
         Ok(model.unwrap_or(&own).zeros_like())
     }
 
-    fn run(&mut self, extent: Extent<'_>, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
+    fn run(&mut self, extent: VectorLayout<'_>, b: &Vector<T>, u: &mut Vector<T>) -> Result<Report> {
         ensure_divided(extent, [b, u])?;
         self.dirichlet.as_mut().map(Dirichlet::values).transpose()?;
         self.follow()?;
@@ -161,7 +161,7 @@ fn ensure_tolerance(tolerance: f64) -> Result<()> {
 const NEEDS_SPACE: &str = "a solver on several ranks needs vectors of its space; start from `Space::zeros`";
 
 /// Checks that the vectors of a problem on a divided mesh know that they are divided, which their norms depend on.
-fn ensure_divided<T: Scalar>(problem: Extent<'_>, vectors: [&Vector<T>; 2]) -> Result<()> {
+fn ensure_divided<T: Scalar>(problem: VectorLayout<'_>, vectors: [&Vector<T>; 2]) -> Result<()> {
     let known = problem.halo().is_none() || vectors.iter().all(|vector| vector.space.is_some());
     ensure!(known, Argument, "{NEEDS_SPACE}");
     Ok(())

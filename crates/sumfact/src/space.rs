@@ -15,8 +15,6 @@ pub(crate) use periodic::Image;
 pub use tracked::Tracked;
 
 use crate::pass::{ConstraintMap, Domain, Jet, Pass};
-use crate::ranks::Halo;
-use crate::view::Extent;
 use crate::{Device, Family, Mesh, Vector};
 use std::collections::BTreeSet;
 use std::fmt;
@@ -25,8 +23,9 @@ use std::sync::{Arc, Mutex};
 use sumfact_core::element::Element;
 use sumfact_core::form::{Layout, Prepared};
 use sumfact_core::line::{Line, MAX_POINTS};
-use sumfact_core::{Restriction, Result, Scalar, ensure};
-use sumfact_space::{Numbering, Sharing};
+use sumfact_core::{Restriction, Result, Scalar, Sharing, ensure};
+use sumfact_runtime::{Halo, SpaceId, VectorLayout};
+use sumfact_space::Numbering;
 
 /// A tensor-product rule, by its number of points along each direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,40 +74,13 @@ pub struct Space<T: Scalar = f64> {
     pub(crate) domain: Arc<Domain>,
     pub(crate) restriction: Prepared,
     pub(crate) constraint_map: ConstraintMap,
-    signature: Signature,
+    signature: SpaceId,
+    /// The first component of each vector, if the mesh turns them.
+    vectors: Arc<[usize]>,
     global_dofs: usize,
     /// The boundaries that Neumann loads have named.
     loaded: Arc<Mutex<BTreeSet<String>>>,
     scalar: PhantomData<T>,
-}
-
-/// What makes two spaces the same, and how their vectors are divided among the ranks.
-#[derive(Clone)]
-pub(crate) struct Signature {
-    mesh: u64,
-    /// The element, unless the numbers are at the quadrature points.
-    element: Option<Element>,
-    /// The first component of each vector, if the mesh turns them.
-    vectors: Arc<[usize]>,
-    pub halo: Arc<Halo>,
-}
-
-impl PartialEq for Signature {
-    fn eq(&self, other: &Self) -> bool {
-        (self.mesh, self.element, &self.vectors) == (other.mesh, other.element, &other.vectors)
-    }
-}
-
-impl fmt::Display for Signature {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.element {
-            Some(Element { family, order, components, .. }) => {
-                write!(f, "{family} of order {order} with {components} component(s) on mesh #{}", self.mesh)?;
-                if self.vectors.is_empty() { Ok(()) } else { write!(f, ", with vectors from {:?}", self.vectors) }
-            }
-            None => write!(f, "the quadrature points of mesh #{}", self.mesh),
-        }
-    }
 }
 
 /// A [`Space`] in the making.
@@ -202,7 +174,10 @@ impl<T: Scalar> SpaceBuilder<T> {
         let halo = Halo { ranks, sharing };
         numbering.choose_owners(|stored, elsewhere| halo.mark_elsewhere(stored, elsewhere))?;
         vectors.retain(|_| numbering.constraints().is_some());
-        let signature = Signature { mesh: mesh.id, element: Some(element), vectors: vectors.into(), halo: halo.into() };
+        let turned = if vectors.is_empty() { String::new() } else { format!(", with vectors from {vectors:?}") };
+        let name =
+            format!("{family} of order {order} with {} component(s) on mesh #{}{turned}", element.components, mesh.id);
+        let signature = SpaceId { name: name.into(), halo: halo.into() };
         let numbering = numbering.into();
         Ok(Space {
             mesh,
@@ -212,6 +187,7 @@ impl<T: Scalar> SpaceBuilder<T> {
             restriction,
             constraint_map,
             signature,
+            vectors: vectors.into(),
             global_dofs,
             loaded: Arc::default(),
             scalar: PhantomData,
@@ -311,14 +287,14 @@ impl<T: Scalar> Space<T> {
 
     /// Returns the zero function. Its memory is taken on first use.
     pub fn zeros(&self) -> Vector<T> {
-        self.extent().zeros()
+        self.vector_layout().zeros()
     }
 
     pub(crate) fn element(&self) -> Element {
         self.numbering.element()
     }
 
-    pub(crate) fn signature(&self) -> Signature {
+    pub(crate) fn signature(&self) -> SpaceId {
         self.signature.clone()
     }
 
@@ -327,19 +303,17 @@ impl<T: Scalar> Space<T> {
     }
 
     /// Returns the signature of `len` numbers at the points, which they need only if their sums go over several ranks.
-    pub(crate) fn point_signature(&self, len: usize) -> Option<Signature> {
+    pub(crate) fn point_signature(&self, len: usize) -> Option<SpaceId> {
         let (ranks, sharing) =
             (self.halo().ranks.clone(), Sharing { private: len, owned: len, len, ..Sharing::default() });
-        (!ranks.is_alone()).then(|| Signature {
-            mesh: self.mesh.id,
-            element: None,
-            vectors: Arc::default(),
+        (!ranks.is_alone()).then(|| SpaceId {
+            name: format!("the quadrature points of mesh #{}", self.mesh.id).into(),
             halo: Halo { ranks, sharing }.into(),
         })
     }
 
-    pub(crate) fn extent(&self) -> Extent<'_> {
-        Extent { device: self.device(), len: self.dofs(), space: Some(&self.signature) }
+    pub(crate) fn vector_layout(&self) -> VectorLayout<'_> {
+        VectorLayout { device: self.device(), len: self.dofs(), space: Some(&self.signature) }
     }
 
     /// Returns a function of this space at the points of a pass over its cells.
@@ -349,7 +323,7 @@ impl<T: Scalar> Space<T> {
 
     /// Returns the first component of each vector that the mesh turns.
     pub(crate) fn vectors(&self) -> impl Iterator<Item = usize> {
-        self.signature.vectors.iter().copied()
+        self.vectors.iter().copied()
     }
 
     /// Puts another restriction on the device. One that is longer than a vector points to the rows of the constraints.
@@ -368,6 +342,6 @@ impl<T: Scalar> Space<T> {
 
 impl<T: Scalar> fmt::Debug for Space<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Space({}, {} unknowns on {})", self.signature(), self.dofs(), self.device())
+        write!(f, "Space({}, {} unknowns on {})", self.signature.name, self.dofs(), self.device())
     }
 }

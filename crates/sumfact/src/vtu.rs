@@ -5,12 +5,12 @@ pub(crate) mod pieces;
 mod xml;
 
 use crate::pass::{Domain, Pass};
-use crate::view::AnyVector;
 use crate::{Device, Space, Vector, file};
 use std::io::{self, Write};
 use std::path::Path;
 use sumfact_core::expr::Graph;
 use sumfact_core::{Precision, Result, Scalar, budget, ensure, error};
+use sumfact_runtime::AnyVector;
 use xml::Array;
 
 /// Functions on one mesh, to be written as a `.vtu` file of VTK's high-order Lagrange cells.
@@ -46,7 +46,7 @@ impl<'a, T: Scalar> Vtu<'a, T> {
     /// # Errors
     /// If `u` is of another space, the name is blank or taken, or the earlier fields are on another mesh.
     pub fn field(mut self, name: &str, space: &'a Space<T>, u: &'a Vector<T>) -> Result<Self> {
-        space.extent().admit(u.extent(), "the field")?;
+        space.vector_layout().admit(u.layout(), "the field")?;
         let escaped = xml::escape(name);
         let is_new = !name.trim().is_empty() && self.fields.iter().all(|field| field.0 != escaped);
         ensure!(is_new, Argument, "the field name {name:?} is blank or taken; give each field a name of its own");

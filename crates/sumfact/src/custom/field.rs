@@ -2,9 +2,6 @@
 
 use super::Outline;
 use crate::pass::{ConstraintMap, Given, Jet, Pass};
-use crate::storage::Storage;
-use crate::update::Update;
-use crate::view::{AnyVector, Extent};
 use crate::{Family, Mesh, Space, Vector, View};
 use std::sync::Arc;
 use sumfact_core::expr::Expr;
@@ -12,6 +9,7 @@ use sumfact_core::form::{Layout, Prepared};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_mesh::Face;
+use sumfact_runtime::Update;
 use sumfact_space::Numbering;
 
 /// A function of a space, such as a temperature, that formulas read through [`Point::field`](crate::Point::field).
@@ -74,7 +72,7 @@ impl<T: Scalar> Field<T> {
                 next.assign(u).map(|()| next.storage)
             })
         };
-        u.into().with(self.space.extent(), "the vector", copy).map_err(|error| error.context(&self.function))
+        u.into().with(self.space.vector_layout(), "the vector", copy).map_err(|error| error.context(&self.function))
     }
 }
 
@@ -87,16 +85,6 @@ impl<T: Scalar> std::fmt::Debug for Field<T> {
 impl std::fmt::Display for Function {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "field `{}`", self.name)
-    }
-}
-
-impl AnyVector for Storage {
-    fn storage(&self) -> &Storage {
-        self
-    }
-
-    fn extent(&self) -> Extent<'_> {
-        Extent { device: &self.device, len: self.len, space: None }
     }
 }
 

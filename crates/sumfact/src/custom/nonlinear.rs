@@ -68,7 +68,7 @@ impl<T: Scalar> Nonlinear<T> {
     /// # Errors
     /// If a vector is of another device, space or length.
     pub fn residual<'a>(&self, u: impl Into<View<'a, T>>, r: impl Into<ViewMut<'a, T>>) -> Result<()> {
-        let extent = self.space.extent();
+        let extent = self.space.vector_layout();
         u.into().with_output(r.into(), [(extent, "the input"), (extent, "the output")], |u, r| {
             self.custom.run(Some(u.storage.source()?), r.storage.target(Accum::Replace)?, Accum::Replace)?;
             r.sum_shared()?;

@@ -2,10 +2,10 @@
 
 use super::Mesh;
 use crate::Device;
-use crate::ranks::{Ranks, Reduce};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use sumfact_core::{Result, ensure};
+use sumfact_runtime::{Ranks, Reduce};
 
 /// With fewer cells than this for each rank, a mesh is divided anew after a refinement, so that the parts stay even.
 const FEW: usize = 128;

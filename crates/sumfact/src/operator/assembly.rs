@@ -3,7 +3,6 @@
 use super::Part;
 use super::bilinear::{Integrand, Site};
 use crate::Family;
-use crate::backend::Backend;
 use crate::pass::{Bound, Job, Mapping};
 use crate::term::{Kind, as_scalar};
 use std::sync::Arc;
@@ -13,6 +12,7 @@ use sumfact_core::task::{Dense, Packing, Task};
 use sumfact_core::{Precision, Result, line};
 use sumfact_cpu::MAX_SPECIALIZED;
 use sumfact_driver::Queue;
+use sumfact_runtime::Backend;
 
 /// The most unknowns of a cell that gets an element matrix unasked.
 pub(crate) const SMALL_CELL: usize = 27;

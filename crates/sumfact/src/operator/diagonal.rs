@@ -2,12 +2,12 @@
 
 use super::Operator;
 use super::bilinear::{Integrand, Site};
-use crate::backend::Backend;
 use crate::pass::Job;
 use crate::{Family, Space, Vector};
 use sumfact_core::expr::Graph;
 use sumfact_core::task::Accum;
 use sumfact_core::{Entry, Result, Scalar};
+use sumfact_runtime::Backend;
 
 /// The most entries of element matrices that are held at a time, unless one matrix is larger.
 const MATRIX_ENTRIES: usize = 1 << 22;

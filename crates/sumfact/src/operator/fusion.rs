@@ -2,10 +2,10 @@
 
 use super::Operator;
 use crate::Vector;
-use crate::backend::Backend;
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Accum, Fused};
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::{Backend, PendingProduct};
 
 /// How the products with one operator, or with its transpose, are shared between its kernels and an update.
 pub(crate) struct Fusion {
@@ -44,9 +44,8 @@ pub(crate) struct Product<'a, T: Scalar> {
     x: &'a Vector<T>,
 }
 
-impl<'a, T: Scalar> Product<'a, T> {
-    /// Starts to set y to the product, and returns what the next update of y has to finish, if anything.
-    pub fn start(self, y: &mut Vector<T>) -> Result<Option<Fused<'a>>> {
+impl<T: Scalar> PendingProduct<T> for Product<'_, T> {
+    fn start(&self, y: &mut Vector<T>) -> Result<Option<Fused<'_>>> {
         let Some(prepared) = &self.fusion.prepared else { return self.compute(y).map(|()| None) };
         let (x, mut y) = (self.x.storage.source()?, y.storage.target(Accum::Replace)?);
         for (number, part) in self.operator.parts.iter().enumerate() {
@@ -55,9 +54,11 @@ impl<'a, T: Scalar> Product<'a, T> {
         }
         Ok(Some(Fused::Finish(prepared, x)))
     }
+}
 
+impl<T: Scalar> Product<'_, T> {
     /// Sets y to the product, with no places cleared.
-    pub fn compute(self, y: &mut Vector<T>) -> Result<()> {
+    pub fn compute(&self, y: &mut Vector<T>) -> Result<()> {
         self.operator.run(self.fusion.transposed, self.x.into(), y.into(), Accum::Replace)
     }
 }

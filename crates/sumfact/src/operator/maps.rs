@@ -2,12 +2,12 @@
 
 use super::{Assembly, Operator, Part};
 use crate::pass::{Geometry, Jet, Pass, Port};
-use crate::space::Signature;
 use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, Scalar, ensure};
+use sumfact_runtime::SpaceId;
 
 impl<T: Scalar> Operator<T> {
     /// Makes the map from a function's unknowns to its values at the quadrature points, ordered as
@@ -142,7 +142,7 @@ impl<T: Scalar> Operator<T> {
         field: &Jet<'g>,
         entries: &[Expr<'g>],
         output: &Port<'g>,
-        end: (usize, Option<Signature>),
+        end: (usize, Option<SpaceId>),
     ) -> Result<Self> {
         let part =
             Part::new(pass, dot(entries, &output.exprs()), [&field.port, output], false, |form| form.fallback = false)?;

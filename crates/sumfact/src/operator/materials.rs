@@ -3,13 +3,12 @@
 use super::Operator;
 use super::bilinear::Site;
 use crate::pass::Job;
-use crate::ranks::{Ranks, Reduce};
 use crate::term::Kind;
-use crate::update::Update;
 use crate::{Space, Vector};
 use sumfact_core::expr::{Expr, Graph};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::{Ranks, Reduce, Update};
 
 /// Means over all cells, where k is the coefficient of the derivatives, c that of the values, and L the mesh's size.
 /// A cell with a zero adds nothing to the mean of a reciprocal.

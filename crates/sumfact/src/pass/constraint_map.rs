@@ -4,14 +4,13 @@
 //! such layout goes to the backend as it is.
 
 use crate::Device;
-use crate::backend::Backend;
-use crate::storage::Storage;
 use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, PoisonError};
 use sumfact_algebra::Csr;
 use sumfact_core::form::{Layout, Prepared};
 use sumfact_core::task::{Accum, Call, Choice, Kernel, Source, Target, Task};
 use sumfact_core::{Precision, Restriction, Result};
+use sumfact_runtime::{Backend, Storage};
 use sumfact_space::{Constraints, Numbering};
 
 /// C on a device. The default is the identity, which costs nothing.

@@ -2,8 +2,6 @@
 
 use super::{ConstraintMap, Geometry, Jet, Port, Remoteness};
 use crate::Device;
-use crate::backend::Backend;
-use crate::storage::Storage;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,6 +11,7 @@ use sumfact_core::form::Layout;
 use sumfact_core::line::Line;
 use sumfact_core::{Precision, Restriction, Result};
 use sumfact_mesh::{Face, Mesh};
+use sumfact_runtime::{Backend, Storage};
 
 /// The simplest kind of map that describes every cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,11 +3,11 @@
 use super::constraint_map::prepare;
 use super::{Bound, Parameter};
 use crate::Device;
-use crate::storage::zero_from;
 use smallvec::SmallVec;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Accum, Call, Fused, Kernel, Source, Target, Task};
 use sumfact_core::{Precision, Result};
+use sumfact_runtime::zero_from;
 
 /// A form that can still be adjusted.
 pub(crate) struct Draft {

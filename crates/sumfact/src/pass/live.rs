@@ -5,11 +5,11 @@
 
 use super::{Domain, Job};
 use crate::Device;
-use crate::storage::Storage;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::task::Accum;
 use sumfact_core::{Precision, Result};
+use sumfact_runtime::Storage;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

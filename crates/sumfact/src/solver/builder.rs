@@ -3,11 +3,11 @@
 use super::map::Boxed;
 use super::system::{Fixed, Inverse, System};
 use super::{LinearMap, Method, Monitor, Solver};
-use crate::view::AnyVector;
 use crate::{Dirichlet, Operator};
 use std::fmt;
 use std::ops::ControlFlow;
 use sumfact_core::{Result, Scalar, bail, ensure};
+use sumfact_runtime::AnyVector;
 
 /// An approximate inverse that speeds a solver up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,7 +114,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let square = operator.end(0).admit(operator.end(1), "").is_ok();
             ensure!(square, NotSquare, "a solver needs the same trial and test space; drop the test space");
             self.a.operator().map(|a| a.end(0).admit(operator.end(0), "the approximation")).transpose()?;
-            let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().extent());
+            let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().layout());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
         let Self { a, approximation, mut dirichlet, preconditioner, custom, tolerance, max_iterations, monitor } = self;

@@ -6,9 +6,8 @@
 use super::Method;
 use super::system::{End, Inverse, Progress, System};
 use crate::Vector;
-use crate::update::{Sums, Update};
-use crate::view::AnyVector;
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::{AnyVector, Sums, Update};
 
 /// The places of p·Ap, r·r, r·z and z·Ap among the sums. Those of one pass are neighbours.
 const CURVATURE: usize = 0;
@@ -25,7 +24,7 @@ pub(super) fn run<T: Scalar>(
     progress: &mut Progress<'_, '_>,
 ) -> Result<End> {
     let [p, q, z, ..] = work else { unreachable!("GMRES needs more vectors") };
-    let (device, sums) = (&r.device().clone(), &mut Sums::<4>::new(r.extent()));
+    let (device, sums) = (&r.device().clone(), &mut Sums::<4>::new(r.layout()));
     // Multigrid's z is read in the precision that it was computed in.
     let own = T::PRECISION;
     let theirs = if let Inverse::Multigrid(multigrid) = &system.inverse { multigrid.precision() } else { own };
@@ -55,7 +54,13 @@ pub(super) fn run<T: Scalar>(
         if let Some(end) = End::unless_positive(rho, Method::Gmres) {
             return Ok(end);
         }
-        dot.run_keeping(system.start_applying(p, q)?, [p], [q], ([], None), (sums, CURVATURE))?;
+        dot.run_keeping(
+            system.start_applying(p, q)?.as_ref().map(|product| product as _),
+            [p],
+            [q],
+            ([], None),
+            (sums, CURVATURE),
+        )?;
         let alpha = ([0.0], Some([rho_at, CURVATURE]));
         match &system.inverse {
             Inverse::Diagonal(d) => descend_scaled.run_keeping(None, [q, &**d], [r], alpha, (sums, SQUARED))?,

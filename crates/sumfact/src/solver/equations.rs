@@ -2,10 +2,10 @@
 //!
 //! A Krylov method would leave those unknowns at their guess, and converge.
 
-use crate::ranks::Reduce;
 use crate::term::Kind;
 use crate::{Dirichlet, Operator, OperatorBuilder, Solver, Space, Vector};
 use sumfact_core::{Result, Scalar, bail};
+use sumfact_runtime::Reduce;
 
 impl<T: Scalar> Solver<'_, T> {
     /// Checks the operator, unless every cell has a stiffness or a mass, or the cells that do are as many as before.

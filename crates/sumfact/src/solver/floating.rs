@@ -5,13 +5,13 @@
 
 mod parts;
 
-use crate::ranks::Reduce;
 use crate::space::Image;
 use crate::term::Kind;
 use crate::{Family, Operator, Space, Vector};
 use parts::Parts;
 use sumfact_algebra::Motions;
 use sumfact_core::{Result, Scalar, ensure};
+use sumfact_runtime::Reduce;
 
 /// An imbalance up to this share of the load is put down to quadrature and to the mesh's approximation of the domain.
 pub(super) const TOLERATED: f64 = 0.01;

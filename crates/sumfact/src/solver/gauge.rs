@@ -14,11 +14,11 @@ use super::refine::Goal;
 use super::system::Fixed;
 use crate::operator::{Materials, Survey};
 use crate::term::Kind;
-use crate::update::Update;
 use crate::{Assembly, Coefficient, Dirichlet, Operator, Point, Space, Term, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::Expr;
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::Update;
 
 /// The projection onto the null space of the derivative, orthogonal under the mass.
 pub(super) struct Gauge<T: Scalar> {

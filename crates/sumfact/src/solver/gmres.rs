@@ -3,8 +3,8 @@
 use super::Outcome;
 use super::system::{End, Progress, System};
 use crate::Vector;
-use crate::update::Update;
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::Update;
 
 /// The iterations between restarts.
 const RESTART: usize = 50;

@@ -1,9 +1,9 @@
 //! What a solver needs of an operator or a preconditioner.
 
-use crate::view::AnyVector;
 use crate::{Operator, Vector};
 use std::sync::Arc;
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::AnyVector;
 
 /// A square linear map of your own, as the operator or the preconditioner of a [`Solver`](crate::Solver).
 ///
@@ -84,7 +84,7 @@ pub(super) type Boxed<'a, T> = Box<dyn LinearMap<T> + Send + 'a>;
 
 /// Fills a vector with numbers between −1 and 1 that look random, and are the same every time.
 pub(super) fn noise<T: Scalar>(x: &mut Vector<T>) -> Result<()> {
-    let mut random = fastrand::Rng::with_seed(1 + x.extent().halo().map_or(0, |halo| halo.ranks.rank as u64));
+    let mut random = fastrand::Rng::with_seed(1 + x.layout().halo().map_or(0, |halo| halo.ranks.rank as u64));
     x.write()?.fill_with(|| T::rounded(f64::from(random.i32(..)) / f64::from(i32::MAX)));
     x.update_ghosts()
 }

@@ -3,9 +3,9 @@
 use super::system::{End, Progress, System};
 use super::{Method, Outcome};
 use crate::Vector;
-use crate::update::Update;
 use std::mem::swap;
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::Update;
 
 /// The method has stagnated if this many iterations lower the residual by less than a part in 10⁴.
 const PATIENCE: usize = 200;

@@ -13,11 +13,11 @@ mod problem;
 pub(super) use cycle::Multigrid;
 pub(super) use problem::Problem;
 
-use crate::update::Update;
 use crate::{Family, Operator, Space, Vector};
 use cycle::{BoxedCycle, convert};
 use level::Level;
 use sumfact_core::{Precision, Result, Scalar, ensure};
+use sumfact_runtime::Update;
 
 /// Returns one cycle, which is symmetric and positive definite. Above order 1, `scales` gets the inverse of the
 /// diagonal that the finest smoother uses.
@@ -31,7 +31,7 @@ fn cheapest<T: Scalar>(problem: &Problem<'_, T>, scales: &mut Option<Vector<T>>)
     let (space, is_double) = (problem.finest, T::PRECISION == Precision::Double);
     if is_double && space.family() == Family::H1 && space.order() > 1 && has_moderate_cells(space)? {
         match problem.space::<f32, T>(space.order(), space).and_then(|top| descend(problem, &top, scales)) {
-            Ok(cycle) => return Ok(convert(cycle, space.extent())),
+            Ok(cycle) => return Ok(convert(cycle, space.vector_layout())),
             // Whatever fails for another reason than the range of `f32` fails again below.
             Err(error) if space.halo().ranks.is_alone() || problem.can_recover(&error) => {}
             Err(error) => return Err(error),

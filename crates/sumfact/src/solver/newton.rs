@@ -5,12 +5,12 @@ use super::floating::TOLERATED;
 use super::refine::Goal;
 use super::system::Fixed;
 use super::{Outcome, Preconditioner, Solver};
-use crate::view::AnyVector;
 use crate::{Dirichlet, Nonlinear, Operator, Vector, View, ViewMut};
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use sumfact_core::{Result, Scalar, ensure};
+use sumfact_runtime::AnyVector;
 
 /// How many times the line search halves a step before it gives up. A Jacobian near zero gives enormous steps.
 const HALVINGS: i32 = 100;
@@ -113,16 +113,16 @@ impl<'a, T: Scalar> Newton<'a, T> {
     /// cannot be set up.
     pub fn attempt<'v>(&mut self, b: impl Into<View<'v, T>>, u: impl Into<ViewMut<'v, T>>) -> Result<NewtonReport> {
         super::ensure_tolerance(self.tolerance)?;
-        let extent = self.problem.space.extent();
+        let extent = self.problem.space.vector_layout();
         let wanted = [(extent, "the right-hand side"), (extent, "the solution")];
         b.into().with_output(u.into(), wanted, |b, u| self.run(b, u))
     }
 
     fn run(&mut self, b: &Vector<T>, u: &mut Vector<T>) -> Result<NewtonReport> {
-        let extent = self.problem.space.extent();
+        let extent = self.problem.space.vector_layout();
         super::ensure_divided(extent, [b, u])?;
         if let Some(dirichlet) = &mut self.dirichlet {
-            extent.admit(dirichlet.values()?.extent(), "the Dirichlet data")?;
+            extent.admit(dirichlet.values()?.layout(), "the Dirichlet data")?;
             if self.fixed.is_none() {
                 dirichlet.make_room_for(&self.problem.jacobian)?;
                 self.fixed = Some(Fixed::new::<T>(extent.device, dirichlet.dofs.clone())?);

@@ -3,9 +3,9 @@
 use super::refine::Goal;
 use super::{DEFAULT_ITERATIONS, Solver};
 use crate::operator::Survey;
-use crate::update::Update;
 use crate::{Dirichlet, Family};
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::Update;
 
 /// A cell that is thinner than this share of the usual one may be a neck, on which a whole part hangs.
 const THIN: f64 = 1e-3;

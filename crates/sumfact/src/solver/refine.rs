@@ -11,9 +11,9 @@
 use super::map::noise;
 use super::system::{End, Progress};
 use super::{DEFAULT_TOLERANCE, Method, Outcome, Report, Solver, cg, gmres, minres};
-use crate::view::AnyVector;
 use crate::{Dirichlet, Vector};
 use sumfact_core::{Precision, Result, Scalar};
+use sumfact_runtime::AnyVector;
 
 /// When a solve has converged.
 #[derive(Clone, Copy)]
@@ -49,8 +49,8 @@ impl<T: Scalar> Solver<'_, T> {
         let mut work = std::mem::take(&mut self.work);
         // The vectors of a user's own map may differ from solve to solve.
         let extent = self.system.a.operator().map(|a| a.end(0));
-        let extent = extent.unwrap_or_else(|| if u.space.is_some() { u.extent() } else { b.extent() });
-        if work.first().is_none_or(|known| extent.admit(known.extent(), "").is_err()) {
+        let extent = extent.unwrap_or_else(|| if u.space.is_some() { u.layout() } else { b.layout() });
+        if work.first().is_none_or(|known| extent.admit(known.layout(), "").is_err()) {
             (work, self.noise) = ((0..2 + gmres::VECTORS).map(|_| extent.zeros()).collect(), None);
         }
         let mut report = Report {

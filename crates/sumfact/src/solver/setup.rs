@@ -9,13 +9,12 @@ use super::system::Inverse;
 use super::{Method, Preconditioner, Solver};
 use crate::operator::{Materials, Survey};
 use crate::pass::Job;
-use crate::ranks::Ranks;
 use crate::term::Kind;
-use crate::update::Update;
 use crate::{Assembly, Operator, Term, Vector};
 use std::sync::Arc;
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, bail};
+use sumfact_runtime::{Ranks, Update};
 
 /// The number of unknowns from which multigrid repays its set-up.
 const LARGE: usize = 5000;

@@ -113,7 +113,7 @@ impl<T: Scalar> Space<T> {
 
     /// Returns the L2 norm of `u` − `exact`, by a Gauss rule a little finer than the default for operators.
     pub fn l2_error<'a>(&self, u: impl Into<View<'a, T>>, exact: impl Into<Coefficient>) -> Result<f64> {
-        u.into().with(self.extent(), "the vector", |u| self.distance(u, &exact.into()))
+        u.into().with(self.vector_layout(), "the vector", |u| self.distance(u, &exact.into()))
     }
 
     /// Returns the L2 norm of `u`.

@@ -1,12 +1,12 @@
 //! Brings the vectors and matrices of a space together on the first rank.
 
 use super::Space;
-use crate::ranks::Ranks;
 use bytemuck::Pod;
 use sumfact_algebra::Csr;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::task::Sparse;
 use sumfact_core::{Entry, Result, Scalar, ensure};
+use sumfact_runtime::Ranks;
 
 const REMEDY: &str = "use a coarser mesh, or for a solve a higher order in its place, or Jacobi";
 

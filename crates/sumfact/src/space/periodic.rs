@@ -2,13 +2,13 @@
 
 use super::Space;
 use crate::pass::{ConstraintMap, Pass};
-use crate::ranks::Reduce;
 use crate::{Coefficient, Vector};
 use sumfact_algebra::Csr;
 use sumfact_core::expr::Graph;
 use sumfact_core::form::Layout;
 use sumfact_core::{Restriction, Result, Scalar};
 use sumfact_mesh::vector::{minus, norm};
+use sumfact_runtime::Reduce;
 use sumfact_space::Constraints;
 
 /// One component of a function at a copy of a vertex.

@@ -2,10 +2,10 @@
 
 use super::xml;
 use crate::file;
-use crate::ranks::Ranks;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use sumfact_core::{Result, error};
+use sumfact_runtime::Ranks;
 
 /// Returns the path of a set's index. Only an ending that is VTK's gives way to `.pvtu`, so that names stay distinct.
 pub fn index_path(path: &Path) -> PathBuf {

@@ -1,9 +1,9 @@
 //! The connected parts of a mesh, across all ranks.
 
-use crate::ranks::{Ranks, Reduce};
 use crate::solver::map::noise;
 use crate::{Space, Vector};
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::{Ranks, Reduce};
 
 /// The connected part of the mesh that each unknown is in.
 pub(super) struct Parts {

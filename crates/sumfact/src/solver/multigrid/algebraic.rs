@@ -31,7 +31,7 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Spac
     }
     if is_nodal || space.global_dofs() <= DIRECT {
         let grid = whole(own)?.tiled(tiling(space, &gather)?);
-        return Ok(convert(gathered(problem, gather, grid)?, space.extent()));
+        return Ok(convert(gathered(problem, gather, grid)?, space.vector_layout()));
     }
     let (a, grid) = (Operator::from_sparse(device, own.clone(), None)?.across(space, space), whole(own)?);
     let mut diagonal = space.zeros();
@@ -49,7 +49,7 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &Problem<'_, T>, space: &Spac
     drop(grid);
     let prolongation = Operator::from_sparse(device, nodal, Some(restriction))?.across(&vertices, space);
     level.correct(prolongation, gathered(problem, columns, coarse)?)?;
-    Ok(convert(Box::new(level), space.extent()))
+    Ok(convert(Box::new(level), space.vector_layout()))
 }
 
 /// Returns how the nodes of a space repeat on the first rank, if each holds one vector that the mesh turns.

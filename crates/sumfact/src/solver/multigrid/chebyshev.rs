@@ -3,9 +3,9 @@
 use super::cycle::Rhs;
 use crate::operator::Fusion;
 use crate::solver::map::noise;
-use crate::update::Update;
 use crate::{Operator, Vector};
 use sumfact_core::{Result, Scalar, ensure};
+use sumfact_runtime::Update;
 
 /// The Lanczos steps that estimate the spectral radius, and the factor that makes the estimate a bound.
 const STEPS: usize = 10;
@@ -74,7 +74,7 @@ impl<T: Scalar> Chebyshev<T> {
                 let step = Update::<T, 2, 1, 1, 0>::new(device, |[d, b], _, [w]| ([w * d * b], []))?;
                 step.run([d, b], [x], weight).map(|[]| b)
             }
-            Rhs::Product(product, b) => self.from_zero.run_after(product, [d], [b, x], weight).map(|[]| &*b),
+            Rhs::Product(product, b) => self.from_zero.run_after(&product, [d], [b, x], weight).map(|[]| &*b),
             Rhs::Converted(other, b) => {
                 let reads = [T::PRECISION, other.storage().precision];
                 let step = Update::<T, 2, 2, 1, 0>::mixed(device, reads, |[d, b], _, [w]| ([b, w * d * b], []))?;
@@ -86,7 +86,7 @@ impl<T: Scalar> Chebyshev<T> {
 
     /// Returns b − A x.
     pub fn residual(&mut self, b: &Vector<T>, x: &Vector<T>) -> Result<&Vector<T>> {
-        self.subtract.run_after(self.fusion.product(&self.a, x), [b], [&mut self.image], [])?;
+        self.subtract.run_after(&self.fusion.product(&self.a, x), [b], [&mut self.image], [])?;
         Ok(&self.image)
     }
 
@@ -99,7 +99,7 @@ impl<T: Scalar> Chebyshev<T> {
         for (k, &[v, w]) in self.weights.iter().enumerate().skip(from) {
             let (update, v) = if k > from { (&self.next, v) } else { (&self.first, 1.0 + v * from as f64) };
             let product = self.fusion.product(&self.a, x);
-            update.run_after(product, [&self.inverse, b, x], [&mut self.image, &mut self.other], [v, w])?;
+            update.run_after(&product, [&self.inverse, b, x], [&mut self.image, &mut self.other], [v, w])?;
             std::mem::swap(x, &mut self.other);
         }
         Ok(())

@@ -1,11 +1,10 @@
 //! What the levels of multigrid have in common, and the changes of precision between them.
 
-use crate::backend::Backend;
 use crate::operator::Product;
-use crate::view::{AnyVector, Extent};
 use crate::{Device, Vector};
 use std::any::Any;
 use sumfact_core::{Precision, Result, Scalar};
+use sumfact_runtime::{AnyVector, Backend, VectorLayout};
 
 /// A symmetric approximate inverse B, made of the library's own kernels.
 pub(super) trait Cycle<T: Scalar>: Send {
@@ -70,7 +69,7 @@ impl<S: Scalar, T: Scalar> Cycle<T> for Converted<S> {
 }
 
 /// Returns a cycle on vectors of this extent, as a cycle of precision `T`.
-pub(super) fn convert<S: Scalar, T: Scalar>(cycle: BoxedCycle<S>, extent: Extent<'_>) -> BoxedCycle<T> {
+pub(super) fn convert<S: Scalar, T: Scalar>(cycle: BoxedCycle<S>, extent: VectorLayout<'_>) -> BoxedCycle<T> {
     match (Box::new(cycle) as Box<dyn Any>).downcast() {
         Ok(same) => *same,
         Err(other) => {

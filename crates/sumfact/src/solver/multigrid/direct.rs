@@ -1,11 +1,11 @@
 //! The exact inverse of the coarsest grid, which works in `f64` on vectors of either precision.
 
 use super::cycle::{BoxedCycle, Cycle, Rhs};
-use crate::backend::Backend;
 use crate::{Device, Vector};
 use sumfact_algebra::{Cholesky, Grid};
 use sumfact_core::task::{Accum, Call, Kernel};
 use sumfact_core::{Result, Scalar};
+use sumfact_runtime::Backend;
 
 /// Returns the solve for vectors that are on `device`. A GPU multiplies by the inverse, so that a cycle never waits
 /// for the host, provided that it has `f64` and that this is precise enough.

@@ -19,7 +19,7 @@ impl Device {
     /// The stream and its context outlive the device, its clones and everything made from them.
     ///
     /// # Errors
-    /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if the backend is missing or was compiled out.
+    /// [`ErrorKind::Unavailable`](sumfact_core::ErrorKind::Unavailable) if the backend is missing or was compiled out.
     pub unsafe fn from_cuda_stream(stream: *mut c_void, options: &DeviceOptions) -> Result<Self> {
         // SAFETY: the contract is the same.
         unsafe { adopt("cuda", stream, options) }
@@ -41,7 +41,7 @@ impl Device {
     /// `queue` is a live command queue.
     ///
     /// # Errors
-    /// [`ErrorKind::Argument`](crate::ErrorKind::Argument) if the queue is null or out of order.
+    /// [`ErrorKind::Argument`](sumfact_core::ErrorKind::Argument) if the queue is null or out of order.
     pub unsafe fn from_opencl_queue(queue: *mut c_void, options: &DeviceOptions) -> Result<Self> {
         // SAFETY: the contract is the same.
         unsafe { adopt("opencl", queue, options) }
@@ -74,7 +74,8 @@ impl Device {
 
 impl DeviceOptions {
     /// Makes a device of a driver that is open already.
-    pub(crate) fn over(&self, driver: Box<dyn Driver>) -> Result<Device> {
+    #[doc(hidden)]
+    pub fn over(&self, driver: Box<dyn Driver>) -> Result<Device> {
         let device = super::vendors::over(driver, self.cache.clone())?;
         Ok(Device(device.0, self.ranks.clone().into(), device.2))
     }

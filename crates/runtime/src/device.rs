@@ -2,12 +2,10 @@
 
 mod auto;
 mod host;
-mod measure;
 mod native;
 mod select;
 mod vendors;
 
-pub use measure::Peaks;
 pub use select::{DeviceInfo, DeviceOptions, Inventory, Skipped, Unavailable};
 
 use crate::backend::{Backend, Engine};
@@ -66,7 +64,7 @@ impl Device {
     /// Opens the device that `SUMFACT_BACKEND` names, or the best one present.
     ///
     /// # Errors
-    /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if the one named is missing: there is no fall-back.
+    /// [`ErrorKind::Unavailable`](sumfact_core::ErrorKind::Unavailable) if the one named is missing: there is no fall-back.
     pub fn from_env() -> Result<Self> {
         DeviceOptions::from_env().open()
     }
@@ -77,11 +75,11 @@ impl Device {
     }
 
     /// Makes a stand-in for a GPU that need not be present: `sm_80`, `sm_90`, `gfx90a`, `gfx942`, `gfx1100`,
-    /// `intel-xe` or `minimal`. Operators can be built on it and asked for their [kernel](crate::Operator::kernel), but it computes
+    /// `intel-xe` or `minimal`. Operators can be built on it and asked for their kernel, but it computes
     /// nothing, and reading a result is an error.
     ///
     /// # Errors
-    /// [`ErrorKind::Argument`](crate::ErrorKind::Argument) for any other name.
+    /// [`ErrorKind::Argument`](sumfact_core::ErrorKind::Argument) for any other name.
     pub fn dry_run(target: &str) -> Result<Self> {
         vendors::dry_run(target)
     }
@@ -110,14 +108,15 @@ impl Device {
         self.1.count
     }
 
-    pub(crate) fn among(&self) -> &Ranks {
+    #[doc(hidden)]
+    pub fn among(&self) -> &Ranks {
         &self.1
     }
 
     /// Waits until all queued work is done. Only timing needs this: reading a vector waits by itself.
     ///
     /// # Errors
-    /// [`ErrorKind::Device`](crate::ErrorKind::Device) if some of that work failed.
+    /// [`ErrorKind::Device`](sumfact_core::ErrorKind::Device) if some of that work failed.
     pub fn synchronize(&self) -> Result<()> {
         self.engine().queue().map_or(Ok(()), |queue| queue.synchronize())
     }
@@ -137,22 +136,26 @@ impl Device {
     }
 
     /// Says whether the device computes nothing, so that a check of values must be left out.
-    pub(crate) fn is_dry_run(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_dry_run(&self) -> bool {
         self.info().backend == sumfact_gpu::DRY_RUN
     }
 
-    pub(crate) fn ensure_precision<T: Scalar>(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn ensure_precision<T: Scalar>(&self) -> Result<()> {
         let fits = T::PRECISION == Precision::Single || self.info().f64;
         ensure!(fits, Unavailable, "{self} has no f64; use f32, or another device");
         Ok(())
     }
 
-    pub(crate) fn engine(&self) -> &Engine {
+    #[doc(hidden)]
+    pub fn engine(&self) -> &Engine {
         &self.0.engine
     }
 
     /// Puts a restriction on the device. One with no cells is `()`, which no backend gets to see.
-    pub(crate) fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
+    #[doc(hidden)]
+    pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
         if restriction.entries.is_empty() {
             Ok(Arc::new(()))
         } else {

@@ -11,7 +11,7 @@ use sumfact_gpu::Gpu;
 
 /// A way of running [`Task`]s. It lives beside [`Engine`] because `enum_dispatch` cannot see across crates.
 #[enum_dispatch]
-pub(crate) trait Backend {
+pub trait Backend {
     /// Returns how many cells an interleaved layout keeps side by side.
     fn lanes(&self, precision: Precision) -> usize;
 
@@ -33,8 +33,10 @@ pub(crate) trait Backend {
 
 /// Every backend.
 #[enum_dispatch(Backend)]
-pub(crate) enum Engine {
+pub enum Engine {
+    /// The host's cores.
     Cpu,
+    /// A device behind a CUDA, HIP or OpenCL driver.
     Gpu,
 }
 

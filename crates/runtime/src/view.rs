@@ -1,60 +1,19 @@
 //! Borrowed vectors, and the check that they fit.
 
-use crate::backend::Backend;
-use crate::space::Signature;
-use crate::storage::Storage;
-use crate::{Device, Vector};
+mod interop;
+
+use crate::{AnyVector, Backend, Device, Storage, Vector, VectorLayout};
 use std::fmt;
 use sumfact_core::task::{Accum, Target};
 use sumfact_core::{Result, Scalar, ensure};
 
-/// What a vector is, or what it should be.
-#[derive(Clone, Copy)]
-pub(crate) struct Extent<'a> {
-    pub device: &'a Device,
-    pub len: usize,
-    pub space: Option<&'a Signature>,
-}
-
-impl Extent<'_> {
-    /// Checks that `given`, called `what` in the message, can stand for this.
-    pub fn admit(self, given: Extent<'_>, what: &str) -> Result<()> {
-        let (Self { device, len, .. }, other) = (self, given.device);
-        ensure!(device == other, Argument, "{what} is on {other}, not on this {device}; open one device and clone it");
-        ensure!(len == given.len, Argument, "{what} has {} entries where {len} are needed; check its space", given.len);
-        if let (Some(wanted), Some(given)) = (self.space, given.space) {
-            ensure!(wanted == given, Argument, "{what} belongs to {given}, not to {wanted}; take it from that space");
-        }
-        Ok(())
-    }
-
-    pub fn zeros<T: Scalar>(self) -> Vector<T> {
-        Vector::new(self.device, self.len, self.space.cloned())
-    }
-
-    /// Makes a vector of this kind out of the caller's memory.
+impl VectorLayout<'_> {
+    /// Makes a vector with this layout out of the caller's memory.
     fn adopt<T: Scalar>(self, storage: Storage, what: &str) -> Result<Vector<T>> {
-        self.admit(Extent { device: &storage.device, len: storage.len, ..self }, what)?;
+        self.admit(VectorLayout { device: &storage.device, len: storage.len, ..self }, what)?;
         let mut vector = self.zeros();
         vector.storage = storage;
         Ok(vector)
-    }
-}
-
-/// A vector of either precision.
-pub(crate) trait AnyVector {
-    fn storage(&self) -> &Storage;
-
-    fn extent(&self) -> Extent<'_>;
-}
-
-impl<T: Scalar> AnyVector for Vector<T> {
-    fn storage(&self) -> &Storage {
-        &self.storage
-    }
-
-    fn extent(&self) -> Extent<'_> {
-        Extent { device: self.device(), len: self.len(), space: self.space.as_ref() }
     }
 }
 
@@ -109,19 +68,21 @@ impl<'a, T: Scalar> From<&'a mut [T]> for ViewMut<'a, T> {
 }
 
 impl<T: Scalar> View<'_, T> {
-    pub(crate) fn vector(&self) -> Option<&Vector<T>> {
+    #[doc(hidden)]
+    pub fn vector(&self) -> Option<&Vector<T>> {
         if let Borrowed::Vector(x) = self.0 { Some(x) } else { None }
     }
 
     /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
-    pub(crate) fn with<R>(
+    #[doc(hidden)]
+    pub fn with<R>(
         self,
-        wanted: Extent<'_>,
+        wanted: VectorLayout<'_>,
         what: &str,
         work: impl FnOnce(&Vector<T>) -> Result<R>,
     ) -> Result<R> {
         match self.0 {
-            Borrowed::Vector(x) => wanted.admit(x.extent(), what).and_then(|()| work(x)),
+            Borrowed::Vector(x) => wanted.admit(x.layout(), what).and_then(|()| work(x)),
             Borrowed::Foreign(x) => work(&wanted.adopt(x, what)?),
             Borrowed::Slice(x) if wanted.device.engine().queue().is_none() => {
                 View::in_place(wanted.device, x)?.with(wanted, what, work)
@@ -131,10 +92,11 @@ impl<T: Scalar> View<'_, T> {
     }
 
     /// Gives this input and an output to `work`, after checking that they are `wanted` and apart.
-    pub(crate) fn with_output<R>(
+    #[doc(hidden)]
+    pub fn with_output<R>(
         self,
         output: ViewMut<'_, T>,
-        wanted: [(Extent<'_>, &str); 2],
+        wanted: [(VectorLayout<'_>, &str); 2],
         work: impl FnOnce(&Vector<T>, &mut Vector<T>) -> Result<R>,
     ) -> Result<R> {
         let [(from, read), (to, written)] = wanted;
@@ -149,9 +111,14 @@ impl<T: Scalar> View<'_, T> {
 
 impl<T: Scalar> ViewMut<'_, T> {
     /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
-    fn with<R>(self, wanted: Extent<'_>, what: &str, work: impl FnOnce(&mut Vector<T>) -> Result<R>) -> Result<R> {
+    fn with<R>(
+        self,
+        wanted: VectorLayout<'_>,
+        what: &str,
+        work: impl FnOnce(&mut Vector<T>) -> Result<R>,
+    ) -> Result<R> {
         match self.0 {
-            Borrowed::Vector(y) => wanted.admit(y.extent(), what).and_then(|()| work(y)),
+            Borrowed::Vector(y) => wanted.admit(y.layout(), what).and_then(|()| work(y)),
             Borrowed::Foreign(y) => {
                 let mut y = wanted.adopt(y, what)?;
                 // What was written on the host must reach the caller's memory.
@@ -170,9 +137,10 @@ impl<T: Scalar> ViewMut<'_, T> {
     }
 
     /// Checks that the view is `wanted`, and lends it to `work` on the device.
-    pub(crate) fn lend(
+    #[doc(hidden)]
+    pub fn lend(
         self,
-        wanted: Extent<'_>,
+        wanted: VectorLayout<'_>,
         accum: Accum,
         work: impl FnOnce(Target<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -180,7 +148,8 @@ impl<T: Scalar> ViewMut<'_, T> {
     }
 
     /// Returns zeros, not yet allocated, of the view's kind. A slice counts as the CPU's.
-    pub(crate) fn zeros_like(&self) -> Vector<T> {
+    #[doc(hidden)]
+    pub fn zeros_like(&self) -> Vector<T> {
         match &self.0 {
             Borrowed::Vector(y) => y.zeros_like(),
             Borrowed::Foreign(y) => Vector::zeros(&y.device, y.len),
@@ -192,7 +161,7 @@ impl<T: Scalar> ViewMut<'_, T> {
 impl<T: Scalar> Vector<T> {
     /// Copies the numbers into a view of the same length. Into device memory, they do not pass through the host.
     pub fn copy_to<'a>(&self, to: impl Into<ViewMut<'a, T>>) -> Result<()> {
-        let wanted = [(self.extent(), "the vector"), (self.extent(), "the output")];
+        let wanted = [(self.layout(), "the vector"), (self.layout(), "the output")];
         View::from(self).with_output(to.into(), wanted, |x, y| y.assign(x))
     }
 
@@ -200,7 +169,7 @@ impl<T: Scalar> Vector<T> {
     /// device memory, they do not pass through the host.
     pub fn copy_from<'a, S: Scalar>(&mut self, from: impl Into<View<'a, S>>) -> Result<()> {
         let model = self.zeros_like();
-        from.into().with(model.extent(), "the input", |x| {
+        from.into().with(model.layout(), "the input", |x| {
             ensure!(!x.storage.overlaps(&self.storage), Argument, "the input and the vector overlap; keep them apart");
             self.assign(x)
         })

@@ -1,21 +1,16 @@
 //! Vector updates and dot products, fused into one pass on any device.
 
-use crate::backend::Backend;
 use crate::device::Traced;
-use crate::operator::Product;
-use crate::ranks::Reduce;
-use crate::storage::Storage;
-use crate::view::{AnyVector, Extent};
-use crate::{Device, Vector};
+use crate::{AnyVector, Backend, Device, Reduce, Storage, Vector, VectorLayout};
 use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::task::{Accum, Call, Kept, Map, Source, Target};
+use sumfact_core::task::{Accum, Call, Fused, Kept, Map, Source, Target};
 use sumfact_core::{Precision, Result, Scalar};
 
 /// An entrywise function from (reads, old values of the writes, scalars) to (new values, summands).
-pub(crate) trait Entrywise<const R: usize, const W: usize, const P: usize, const S: usize>:
+pub trait Entrywise<const R: usize, const W: usize, const P: usize, const S: usize>:
     for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]) + 'static
 {
 }
@@ -25,8 +20,14 @@ impl<F, const R: usize, const W: usize, const P: usize, const S: usize> Entrywis
 {
 }
 
+/// A product y = A x that is not yet computed, so that a GPU can finish it in the kernel of the next update of y.
+pub trait PendingProduct<T: Scalar> {
+    /// Starts to set y to the product, and returns what the next update of y has to finish, if anything.
+    fn start(&self, y: &mut Vector<T>) -> Result<Option<Fused<'_>>>;
+}
+
 /// An entrywise function that reads `R` vectors, writes `W`, takes `P` scalars and returns `S` sums.
-pub(crate) struct Update<T, const R: usize, const W: usize, const P: usize, const S: usize> {
+pub struct Update<T, const R: usize, const W: usize, const P: usize, const S: usize> {
     device: Device,
     pass: Arc<Traced>,
     scalar: PhantomData<T>,
@@ -76,7 +77,7 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
     /// Sets the first write to a product, and runs the pass. A GPU finishes the product within the pass.
     pub fn run_after(
         &self,
-        product: Product<'_, T>,
+        product: &dyn PendingProduct<T>,
         reads: [&dyn AnyVector; R],
         writes: [&mut Vector<T>; W],
         scalars: [f64; P],
@@ -88,7 +89,7 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
     /// on. If a `quotient` names two earlier sums there, it stands for the first scalar.
     pub fn run_keeping<const N: usize>(
         &self,
-        product: Option<Product<'_, T>>,
+        product: Option<&dyn PendingProduct<T>>,
         reads: [&dyn AnyVector; R],
         writes: [&mut Vector<T>; W],
         (mut scalars, quotient): ([f64; P], Option<[usize; 2]>),
@@ -111,16 +112,16 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
 
     fn call(
         &self,
-        product: Option<Product<'_, T>>,
+        product: Option<&dyn PendingProduct<T>>,
         reads: [&dyn AnyVector; R],
         mut writes: [&mut Vector<T>; W],
         scalars: [f64; P],
         kept: Option<Kept<'_>>,
     ) -> Result<[f64; S]> {
-        let all = || reads.iter().map(|x| x.extent()).chain(writes.iter().map(|y| y.extent()));
-        let model = all().find(|extent| extent.space.is_some()).or_else(|| all().next());
+        let all = || reads.iter().map(|x| x.layout()).chain(writes.iter().map(|y| y.layout()));
+        let model = all().find(|layout| layout.space.is_some()).or_else(|| all().next());
         if let Some(model) = model {
-            all().try_for_each(|extent| Extent { device: &self.device, ..model }.admit(extent, "a vector"))?;
+            all().try_for_each(|layout| VectorLayout { device: &self.device, ..model }.admit(layout, "a vector"))?;
         }
         let halo = model.filter(|model| S > 0 && model.halo().is_some()).and_then(|model| model.space);
         let halo = halo.map(|space| space.halo.clone());
@@ -146,15 +147,16 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
 }
 
 /// `N` sums that updates [leave](Update::run_keeping) for one another, and that the host fetches together.
-pub(crate) enum Sums<const N: usize> {
+pub enum Sums<const N: usize> {
     /// On the CPU, and where each must be summed over the ranks.
     Host([f64; N]),
+    /// On a GPU, where they stay until they are read.
     Device(Box<Storage>),
 }
 
 impl<const N: usize> Sums<N> {
     /// Makes zeros, for sums over vectors of this kind.
-    pub fn new(vectors: Extent<'_>) -> Self {
+    pub fn new(vectors: VectorLayout<'_>) -> Self {
         let device = vectors.device;
         if device.engine().gpu().is_none() || vectors.halo().is_some() {
             return Self::Host([0.0; N]);

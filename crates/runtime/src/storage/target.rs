@@ -24,7 +24,7 @@ pub(crate) fn memory<'a>(device: &'a Device, target: &'a mut Target<'_>) -> Resu
 }
 
 /// Zeroes a buffer from a byte on.
-pub(crate) fn zero_from(device: &Device, target: &mut Target<'_>, start: usize) -> Result<()> {
+pub fn zero_from(device: &Device, target: &mut Target<'_>, start: usize) -> Result<()> {
     match memory(device, target)? {
         Memory::Host(bytes) => bytes[start..].fill(0),
         Memory::Device(queue, buffer) => queue.zero(buffer, start..buffer.bytes())?,

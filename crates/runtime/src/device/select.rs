@@ -18,7 +18,8 @@ pub struct DeviceOptions {
     backend: Option<String>,
     threads: Option<usize>,
     instruction_set: Option<String>,
-    pub(crate) search: Search,
+    #[doc(hidden)]
+    pub search: Search,
     pub(super) cache: Option<PathBuf>,
     pub(super) ranks: Ranks,
 }
@@ -111,7 +112,7 @@ impl DeviceOptions {
         self
     }
 
-    /// Opens the device as one of the ranks of `communicator`, among which [`Mesh::partition`](crate::Mesh::partition)
+    /// Opens the device as one of the ranks of `communicator`, among which `Mesh::partition`
     /// divides a mesh. Every rank must call this, and MPI must have been initialised with at least
     /// `Threading::Funneled`.
     ///
@@ -120,7 +121,7 @@ impl DeviceOptions {
     ///
     /// The communicator is duplicated. Dropping the last thing that was made from these options frees the duplicate,
     /// which waits for the other ranks; those that still need this one then fail with
-    /// [`ErrorKind::Peer`](crate::ErrorKind::Peer).
+    /// [`ErrorKind::Peer`](sumfact_core::ErrorKind::Peer).
     #[cfg(feature = "mpi")]
     #[must_use]
     pub fn communicator(mut self, communicator: &impl mpi::traits::Communicator) -> Self {
@@ -129,7 +130,8 @@ impl DeviceOptions {
     }
 
     /// Returns this rank's share of the cores, if other ranks run on them too.
-    pub(crate) fn share_of_cores(&self) -> Option<usize> {
+    #[doc(hidden)]
+    pub fn share_of_cores(&self) -> Option<usize> {
         let share = |cores: std::num::NonZero<usize>| (cores.get() / self.ranks.sharing_cores).max(1);
         (self.ranks.sharing_cores > 1).then(|| std::thread::available_parallelism().map_or(1, share))
     }
@@ -137,7 +139,7 @@ impl DeviceOptions {
     /// Opens the device.
     ///
     /// # Errors
-    /// [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable) if it is missing: there is no fall-back.
+    /// [`ErrorKind::Unavailable`](sumfact_core::ErrorKind::Unavailable) if it is missing: there is no fall-back.
     pub fn open(&self) -> Result<Device> {
         let (asked, name, index) = self.choice()?;
         let device = match name {
@@ -155,7 +157,8 @@ impl DeviceOptions {
     }
 
     /// Returns what was asked for, and the backend and the index that it names.
-    pub(crate) fn choice(&self) -> Result<(&str, &str, Option<usize>)> {
+    #[doc(hidden)]
+    pub fn choice(&self) -> Result<(&str, &str, Option<usize>)> {
         let asked = self.backend.as_deref().unwrap_or("auto");
         let (name, index) = asked.split_once(':').map_or((asked, None), |(name, index)| (name, Some(index.parse())));
         let index =

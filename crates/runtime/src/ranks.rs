@@ -8,7 +8,7 @@ mod halo;
 #[cfg(feature = "mpi")]
 mod mpi;
 
-pub(crate) use halo::Halo;
+pub use halo::Halo;
 
 use bytemuck::Pod;
 use std::sync::Arc;
@@ -16,8 +16,10 @@ use sumfact_core::{Result, error};
 
 /// How the ranks' numbers are joined.
 #[derive(Clone, Copy)]
-pub(crate) enum Reduce {
+pub enum Reduce {
+    /// Their sum.
     Sum,
+    /// The least of them.
     Min,
 }
 
@@ -40,8 +42,10 @@ trait Transport: Send + Sync {
 
 /// This process among the others. The default is alone.
 #[derive(Clone)]
-pub(crate) struct Ranks {
+pub struct Ranks {
+    /// This process's number, from 0.
     pub rank: usize,
+    /// The number of ranks.
     pub count: usize,
     /// The rank among those on the same node.
     pub on_node: usize,
@@ -65,6 +69,7 @@ impl std::fmt::Debug for Ranks {
 }
 
 impl Ranks {
+    /// Says whether this is the only rank.
     pub fn is_alone(&self) -> bool {
         self.transport.is_none()
     }
@@ -74,6 +79,7 @@ impl Ranks {
         self.transport.as_ref().map_or(Ok(()), |transport| transport.reduce(values.as_mut(), how)).map(|()| values)
     }
 
+    /// Returns the sum of `value` over all ranks.
     pub fn sum(&self, value: f64) -> Result<f64> {
         Ok(self.reduce([value], Reduce::Sum)?[0])
     }

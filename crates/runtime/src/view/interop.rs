@@ -1,10 +1,9 @@
 //! The caller's memory as vectors, and a vector's memory for the caller.
 #![allow(unsafe_code)]
 
-use crate::backend::Backend;
-use crate::storage::{Host, Lent, Storage};
-use crate::view::Borrowed;
-use crate::{Device, Vector, View, ViewMut};
+use super::{Borrowed, View, ViewMut};
+use crate::storage::{Host, Lent};
+use crate::{Backend, Device, Storage, Vector};
 use std::ffi::c_void;
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, bail, ensure, error};
@@ -109,14 +108,9 @@ impl<T: Scalar> Vector<T> {
     /// Makes a vector whose copy on the host, or else on the device, is the caller's memory.
     ///
     /// # Safety
-    /// As for [`vector_in_place`](crate::internal::vector_in_place).
-    pub(crate) unsafe fn in_place(
-        device: &Device,
-        start: *mut T,
-        len: usize,
-        on_host: bool,
-        writable: bool,
-    ) -> Result<Self> {
+    /// As for a view, for the vector's life. Unless it is `writable`, it is never borrowed mutably.
+    #[doc(hidden)]
+    pub unsafe fn in_place(device: &Device, start: *mut T, len: usize, on_host: bool, writable: bool) -> Result<Self> {
         let mut vector = Self::zeros(device, len);
         vector.storage = if on_host && device.engine().queue().is_some() {
             let bytes = std::ptr::slice_from_raw_parts_mut(start.cast(), len * size_of::<T>());

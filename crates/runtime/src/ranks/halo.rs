@@ -5,12 +5,13 @@
 
 use super::{Ranks, idle};
 use bytemuck::Pod;
-use sumfact_core::Result;
-use sumfact_space::Sharing;
+use sumfact_core::{Result, Sharing};
 
 /// How the entries of a kind of vector are divided among the ranks.
-pub(crate) struct Halo {
+pub struct Halo {
+    /// The ranks that hold parts of the vector.
     pub ranks: Ranks,
+    /// Which of this rank's entries other ranks hold too.
     pub sharing: Sharing,
 }
 

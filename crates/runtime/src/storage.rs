@@ -7,7 +7,8 @@ mod lent;
 mod target;
 
 pub(crate) use lent::Lent;
-pub(crate) use target::{Memory, memory, zero_from};
+pub use target::zero_from;
+pub(crate) use target::{Memory, memory};
 
 use crate::Device;
 use crate::backend::Backend;
@@ -68,9 +69,13 @@ impl Host {
     }
 }
 
-pub(crate) struct Storage {
+/// An array of `f32` or `f64` that is copied between the host and its device as accesses need it.
+pub struct Storage {
+    /// The device whose kernels use it.
     pub device: Device,
+    /// The type of its numbers.
     pub precision: Precision,
+    /// The count of its numbers.
     pub len: usize,
     host: Side<Host>,
     remote: Side<Buffer>,
@@ -83,13 +88,13 @@ impl Storage {
     }
 
     /// Makes this the host's copy of new storage.
-    pub fn with_host(mut self, host: Host) -> Self {
+    pub(crate) fn with_host(mut self, host: Host) -> Self {
         self.host.valid = host.into();
         self
     }
 
     /// Makes this the device's copy of new storage.
-    pub fn with_remote(mut self, buffer: Buffer) -> Self {
+    pub(crate) fn with_remote(mut self, buffer: Buffer) -> Self {
         self.remote.valid = buffer.into();
         self
     }

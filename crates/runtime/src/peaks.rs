@@ -1,9 +1,6 @@
 //! The two limits of a roofline, measured.
 
-use super::Device;
-use crate::Vector;
-use crate::backend::{Backend, Engine};
-use crate::update::Update;
+use crate::{Backend, Device, Engine, Update, Vector};
 use std::array::from_fn;
 use std::time::Instant;
 use sumfact_core::{Result, Scalar};
