@@ -1,6 +1,6 @@
 //! The one description of a pass over the cells.
 //!
-//! A [`Form`] is Eᵀ Bᵀ D B E with each part spelled out: for every cell, read the blocks of each input [`Field`],
+//! A [`Form`] is Eᵀ Bᵀ D B E with each part spelled out: for every cell, read the blocks of each input [`Operand`],
 //! take them to the points by 1D [`Sweep`]s, run a [`Program`] at each point, take its results back through the
 //! transposed sweeps of the output field, and write that field's blocks. Applying an operator, setting up its D, its
 //! diagonal, loads, norms, interpolation and transfers between spaces are all forms, so backends know none by name.
@@ -103,7 +103,7 @@ impl Basis {
 
 /// A buffer as a form sees it.
 #[derive(Clone, Debug)]
-pub struct Field {
+pub struct Operand {
     /// Where its numbers are.
     pub layout: Layout,
     /// How they reach the points.
@@ -112,7 +112,7 @@ pub struct Field {
 
 /// Numbers that depend only on a point's place along one axis: weights and reference coordinates.
 #[derive(Clone, Debug)]
-pub struct Ruler {
+pub struct AxisTable {
     /// The direction.
     pub axis: usize,
     /// One number for each point along it.
@@ -127,15 +127,15 @@ pub struct Form {
     /// The points of a cell. The extents are equal up to the dimension, but for interpolation into vector elements.
     pub points: Shape,
     /// The fields that are read.
-    pub inputs: Vec<Field>,
+    pub inputs: Vec<Operand>,
     /// The tables that are read.
-    pub rulers: Vec<Ruler>,
+    pub axis_tables: Vec<AxisTable>,
     /// The number of scalars that each call supplies.
     pub parameters: usize,
-    /// From the slots of each input, then the rulers, then the parameters, to the slots of the output.
+    /// From the slots of each input, then the axis_tables, then the parameters, to the slots of the output.
     pub program: Program,
     /// The field that is written, through the transpose of its basis.
-    pub output: Field,
+    pub output: Operand,
     /// Whether to take the kernel that works for every size: on request, or because the form runs only once.
     pub fallback: bool,
     /// The same form in closed shape, for a backend that has a fused kernel for it. Any backend may ignore it.

@@ -155,7 +155,7 @@ impl<'a, 'b> Call<'a, 'b> {
 #[derive(Clone, Copy)]
 pub enum Fused<'a> {
     /// The kernel with this number among the fusion's. It ignores `accum`, and leaves y unfinished.
-    Part(&'a Prepared, usize),
+    Summand(&'a Prepared, usize),
     /// The map, whose first write is y. This is x.
     Finish(&'a Prepared, Source<'a>),
 }

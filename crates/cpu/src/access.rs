@@ -4,7 +4,7 @@ use crate::Number;
 use crate::chunks::{Chunk, Chunks, Division};
 use std::ops::Range;
 use std::sync::Arc;
-use sumfact_core::form::{Field, Layout, Prepared, volume};
+use sumfact_core::form::{Layout, Operand, Prepared, volume};
 use sumfact_core::task::{Accum, Packing};
 use sumfact_core::{Result, error};
 use sumfact_simd::{Context, Place};
@@ -22,7 +22,7 @@ pub(crate) enum Access<T: Number> {
 
 /// Returns the number of parts of a field. Stored data has one for each block of points, so that it is read as
 /// several streams.
-pub(crate) fn parts(field: &Field) -> usize {
+pub(crate) fn parts(field: &Operand) -> usize {
     match (&field.layout, &field.basis.blocks[..]) {
         (Layout::Stored, blocks @ [first, ..]) if volume(*first) > 1 => blocks.len(),
         _ => 1,
@@ -62,7 +62,7 @@ pub(crate) struct Sink<'a, 'b, T> {
 }
 
 impl<T: Number> Access<T> {
-    pub fn new(field: &Field, per_cell: usize) -> Result<Self> {
+    pub fn new(field: &Operand, per_cell: usize) -> Result<Self> {
         Ok(match &field.layout {
             Layout::Indexed(prepared) => Self::Indexed(chunks(prepared)?),
             Layout::Contiguous => Self::Contiguous(per_cell),

@@ -89,9 +89,9 @@ impl<T: Number> Plan<T> {
                 slots.map(|(place, len)| if len == points { Input::per_point(place) } else { Input::Uniform(place) }),
             );
         }
-        for ruler in &form.rulers {
-            let inner: usize = form.points[..ruler.axis].iter().product();
-            let values = (0..points).map(|point| ruler.values[point / inner % ruler.values.len()]);
+        for table in &form.axis_tables {
+            let inner: usize = form.points[..table.axis].iter().product();
+            let values = (0..points).map(|point| table.values[point / inner % table.values.len()]);
             inputs.push(Input::per_point(self.arena.constant(values)));
         }
         inputs.extend((0..form.parameters).map(|k| Input::Uniform(self.parameters.plus(k))));

@@ -6,7 +6,7 @@ use crate::plan::{Action, FIRST_INPUT, Plan};
 use crate::workers::{Pool, Workers};
 use crate::{Cpu, List, Number, Pages, buffers};
 use bytemuck::{cast_slice, cast_slice_mut};
-use sumfact_core::form::{Field, Form};
+use sumfact_core::form::{Form, Operand};
 use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing};
 use sumfact_core::{Result, ensure};
 use sumfact_simd::{self as simd, Context, MAX_SPECIALIZED, Place, Product, Route};
@@ -38,7 +38,7 @@ pub(crate) struct Walk<T: Number> {
 
 impl<T: Number> Walk<T> {
     pub fn of_form(cpu: &Cpu, form: &Form, packing: Option<Packing>) -> Result<Self> {
-        let access = |(number, field): (usize, &Field)| match (number, packing) {
+        let access = |(number, field): (usize, &Operand)| match (number, packing) {
             (0, Some(_)) => Ok(Access::Unit(field.basis.size())),
             _ => Access::new(field, field.basis.size()),
         };

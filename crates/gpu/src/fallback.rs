@@ -58,9 +58,9 @@ impl Table {
                 program.inputs += 1;
             }
         }
-        for ruler in &form.rulers {
-            let below = inner(form.points, ruler.axis);
-            numbers.0.extend((0..points).map(|point| ruler.values[point / below % ruler.values.len()]));
+        for table in &form.axis_tables {
+            let below = inner(form.points, table.axis);
+            numbers.0.extend((0..points).map(|point| table.values[point / below % table.values.len()]));
         }
         let mut table = Self { slots: vec![], steps: vec![], numbers, program, words: 0, shift, items, columns };
         for (n, field) in form.inputs.iter().enumerate() {
@@ -149,7 +149,7 @@ impl Table {
         let (program, slots) = (&self.program, form.inputs.iter().map(|field| field.basis.slots.len()).sum());
         text.define(&[("LOAD", LOAD), ("SWEEP", SWEEP), ("POINTS", POINTS), ("STEP_WORDS", STEP_WORDS)])
             .define(&[("INDEXED", INDEXED), ("UNIT", UNIT), ("UPPER", UPPER), ("THREADS", threads)])
-            .define(&[("SLOTS", slots), ("RULERS", form.rulers.len()), ("RESULTS", program.outputs.len())])
+            .define(&[("SLOTS", slots), ("RULERS", form.axis_tables.len()), ("RESULTS", program.outputs.len())])
             .define(&[("ARGUMENTS", program.inputs), ("CONSTANTS", program.inputs - form.program.inputs)])
             .program(program)
             .finish(&[include_str!("../kernels/fallback.h")])

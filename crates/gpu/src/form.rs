@@ -7,7 +7,7 @@ use crate::plan::{Method, Plan};
 use crate::restriction::{Indices, Scatter};
 use crate::tune;
 use std::sync::{Arc, OnceLock};
-use sumfact_core::form::{Basis, Field, Form, Layout, Prepared, Shape, volume};
+use sumfact_core::form::{Basis, Form, Layout, Operand, Prepared, Shape, volume};
 use sumfact_core::task::{Accum, Call, Choice, Kernel, Packing};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer, Limits};
@@ -121,7 +121,7 @@ impl Pass {
     }
 
     /// Returns a field's restriction, if it has one, after checking the length of its buffer.
-    fn indices<'a>(&self, field: &'a Field, buffer: &Buffer, per_cell: usize) -> Result<Option<&'a Indices>> {
+    fn indices<'a>(&self, field: &'a Operand, buffer: &Buffer, per_cell: usize) -> Result<Option<&'a Indices>> {
         let indices = restriction(field)?;
         sized(buffer, indices.map_or(self.form.cells.saturating_mul(per_cell), |indices| indices.len), self.precision)?;
         Ok(indices)
@@ -179,7 +179,7 @@ impl Kernel for Pass {
     }
 }
 
-pub fn is_indexed(field: &Field) -> bool {
+pub fn is_indexed(field: &Operand) -> bool {
     matches!(field.layout, Layout::Indexed(_))
 }
 
@@ -192,14 +192,14 @@ fn is_used(basis: &Basis, cube: usize) -> bool {
     basis.slots.contains(&cube) || basis.sweeps.iter().any(|sweep| sweep.source == cube)
 }
 
-fn restriction(field: &Field) -> Result<Option<&Indices>> {
+fn restriction(field: &Operand) -> Result<Option<&Indices>> {
     let Layout::Indexed(prepared) = &field.layout else { return Ok(None) };
     Indices::of(prepared).map(Some)
 }
 
 /// Checks everything that the kernels' indices rely on.
 fn validate(form: &Form) -> Result<()> {
-    let Form { cells, points, inputs, rulers, program, output, .. } = form;
+    let Form { cells, points, inputs, axis_tables, program, output, .. } = form;
     let mut numbers = 0;
     for field in inputs.iter().chain([output]) {
         let fits = |indices: &Indices| (indices.cells, indices.per_cell) == (*cells, field.basis.size());
@@ -211,10 +211,10 @@ fn validate(form: &Form) -> Result<()> {
     ensure!(numbers <= MOST, Limit, "a GPU holds {MOST} numbers for a cell, not {numbers}; use fewer components");
     let slots: usize = inputs.iter().map(|field| field.basis.slots.len()).sum();
     let fits = cells * volume(*points) > 0
-        && rulers.iter().all(|ruler| points.get(ruler.axis) == Some(&ruler.values.len()))
+        && axis_tables.iter().all(|table| points.get(table.axis) == Some(&table.values.len()))
         && (program.inputs, program.outputs.len())
-            == (slots + rulers.len() + form.parameters, output.basis.slots.len());
-    ensure!(fits, Argument, "a form has no cells, or a program or rulers that do not match its slots and points");
+            == (slots + axis_tables.len() + form.parameters, output.basis.slots.len());
+    ensure!(fits, Argument, "a form has no cells, or a program or axis tables that do not match its slots and points");
     Ok(())
 }
 

@@ -128,7 +128,7 @@ impl Scatter {
         scratch_bytes: usize,
         pass: impl FnOnce(&[Arg<'_>], &Buffer) -> Result<()>,
     ) -> Result<()> {
-        if let (Some(Fused::Part(fusion, part)), Some(indices)) = (call.fused, indices) {
+        if let (Some(Fused::Summand(fusion, part)), Some(indices)) = (call.fused, indices) {
             return JointScatter::with_part(fusion, context, (part, indices, self.precision), |terms, targets| {
                 let [output, terms, targets] = [output, terms, targets].map(Arg::Buffer);
                 let written = [output, terms, targets, Arg::U32(indices.len as u32), Arg::U32(0)];

@@ -106,7 +106,7 @@ fn operation(op: Op, [a, b, c]: [usize; 3]) -> String {
     }
 }
 
-/// The matrices and rulers of a kernel, one after the other.
+/// The matrices and axis tables of a kernel, one after the other.
 #[derive(Default)]
 pub struct Numbers(pub Vec<f64>);
 

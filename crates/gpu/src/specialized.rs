@@ -4,7 +4,7 @@ use crate::banks::{Footprint, Strides};
 use crate::form::{is_indexed, used_blocks};
 use crate::schedule::{Schedule, Step, Z, cross_section};
 use crate::source::{Numbers, Text};
-use sumfact_core::form::{Basis, Field, Form, Shape, Sweep};
+use sumfact_core::form::{Basis, Form, Operand, Shape, Sweep};
 use sumfact_core::{Matrix, Parity};
 
 /// Spells one item of a list: a macro of the kernel, with its constant arguments.
@@ -64,7 +64,7 @@ struct Side {
 }
 
 impl Side {
-    fn new(field: &Field, turn: [usize; 3], name: String, first_place: usize) -> Self {
+    fn new(field: &Operand, turn: [usize; 3], name: String, first_place: usize) -> Self {
         let mut basis = field.basis.clone();
         basis.blocks.iter_mut().for_each(|shape| *shape = turn.map(|axis| shape[axis]));
         basis.sweeps.iter_mut().for_each(|sweep| sweep.axis = turn[sweep.axis]);
@@ -116,11 +116,11 @@ impl Specialized {
             kernel.read(n, side, argument)?;
             argument += side.schedule.basis.slots.len();
         }
-        for (i, ruler) in (argument..).zip(&form.rulers) {
-            let (axis, values, lists) = (turn[ruler.axis], kernel.numbers.find(&ruler.values), &mut kernel.lists);
+        for (i, table) in (argument..).zip(&form.axis_tables) {
+            let (axis, values, lists) = (turn[table.axis], kernel.numbers.find(&table.values), &mut kernel.lists);
             if axis == Z { &mut lists.arguments } else { &mut lists.invariants }.push(item!(RULER, i, axis, values));
         }
-        let parameters = (0..form.parameters).map(|n| item!(PARAMETER, argument + form.rulers.len() + n, n));
+        let parameters = (0..form.parameters).map(|n| item!(PARAMETER, argument + form.axis_tables.len() + n, n));
         kernel.lists.invariants.extend(parameters);
         kernel.write(&output);
         Ok(kernel)

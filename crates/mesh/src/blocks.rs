@@ -1,6 +1,6 @@
 //! Divides a box among ranks without listing its cells.
 
-use crate::seam::first_cell;
+use crate::subdomain::first_cell;
 use std::ops::Range;
 
 /// The cells of a box between two corners, and the rank that has them.

@@ -1,6 +1,6 @@
 //! Finds the edges and faces that cells share.
 
-use crate::{Draft, Face, Group, Part, Seam};
+use crate::{Draft, Face, Group, Interface, Part};
 
 /// A map from sets of vertices to ids, with a chain of records for each vertex.
 ///
@@ -80,9 +80,9 @@ pub(crate) fn identify(draft: &Draft, vertex_count: usize) -> (Vec<u32>, [usize;
 }
 
 /// Returns the faces with one cell that no other rank has, ascending.
-pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, seam: &Seam) -> Vec<Face> {
+pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, interface: &Interface) -> Vec<Face> {
     let (sides, mut uses, mut outer) = (Part::sides(dimension), vec![0u8; count], Vec::new());
-    seam.shared.iter().for_each(|shared| uses[shared.entity as usize] = 1);
+    interface.shared.iter().for_each(|shared| uses[shared.entity as usize] = 1);
     let cells = || ids.chunks(3usize.pow(dimension as u32));
     for ids in cells() {
         for (number, _) in &sides {

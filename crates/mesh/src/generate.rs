@@ -17,11 +17,11 @@ impl Mesh {
     /// # Errors
     /// `Argument` unless there are one to three positive counts; `Limit` and `Memory`.
     pub fn unit_box(counts: &[usize]) -> Result<Self> {
-        Self::box_part(counts, 0, 1)
+        Self::box_subdomain(counts, 0, 1)
     }
 
     /// Makes the part of a [box](Self::unit_box) that one of `ranks` takes, and nothing of the rest.
-    pub fn box_part(counts: &[usize], rank: usize, ranks: usize) -> Result<Self> {
+    pub fn box_subdomain(counts: &[usize], rank: usize, ranks: usize) -> Result<Self> {
         let d = counts.len();
         let name = counts.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
         ensure!(
@@ -109,7 +109,8 @@ impl Mesh {
         let children = 1 << d;
         let ternary = |bits: usize| (bits & 1) + 3 * (bits >> 1 & 1) + 9 * (bits >> 2);
         let parts: Vec<_> = (0..children * children).map(|k| ternary(k / children) + ternary(k % children)).collect();
-        let (mut vertices, (numbers, touches)) = (Vec::with_capacity(self.cells() * parts.len()), self.split_seam());
+        let (mut vertices, (numbers, touches)) =
+            (Vec::with_capacity(self.cells() * parts.len()), self.split_interface());
         for ids in (0..self.cells()).map(|cell| self.cell_entities(cell)) {
             vertices.extend(parts.iter().map(|&part| numbers[ids[part] as usize]));
         }
@@ -148,6 +149,6 @@ impl Mesh {
             nodes,
             ..*old
         };
-        Self::join(draft, boundaries, touches, self.seam().rank)
+        Self::join(draft, boundaries, touches, self.interface().rank)
     }
 }

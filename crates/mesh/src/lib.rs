@@ -16,8 +16,8 @@ mod locality;
 mod mesh;
 mod parts;
 mod periodic;
-mod seam;
 mod sets;
+mod subdomain;
 
 pub use arrays::Arrays;
 pub use bodies::Bodies;
@@ -25,7 +25,7 @@ pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
 pub use mesh::{Face, Mesh};
 pub use parts::{Orientation, Part};
 pub use periodic::{Frame, Periodicity};
-pub use seam::{Seam, Shared};
+pub use subdomain::{Interface, Shared};
 
 /// Arithmetic in three dimensions.
 pub mod vector {

@@ -1,6 +1,6 @@
 //! Orders cells by recursive coordinate bisection, so that each aligned run of 2^k cells is compact.
 
-use crate::seam::first_cell;
+use crate::subdomain::first_cell;
 use rayon::prelude::*;
 
 /// A cell's centre in fixed point, which makes ties of positions that differ only by rounding, and then its index.

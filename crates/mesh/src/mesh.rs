@@ -1,6 +1,6 @@
 //! The checked mesh.
 
-use crate::{Draft, Group, Seam, bodies, checks, draft::tidy, entities, geometry};
+use crate::{Draft, Group, Interface, bodies, checks, draft::tidy, entities, geometry};
 use sumfact_core::Result;
 
 /// A side of a cell. A face that several cells share in one place is always named through the first of them.
@@ -33,7 +33,7 @@ pub struct Mesh {
     entity_counts: [usize; 4],
     boundaries: Vec<Group<Face>>,
     outer_faces: Vec<Face>,
-    seam: Seam,
+    interface: Interface,
 }
 
 impl Mesh {
@@ -69,22 +69,22 @@ impl Mesh {
         if strays > 0 {
             draft.notices.push(format!("boundary faces that belong to no cell are left out: {strays} of them"));
         }
-        Self::assemble(draft, entities, boundaries, Seam::default())
+        Self::assemble(draft, entities, boundaries, Interface::default())
     }
 
     pub(crate) fn assemble(
         draft: Draft,
         (entities, entity_counts): (Vec<u32>, [usize; 4]),
         boundaries: Vec<Group<Face>>,
-        seam: Seam,
+        interface: Interface,
     ) -> Self {
-        let outer_faces = entities::outer_faces(draft.dimension, &entities, entity_counts.iter().sum(), &seam);
-        Self { draft, entities, entity_counts, boundaries, outer_faces, seam }
+        let outer_faces = entities::outer_faces(draft.dimension, &entities, entity_counts.iter().sum(), &interface);
+        Self { draft, entities, entity_counts, boundaries, outer_faces, interface }
     }
 
     /// Returns what this part shares with other ranks.
-    pub fn seam(&self) -> &Seam {
-        &self.seam
+    pub fn interface(&self) -> &Interface {
+        &self.interface
     }
 
     /// Returns the dimension d of the cells.

@@ -37,7 +37,7 @@ impl Numbering {
         let mut entries = Vec::with_capacity(mesh.cells() * per_cell);
         // Where each entity's unknowns end, or 0 before it is touched: pages of entities without any stay unmapped.
         let (mut ends, mut next) = (vec![0u32; mesh.entity_counts().iter().sum()], 0);
-        let sharing = place_shared(mesh.seam(), &blocks, len, &mut ends);
+        let sharing = place_shared(mesh.interface(), &blocks, len, &mut ends);
         let mut row = vec![Entry::ABSENT; per_cell];
         let has_mirrored_normals = element.family == Family::Hdiv && mesh.is_mirrored();
         for cell in 0..mesh.cells() {

@@ -21,7 +21,7 @@ pub(crate) use remote::Remoteness;
 use crate::Vector;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, reaches};
-use sumfact_core::form::{Form, Layout, Ruler, Shape, volume};
+use sumfact_core::form::{AxisTable, Form, Layout, Shape, volume};
 use sumfact_core::line::Line;
 use sumfact_core::task::Accum;
 use sumfact_core::{Matrix, Precision, Result};
@@ -38,7 +38,7 @@ pub(crate) struct Pass<'g> {
     pub weight: Expr<'g>,
     /// The buffers that can be read. Where two have the same expression, the earlier supplies it.
     bound: Vec<(Port<'g>, Bound)>,
-    rulers: Vec<(Ruler, Expr<'g>)>,
+    axis_tables: Vec<(AxisTable, Expr<'g>)>,
     parameters: Vec<(Parameter, Expr<'g>)>,
     /// The value and derivative of each field that is bound.
     fields: Vec<(Arc<Given>, Vec<Expr<'g>>)>,
@@ -54,11 +54,11 @@ impl<'g> Pass<'g> {
 
     /// Starts a pass with a line of points for each axis.
     pub fn along(graph: &'g Graph, domain: &'g Domain, lines: Vec<Line>) -> Self {
-        let mut rulers = Vec::new();
+        let mut axis_tables = Vec::new();
         let mut ruled = |values: fn(&Line) -> &Vec<f64>| {
             let variables = graph.variables(lines.len());
-            let new = lines.iter().enumerate().map(|(axis, line)| Ruler { axis, values: values(line).clone() });
-            rulers.extend(new.zip(variables.iter().copied()));
+            let new = lines.iter().enumerate().map(|(axis, line)| AxisTable { axis, values: values(line).clone() });
+            axis_tables.extend(new.zip(variables.iter().copied()));
             variables
         };
         let weight = ruled(|line| &line.weights).into_iter().fold(Expr::from(1.0), |product, w| product * w);
@@ -66,7 +66,7 @@ impl<'g> Pass<'g> {
         let (geometry, bound) = domain.geometry(graph, &lines, &reference);
         let bound = bound.into_iter().map(|(port, storage)| (port, Bound::Fixed(storage))).collect();
         let (parameters, fields, unknown) = Default::default();
-        Self { graph, domain, lines, geometry, weight, bound, rulers, parameters, fields, unknown }
+        Self { graph, domain, lines, geometry, weight, bound, axis_tables, parameters, fields, unknown }
     }
 
     pub fn points(&self) -> Shape {
@@ -142,7 +142,7 @@ impl<'g> Pass<'g> {
     pub fn varies(&self, exprs: &[Expr<'g>]) -> bool {
         let by_point = self.bound.iter().filter(|(port, _)| port.is_by_point());
         let leaves: Vec<_> =
-            by_point.flat_map(|(port, _)| port.exprs()).chain(self.rulers.iter().map(|r| r.1)).collect();
+            by_point.flat_map(|(port, _)| port.exprs()).chain(self.axis_tables.iter().map(|r| r.1)).collect();
         reaches(exprs, &leaves).contains(&true)
     }
 
@@ -226,7 +226,7 @@ impl<'g> Pass<'g> {
     pub fn draft(&self, field: Option<&Port<'g>>, output: &Port<'g>) -> Draft {
         let (output, results) = output.field(|expr| expr.constant() != Some(0.0));
         let ports = || field.into_iter().chain(self.bound.iter().map(|bound| &bound.0));
-        let scalars = self.rulers.iter().map(|ruler| ruler.1).chain(self.parameters.iter().map(|known| known.1));
+        let scalars = self.axis_tables.iter().map(|table| table.1).chain(self.parameters.iter().map(|known| known.1));
         let offered: Vec<_> = ports().flat_map(Port::exprs).chain(scalars).collect();
         let needed = offered.iter().zip(reaches(&results, &offered)).filter(|pair| pair.1);
         let mut missing: Vec<_> = needed.map(|pair| *pair.0).collect();
@@ -245,7 +245,8 @@ impl<'g> Pass<'g> {
                 arguments.append(&mut slots);
             }
         }
-        let (rulers, mut ruled): (_, Vec<_>) = self.rulers.iter().filter(|ruler| take(ruler.1)).cloned().unzip();
+        let (axis_tables, mut ruled): (_, Vec<_>) =
+            self.axis_tables.iter().filter(|table| take(table.1)).cloned().unzip();
         let (parameters, mut scalars): (Vec<_>, Vec<_>) =
             self.parameters.iter().filter(|known| take(known.1)).cloned().unzip();
         arguments.append(&mut ruled);
@@ -257,7 +258,7 @@ impl<'g> Pass<'g> {
             cells,
             points,
             inputs,
-            rulers,
+            axis_tables,
             parameters: parameters.len(),
             program,
             output,

@@ -3,7 +3,7 @@
 use crate::bench::{Bench, Job, random};
 use fastrand::Rng;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::form::{Basis, Field, Form, Layout, Ruler, Shape, volume};
+use sumfact_core::form::{AxisTable, Basis, Form, Layout, Operand, Shape, volume};
 use sumfact_core::task::{Accum, Dense, Packing, Task};
 use sumfact_core::{Entry, ErrorKind, Matrix, Precision, Restriction};
 use sumfact_driver::Limits;
@@ -22,7 +22,7 @@ fn terms(source: Shape, axis: usize, matrix: &Matrix, mut visit: impl FnMut(usiz
 fn interpret(form: &Form, inputs: &[&[f64]], parameters: &[f64]) -> Vec<f64> {
     let zeros = |basis: &Basis| basis.shapes().iter().map(|&shape| vec![0.0; volume(shape)]).collect::<Vec<_>>();
     let mut slots = Vec::new();
-    for (Field { basis, .. }, numbers) in form.inputs.iter().zip(inputs) {
+    for (Operand { basis, .. }, numbers) in form.inputs.iter().zip(inputs) {
         let (mut cubes, blocks) = (zeros(basis), basis.blocks.len());
         (0..blocks).for_each(|block| cubes[block] = numbers[basis.offset(block)..basis.offset(block + 1)].to_vec());
         for (k, sweep) in basis.sweeps.iter().enumerate() {
@@ -36,7 +36,8 @@ fn interpret(form: &Form, inputs: &[&[f64]], parameters: &[f64]) -> Vec<f64> {
     for point in 0..volume(form.points) {
         let place = [point % nx, point / nx % ny, point / nx / ny];
         let mut arguments: Vec<_> = slots.iter().map(|slot| slot[point % slot.len()]).collect();
-        arguments.extend(form.rulers.iter().map(|ruler| ruler.values[place[ruler.axis]]).chain(parameters.to_vec()));
+        arguments
+            .extend(form.axis_tables.iter().map(|table| table.values[place[table.axis]]).chain(parameters.to_vec()));
         basis.slots.iter().zip(form.program.evaluate(&arguments)).for_each(|(&slot, value)| cubes[slot][point] = value);
     }
     for (k, sweep) in basis.sweeps.iter().enumerate().rev() {
@@ -121,7 +122,7 @@ impl Case {
         test.blocks.extend([points, [2, 1, 1]]);
         test.slots.push(count);
         let data = Basis { blocks: vec![[1; 3], [3, 1, 1], points], sweeps: vec![], slots: vec![2, 0] };
-        let rulers: Vec<_> = (0..3).map(|axis| Ruler { axis, values: random(rng, points[axis]) }).collect();
+        let axis_tables: Vec<_> = (0..3).map(|axis| AxisTable { axis, values: random(rng, points[axis]) }).collect();
         let (slots, results) = (trial.slots.len(), test.slots.len());
         let program = Program::trace(slots + 6, |inputs| {
             let (u, c) = inputs.split_at(slots);
@@ -130,14 +131,23 @@ impl Case {
         });
         let [from, to] = [&trial, &test].map(|basis| restriction(rng, cells, basis.size()));
         let reads = vec![random(rng, from.len), random(rng, cells * data.size())];
-        let field = |restriction, basis| Field {
+        let field = |restriction, basis| Operand {
             layout: Layout::Indexed(gpu.restriction(restriction, Precision::Single).unwrap()),
             basis,
         };
         let (inputs, output) =
-            (vec![field(&from, trial), Field { layout: Layout::Interleaved, basis: data }], field(&to, test));
-        let form =
-            Form { cells, points, inputs, rulers, parameters: 1, program, output, fallback: false, shortcut: None };
+            (vec![field(&from, trial), Operand { layout: Layout::Interleaved, basis: data }], field(&to, test));
+        let form = Form {
+            cells,
+            points,
+            inputs,
+            axis_tables,
+            parameters: 1,
+            program,
+            output,
+            fallback: false,
+            shortcut: None,
+        };
         Self { form, trial: from, test: to, job: Job { reads, parameters: vec![0.375], sums: 0 } }
     }
 

@@ -15,7 +15,7 @@ fn doubled(bench: &Bench, parts: &[&dyn Kernel], cleared: &[u32], x: &[f64], dat
     let (x, data): (_, Vec<_>) = (bench.upload(x), data.iter().map(|numbers| bench.upload(numbers)).collect());
     for (number, part) in parts.iter().enumerate() {
         let reads: Vec<_> = [&x].into_iter().chain(data.get(number)).map(|buffer| Source::Device(buffer)).collect();
-        let fused = Some(Fused::Part(&fusion, number));
+        let fused = Some(Fused::Summand(&fusion, number));
         part.run(Call { fused, ..Call::new(&reads, &mut [Target::Device(&mut y)]) })?;
     }
     let fused = Some(Fused::Finish(&fusion, Source::Device(&x)));

@@ -4,7 +4,7 @@ use super::links::{self, Step};
 use super::{Label, Period, determinant};
 use crate::draft::repeats;
 use crate::entities::identify;
-use crate::{Face, Mesh, Orientation, Part, Seam};
+use crate::{Face, Interface, Mesh, Orientation, Part};
 use std::collections::{HashMap, HashSet};
 use sumfact_core::{Result, bail, ensure};
 
@@ -53,7 +53,7 @@ pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
         let mut seen = HashSet::new();
         boundary.members.retain(|face| seen.insert(id(face)));
     }
-    Ok(Mesh::assemble(draft, entities, boundaries, Seam::default()))
+    Ok(Mesh::assemble(draft, entities, boundaries, Interface::default()))
 }
 
 fn renamed((_, corners): &Named, corner: u32) -> u32 {

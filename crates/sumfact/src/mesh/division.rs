@@ -60,7 +60,7 @@ impl Mesh {
         if ranks.is_alone() || cells.iter().fold(1, |all, &n| n.saturating_mul(all)) < FEW * ranks.count {
             return Self::unit_box(cells)?.partition(device);
         }
-        Self::of_part(sumfact_mesh::Mesh::box_part(cells, ranks.rank, ranks.count), ranks, None)
+        Self::of_part(sumfact_mesh::Mesh::box_subdomain(cells, ranks.rank, ranks.count), ranks, None)
     }
 
     /// Returns the number of cells on all ranks together. [`cells`](Self::cells) counts those of this one.
@@ -81,7 +81,7 @@ impl Mesh {
     }
 
     fn cut(whole: Arc<sumfact_mesh::Mesh>, ranks: &Ranks) -> Result<Self> {
-        let part = whole.part(ranks.rank, ranks.count);
+        let part = whole.subdomain(ranks.rank, ranks.count);
         Self::of_part(Ok(part), ranks, Some(whole).filter(|whole| whole.cells() < FEW * ranks.count))
     }
 

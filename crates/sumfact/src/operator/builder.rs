@@ -79,7 +79,7 @@ impl<T: Scalar> OperatorBuilder<T> {
     /// unknown and come during it. Returns nothing if there is no exchange to hide, or no such cell.
     fn halves(&self, site: &Site) -> Result<Option<(Site, Site)>> {
         let (spaces, mesh) = ([&self.trial, &self.test], &*self.trial.mesh().inner);
-        let late = (mesh.cells() - mesh.seam().cells).min(OVERLAP * mesh.seam().cells);
+        let late = (mesh.cells() - mesh.interface().cells).min(OVERLAP * mesh.interface().cells);
         if late == 0 || site.faces.is_some() || spaces.iter().all(|space| space.halo().sharing.neighbours.is_empty()) {
             return Ok(None);
         }

@@ -49,7 +49,7 @@ impl<T: Scalar> PendingProduct<T> for Product<'_, T> {
         let Some(prepared) = &self.fusion.prepared else { return self.compute(y).map(|()| None) };
         let (x, mut y) = (self.x.storage.source()?, y.storage.target(Accum::Replace)?);
         for (number, part) in self.operator.parts.iter().enumerate() {
-            let fused = Some(Fused::Part(prepared, number));
+            let fused = Some(Fused::Summand(prepared, number));
             part.job(self.fusion.transposed).run_fused(Some(x), y.reborrow(), Accum::Replace, fused)?;
         }
         Ok(Some(Fused::Finish(prepared, x)))

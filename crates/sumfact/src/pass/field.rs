@@ -4,7 +4,7 @@ use super::Geometry;
 use sumfact_core::Matrix;
 use sumfact_core::element::{Element, Family};
 use sumfact_core::expr::{Expr, Graph, dot, gradient};
-use sumfact_core::form::{Basis, Field, Layout, Shape};
+use sumfact_core::form::{Basis, Layout, Operand, Shape};
 use sumfact_core::line::{self, Line};
 
 /// The sweeps that lead from a block to the points, as (axis, matrix).
@@ -55,7 +55,7 @@ impl<'g> Port<'g> {
     }
 
     /// Returns the field with the slots that are `wanted`, and their expressions. Slots on one cube add up.
-    pub(super) fn field(&self, mut wanted: impl FnMut(Expr<'g>) -> bool) -> (Field, Vec<Expr<'g>>) {
+    pub(super) fn field(&self, mut wanted: impl FnMut(Expr<'g>) -> bool) -> (Operand, Vec<Expr<'g>>) {
         let (mut basis, mut exprs) = (Basis::new(self.blocks.clone()), Vec::new());
         for (expr, block, steps) in self.slots.iter().filter(|slot| wanted(slot.0)) {
             let cube = basis.product(*block, steps);
@@ -66,7 +66,7 @@ impl<'g> Port<'g> {
                 exprs.push(*expr);
             }
         }
-        (Field { layout: self.layout.clone(), basis }, exprs)
+        (Operand { layout: self.layout.clone(), basis }, exprs)
     }
 }
 

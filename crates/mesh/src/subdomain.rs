@@ -22,7 +22,7 @@ pub struct Shared {
 
 /// Where a part meets the others. That of a whole mesh is empty.
 #[derive(Clone, Debug, Default)]
-pub struct Seam {
+pub struct Interface {
     /// The rank whose part this is.
     pub rank: u32,
     /// The shared entities in the order on which all ranks agree, each once for every other rank, ascending.
@@ -41,7 +41,7 @@ impl Mesh {
     ///
     /// A part keeps every group, even if it has no member there. Each face of a group is in one part.
     #[must_use]
-    pub fn part(&self, rank: usize, ranks: usize) -> Self {
+    pub fn subdomain(&self, rank: usize, ranks: usize) -> Self {
         let (whole, rank) = (&self.draft, rank as u32);
         let centres = |cells: &[u32]| cells.iter().map(|&cell| whole.centre(cell as usize)).collect();
         let all: Vec<_> = (0..self.cells() as u32).collect();
@@ -93,12 +93,12 @@ impl Mesh {
         };
         let mut shared: Vec<_> = touches.into_iter().map(describe).collect();
         shared.dedup();
-        Self::assemble(draft, entities, boundaries, Seam { rank, shared, cells })
+        Self::assemble(draft, entities, boundaries, Interface { rank, shared, cells })
     }
 
     /// Returns the vertex that each entity becomes in a refinement, and what the children of the cells then share.
-    pub(crate) fn split_seam(&self) -> (Vec<u32>, Vec<Touch>) {
-        let (d, Seam { shared, cells, .. }) = (self.dimension(), self.seam());
+    pub(crate) fn split_interface(&self) -> (Vec<u32>, Vec<Touch>) {
+        let (d, Interface { shared, cells, .. }) = (self.dimension(), self.interface());
         let runs: Vec<_> = shared.chunk_by(|a, b| a.entity == b.entity).collect();
         let mut vertices: Vec<_> = (runs.len() as u32..).take(self.entity_counts().iter().sum()).collect();
         (0..).zip(&runs).for_each(|(vertex, run)| vertices[run[0].entity as usize] = vertex);
