@@ -6,12 +6,15 @@
 //! No count in a file sizes an allocation. Lists grow as their items are read, and whatever takes more memory than
 //! the text that asks for it is checked against the budget first.
 
+mod builder;
 mod conversion;
 mod cursor;
 mod gmsh;
 mod mfem;
 mod shape;
 mod source;
+
+pub use builder::{ElementBuilder, Labels};
 
 use crate::{Bodies, Draft, Mesh};
 use cursor::{Cursor, quoted};

@@ -22,6 +22,7 @@ mod subdomain;
 pub use arrays::Arrays;
 pub use bodies::Bodies;
 pub use draft::{Draft, Group, MAX_CELLS, MAX_GEOMETRY_ORDER};
+pub use formats::{ElementBuilder, Labels};
 pub use mesh::{Face, Mesh};
 pub use parts::{Orientation, Part};
 pub use periodic::{Frame, Periodicity};

@@ -6,6 +6,7 @@ use sumfact_core::bail;
 
 pub use crate::file::{check_output_path, replace as replace_file};
 pub use crate::vtu::pieces::{index_path, piece_path};
+pub use sumfact_mesh::{ElementBuilder, Labels};
 
 /// Reads the contents of a mesh file.
 pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
@@ -15,6 +16,11 @@ pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
 /// Does the same with other choices than the defaults.
 pub fn parse_mesh_with(bytes: &[u8], options: &MeshOptions) -> Result<Mesh> {
     sumfact_mesh::Mesh::parse_with(bytes, options.bodies).map(Mesh::new)
+}
+
+/// Makes a mesh of elements of any shape, as a Gmsh file's are.
+pub fn build_mesh(elements: ElementBuilder, bodies: crate::Bodies) -> Result<Mesh> {
+    elements.build(bodies).map(Mesh::new)
 }
 
 /// Leaves these entries of Dirichlet data open.

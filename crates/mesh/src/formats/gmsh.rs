@@ -1,139 +1,215 @@
-//! Gmsh files: which of their elements are cells, and what their groups and periodic nodes mean.
+//! Gmsh files, in formats 2.2 and 4.1.
 
-mod elements;
 mod input;
-mod periodic;
-mod sections;
 
-use super::cursor::Cursor;
-use super::source::{Cells, REPEATS, Source, padded, repeats};
-use crate::Group;
-use std::collections::BTreeMap;
-use std::ops::Range;
-use sumfact_core::budget::ensure_memory;
-use sumfact_core::{Result, bail};
+use super::builder::{ElementBuilder, Labels};
+use super::cursor::{Cursor, quoted, unexpected};
+use super::source::Source;
+use input::{Encoding, Input};
+use sumfact_core::{Result, bail, ensure};
 
-/// Consecutive elements with the same labels.
-struct Run {
-    /// The physical group that the elements name themselves, or 0.
-    group: i64,
-    entity: i64,
-    /// The partition that owns the elements, or 0.
-    partition: i64,
-    cells: Range<u32>,
-}
+const CONVERT: &str = "save it in format 4.1 or 2.2, as with `gmsh FILE -save -format msh41 -o mesh.msh`";
 
-/// The contents of a file. The arrays are indexed by dimension, and the maps by dimension and number.
-#[derive(Default)]
-struct File {
-    points: Vec<[f64; 3]>,
-    cells: [Cells; 4],
-    runs: [Vec<Run>; 4],
-    /// The nodes that format 4.1, or a list of parametric nodes, gives to each entity.
-    node_blocks: Vec<((usize, i64), Range<u32>)>,
-    links: BTreeMap<(usize, i64), periodic::Link>,
-    names: BTreeMap<(usize, i64), String>,
-    /// Each entity's number before any partitioning, and its physical groups.
-    entities: BTreeMap<(usize, i64), (i64, Vec<i64>)>,
-    /// The number of partitions, and the partition of each entity. Only format 4.1 has these.
-    partitions: (u64, BTreeMap<(usize, i64), i64>),
-}
-
-/// Reads a file. Its elements of the highest dimension are the cells, and those one lower are faces.
+/// Reads a file.
 pub fn read(cursor: &mut Cursor) -> Result<Source> {
-    let mut file = cursor.locating(sections::read)?;
-    let Some(dimension) = (1..=3).rfind(|&dimension| !file.cells[dimension].kinds.is_empty()) else {
-        bail!(Mesh, "the file has no lines, surface elements or volume elements; generate the mesh before saving it");
-    };
-    let mut notices = Vec::new();
-    if file.entities.keys().any(|&(higher, _)| higher > dimension) {
-        notices.push(format!(
-            "the model has parts of more than {dimension}D, but their elements are not in the file; \
-             to use them, mesh them and put them in a physical group"
-        ));
-    }
-    let (space_dimension, level) = span(&file.points, &file.cells[dimension], dimension);
-    let mut periods = Vec::new();
-    if file.links.keys().any(|&(linked, _)| linked >= dimension) {
-        notices.push("ignored `$Periodic`, which pairs whole regions and not their faces".into());
-    } else if !file.links.is_empty() {
-        periods = periodic::join(&mut file, dimension, space_dimension)?;
-        notices.push("joined the periodic faces that `$Periodic` pairs".into());
-    }
-    let cells = std::mem::take(&mut file.cells[dimension]);
-    if let Some(cell) = cells.iter().position(|(_, vertices)| repeats(vertices)) {
-        bail!(Mesh, "element {} {REPEATS}", cells.tags[cell]);
-    }
-
-    let grouped = (0..4).any(|d| file.runs[d].iter().any(|run| !file.owners(d, run, true).is_empty()));
-    if !grouped && !file.names.is_empty() {
-        notices.push(
-            "the named groups are empty, so entity numbers stand in; to keep them, save in format 4.1 or without \
-             `Mesh.SaveAll`"
-                .into(),
-        );
-    }
-    let faces: Vec<[u32; 4]> =
-        file.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
-    Ok(Source {
-        space_dimension,
-        level,
-        is_piece: file.is_piece(dimension),
-        regions: file.groups(dimension, grouped, |cell| cell)?,
-        boundaries: file.groups(dimension - 1, grouped, |face| faces[face as usize])?,
-        points: file.points,
-        cells,
-        periods,
-        notices,
-    })
+    cursor.locating(sections)?.into_source()
 }
 
-impl File {
-    /// Says whether the cells are all of one partition, which is not known to be the only one.
-    fn is_piece(&self, dimension: usize) -> bool {
-        let (count, of_entity) = &self.partitions;
-        let owner = |run: &Run| of_entity.get(&(dimension, run.entity)).copied().unwrap_or(run.partition);
-        let mut owners = self.runs[dimension].iter().map(owner).filter(|&partition| partition > 0);
-        *count != 1 && owners.next().is_some_and(|first| owners.all(|other| other == first))
-    }
-
-    /// Returns the physical groups of a run or, if the file is not `grouped`, its entity.
-    fn owners<'a>(&'a self, dimension: usize, run: &'a Run, grouped: bool) -> &'a [i64] {
-        let one = |id: &'a i64| if *id == 0 { &[] } else { std::slice::from_ref(id) };
-        match self.entities.get(&(dimension, run.entity)) {
-            Some((_, groups)) if grouped => groups,
-            Some((entity, _)) => one(entity),
-            None => one(if grouped { &run.group } else { &run.entity }),
-        }
-    }
-
-    /// Returns the groups of one dimension, with a `member` for the index of each element.
-    fn groups<M>(&self, dimension: usize, grouped: bool, member: impl Fn(u32) -> M) -> Result<Vec<Group<M>>> {
-        let runs = || self.runs[dimension].iter().map(|run| (self.owners(dimension, run, grouped), run.cells.clone()));
-        let listed: f64 = runs().map(|(owners, cells)| owners.len() as f64 * cells.len() as f64).sum();
-        ensure_memory(32.0 * listed, "listing the physical groups", "use fewer overlapping groups")?;
-        let mut groups = BTreeMap::<i64, Vec<u32>>::new();
-        for (owners, cells) in runs() {
-            owners.iter().for_each(|&id| groups.entry(id).or_default().extend(cells.clone()));
-        }
-        let group = |(id, mut elements): (i64, Vec<u32>)| {
-            elements.sort_unstable();
-            elements.dedup();
-            let name = self.names.get(&(dimension, id)).filter(|name| grouped && !name.is_empty()).cloned();
-            Group { id, name, members: elements.into_iter().map(&member).collect() }
+fn sections(cursor: &mut Cursor) -> Result<ElementBuilder> {
+    let mesh = ElementBuilder::new(cursor.file_size() / 4);
+    let mut reader = Reader { input: Input { cursor, encoding: Encoding::default() }, version: 0, mesh };
+    loop {
+        let word = reader.input.cursor.word();
+        let name = match word {
+            [] => return Ok(reader.mesh),
+            [b'$', name @ ..] if !name.starts_with(b"End") => name,
+            _ => return Err(unexpected(word, "the name of a section, such as `$Nodes`")),
         };
-        Ok(groups.into_iter().map(group).collect())
+        reader.section(name)?;
+        reader.input.cursor.expect(&format!("$End{}", String::from_utf8_lossy(name)))?;
     }
 }
 
-/// Counts the coordinates up to the last that varies by more than rounding, and returns the values of the others.
-fn span(points: &[[f64; 3]], cells: &Cells, dimension: usize) -> (usize, [f64; 3]) {
-    let first = points[cells.nodes[0] as usize];
-    let widen = |reach: [f64; 3], &node: &u32| {
-        [0, 1, 2].map(|axis| reach[axis].max((points[node as usize][axis] - first[axis]).abs()))
-    };
-    let reach = cells.nodes.iter().fold([0.0; 3], widen);
-    let noise = 2e-14 * reach.iter().chain(&first).fold(0.0, |largest, x| x.abs().max(largest));
-    let count = reach.iter().rposition(|&reach| reach > noise).map_or(0, |axis| axis + 1).max(dimension);
-    (count, [0, 1, 2].map(|axis| if axis >= count && first[axis].abs() > noise { first[axis] } else { 0.0 }))
+struct Reader<'a, 'b> {
+    input: Input<'a, 'b>,
+    /// The major version, or 0 before `$MeshFormat`.
+    version: u8,
+    mesh: ElementBuilder,
+}
+
+impl Reader<'_, '_> {
+    fn section(&mut self, name: &[u8]) -> Result<()> {
+        match (name, self.version) {
+            (b"MeshFormat", _) => self.format(),
+            (b"NOD" | b"NOE", _) => bail!(Mesh, "Gmsh format 1 is not supported; {CONVERT}"),
+            (b"Nodes" | b"Elements", 0) => bail!(Mesh, "the `$MeshFormat` section is missing; {CONVERT}"),
+            (b"PhysicalNames", _) => self.names(),
+            (b"Entities", 4) => self.entities(false),
+            (b"PartitionedEntities", 4) => self.entities(true),
+            (b"Nodes", 4) => self.node_blocks(),
+            (b"Nodes" | b"ParametricNodes", 2) => self.node_list(name != b"Nodes"),
+            (b"Elements", 4) => self.element_blocks(),
+            (b"Elements", 2) => self.element_list(),
+            (b"Periodic", _) => self.periodic(),
+            _ => self.input.cursor.skip_to(&[b"$End", name].concat()),
+        }
+    }
+
+    fn format(&mut self) -> Result<()> {
+        let cursor = &mut *self.input.cursor;
+        self.version = match cursor.word() {
+            b"2" | b"2.0" | b"2.1" | b"2.2" => 2,
+            b"4.1" => 4,
+            version => bail!(Mesh, "Gmsh format {} is not supported; {CONVERT}", quoted(version)),
+        };
+        // Format 2.2 repeats an element for each of its groups.
+        self.mesh.lists_once = self.version == 4;
+        let binary = cursor.integer::<u8>("0 for text or 1 for binary")? != 0;
+        let size: u8 = cursor.integer("the size of a number")?;
+        let mut big_endian = false;
+        if binary {
+            let known = size == 8 || (size, self.version) == (4, 4);
+            ensure!(known, Mesh, "binary numbers of {size} bytes are not supported; save the mesh as text");
+            cursor.finish_line();
+            cursor.binary = true;
+            big_endian = match cursor.raw("the number 1 in binary")? {
+                [1, 0, 0, 0] => false,
+                [0, 0, 0, 1] => true,
+                _ => bail!(Mesh, "the binary data are damaged; copy the file again without converting line ends"),
+            };
+        }
+        self.input.encoding = Encoding { binary, big_endian, wide: (size, self.version) == (8, 4) };
+        Ok(())
+    }
+
+    fn names(&mut self) -> Result<()> {
+        let cursor = &mut *self.input.cursor;
+        for _ in 0..cursor.integer::<u64>("a number of names")? {
+            let group = (cursor.integer("a dimension")?, cursor.integer::<i64>("a group's number")?.abs());
+            self.mesh.name_group(group, cursor.name()?);
+        }
+        Ok(())
+    }
+
+    fn entities(&mut self, partitioned: bool) -> Result<()> {
+        let input = &mut self.input;
+        input.start_data();
+        if partitioned {
+            self.mesh.partitions.0 = input.size("a number of partitions")?;
+            for _ in 0..input.size("a number of ghost entities")? {
+                input.int("a ghost entity")?;
+                input.int("a partition")?;
+            }
+        }
+        let counts: Vec<_> = (0..4).map(|_| input.size("a number of entities")).collect::<Result<_>>()?;
+        for (dimension, count) in counts.into_iter().enumerate() {
+            for _ in 0..count {
+                let tag = input.int("an entity")?;
+                let mut parent = (dimension, tag);
+                if partitioned {
+                    parent = (input.dimension()?, input.int("a parent entity")?);
+                    let owner = input.tags("a partition")?.first().map(|&partition| ((dimension, tag), partition));
+                    self.mesh.partitions.1.extend(owner);
+                }
+                input.skip_reals(if dimension == 0 { 3 } else { 6 }, "a coordinate")?;
+                let groups = input.tags("a group's number")?;
+                if dimension > 0 {
+                    input.tags("a bounding entity")?;
+                }
+                // A cut between partitions carries the groups of what was cut, but belongs to none.
+                let entity = if parent.0 == dimension { (parent.1, groups) } else { (0, Vec::new()) };
+                self.mesh.entities.insert((dimension, tag), entity);
+            }
+        }
+        Ok(())
+    }
+
+    fn node_blocks(&mut self) -> Result<()> {
+        let input = &mut self.input;
+        for _ in 0..input.blocks()? {
+            let entity = (input.dimension()?, input.int("an entity")?);
+            let parameters = if input.int("0 or 1 for parametric nodes")? == 0 { 0 } else { entity.0 as u64 };
+            let count = input.size("a number of nodes")?;
+            for tag in (0..count).map(|_| input.size("a node's tag")).collect::<Result<Vec<_>>>()? {
+                self.mesh.add_node(tag, input.point()?, Some(entity))?;
+                input.skip_reals(parameters, "a parametric coordinate")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn node_list(&mut self, parametric: bool) -> Result<()> {
+        let input = &mut self.input;
+        let count: u64 = input.cursor.integer("a number of nodes")?;
+        input.start_data();
+        for _ in 0..count {
+            let (tag, point) = (input.size("a node's tag")?, input.point()?);
+            let entity = if parametric { Some((input.dimension()?, input.int("an entity")?)) } else { None };
+            self.mesh.add_node(tag, point, entity)?;
+            input.skip_reals(entity.map_or(0, |(dimension, _)| dimension as u64 % 3), "a parametric coordinate")?;
+        }
+        Ok(())
+    }
+
+    fn element_blocks(&mut self) -> Result<()> {
+        for _ in 0..self.input.blocks()? {
+            self.input.dimension()?;
+            let (entity, number) = (self.input.int("an entity")?, self.input.int("an element type")?);
+            for _ in 0..self.input.size("a number of elements")? {
+                let tag = self.input.size("an element's tag")?;
+                let labels = Labels { entity, ..Labels::default() };
+                self.mesh.add_element(number, tag, labels, || self.input.size("a node's tag"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn element_list(&mut self) -> Result<()> {
+        let mut left: u64 = self.input.cursor.integer("a number of elements")?;
+        self.input.start_data();
+        while left > 0 {
+            // In binary, a run of elements shares its type and its number of labels.
+            let input = &mut self.input;
+            let own_tag = if input.encoding.binary { None } else { Some(input.size("an element's tag")?) };
+            let number = input.int("an element type")?;
+            let count = if input.encoding.binary { input.size("a number of elements")? } else { 1 };
+            let labels = input.size("a number of tags")?;
+            for _ in 0..count {
+                let tag = own_tag.map_or_else(|| self.input.size("an element's tag"), Ok)?;
+                // The group, the entity, the number of partitions, and the partition that owns the element.
+                let mut owners = [0; 4];
+                for i in 0..labels {
+                    let label = self.input.int("a group, an entity or a partition")?;
+                    if i < 4 {
+                        owners[i as usize] = label.abs();
+                    }
+                }
+                let [group, entity, partitions, partition] = owners;
+                let labels = Labels { group, entity, partition: if partitions > 0 { partition } else { 0 } };
+                self.mesh.add_element(number, tag, labels, || self.input.size("a node's tag"))?;
+            }
+            left = left.saturating_sub(count);
+        }
+        Ok(())
+    }
+
+    fn periodic(&mut self) -> Result<()> {
+        // Format 2.2 writes this section as text even in a binary file.
+        let blocks = self.version == 4;
+        let encoding = if blocks { self.input.encoding } else { Encoding::default() };
+        let mut input = Input { cursor: self.input.cursor, encoding };
+        input.start_data();
+        for _ in 0..input.size("a number of periodic entities")? {
+            let dimension = input.dimension()?;
+            let (entity, master) = (input.int("an entity")?, input.int("its master entity")?);
+            let count = if blocks { input.size("a count")? } else { 16 * u64::from(input.cursor.accept("Affine")) };
+            let map: Vec<_> = (0..count).map(|_| input.real("an entry of an affine map")).collect::<Result<_>>()?;
+            let mut pairs = Vec::new();
+            for _ in 0..input.size("a number of periodic nodes")? {
+                pairs.push([input.size("a node's tag")?, input.size("its master's tag")?]);
+            }
+            self.mesh.add_periodic((dimension, entity), master, &map, &pairs);
+        }
+        Ok(())
+    }
 }

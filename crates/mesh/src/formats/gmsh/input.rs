@@ -1,6 +1,6 @@
 //! Gmsh's numbers, as text or as binary of either byte order.
 
-use crate::formats::cursor::{Cursor, finite};
+use crate::formats::cursor::Cursor;
 use sumfact_core::{Result, ensure};
 
 /// How numbers are written.
@@ -61,7 +61,7 @@ impl Input<'_, '_> {
     }
 
     pub fn point(&mut self) -> Result<[f64; 3]> {
-        let mut coordinate = || finite(self.real("a coordinate")?);
+        let mut coordinate = || self.real("a coordinate");
         Ok([coordinate()?, coordinate()?, coordinate()?])
     }
 

@@ -1,6 +1,6 @@
-//! The `$Periodic` section: which nodes are copies of each other, and by which motions.
+//! Periodic entities: which nodes are copies of each other, and by which motions.
 
-use super::File;
+use super::ElementBuilder;
 use crate::geometry::{Vector, dot, minus, norm};
 use crate::periodic::{IDENTITY, Period, Rotation, determinant, rotate};
 use crate::sets::DisjointSets;
@@ -25,15 +25,15 @@ pub struct Link {
 
 /// Returns the periods of a mesh with cells of a `dimension`. If the file does not give them all as rigid motions,
 /// returns none, and gives the nodes that are paired the same vertex in every element.
-pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result<Vec<Period>> {
-    let mut copies = DisjointSets::new(file.points.len());
-    let (nodes, mut unplaced, mut misfit) = (entity_nodes(file), Vec::new(), 0.0_f64);
-    for (&(dimension, entity), link) in &file.links {
+pub fn join(mesh: &mut ElementBuilder, dimension: usize, space_dimension: usize) -> Result<Vec<Period>> {
+    let mut copies = DisjointSets::new(mesh.points.len());
+    let (nodes, mut unplaced, mut misfit) = (entity_nodes(mesh), Vec::new(), 0.0_f64);
+    for (&(dimension, entity), link) in &mesh.links {
         let nodes = |entity| nodes.get(&(dimension, entity)).map_or(&[][..], Vec::as_slice);
         let (own, masters) = (nodes(entity), nodes(link.master));
         let found = match (&link.pairs, link.affine) {
             (None, Some(_)) if own.len() != masters.len() => None,
-            (None, Some(map)) => pair(&file.points, map, own, masters).collect(),
+            (None, Some(map)) => pair(&mesh.points, map, own, masters).collect(),
             _ => Some(Vec::new()),
         };
         let found = found.ok_or_else(|| {
@@ -44,19 +44,19 @@ pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result
                 link.master
             )
         })?;
-        unplaced.extend(link.affine.filter(|_| link.pairs.is_none() && own.is_empty() && file.node_blocks.is_empty()));
+        unplaced.extend(link.affine.filter(|_| link.pairs.is_none() && own.is_empty() && mesh.node_blocks.is_empty()));
         for pair in link.pairs.iter().flatten().chain(&found) {
-            let [node, master] = pair.map(|node| file.points[node as usize]);
+            let [node, master] = pair.map(|node| mesh.points[node as usize]);
             misfit = link.affine.map_or(misfit, |map| misfit.max(norm(minus(image(map, master), node))));
             copies.join(pair[0], pair[1]);
         }
     }
     let class = copies.into_least();
-    let mut vertices = file.cells[dimension].vertices.clone();
+    let mut vertices = mesh.cells[dimension].vertices.clone();
     vertices.sort_unstable();
     vertices.dedup();
     for map in distinct(unplaced.into_iter()).into_iter().take(MOST_MAPS) {
-        let mut found = pair(&file.points, map, &vertices, &vertices).flatten();
+        let mut found = pair(&mesh.points, map, &vertices, &vertices).flatten();
         ensure!(
             found.all(|[node, master]| class[node as usize] == class[master as usize]),
             Mesh,
@@ -64,9 +64,9 @@ pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result
              save in format 4.1, or put the faces in a physical group"
         );
     }
-    let periods = periods(file, &vertices, &class, misfit, space_dimension);
+    let periods = periods(mesh, &vertices, &class, misfit, space_dimension);
     if periods.is_none() {
-        file.cells.iter_mut().flat_map(|cells| &mut cells.vertices).for_each(|node| *node = class[*node as usize]);
+        mesh.cells.iter_mut().flat_map(|cells| &mut cells.vertices).for_each(|node| *node = class[*node as usize]);
     }
     Ok(periods.unwrap_or_default())
 }
@@ -74,9 +74,15 @@ pub fn join(file: &mut File, dimension: usize, space_dimension: usize) -> Result
 /// Returns the period of each map, if all are rigid and take the listed nodes to within a small `misfit` of each other.
 ///
 /// A link lists the nodes of one entity, and that has one master. So each map is tried on all nodes of each `class`.
-fn periods(file: &File, vertices: &[u32], class: &[u32], misfit: f64, space_dimension: usize) -> Option<Vec<Period>> {
-    let maps = distinct(file.links.values().map(|link| link.affine).collect::<Option<Vec<_>>>()?.into_iter());
-    let at = |node: u32| file.points[node as usize];
+fn periods(
+    mesh: &ElementBuilder,
+    vertices: &[u32],
+    class: &[u32],
+    misfit: f64,
+    space_dimension: usize,
+) -> Option<Vec<Period>> {
+    let maps = distinct(mesh.links.values().map(|link| link.affine).collect::<Option<Vec<_>>>()?.into_iter());
+    let at = |node: u32| mesh.points[node as usize];
     let reach = |origin| vertices.iter().map(|&node| norm(minus(at(node), origin))).fold(0.0, f64::max);
     let (size, rounding) = (reach(at(*vertices.first()?)), 1e-12 * reach([0.0; 3]));
     let mut vertices = vertices.to_vec();
@@ -114,17 +120,17 @@ fn distinct(maps: impl Iterator<Item = Affine>) -> Vec<Affine> {
 }
 
 /// Returns the nodes of each curve and surface: those that the file lists under it, or else its elements' vertices.
-fn entity_nodes(file: &File) -> BTreeMap<(usize, i64), Vec<u32>> {
+fn entity_nodes(mesh: &ElementBuilder) -> BTreeMap<(usize, i64), Vec<u32>> {
     let mut nodes = BTreeMap::<_, Vec<u32>>::new();
-    for (entity, block) in file.node_blocks.iter().filter(|((dimension, _), _)| *dimension < 3) {
+    for (entity, block) in mesh.node_blocks.iter().filter(|((dimension, _), _)| *dimension < 3) {
         nodes.entry(*entity).or_default().extend(block.clone());
     }
-    if file.node_blocks.is_empty() {
+    if mesh.node_blocks.is_empty() {
         for dimension in 0..3 {
-            let elements: Vec<_> = file.cells[dimension].iter().collect();
-            for run in &file.runs[dimension] {
+            let elements: Vec<_> = mesh.cells[dimension].iter().collect();
+            for run in &mesh.runs[dimension] {
                 let vertices = run.cells.clone().flat_map(|cell| elements[cell as usize].1);
-                nodes.entry((dimension, run.entity)).or_default().extend(vertices);
+                nodes.entry((dimension, run.labels.entity)).or_default().extend(vertices);
             }
         }
     }
