@@ -43,7 +43,8 @@ impl Graph {
         })
     }
 
-    pub(super) fn id(&self, expr: Expr<'_>) -> usize {
+    /// Returns the number of an expression's node: a handle that does not borrow the graph.
+    pub fn id(&self, expr: Expr<'_>) -> usize {
         match expr.0 {
             Handle::Constant(value) => self.intern(Node::Constant(value.to_bits())),
             Handle::Node(_, id) => id,
@@ -54,7 +55,8 @@ impl Graph {
         self.nodes.borrow()[id]
     }
 
-    pub(super) fn expr(&self, id: usize) -> Expr<'_> {
+    /// Returns the expression that has an [`id`](Self::id) in this graph.
+    pub fn expr(&self, id: usize) -> Expr<'_> {
         match self.node(id) {
             Node::Constant(bits) => f64::from_bits(bits).into(),
             _ => Expr(Handle::Node(self, id)),
