@@ -37,6 +37,47 @@ fn f32_holds_a_moderate_contrast_and_refuses_a_high_one() -> Result<()> {
     Ok(())
 }
 
+/// One, but for two weak layers, each half as wide as a cell of a box with 8 along x.
+const LAYERS: &str = "(1e-12 + (abs(x - 0.28125) > 1/32)*(abs(x - 0.71875) > 1/32))";
+
+#[test]
+fn a_layer_thinner_than_the_cells_hides_no_error() -> Result<()> {
+    let mesh = Mesh::unit_box([8, 2])?;
+    let (h1, l2) = (space(&mesh, Family::H1, 3)?, space(&mesh, Family::L2, 2)?);
+    let held = Problem::new(&h1, [Term::diffusion(f(LAYERS))], "0")?.dirichlet(on(&[("xmin", "1")]));
+    let projection = Problem::new(&l2, [Term::mass(f(LAYERS))], &format!("{LAYERS}*x"))?;
+    for (problem, exact) in [(&held, "1"), (&projection, "x")] {
+        for preconditioner in [Preconditioner::Auto, Preconditioner::Multigrid] {
+            // The projection's answer rests on digits that its load does not have.
+            match problem.solve(preconditioner) {
+                Ok((report, u)) => assert!(problem.space.l2_error(&u, f(exact))? < 1e-6, "{exact}: {report}"),
+                Err(error) => assert!(exact == "x", "{error}"),
+            }
+        }
+    }
+    // With nothing held, only the layers say how the levels of the three parts differ.
+    let free = Problem::new(&h1, [Term::diffusion(f(LAYERS))], "0")?;
+    let (exact, mut b) = (h1.interpolate(f("max(-0.2, min(0.2, x - 0.5))"))?, h1.zeros());
+    free.a.apply(&exact, &mut b)?;
+    let mut u = h1.zeros();
+    let report = Solver::builder(&free.a).build()?.attempt(&b, &mut u)?;
+    u.add_scaled(-1.0, &exact)?;
+    assert!(!report.converged() || h1.l2_norm(&u)? < 1e-6, "{report}");
+    Ok(())
+}
+
+#[test]
+fn a_coefficient_that_vanishes_at_one_point_costs_no_iterations() -> Result<()> {
+    // The middle of the box is a quadrature point.
+    let space = space(&Mesh::unit_box([5, 5])?, Family::H1, 3)?;
+    let iterations = |least: f64| -> Result<usize> {
+        let k = f(&format!("{least:e} + (x - 0.5)^2 + (y - 0.5)^2"));
+        Ok(Problem::new(&space, [Term::diffusion(k)], "1")?.dirichlet(0.0).solve(Preconditioner::Auto)?.0.iterations())
+    };
+    assert!(iterations(1e-30)? <= iterations(1e-3)? + 5);
+    Ok(())
+}
+
 #[test]
 fn a_weak_direction_is_not_hidden_by_a_strong_one() -> Result<()> {
     // Only the conduction along y carries the boundary values in.

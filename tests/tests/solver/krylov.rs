@@ -60,17 +60,15 @@ fn the_reported_residual_is_that_of_the_returned_solution() -> Result<()> {
 
 #[test]
 fn a_problem_with_no_solution_is_never_converged() -> Result<()> {
-    // No term reaches region 3, but the source does.
-    let space = space(&cube(2, 4, 1)?, Family::H1, 2)?;
-    let k = || Coefficient::piecewise().on(1, 1.0).on(2, 1.0);
-    for terms in [
-        vec![Term::diffusion(k())],
-        vec![Term::diffusion(k()), Term::convection(Coefficient::piecewise().on(1, [1.0, 0.0]))],
-    ] {
-        let problem = Problem::new(&space, terms, "1")?.dirichlet(0.0);
+    // Heat moves only along x, and so cannot reach the walls that would take it up.
+    let space = space(&Mesh::unit_box([4, 4])?, Family::H1, 2)?;
+    let conduction = Term::diffusion([1.0, 0.0]);
+    for terms in [vec![conduction.clone()], vec![conduction, Term::convection([1.0, 0.0])]] {
+        let problem = Problem::new(&space, terms, "1")?.dirichlet(crate::on(&[("ymin", "0"), ("ymax", "0")]));
         for preconditioner in [Preconditioner::Jacobi, Preconditioner::Multigrid] {
             let report = problem.builder(preconditioner)?.build()?.attempt(&problem.b, &mut space.zeros())?;
-            assert!(matches!(report.outcome(), Outcome::Stagnation | Outcome::Breakdown), "{report}");
+            let outcome = report.outcome();
+            assert!(matches!(outcome, Outcome::Stagnation | Outcome::Breakdown | Outcome::Uncertain), "{report}");
         }
     }
     Ok(())

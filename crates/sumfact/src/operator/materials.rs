@@ -4,7 +4,7 @@ use super::Operator;
 use super::bilinear::Site;
 use crate::pass::Job;
 use crate::term::Kind;
-use crate::{Space, Vector};
+use crate::{Family, Space, Vector};
 use sumfact_core::expr::{Expr, Graph};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
@@ -22,6 +22,9 @@ pub(crate) struct Materials {
     pub compliance: f64,
     /// 1 / c.
     pub inverse_mass: f64,
+    /// How many times softer the form is if it is judged point by point, and not cell by cell. This is large where a
+    /// weak layer is thinner than the cells, or a coefficient nearly vanishes at some point. Constants give zero.
+    pub contrast_within_cells: f64,
     /// The Robin coefficients of all faces, added up.
     pub robin: f64,
     /// How many cells have a k, how many have a c, and how many faces have a Robin coefficient.
@@ -40,14 +43,16 @@ pub(crate) struct Survey<T: Scalar> {
     /// The side of a cube with the measure of the average cell.
     pub side: f64,
     pub shortest_edge: f64,
+    is_h1: bool,
     sites: Vec<Means<T>>,
 }
 
-/// The strongest k, the weakest k, and c, each averaged over each cell or face of a site.
+/// The strongest k, the weakest k, c and the softness, each averaged over each cell or face of a site. The softness is
+/// 1 / (k + c L²), or 1 / c where only the mass term holds the null space of the derivative, as it does outside `h1`.
 struct Means<T: Scalar> {
     is_boundary: bool,
     cells: usize,
-    /// The three numbers, if they are the same everywhere.
+    /// The first three, if they are the same everywhere.
     constants: Option<[f64; 3]>,
     /// Otherwise each as the pass that computes it, unless it is zero, and room for the result.
     passes: Vec<(Option<Job>, Vector<T>)>,
@@ -84,26 +89,30 @@ impl<T: Scalar> Survey<T> {
         let [volume, cells] = ranks.reduce([volume, mesh.cells() as f64], Reduce::Sum)?;
         let side = (volume / cells).powf(1.0 / mesh.dimension() as f64);
         let shortest_edge = ranks.reduce([shortest], Reduce::Min)?[0].sqrt();
-        let sites = sites.iter().map(|site| Means::new(site, space)).collect::<Result<_>>()?;
-        Ok(Some(Self { ranks, length, volume, cells, side, shortest_edge, sites }))
+        let sites = sites.iter().map(|site| Means::new(site, space, length * length)).collect::<Result<_>>()?;
+        let is_h1 = space.family() == Family::H1;
+        Ok(Some(Self { ranks, length, volume, cells, side, shortest_edge, is_h1, sites }))
     }
 
     pub fn measure(&mut self) -> Result<Materials> {
-        let (area, mut sums) = (self.length * self.length, [0.0; 8]);
+        let (area, mut sums) = (self.length * self.length, [0.0; 9]);
         for site in &mut self.sites {
             let found = site.sums(area)?;
             if site.is_boundary {
-                (sums[6], sums[7]) = (sums[6] + found[1], sums[7] + found[5]);
+                (sums[7], sums[8]) = (sums[7] + found[1], sums[8] + found[5]);
             } else {
-                sums[..6].copy_from_slice(&found);
+                sums[..7].copy_from_slice(&found);
             }
         }
-        let [k, c, soft, inverse, with_k, with_c, robin, with_robin] = self.ranks.reduce(sums, Reduce::Sum)?;
+        let [k, c, soft, inverse, with_k, with_c, by_point, robin, with_robin] =
+            self.ranks.reduce(sums, Reduce::Sum)?;
+        let by_cell = if self.is_h1 { soft } else { inverse };
         Ok(Materials {
             stiffness: k / area / self.cells,
             mass: c / self.cells,
             compliance: soft * area / self.cells,
             inverse_mass: inverse / self.cells,
+            contrast_within_cells: if by_cell > 0.0 { by_point / by_cell } else { 0.0 },
             robin,
             counts: [with_k, with_c, with_robin],
         })
@@ -111,7 +120,7 @@ impl<T: Scalar> Survey<T> {
 }
 
 impl<T: Scalar> Means<T> {
-    fn new(site: &Site, space: &Space<T>) -> Result<Self> {
+    fn new(site: &Site, space: &Space<T>, area: f64) -> Result<Self> {
         let graph = Graph::default();
         let integrand = site.integrand(&graph, false)?;
         let (mut sizes, values) = ([Expr::default(); 3], integrand.trial.value.len());
@@ -133,27 +142,35 @@ impl<T: Scalar> Means<T> {
         let (pass, cells) = (&integrand.pass, site.domain.cells);
         let known = sizes.map(|size| size.constant().or((cells == 0).then_some(0.0)));
         let constants = known.iter().all(Option::is_some).then(|| known.map(Option::unwrap_or_default));
-        let mut passes = Vec::new();
-        for size in sizes.iter().filter(|_| constants.is_none()) {
+        let [_, _, soft, inverse, ..] = summands(sizes, Expr::default(), area.into());
+        let (is_boundary, mut passes) = (site.faces.is_some(), Vec::new());
+        let softness = match space.family() {
+            _ if is_boundary => Expr::default(),
+            Family::H1 => soft,
+            _ => inverse,
+        };
+        for size in sizes.iter().chain([&softness]).filter(|_| constants.is_none()) {
             let job =
                 (size.constant() != Some(0.0)).then(|| pass.draft(None, &pass.summing(*size * pass.weight)).prepare());
             passes.push((job.transpose()?, Vector::zeros(space.device(), cells)));
         }
-        Ok(Self { is_boundary: site.faces.is_some(), cells, constants, passes })
+        Ok(Self { is_boundary, cells, constants, passes })
     }
 
     /// Adds up the [`summands`] of this rank's cells.
-    fn sums(&mut self, area: f64) -> Result<[f64; 6]> {
+    fn sums(&mut self, area: f64) -> Result<[f64; 7]> {
         if let Some(constants) = self.constants {
-            let each = summands(constants.map(Expr::from), area.into());
+            let each = summands(constants.map(Expr::from), Expr::default(), area.into());
             return Ok(each.map(|summand| summand.constant().unwrap_or_default() * self.cells as f64));
         }
         for (job, means) in &mut self.passes {
             job.iter().try_for_each(|job| job.run(None, means.storage.target(Accum::Replace)?, Accum::Replace))?;
         }
-        let [strong, weak, mass] = [0, 1, 2].map(|k| &self.passes[k].1);
-        let add = Update::<T, 3, 0, 1, 6>::new(mass.device(), |sizes, [], [area]| ([], summands(sizes, area)))?;
-        add.run([strong, weak, mass], [], [area])
+        let [strong, weak, mass, softness] = [0, 1, 2, 3].map(|k| &self.passes[k].1);
+        let add = Update::<T, 4, 0, 1, 7>::new(mass.device(), |[strong, weak, mass, softness], [], [area]| {
+            ([], summands([strong, weak, mass], softness, area))
+        })?;
+        add.run([strong, weak, mass, softness], [], [area])
     }
 }
 
@@ -174,10 +191,10 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-/// Returns a cell's k, c, 1 / (k + c L²) and 1 / c, and whether it has a k and a c.
-fn summands<'g>([strong, weak, mass]: [Expr<'g>; 3], area: Expr<'g>) -> [Expr<'g>; 6] {
+/// Returns a cell's k, c, 1 / (k + c L²) and 1 / c, whether it has a k and a c, and its mean softness.
+fn summands<'g>([strong, weak, mass]: [Expr<'g>; 3], softness: Expr<'g>, area: Expr<'g>) -> [Expr<'g>; 7] {
     let [soft, inverse] = [weak + area * mass, mass].map(|x| x.select(1.0 / x, 0.0));
-    [strong, mass, soft, inverse, strong.select(1.0, 0.0), mass.select(1.0, 0.0)]
+    [strong, mass, soft, inverse, strong.select(1.0, 0.0), mass.select(1.0, 0.0), softness]
 }
 
 fn greatest<'g>(sizes: &[Expr<'g>]) -> Expr<'g> {

@@ -5,7 +5,7 @@ use crate::{Family, Space};
 use sumfact_core::Scalar;
 
 /// Up to this contrast, an operator counts as having one scale.
-const EVEN: f64 = 10.0;
+pub(super) const EVEN: f64 = 10.0;
 /// From this contrast, Jacobi is slow at any size, and levels in `f32` cannot see the weak parts.
 const HIGH: f64 = 1e3;
 

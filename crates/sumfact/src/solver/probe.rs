@@ -1,5 +1,7 @@
 //! A trial solve that measures ‖A⁻¹‖ where the coefficients do not tell it.
 
+use super::conditioning::EVEN;
+use super::map::noise;
 use super::refine::Goal;
 use super::{DEFAULT_ITERATIONS, Solver};
 use crate::operator::Survey;
@@ -11,6 +13,8 @@ use sumfact_runtime::Update;
 const THIN: f64 = 1e-3;
 /// Above this Péclet number, a flow that enters by a free boundary can carry the effect of the fixed ones away.
 const PECLET: f64 = 2.0;
+/// The tolerance of a trial solve.
+const ROUGH: f64 = 1e-3;
 
 impl<T: Scalar> Solver<'_, T> {
     /// Runs solves of the set-up's own, with zero on the boundary and without the user's monitor and limit.
@@ -23,20 +27,23 @@ impl<T: Scalar> Solver<'_, T> {
         result
     }
 
-    /// Returns ‖A⁻¹‖ as the response to an even load shows it, if there is cause to doubt the estimate: a flow that
-    /// enters freely or, if `looks_for_necks`, a thin cell.
+    /// Returns ‖A⁻¹‖ as the response to a trial load shows it, if there is cause to doubt the estimate: a contrast
+    /// within cells, a flow that enters freely or, if `looks_for_necks`, a thin cell.
     pub(super) fn probe(&mut self, survey: &Survey<T>, looks_for_necks: bool) -> Result<Option<f64>> {
-        let Some(a) = self.system.a.operator().filter(|_| self.floating.is_none()) else { return Ok(None) };
-        let Some((form, _)) = a.origin.as_ref().filter(|origin| origin.0.trial.family() == Family::H1) else {
-            return Ok(None);
-        };
-        let is_thin = looks_for_necks && survey.shortest_edge < THIN * survey.side;
-        if !is_thin && a.is_symmetric() {
+        let Some(a) = self.system.a.operator() else { return Ok(None) };
+        let Some(space) = a.origin.as_ref().map(|origin| &origin.0.trial) else { return Ok(None) };
+        let (is_h1, is_held) = (space.family() == Family::H1, self.floating.is_none());
+        let is_doubted =
+            self.materials.contrast_within_cells > EVEN || is_h1 && looks_for_necks && has_thin_cell(survey);
+        // No trial load can be kept in the range of the other singular operators.
+        let is_solvable =
+            (is_held || a.is_symmetric()) && !self.conditioning.is_singular && self.conditioning.least_mass.is_none();
+        if !is_solvable || !is_doubted && (a.is_symmetric() || !is_h1) {
             return Ok(None);
         }
-        let (mut load, mut response) = (form.trial.zeros(), form.trial.zeros());
+        let (mut load, mut response, size) = (space.zeros(), space.zeros(), space.global_dofs() as f64);
         load.fill(1.0)?;
-        if !is_thin {
+        if !is_doubted {
             // A column's sum is what leaves the domain there: ∮ φ b·n − ∫ φ div b, and the mass and Robin terms.
             a.apply_transposed(&load, &mut response)?;
             self.system.fixed.clear(&mut response)?;
@@ -46,8 +53,22 @@ impl<T: Scalar> Solver<'_, T> {
             }
             response.fill(0.0)?;
         }
-        let goal = Goal { yields_to_rounding: true, ..Goal::new::<T>(Some(1e-3)) };
+        // An even load moves each loose part of a body that is held. Elsewhere it takes a random one, which has a part of
+        // about 1 along every mode, and must be solved well enough to see one mode among all.
+        let is_even = is_h1 && is_held;
+        if !is_even {
+            noise(&mut load)?;
+            self.floating.as_ref().map(|floating| floating.balance(&mut load)).transpose()?;
+        }
+        let tolerance = if is_even { ROUGH } else { ROUGH.min(0.03 / size.sqrt()) };
+        let goal = Goal { yields_to_rounding: true, ..Goal::new::<T>(Some(tolerance)) };
         let report = self.privately(|solver| solver.refine(&load, &mut response, goal))?;
-        Ok(Some(if report.converged() { report.gain } else { f64::INFINITY }))
+        let gain = if is_even { report.gain } else { response.norm()? };
+        Ok(Some(if report.converged() { gain } else { f64::INFINITY }))
     }
+}
+
+/// Says whether some cell is thin enough to be a neck.
+pub(super) fn has_thin_cell<T: Scalar>(survey: &Survey<T>) -> bool {
+    survey.shortest_edge < THIN * survey.side
 }

@@ -57,8 +57,8 @@ impl fmt::Display for Outcome {
             Self::NotFinite => "a NaN or an infinity turned up; check the data and the initial guess, or rescale them",
             Self::Stopped => "the monitor stopped the solve; solve again from this solution to go on",
             Self::Uncertain => {
-                "this precision cannot hold the answer; use f64, bring the coefficients closer together, hold each \
-                 part by a boundary condition, or loosen the tolerance"
+                "this precision cannot hold the answer, if there is one; use f64 if this is f32, bring the \
+                 coefficients closer together, hold each part by a boundary condition, or loosen the tolerance"
             }
         })
     }

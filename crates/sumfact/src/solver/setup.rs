@@ -4,6 +4,7 @@
 use super::conditioning::Conditioning;
 use super::floating::Floating;
 use super::multigrid::{self, Problem};
+use super::probe::has_thin_cell;
 use super::refine::Goal;
 use super::system::Inverse;
 use super::{Method, Preconditioner, Solver};
@@ -132,7 +133,9 @@ impl<T: Scalar> Solver<'_, T> {
         let is_new = watch.excess.is_none_or(|excess| !excess.is_finite());
         let found = self.probe(&watch.survey, is_new)?.map(|gain| gain / self.conditioning.gain);
         self.conditioning.exceed(found.or(watch.excess).unwrap_or(1.0));
-        watch.excess = if is_new && self.system.a.is_symmetric() { found } else { watch.excess };
+        if is_new && self.system.a.is_symmetric() && has_thin_cell(&watch.survey) {
+            watch.excess = found;
+        }
         // Rounding an element matrix gives a constant an energy, which the sweeps do not. Where that could show in the
         // solution, the solver applies the form without the matrices.
         let shows = T::PRECISION.epsilon() * self.conditioning.condition > Goal::least_error::<T>();
