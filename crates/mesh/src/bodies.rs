@@ -1,7 +1,7 @@
 //! Bodies that touch or overlap without sharing their faces.
 //!
 //! A body is a set of cells that are connected through faces. If a mesh has several, each outer face is compared with
-//! the nearby cells of the other bodies. Faces of one body are never compared, so it may have slits.
+//! the nearby cells of the other bodies. Within one body only overlap is looked for, so it may have slits.
 
 mod contact;
 mod tree;
@@ -70,6 +70,30 @@ pub(crate) fn vertices_to_fuse(mesh: &Mesh, how: Bodies) -> Result<Vec<[u32; 2]>
         Mesh,
         "two bodies {fault}: cells {} and {} meet at {}, where nothing would pass between them. {remedy}, as with \
          Gmsh's `BooleanFragments`. If they are meant apart, set `bodies` to `apart` (in the command, `--bodies apart`)",
+        mesh.tag(first),
+        mesh.tag(second),
+        mesh.draft.describe_point(point)
+    )
+}
+
+/// Checks that the middle of no outer face lies inside another cell, as it does where a body runs into itself.
+pub(crate) fn ensure_no_overlap(mesh: &Mesh, how: Bodies) -> Result<()> {
+    if how == Bodies::Apart {
+        return Ok(());
+    }
+    let (tree, sides) =
+        (Tree::new(&mesh.draft, &Vec::from_iter(0..mesh.cells() as u32)), Part::sides(mesh.dimension()));
+    let overlap = mesh.outer_faces().par_iter().find_map_first(|&face| {
+        let (probe, own) = (Probe::new(mesh, face, sides[usize::from(face.side)].1.corners()), face.cell as usize);
+        let is_distant = |&cell: &usize| !mesh.cell_vertices(cell).iter().any(|v| mesh.cell_vertices(own).contains(v));
+        let cells = tree.others_near(&probe.around_middle(DEPTH), face.cell);
+        cells.into_iter().filter(is_distant).find_map(|cell| Some((own, cell, probe.meets(cell, DEPTH)?)))
+    });
+    let Some((first, second, point)) = overlap else { return Ok(()) };
+    bail!(
+        Mesh,
+        "a body overlaps itself: cells {} and {} meet at {}. Correct the geometry or, if that is meant, set `bodies` to \
+         `apart` (in the command, `--bodies apart`)",
         mesh.tag(first),
         mesh.tag(second),
         mesh.draft.describe_point(point)

@@ -53,6 +53,7 @@ impl Mesh {
             mesh = fused.check_arrays().map(|()| Self::connect(fused))?;
             checks::neighbours(&mesh)?;
         }
+        bodies::ensure_no_overlap(&mesh, mesh.draft.bodies)?;
         mesh.close_periods()
     }
 

@@ -152,6 +152,19 @@ fn fusing_leaves_a_slit_open() {
 }
 
 #[test]
+fn a_body_that_runs_into_itself_is_refused() {
+    for (dimension, order) in [(2, 1), (2, 2), (3, 1)] {
+        let coil = Blocks::new(dimension, order).with(8, |[r, t, z]| {
+            let (sine, cosine) = (1.1 * std::f64::consts::TAU * t).sin_cos();
+            [(1.0 + r) * cosine, (1.0 + r) * sine, z]
+        });
+        coil.assert_refused(Bodies::Refuse, "overlaps itself");
+        coil.assert_refused(Bodies::Fuse, "overlaps itself");
+        coil.assert_outer_faces(Bodies::Apart, 2 * dimension * 8_usize.pow(dimension as u32 - 1));
+    }
+}
+
+#[test]
 fn one_part_of_a_parallel_mfem_mesh_is_refused() -> Result<()> {
     let part = |groups: usize| {
         let cells = "MFEM mesh v1.2 \n dimension 1 elements 1 1 1 0 1 boundary 0 vertices 2 1 0 1";

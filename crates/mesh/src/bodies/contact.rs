@@ -74,16 +74,26 @@ impl<'a> Probe<'a> {
         self.tolerance.min(tolerance(self.draft, cell))
     }
 
+    /// Returns a point in the middle of the face, once that is moved into its own cell by `depth`.
+    fn middle(&self, depth: f64) -> Walker<'a> {
+        let (own, mut within) = (self.face.cell as usize, [[RIM, 1.0 - RIM]; 3]);
+        within[self.face.axis()] = [if self.face.is_high() { 1.0 - depth } else { depth }; 2];
+        Walker::new(self.draft, own, self.draft.position(own, 0), within)
+    }
+
+    /// Returns a box around all that is as good as at that point.
+    pub fn around_middle(&self, depth: f64) -> Bounds {
+        let Walker { origin, position, .. } = self.middle(depth);
+        [0, 1, 2].map(|c| [-self.tolerance, self.tolerance].map(|gap| origin[c] + position[c] + gap))
+    }
+
     /// Returns a point that `cell` has in common with the face, once that is moved into its own cell by `depth`.
     ///
     /// The search starts at the face's centre, and follows the face towards the nearest point of the cell.
     pub fn meets(&self, cell: usize, depth: f64) -> Option<Vector> {
-        let (draft, tolerance) = (self.draft, self.tolerance_with(cell));
-        let origin = draft.position(self.face.cell as usize, 0);
-        let mut within = [[RIM, 1.0 - RIM]; 3];
-        within[self.face.axis()] = [if self.face.is_high() { 1.0 - depth } else { depth }; 2];
-        let mut on_face = Walker::new(draft, self.face.cell as usize, origin, within);
-        let mut in_cell = Walker::new(draft, cell, origin, [[0.0, 1.0]; 3]);
+        let (mut on_face, tolerance) = (self.middle(depth), self.tolerance_with(cell));
+        let origin = on_face.origin;
+        let mut in_cell = Walker::new(self.draft, cell, origin, [[0.0, 1.0]; 3]);
         let mut last = f64::INFINITY;
         loop {
             let here = on_face.position;
