@@ -4,8 +4,8 @@
 use std::ffi::c_int;
 use sumfact_core::{Result, bail, ensure};
 use sumfact_driver::{
-    Library, Search,
-    native::{Report, Resources, Rtc, Status},
+    Library, LibrarySearch,
+    native::{CompilerReport, Resources, Rtc, Status},
 };
 
 /// NVRTC, set to one architecture. It needs no device.
@@ -20,7 +20,7 @@ impl Compiler {
     ///
     /// # Errors
     /// `Unavailable`, naming what to install.
-    pub fn new(search: &Search, architecture: &str) -> Result<Self> {
+    pub fn new(search: &LibrarySearch, architecture: &str) -> Result<Self> {
         let Some(Ok(capability)) = architecture.strip_prefix("sm_").map(str::parse) else {
             bail!(Argument, "`{architecture}` is no CUDA architecture; name one such as sm_90")
         };
@@ -28,12 +28,12 @@ impl Compiler {
     }
 
     /// Finds an NVRTC for a GPU of that compute capability (90 for 9.0), under a driver for CUDA `major`.
-    pub(crate) fn for_device(search: &Search, major: c_int, capability: c_int) -> Result<Self> {
+    pub(crate) fn for_device(search: &LibrarySearch, major: c_int, capability: c_int) -> Result<Self> {
         // A GPU newer than every NVRTC still runs PTX for an older one, which the driver translates.
         Self::find(search, major, capability, false).or_else(|_| Self::find(search, major, capability, true))
     }
 
-    fn find(search: &Search, major: c_int, capability: c_int, ptx: bool) -> Result<Self> {
+    fn find(search: &LibrarySearch, major: c_int, capability: c_int, ptx: bool) -> Result<Self> {
         // NVRTC 13 needs a driver for CUDA 13, and has dropped the GPUs before Turing.
         let (names, wheel): (&[_], _) = match major >= 13 && capability >= 75 {
             true => (&["libnvrtc.so.13", "libnvrtc.so.12"], "nvidia-cuda-nvrtc"),
@@ -67,9 +67,9 @@ impl Compiler {
     }
 
     /// Compiles a complete source, and reports what each kernel needs.
-    pub fn report(&self, source: &str) -> Result<Report> {
+    pub fn report(&self, source: &str) -> Result<CompilerReport> {
         let compiled = self.rtc.compile(source, &format!("{} --ptxas-options=-v", self.options))?;
-        Report::new(compiled, "Compiling entry function '", |part| {
+        CompilerReport::new(compiled, "Compiling entry function '", |part| {
             let before = |unit: &str| part.split_once(unit)?.0.split_whitespace().next_back()?.parse().ok();
             Some(Resources {
                 registers: before("registers")?,
@@ -83,12 +83,12 @@ impl Compiler {
 
 /// Returns NVRTC's version, and the compute capabilities that it knows.
 fn query(library: &Library) -> Result<([c_int; 2], Vec<c_int>)> {
-    type Get = unsafe extern "C" fn(*mut c_int) -> Status;
+    type GetInt = unsafe extern "C" fn(*mut c_int) -> Status;
     let (mut major, mut minor, mut count) = (0, 0, 0);
     // SAFETY: these are the types in nvrtc.h, and the list gets the room that NVRTC asks for.
     unsafe {
         let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status = library.function("nvrtcVersion")?;
-        let (get_count, get_list): (Get, Get) =
+        let (get_count, get_list): (GetInt, GetInt) =
             (library.function("nvrtcGetNumSupportedArchs")?, library.function("nvrtcGetSupportedArchs")?);
         ensure!(
             version(&mut major, &mut minor) == 0 && get_count(&mut count) == 0,

@@ -10,7 +10,7 @@ use std::{
 };
 use sumfact_core::{Result, bail, ensure};
 use sumfact_driver::{
-    FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, Search,
+    DeviceIdentity, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing,
     native::{self, Status},
     nvidia_flops_per_cycle,
 };
@@ -25,7 +25,7 @@ const MISMATCH: Status = CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH as Status;
 ///
 /// # Errors
 /// `Unavailable`, naming what to install, or `Device` if the driver is there and does not start.
-pub fn devices(search: &Search) -> Result<Listing> {
+pub fn devices(search: &LibrarySearch) -> Result<Listing> {
     let installation = Installation::start(search)?;
     Ok((0..installation.devices.len()).map(|index| Ok(installation.describe(search, index)?.0)).collect())
 }
@@ -39,10 +39,10 @@ pub(crate) struct Installation {
 }
 
 impl Installation {
-    pub fn start(search: &Search) -> Result<Self> {
+    pub fn start(search: &LibrarySearch) -> Result<Self> {
         // Where a distribution, WSL and a container have the driver, for when a stub hides it from the loader.
         let places = ["/usr", "/usr/lib/wsl", "/usr/local/nvidia"].map(PathBuf::from);
-        let search = Search { prefixes: [&search.prefixes, &places[..]].concat(), ..search.clone() };
+        let search = LibrarySearch { prefixes: [&search.prefixes, &places[..]].concat(), ..search.clone() };
         let (api, status) = search.open(&["libcuda.so.1", "libcuda.so"], REMEDY, |library| {
             // SAFETY: the library is the driver, or the stub that has its functions.
             let (status, api) = unsafe { Api::new(&library).map(|api| ((api.cuInit)(0), api)) }?;
@@ -77,7 +77,7 @@ impl Installation {
     }
 
     /// Describes one of the devices, and finds its compiler.
-    pub fn describe(&self, search: &Search, index: usize) -> Result<(Listed, Compiler)> {
+    pub fn describe(&self, search: &LibrarySearch, index: usize) -> Result<(ListedDevice, Compiler)> {
         const ACTION: &str = "query a CUDA device";
         let (api, device) = (&self.api, self.devices[index]);
         let (mut name, mut memory) = ([0_u8; 256], 0);
@@ -130,8 +130,8 @@ impl Installation {
         );
         let compiler = Compiler::for_device(search, cuda, capability as c_int).map_err(|error| error.context(&name))?;
         let cycles = 1e3 * (get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? * limits.compute_units) as f64;
-        let listed = Listed {
-            identity: Identity { backend: "cuda", index, name, is_gpu: true, compiler: compiler.name() },
+        let listed = ListedDevice {
+            identity: DeviceIdentity { backend: "cuda", index, name, is_gpu: true, compiler: compiler.name() },
             limits,
             flops_per_second: cycles * flops_per_cycle,
             is_integrated: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,

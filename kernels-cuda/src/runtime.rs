@@ -6,8 +6,8 @@ use cudarc::driver::sys::{self, CUfunction_attribute::*};
 use std::ptr::{null, null_mut};
 use sumfact_core::{Error, ErrorKind, Result, error};
 use sumfact_driver::{
-    Driver, Listed, Search,
-    native::{self, Call, Pointer, Runtime, Status},
+    Driver, LibrarySearch, ListedDevice,
+    native::{self, Pointer, Status, VendorApi, VendorCall},
     pick,
 };
 
@@ -15,10 +15,10 @@ use sumfact_driver::{
 ///
 /// # Errors
 /// `Unavailable`, naming what to install or the indices that exist.
-pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
+pub fn open(search: &LibrarySearch, index: usize) -> Result<Box<dyn Driver>> {
     let installation = start(search)?;
     let device = *pick(&installation.devices, index, "cuda")?;
-    let (Listed { identity, limits, .. }, compiler) = installation.describe(search, index)?;
+    let (ListedDevice { identity, limits, .. }, compiler) = installation.describe(search, index)?;
     // SAFETY: no stream is borrowed.
     unsafe { native::driver(Cuda::primary(installation.api, device, compiler)?, identity, limits, None) }
 }
@@ -28,7 +28,7 @@ pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
 ///
 /// # Safety
 /// The stream and its context outlive the driver and all that it makes.
-pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>> {
+pub unsafe fn adopt(search: &LibrarySearch, stream: Pointer) -> Result<Box<dyn Driver>> {
     const ACTION: &str = "find the stream's context";
     let installation = start(search)?;
     let Installation { api, devices, .. } = &installation;
@@ -47,7 +47,7 @@ pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>>
         }
     }
     let index = devices.iter().position(|&listed| listed == device).ok_or_else(|| error!(Device, "cannot {ACTION}"))?;
-    let (Listed { identity, limits, .. }, compiler) = installation.describe(search, index)?;
+    let (ListedDevice { identity, limits, .. }, compiler) = installation.describe(search, index)?;
     let cuda = match context.is_null() {
         true => Cuda::primary(installation.api, device, compiler)?,
         false => Cuda { api: installation.api, retained: None, context, compiler },
@@ -57,10 +57,11 @@ pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>>
 }
 
 /// Starts the driver. To one who asks for it, a driver that fails is as good as missing.
-fn start(search: &Search) -> Result<Installation> {
+fn start(search: &LibrarySearch) -> Result<Installation> {
     Installation::start(search).map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))
 }
 
+/// NVIDIA's driver library bound to one context, and the compiler for its GPU.
 struct Cuda {
     api: Api,
     /// The device whose primary context this is, unless the context is the caller's.
@@ -92,8 +93,8 @@ impl Drop for Cuda {
     }
 }
 
-impl Runtime for Cuda {
-    unsafe fn call(&self, call: Call<'_>) -> Status {
+impl VendorApi for Cuda {
+    unsafe fn call(&self, call: VendorCall<'_>) -> Status {
         const NON_BLOCKING: u32 = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         const NO_TIMING: u32 = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         const ORDINAL: sys::CUpointer_attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
@@ -106,31 +107,41 @@ impl Runtime for Cuda {
                 return pushed;
             }
             let result = match call {
-                Call::CreateStream(stream) => (api.cuStreamCreate)((&raw mut *stream).cast(), NON_BLOCKING),
-                Call::DestroyStream(stream) => (api.cuStreamDestroy_v2)(stream.cast()),
-                Call::Synchronize(stream) => (api.cuStreamSynchronize)(stream.cast()),
-                Call::CreateEvent(event) => (api.cuEventCreate)((&raw mut *event).cast(), NO_TIMING),
-                Call::DestroyEvent(event) => (api.cuEventDestroy_v2)(event.cast()),
-                Call::Record(event, on) => (api.cuEventRecord)(event.cast(), on.cast()),
-                Call::Wait(stream, event) => (api.cuStreamWaitEvent)(stream.cast(), event.cast(), 0),
-                Call::Owner(n, address) => (api.cuPointerGetAttribute)((&raw mut *n).cast(), ORDINAL, address as _),
-                Call::Allocate(address, bytes) => (api.cuMemAlloc_v2)((&raw mut *address).cast(), bytes),
-                Call::Free(address) => (api.cuMemFree_v2)(address as _),
-                Call::Upload(to, from, bytes, on) => (api.cuMemcpyHtoDAsync_v2)(to as _, from, bytes, on.cast()),
-                Call::Download(to, from, bytes, on) => (api.cuMemcpyDtoHAsync_v2)(to, from as _, bytes, on.cast()),
-                Call::Zero(address, bytes, on) => (api.cuMemsetD8Async)(address as _, 0, bytes, on.cast()),
-                Call::Load(module, binary) => (api.cuModuleLoadData)((&raw mut *module).cast(), binary.as_ptr().cast()),
-                Call::Unload(module) => (api.cuModuleUnload)(module.cast()),
-                Call::Find(f, module, name) => {
+                VendorCall::CreateStream(stream) => (api.cuStreamCreate)((&raw mut *stream).cast(), NON_BLOCKING),
+                VendorCall::DestroyStream(stream) => (api.cuStreamDestroy_v2)(stream.cast()),
+                VendorCall::Synchronize(stream) => (api.cuStreamSynchronize)(stream.cast()),
+                VendorCall::CreateEvent(event) => (api.cuEventCreate)((&raw mut *event).cast(), NO_TIMING),
+                VendorCall::DestroyEvent(event) => (api.cuEventDestroy_v2)(event.cast()),
+                VendorCall::Record(event, on) => (api.cuEventRecord)(event.cast(), on.cast()),
+                VendorCall::Wait(stream, event) => (api.cuStreamWaitEvent)(stream.cast(), event.cast(), 0),
+                VendorCall::Owner(n, address) => {
+                    (api.cuPointerGetAttribute)((&raw mut *n).cast(), ORDINAL, address as _)
+                }
+                VendorCall::Allocate(address, bytes) => (api.cuMemAlloc_v2)((&raw mut *address).cast(), bytes),
+                VendorCall::Free(address) => (api.cuMemFree_v2)(address as _),
+                VendorCall::Upload(to, from, bytes, on) => (api.cuMemcpyHtoDAsync_v2)(to as _, from, bytes, on.cast()),
+                VendorCall::Download(to, from, bytes, on) => {
+                    (api.cuMemcpyDtoHAsync_v2)(to, from as _, bytes, on.cast())
+                }
+                VendorCall::Zero(address, bytes, on) => (api.cuMemsetD8Async)(address as _, 0, bytes, on.cast()),
+                VendorCall::Load(module, binary) => {
+                    (api.cuModuleLoadData)((&raw mut *module).cast(), binary.as_ptr().cast())
+                }
+                VendorCall::Unload(module) => (api.cuModuleUnload)(module.cast()),
+                VendorCall::Find(f, module, name) => {
                     (api.cuModuleGetFunction)((&raw mut *f).cast(), module.cast(), name.as_ptr())
                 }
-                Call::Threads(n, f) => (api.cuFuncGetAttribute)(n, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, f.cast()),
-                Call::SharedBytes(n, f) => (api.cuFuncGetAttribute)(n, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f.cast()),
-                Call::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
+                VendorCall::Threads(n, f) => {
+                    (api.cuFuncGetAttribute)(n, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, f.cast())
+                }
+                VendorCall::SharedBytes(n, f) => {
+                    (api.cuFuncGetAttribute)(n, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f.cast())
+                }
+                VendorCall::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
                     (api.cuLaunchKernel)(f.cast(), gx, gy, gz, x, y, z, 0, on.cast(), args.as_mut_ptr(), null_mut())
                 }
-                Call::CreateGraph(graph) => (api.cuGraphCreate)((&raw mut *graph).cast(), 0),
-                Call::AddKernel(node, graph, after, f, [grid, block], args) => {
+                VendorCall::CreateGraph(graph) => (api.cuGraphCreate)((&raw mut *graph).cast(), 0),
+                VendorCall::AddKernel(node, graph, after, f, [grid, block], args) => {
                     let kernel = sys::CUDA_KERNEL_NODE_PARAMS {
                         func: f.cast(),
                         gridDimX: grid[0],
@@ -145,10 +156,12 @@ impl Runtime for Cuda {
                     let (count, after) = (after.len(), after.first().map_or(null(), std::ptr::from_ref));
                     (api.cuGraphAddKernelNode_v2)((&raw mut *node).cast(), graph.cast(), after.cast(), count, &kernel)
                 }
-                Call::Instantiate(made, of) => (api.cuGraphInstantiateWithFlags)((&raw mut *made).cast(), of.cast(), 0),
-                Call::LaunchGraph(graph, on) => (api.cuGraphLaunch)(graph.cast(), on.cast()),
-                Call::DestroyGraph(graph) => (api.cuGraphDestroy)(graph.cast()),
-                Call::DestroyExecutable(graph) => (api.cuGraphExecDestroy)(graph.cast()),
+                VendorCall::Instantiate(made, of) => {
+                    (api.cuGraphInstantiateWithFlags)((&raw mut *made).cast(), of.cast(), 0)
+                }
+                VendorCall::LaunchGraph(graph, on) => (api.cuGraphLaunch)(graph.cast(), on.cast()),
+                VendorCall::DestroyGraph(graph) => (api.cuGraphDestroy)(graph.cast()),
+                VendorCall::DestroyExecutable(graph) => (api.cuGraphExecDestroy)(graph.cast()),
             };
             (api.cuCtxPopCurrent_v2)(&mut null_mut());
             result

@@ -4,8 +4,8 @@
 use std::ffi::{CStr, c_char};
 use sumfact_core::{Result, ensure};
 use sumfact_driver::{
-    Library, Search,
-    native::{Report, Resources, Rtc, Status},
+    Library, LibrarySearch,
+    native::{CompilerReport, Resources, Rtc, Status},
 };
 
 /// hipRTC, set to one architecture. It needs no device.
@@ -19,11 +19,11 @@ impl Compiler {
     ///
     /// # Errors
     /// `Unavailable`, naming what to install.
-    pub fn new(search: &Search, architecture: &str) -> Result<Self> {
+    pub fn new(search: &LibrarySearch, architecture: &str) -> Result<Self> {
         Self::find(search, &["libhiprtc.so.7", "libhiprtc.so.6"], architecture)
     }
 
-    pub(crate) fn find(search: &Search, names: &[&str], architecture: &str) -> Result<Self> {
+    pub(crate) fn find(search: &LibrarySearch, names: &[&str], architecture: &str) -> Result<Self> {
         let mut parts = architecture.split(':');
         let processor = parts.next().unwrap_or_default();
         ensure!(
@@ -56,9 +56,9 @@ impl Compiler {
     }
 
     /// Compiles a complete source, and reports what each kernel needs.
-    pub fn report(&self, source: &str) -> Result<Report> {
+    pub fn report(&self, source: &str) -> Result<CompilerReport> {
         let compiled = self.rtc.compile(source, &format!("{} -Rpass-analysis=kernel-resource-usage", self.options))?;
-        Report::new(compiled, "Function Name: ", |part| {
+        CompilerReport::new(compiled, "Function Name: ", |part| {
             let after = |label: &str| part.split_once(label)?.1.split_whitespace().next()?.parse::<usize>().ok();
             Some(Resources {
                 registers: after(" VGPRs:")? + after(" AGPRs:").unwrap_or(0),

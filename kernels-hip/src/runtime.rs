@@ -8,8 +8,8 @@ use std::{
 };
 use sumfact_core::{Result, ensure};
 use sumfact_driver::{
-    Driver, FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, Search, amd_flops_per_cycle,
-    native::{self, Call, Pointer, Runtime, Status},
+    DeviceIdentity, Driver, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing, amd_flops_per_cycle,
+    native::{self, Pointer, Status, VendorApi, VendorCall},
     pick,
 };
 
@@ -19,7 +19,7 @@ const REMEDY: &str = "install ROCm 6 or 7 (with AMD's repository: `sudo apt inst
 ///
 /// # Errors
 /// `Unavailable`, naming what to install.
-pub fn devices(search: &Search) -> Result<Listing> {
+pub fn devices(search: &LibrarySearch) -> Result<Listing> {
     let rocm = Rocm::start(search)?;
     Ok(rocm.devices.iter().map(|&device| Ok(rocm.describe(device)?.0)).collect())
 }
@@ -28,10 +28,10 @@ pub fn devices(search: &Search) -> Result<Listing> {
 ///
 /// # Errors
 /// `Unavailable`, naming what to install or the indices that exist.
-pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
+pub fn open(search: &LibrarySearch, index: usize) -> Result<Box<dyn Driver>> {
     let rocm = Rocm::start(search)?;
     let device = *pick(&rocm.devices, index, "hip")?;
-    let (Listed { identity, limits, .. }, compiler) = rocm.describe(device)?;
+    let (ListedDevice { identity, limits, .. }, compiler) = rocm.describe(device)?;
     // SAFETY: no stream is borrowed.
     unsafe { native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, None) }
 }
@@ -40,9 +40,9 @@ pub fn open(search: &Search, index: usize) -> Result<Box<dyn Driver>> {
 ///
 /// # Safety
 /// The stream outlives the driver and all that it makes.
-pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>> {
+pub unsafe fn adopt(search: &LibrarySearch, stream: Pointer) -> Result<Box<dyn Driver>> {
     let (rocm, mut device) = (Rocm::start(search)?, 0);
-    let _tidy = rocm.api.tidy();
+    let _tidy = rocm.api.guard_errors();
     // SAFETY: the caller vouches for the stream.
     unsafe {
         match native::is_default_stream(stream) {
@@ -50,7 +50,7 @@ pub unsafe fn adopt(search: &Search, stream: Pointer) -> Result<Box<dyn Driver>>
             false => device = (rocm.api.hipGetStreamDeviceId)(stream),
         }
         ensure!(rocm.devices.contains(&device), Argument, "{stream:p} is not a HIP stream; pass a live hipStream_t");
-        let (Listed { identity, limits, .. }, compiler) = rocm.describe(device)?;
+        let (ListedDevice { identity, limits, .. }, compiler) = rocm.describe(device)?;
         native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, Some(stream))
     }
 }
@@ -70,20 +70,20 @@ struct Rocm {
     version: c_int,
     devices: Vec<c_int>,
     /// Where its hipRTC is.
-    search: Search,
+    search: LibrarySearch,
 }
 
 impl Rocm {
-    fn start(search: &Search) -> Result<Self> {
+    fn start(search: &LibrarySearch) -> Result<Self> {
         // The program's streams and pointers mean nothing to a second copy of HIP, so the one that it uses comes first.
-        let loaded = Search::loaded("libamdhip64.so");
+        let loaded = LibrarySearch::loaded("libamdhip64.so");
         let loaded = loaded.as_deref().and_then(|path| path.to_str());
         let names: Vec<_> = loaded.into_iter().chain(["libamdhip64.so.7", "libamdhip64.so.6"]).collect();
         // SAFETY: the library is HIP's. ROCm 5, whose properties are laid out differently, lacks this function.
         let (api, get_properties, neighbours) = search.open(&names, REMEDY, |library| unsafe {
             Ok((Api::new(&library)?, library.function("hipGetDevicePropertiesR0600")?, library.neighbours()))
         })?;
-        let (mut version, mut count, _tidy) = (0, 0, api.tidy());
+        let (mut version, mut count, _tidy) = (0, 0, api.guard_errors());
         // SAFETY: the calls only write their results.
         unsafe {
             let status = match (api.hipInit)(0) {
@@ -97,12 +97,12 @@ impl Rocm {
             ensure!(count > 0, Unavailable, "{cause}; HIP needs an AMD GPU, the amdgpu driver and access to /dev/kfd");
             api.check((api.hipRuntimeGetVersion)(&mut version))?;
         }
-        let search = Search { folders: [neighbours.folders, search.folders.clone()].concat(), ..search.clone() };
+        let search = LibrarySearch { folders: [neighbours.folders, search.folders.clone()].concat(), ..search.clone() };
         Ok(Self { api, get_properties, version, devices: (0..count).collect(), search })
     }
 
-    fn describe(&self, device: c_int) -> Result<(Listed, Compiler)> {
-        let (api, _tidy) = (&self.api, self.api.tidy());
+    fn describe(&self, device: c_int) -> Result<(ListedDevice, Compiler)> {
+        let (api, _tidy) = (&self.api, self.api.guard_errors());
         let (mut name, mut memory) = ([0_u8; 256], 0);
         let mut properties = Properties { before: [0; _], architecture: [0; _], after: [0; _] };
         // SAFETY: the calls only write their results, for which there is room.
@@ -140,7 +140,7 @@ impl Rocm {
         let library = format!("libhiprtc.so.{}", self.version / 10_000_000);
         let compiler =
             Compiler::find(&self.search, &[&library], &architecture).map_err(|error| error.context(&name))?;
-        let identity = Identity {
+        let identity = DeviceIdentity {
             backend: "hip",
             index: device as usize,
             name,
@@ -150,15 +150,15 @@ impl Rocm {
         let cycles = 1e3 * (get(hipDeviceAttributeClockRate)? * limits.compute_units) as f64;
         let flops_per_second = cycles * flops_per_cycle;
         let is_integrated = get(hipDeviceAttributeIntegrated)? != 0;
-        Ok((Listed { identity, limits, flops_per_second, is_integrated }, compiler))
+        Ok((ListedDevice { identity, limits, flops_per_second, is_integrated }, compiler))
     }
 }
 
 /// Clears the thread's last error when it is dropped. ROCm 7 keeps an error until it is asked for, and the host
 /// program would take one of ours, which is reported or handled already, for its own.
-struct Tidy(Option<unsafe extern "C" fn() -> Status>);
+struct ErrorGuard(Option<unsafe extern "C" fn() -> Status>);
 
-impl Drop for Tidy {
+impl Drop for ErrorGuard {
     fn drop(&mut self) {
         // SAFETY: this is `hipGetLastError`, which takes nothing.
         let _ = self.0.map(|clear| unsafe { clear() });
@@ -167,9 +167,9 @@ impl Drop for Tidy {
 
 impl Api {
     /// Starts a series of calls that leaves no error behind. One of the host program's own is not cleared.
-    fn tidy(&self) -> Tidy {
+    fn guard_errors(&self) -> ErrorGuard {
         // SAFETY: the function takes nothing.
-        Tidy((unsafe { (self.hipPeekAtLastError)() } == 0).then_some(self.hipGetLastError))
+        ErrorGuard((unsafe { (self.hipPeekAtLastError)() } == 0).then_some(self.hipGetLastError))
     }
 
     fn check(&self, status: Status) -> Result<()> {
@@ -182,15 +182,16 @@ impl Api {
     }
 }
 
+/// The HIP library bound to one GPU, and the compiler for it.
 struct Hip {
     api: Api,
     device: c_int,
     compiler: Compiler,
 }
 
-impl Runtime for Hip {
-    unsafe fn call(&self, call: Call<'_>) -> Status {
-        let (api, mut previous, _tidy) = (&self.api, self.device, self.api.tidy());
+impl VendorApi for Hip {
+    unsafe fn call(&self, call: VendorCall<'_>) -> Status {
+        let (api, mut previous, _tidy) = (&self.api, self.device, self.api.guard_errors());
         // SAFETY: the device exists, and the caller vouches for the arguments. An upload only reads its source.
         unsafe {
             let entered = match (api.hipGetDevice)(&mut previous) {
@@ -201,40 +202,40 @@ impl Runtime for Hip {
                 return entered;
             }
             let status = match call {
-                Call::CreateStream(stream) => (api.hipStreamCreateWithFlags)(stream, hipStreamNonBlocking),
-                Call::DestroyStream(stream) => (api.hipStreamDestroy)(stream),
-                Call::Synchronize(stream) => (api.hipStreamSynchronize)(stream),
-                Call::CreateEvent(event) => (api.hipEventCreateWithFlags)(event, hipEventDisableTiming),
-                Call::DestroyEvent(event) => (api.hipEventDestroy)(event),
-                Call::Record(event, on) => (api.hipEventRecord)(event, on),
-                Call::Wait(stream, event) => (api.hipStreamWaitEvent)(stream, event, 0),
-                Call::Owner(n, address) => {
+                VendorCall::CreateStream(stream) => (api.hipStreamCreateWithFlags)(stream, hipStreamNonBlocking),
+                VendorCall::DestroyStream(stream) => (api.hipStreamDestroy)(stream),
+                VendorCall::Synchronize(stream) => (api.hipStreamSynchronize)(stream),
+                VendorCall::CreateEvent(event) => (api.hipEventCreateWithFlags)(event, hipEventDisableTiming),
+                VendorCall::DestroyEvent(event) => (api.hipEventDestroy)(event),
+                VendorCall::Record(event, on) => (api.hipEventRecord)(event, on),
+                VendorCall::Wait(stream, event) => (api.hipStreamWaitEvent)(stream, event, 0),
+                VendorCall::Owner(n, address) => {
                     (api.hipPointerGetAttribute)((&raw mut *n).cast(), HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
                 }
-                Call::Allocate(address, bytes) => (api.hipMalloc)(address, bytes),
-                Call::Free(address) => (api.hipFree)(address),
-                Call::Upload(to, from, bytes, on) => (api.hipMemcpyHtoDAsync)(to, from.cast_mut(), bytes, on),
-                Call::Download(to, from, bytes, on) => (api.hipMemcpyDtoHAsync)(to, from, bytes, on),
-                Call::Zero(address, bytes, on) => (api.hipMemsetD8Async)(address, 0, bytes, on),
-                Call::Load(module, binary) => (api.hipModuleLoadData)(module, binary.as_ptr().cast()),
-                Call::Unload(module) => (api.hipModuleUnload)(module),
-                Call::Find(f, module, name) => (api.hipModuleGetFunction)(f, module, name.as_ptr()),
-                Call::Threads(n, f) => (api.hipFuncGetAttribute)(n, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, f),
-                Call::SharedBytes(n, f) => (api.hipFuncGetAttribute)(n, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f),
-                Call::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
+                VendorCall::Allocate(address, bytes) => (api.hipMalloc)(address, bytes),
+                VendorCall::Free(address) => (api.hipFree)(address),
+                VendorCall::Upload(to, from, bytes, on) => (api.hipMemcpyHtoDAsync)(to, from.cast_mut(), bytes, on),
+                VendorCall::Download(to, from, bytes, on) => (api.hipMemcpyDtoHAsync)(to, from, bytes, on),
+                VendorCall::Zero(address, bytes, on) => (api.hipMemsetD8Async)(address, 0, bytes, on),
+                VendorCall::Load(module, binary) => (api.hipModuleLoadData)(module, binary.as_ptr().cast()),
+                VendorCall::Unload(module) => (api.hipModuleUnload)(module),
+                VendorCall::Find(f, module, name) => (api.hipModuleGetFunction)(f, module, name.as_ptr()),
+                VendorCall::Threads(n, f) => (api.hipFuncGetAttribute)(n, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, f),
+                VendorCall::SharedBytes(n, f) => (api.hipFuncGetAttribute)(n, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, f),
+                VendorCall::Launch(f, [[gx, gy, gz], [x, y, z]], on, args) => {
                     (api.hipModuleLaunchKernel)(f, gx, gy, gz, x, y, z, 0, on, args.as_mut_ptr(), null_mut())
                 }
-                Call::CreateGraph(graph) => (api.hipGraphCreate)(graph, 0),
-                Call::AddKernel(node, graph, after, kernel, [grid, block], args) => {
+                VendorCall::CreateGraph(graph) => (api.hipGraphCreate)(graph, 0),
+                VendorCall::AddKernel(node, graph, after, kernel, [grid, block], args) => {
                     let (args, extra) = (args.as_mut_ptr(), null_mut());
                     let kernel = KernelNode { block, extra, kernel, grid, args, shared_bytes: 0 };
                     let (count, after) = (after.len(), after.first().map_or(std::ptr::null(), std::ptr::from_ref));
                     (api.hipGraphAddKernelNode)(node, graph, after, count, &kernel)
                 }
-                Call::Instantiate(made, graph) => (api.hipGraphInstantiateWithFlags)(made, graph, 0),
-                Call::LaunchGraph(graph, on) => (api.hipGraphLaunch)(graph, on),
-                Call::DestroyGraph(graph) => (api.hipGraphDestroy)(graph),
-                Call::DestroyExecutable(graph) => (api.hipGraphExecDestroy)(graph),
+                VendorCall::Instantiate(made, graph) => (api.hipGraphInstantiateWithFlags)(made, graph, 0),
+                VendorCall::LaunchGraph(graph, on) => (api.hipGraphLaunch)(graph, on),
+                VendorCall::DestroyGraph(graph) => (api.hipGraphDestroy)(graph),
+                VendorCall::DestroyExecutable(graph) => (api.hipGraphExecDestroy)(graph),
             };
             if previous != self.device {
                 (api.hipSetDevice)(previous);

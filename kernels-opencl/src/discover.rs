@@ -10,7 +10,7 @@ use opencl3::{
 use std::{ffi::CString, sync::OnceLock};
 use sumfact_core::{Result, bail, ensure};
 use sumfact_driver::{
-    FAST_FLOPS_PER_CYCLE, Identity, Limits, Listed, Listing, amd_flops_per_cycle, intel_flops_per_cycle,
+    DeviceIdentity, FAST_FLOPS_PER_CYCLE, Limits, ListedDevice, Listing, amd_flops_per_cycle, intel_flops_per_cycle,
     nvidia_flops_per_cycle,
 };
 
@@ -34,10 +34,11 @@ pub fn options(is_intel_gpu: bool, limits: &Limits) -> String {
 pub(crate) const OCLGRIND: &str = "Oclgrind";
 pub(crate) const POCL: &str = "Portable Computing Language";
 
-pub(crate) struct Found {
+/// An OpenCL device that can compile kernels, with its description and its build options.
+pub(crate) struct ClDevice {
     pub device: Device,
     pub platform: String,
-    pub listed: Listed,
+    pub listed: ListedDevice,
     pub options: CString,
     pub usm: Option<Usm>,
 }
@@ -56,12 +57,12 @@ pub fn devices() -> Result<Listing> {
 }
 
 /// Searches once, because some runtimes cannot start from two threads at a time.
-pub(crate) fn found() -> Result<&'static [Found]> {
-    static FOUND: OnceLock<Result<Vec<Found>>> = OnceLock::new();
+pub(crate) fn found() -> Result<&'static [ClDevice]> {
+    static FOUND: OnceLock<Result<Vec<ClDevice>>> = OnceLock::new();
     FOUND.get_or_init(search).as_deref().map_err(Clone::clone)
 }
 
-fn search() -> Result<Vec<Found>> {
+fn search() -> Result<Vec<ClDevice>> {
     const RUNTIME: &str = "the device's OpenCL runtime (intel-opencl-icd for an Intel GPU, pocl-opencl-icd for a CPU)";
     let platforms = match get_platforms() {
         Err(status) if status.0 == DLOPEN_RUNTIME_LOAD_FAILED => {
@@ -91,7 +92,7 @@ fn search() -> Result<Vec<Found>> {
 }
 
 /// Describes a device, unless it cannot run kernels from source.
-fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>> {
+fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<ClDevice>> {
     let sizes = device.max_work_item_sizes()?;
     let (Some(&block), true) = (sizes.first_chunk(), device.available()? && device.compiler_available()?) else {
         return Ok(None);
@@ -128,12 +129,12 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<Found>
     let cycles = 1e6 * f64::from(device.max_clock_frequency()?) * limits.compute_units as f64;
     let options = options(is_gpu && vendor == INTEL, &limits);
     let compiler = format!("{}, driver {}, {options}", platform.version()?, device.driver_version()?);
-    let listed = Listed {
-        identity: Identity { backend: "opencl", index: 0, name, is_gpu, compiler },
+    let listed = ListedDevice {
+        identity: DeviceIdentity { backend: "opencl", index: 0, name, is_gpu, compiler },
         limits,
         flops_per_second: cycles * flops_per_cycle,
         is_integrated: device.host_unified_memory().unwrap_or(false),
     };
     let options = CString::new(options).unwrap_or_default();
-    Ok(Some(Found { device, platform: platform.name()?, listed, options, usm: Usm::of(device) }))
+    Ok(Some(ClDevice { device, platform: platform.name()?, listed, options, usm: Usm::of(device) }))
 }

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    discover::{Found, OCLGRIND, POCL, found},
+    discover::{ClDevice, OCLGRIND, POCL, found},
     failed,
     oclgrind::{WholeWrites, call},
     profiles::PRELUDE,
@@ -18,7 +18,10 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 use sumfact_core::{Result, error};
-use sumfact_driver::{Arg, Driver, Function, Identity, Interop, Memory, Module, Place, Profile, compile_error, pick};
+use sumfact_driver::{
+    Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, Interop, MemoryStart, Module, Profile, compile_error,
+    pick,
+};
 
 /// Opens a device by its index in [`devices`](crate::devices).
 ///
@@ -29,40 +32,46 @@ pub fn open(index: usize) -> Result<Box<dyn Driver>> {
     let device = found.device.id();
     let context =
         call(|| context::create_context(&[device], null(), None, null_mut())).map_err(failed("create a context"))?;
-    let context = Handle(context, context::release_context);
+    let context = Retained(context, context::release_context);
     // SAFETY: the context was made for this device.
     let queue =
         call(|| unsafe { queue::create_command_queue(context.0, device, 0) }).map_err(failed("create a queue"))?;
-    Ok(driver(found, device, context, Handle(queue, queue::release_command_queue)))
+    Ok(driver(found, device, context, Retained(queue, queue::release_command_queue)))
 }
 
 /// Makes the driver of an in-order queue on `device`, which is the one found or a part of it.
-pub(crate) fn driver(found: &'static Found, device: cl_device_id, context: Handle, queue: Handle) -> Box<dyn Driver> {
+pub(crate) fn driver(
+    found: &'static ClDevice,
+    device: cl_device_id,
+    context: Retained,
+    queue: Retained,
+) -> Box<dyn Driver> {
     let stream = Arc::new(Stream { found, device: Device::new(device), queue: Mutex::new(queue), context });
     let driver = OpenCl { stream, profile: Profile { name: "opencl", limits: found.listed.limits, prelude: PRELUDE } };
     if found.platform == OCLGRIND { Box::new(WholeWrites(driver)) } else { Box::new(driver) }
 }
 
 /// One reference to an OpenCL object, with the function that releases it.
-pub(crate) struct Handle(pub *mut c_void, pub unsafe fn(*mut c_void) -> Result<(), cl_int>);
+pub(crate) struct Retained(pub *mut c_void, pub unsafe fn(*mut c_void) -> Result<(), cl_int>);
 
 // SAFETY: OpenCL objects belong to no thread.
-unsafe impl Send for Handle {}
+unsafe impl Send for Retained {}
 // SAFETY: every call is thread-safe but the setting of a kernel's arguments, which happens under the queue's lock.
-unsafe impl Sync for Handle {}
+unsafe impl Sync for Retained {}
 
-impl Drop for Handle {
+impl Drop for Retained {
     fn drop(&mut self) {
         // SAFETY: this reference is ours, and is released once.
         let _ = call(|| unsafe { self.1(self.0) });
     }
 }
 
+/// An in-order OpenCL command queue, with its context and device.
 pub(crate) struct Stream {
-    pub found: &'static Found,
+    pub found: &'static ClDevice,
     device: Device,
-    queue: Mutex<Handle>,
-    pub context: Handle,
+    queue: Mutex<Retained>,
+    pub context: Retained,
 }
 
 impl Stream {
@@ -70,7 +79,7 @@ impl Stream {
         self.device.id()
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Handle> {
+    pub fn lock(&self) -> MutexGuard<'_, Retained> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -81,7 +90,7 @@ impl Stream {
         command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
     ) -> Result<()> {
         let queue = self.lock();
-        drop(Handle(call(|| command(queue.0)).map_err(failed(action))?, event::release_event));
+        drop(Retained(call(|| command(queue.0)).map_err(failed(action))?, event::release_event));
         Ok(())
     }
 
@@ -98,52 +107,54 @@ impl Drop for Stream {
     }
 }
 
+/// The [`Driver`] of OpenCL.
 pub(crate) struct OpenCl {
     pub stream: Arc<Stream>,
     profile: Profile,
 }
 
+/// Device memory under OpenCL: a `cl_mem`, or unified shared memory (USM).
 pub(crate) enum Allocation {
-    Buffer(Handle, Place),
+    Buffer(Retained, MemoryStart),
     /// The caller's USM, by its address.
     Unified(Usm, usize),
 }
 
-pub(crate) fn allocation(memory: &Memory) -> &Allocation {
+pub(crate) fn allocation(memory: &DeviceMemory) -> &Allocation {
     memory.downcast_ref().expect("the queue checks who owns a buffer")
 }
 
 /// Returns a `cl_mem`, or null, which every call refuses, for USM.
-fn buffer(memory: &Memory) -> cl_mem {
+fn buffer(memory: &DeviceMemory) -> cl_mem {
     if let Allocation::Buffer(handle, _) = allocation(memory) { handle.0 } else { null_mut() }
 }
 
 /// Returns an address in USM, with the functions that take it.
-fn unified(memory: &Memory, offset: usize) -> Option<(&Usm, *mut c_void)> {
+fn unified(memory: &DeviceMemory, offset: usize) -> Option<(&Usm, *mut c_void)> {
     let Allocation::Unified(usm, address) = allocation(memory) else { return None };
     Some((usm, std::ptr::with_exposed_provenance_mut(address + offset)))
 }
 
 /// Returns the bytes in an allocation.
-pub(crate) fn size(allocation: &Memory) -> Result<usize> {
+pub(crate) fn size(allocation: &DeviceMemory) -> Result<usize> {
     let size = call(|| memory::get_mem_object_info(buffer(allocation), memory::CL_MEM_SIZE));
     size.map(usize::from).map_err(failed("query a buffer"))
 }
 
 impl OpenCl {
     fn build(&self, program: Result<cl_program, cl_int>) -> Result<Arc<dyn Module>> {
-        let handle = Handle(program.map_err(failed("create a program"))?, program::release_program);
+        let handle = Retained(program.map_err(failed("create a program"))?, program::release_program);
         let (device, options) = (self.stream.device(), &self.stream.found.options);
         call(|| program::build_program(handle.0, &[device], options, None, null_mut())).map_err(|status| {
             let log = call(|| program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG));
             compile_error(opencl3::error_codes::ClError(status), &log.map(String::from).unwrap_or_default())
         })?;
-        Ok(Arc::new(Program { handle, stream: self.stream.clone() }))
+        Ok(Arc::new(ClModule { handle, stream: self.stream.clone() }))
     }
 }
 
 impl Driver for OpenCl {
-    fn identity(&self) -> &Identity {
+    fn identity(&self) -> &DeviceIdentity {
         &self.stream.found.listed.identity
     }
 
@@ -151,17 +162,17 @@ impl Driver for OpenCl {
         &self.profile
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         // SAFETY: no host pointer is given.
         let made = call(|| unsafe {
             memory::create_buffer(self.stream.context.0, memory::CL_MEM_READ_WRITE, bytes, null_mut())
         });
-        let handle = Handle(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object);
-        let place = Place { object: handle.0.addr(), offset: 0 };
+        let handle = Retained(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object);
+        let place = MemoryStart { object: handle.0.addr(), offset: 0 };
         Ok(Box::new(Allocation::Buffer(handle, place)))
     }
 
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
         // SAFETY: the range is valid, and the call blocks until `from` has been read.
         self.stream.enqueue("copy to the device", |on| unsafe {
             let (bytes, from) = (from.len(), from.as_ptr().cast_mut().cast());
@@ -172,7 +183,7 @@ impl Driver for OpenCl {
         })
     }
 
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
         // SAFETY: the range is valid, and the call blocks until `to` has been written.
         self.stream.enqueue("copy from the device", |on| unsafe {
             let (bytes, to) = (to.len(), to.as_mut_ptr().cast());
@@ -183,7 +194,7 @@ impl Driver for OpenCl {
         })
     }
 
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         // Some runtimes write one pattern at a time, so take the widest that fits.
         static ZEROS: [u8; 16] = [0; _];
         let start = unified(memory, offset).map_or(offset, |(_, address)| address.addr());
@@ -225,12 +236,13 @@ impl Driver for OpenCl {
     }
 }
 
-struct Program {
-    handle: Handle,
+/// A built `cl_program`.
+struct ClModule {
+    handle: Retained,
     stream: Arc<Stream>,
 }
 
-impl Module for Program {
+impl Module for ClModule {
     fn binary(&self) -> Option<Vec<u8>> {
         // PoCL has its own cache on disk, and would generate all code a second time to answer. Oclgrind's options
         // come from the environment, where the cache's key cannot see them.
@@ -242,27 +254,28 @@ impl Module for Program {
         Vec::<Vec<u8>>::from(binaries).into_iter().find(|binary| !binary.is_empty())
     }
 
-    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
         let made = CString::new(name).ok().and_then(|name| call(|| kernel::create_kernel(self.handle.0, &name)).ok());
-        let handle = Handle(made.ok_or_else(|| error!(Device, "cannot find kernel {name}"))?, kernel::release_kernel);
+        let handle = Retained(made.ok_or_else(|| error!(Device, "cannot find kernel {name}"))?, kernel::release_kernel);
         let device = self.stream.device();
         let query = |what| {
             call(|| kernel::get_kernel_work_group_info(handle.0, device, what)).map_err(failed("query a kernel"))
         };
         let threads = query(kernel::CL_KERNEL_WORK_GROUP_SIZE)?.into();
         let shared_bytes = u64::from(query(kernel::CL_KERNEL_LOCAL_MEM_SIZE)?) as usize;
-        Ok(Box::new(Kernel { handle, program: self, threads, shared_bytes }))
+        Ok(Box::new(ClFunction { handle, program: self, threads, shared_bytes }))
     }
 }
 
-struct Kernel {
-    handle: Handle,
-    program: Arc<Program>,
+/// A `cl_kernel`, with its limits.
+struct ClFunction {
+    handle: Retained,
+    program: Arc<ClModule>,
     threads: usize,
     shared_bytes: usize,
 }
 
-impl Function for Kernel {
+impl DeviceFunction for ClFunction {
     fn threads_per_block(&self) -> usize {
         self.threads
     }

@@ -3,14 +3,14 @@
 
 use crate::{
     discover::{found, root},
-    driver::{Allocation, Handle, OpenCl, allocation, driver},
+    driver::{Allocation, OpenCl, Retained, allocation, driver},
     failed,
     oclgrind::call,
 };
 use opencl3::{command_queue as queue, context::context, event, memory, types::*};
 use std::{ffi::c_void, ptr::null};
 use sumfact_core::{Result, ensure, error};
-use sumfact_driver::{Driver, Foreign, Interop, Memory, Place};
+use sumfact_driver::{DeviceMemory, Driver, ForeignMemory, Interop, MemoryStart};
 
 /// Makes a driver that works on the caller's command queue, in its context. Both are retained.
 ///
@@ -44,14 +44,14 @@ pub unsafe fn adopt(handle: *mut c_void) -> Result<Box<dyn Driver>> {
     Ok(driver(found, device, context, queue))
 }
 
-type Count = unsafe fn(*mut c_void) -> Result<(), cl_int>;
+type RefCountFn = unsafe fn(*mut c_void) -> Result<(), cl_int>;
 
 /// # Safety
 /// The object is alive, and the functions are those of its type.
-unsafe fn retained(object: *mut c_void, retain: Count, release: Count) -> Result<Handle> {
+unsafe fn retained(object: *mut c_void, retain: RefCountFn, release: RefCountFn) -> Result<Retained> {
     // SAFETY: the caller vouches for the object.
     call(|| unsafe { retain(object) }).map_err(failed("retain an OpenCL object"))?;
-    Ok(Handle(object, release))
+    Ok(Retained(object, release))
 }
 
 impl Interop for OpenCl {
@@ -59,18 +59,18 @@ impl Interop for OpenCl {
         self.stream.lock().0
     }
 
-    fn place(&self, memory: &Memory) -> Place {
+    fn place(&self, memory: &DeviceMemory) -> MemoryStart {
         match *allocation(memory) {
             Allocation::Buffer(_, place) => place,
-            Allocation::Unified(_, address) => Place { object: 0, offset: address },
+            Allocation::Unified(_, address) => MemoryStart { object: 0, offset: address },
         }
     }
 
-    unsafe fn borrow(&self, memory: Foreign, bytes: usize, writable: bool) -> Result<Box<Memory>> {
+    unsafe fn borrow(&self, memory: ForeignMemory, bytes: usize, writable: bool) -> Result<Box<DeviceMemory>> {
         let (context, device) = (self.stream.context.0, self.stream.device());
         let buffer = match memory {
-            Foreign::Object(buffer) => buffer,
-            Foreign::Pointer(pointer) => {
+            ForeignMemory::Object(buffer) => buffer,
+            ForeignMemory::Pointer(pointer) => {
                 let absent = || error!(Unavailable, "this device has no USM pointers; pass a cl_mem buffer");
                 let usm = self.stream.found.usm.ok_or_else(absent)?;
                 // SAFETY: the context is retained.
@@ -92,8 +92,8 @@ impl Interop for OpenCl {
         let allowed = u64::from(query(memory::CL_MEM_FLAGS)?) & barred == 0;
         ensure!(allowed, Argument, "the buffer's flags forbid this access; make it with CL_MEM_READ_WRITE");
         let place = match isize::from(query(memory::CL_MEM_ASSOCIATED_MEMOBJECT)?) {
-            0 => Place { object: buffer.addr(), offset: 0 },
-            whole => Place { object: whole as usize, offset: query(memory::CL_MEM_OFFSET)?.into() },
+            0 => MemoryStart { object: buffer.addr(), offset: 0 },
+            whole => MemoryStart { object: whole as usize, offset: query(memory::CL_MEM_OFFSET)?.into() },
         };
         // SAFETY: the caller vouches for the buffer.
         let handle = unsafe { retained(buffer, memory::retain_mem_object, memory::release_mem_object) }?;

@@ -14,19 +14,20 @@ use std::{
     thread,
 };
 use sumfact_core::Result;
-use sumfact_driver::{Driver, Identity, Interop, Memory, Module, Profile};
+use sumfact_driver::{DeviceIdentity, DeviceMemory, Driver, Interop, Module, Profile};
 
-/// A borrowed closure. Its caller waits until the sender is dropped.
-struct Job(*mut dyn FnMut(), mpsc::Sender<()>);
+/// A closure that is lent to the thread which makes all of Oclgrind's calls. Its owner waits until the sender is
+/// dropped.
+struct LentClosure(*mut dyn FnMut(), mpsc::Sender<()>);
 
 // SAFETY: the closures pass only OpenCL's handles and plain data, and their thread waits while they run.
-unsafe impl Send for Job {}
+unsafe impl Send for LentClosure {}
 
-static JOBS: LazyLock<Option<mpsc::Sender<Job>>> = LazyLock::new(|| {
+static JOBS: LazyLock<Option<mpsc::Sender<LentClosure>>> = LazyLock::new(|| {
     found().ok()?.iter().find(|found| found.platform == OCLGRIND)?;
     let (sender, jobs) = mpsc::channel();
     let serve = move || {
-        for Job(run, _done) in jobs {
+        for LentClosure(run, _done) in jobs {
             // SAFETY: the closure is alive, and ours alone, until `_done` is dropped.
             unsafe { (*run)() }
         }
@@ -44,7 +45,8 @@ pub(crate) fn call<T>(calls: impl FnOnce() -> T) -> T {
     let run: *mut (dyn FnMut() + '_) = &mut || result = calls.take().map(|calls| calls());
     let (done, wait) = mpsc::channel();
     // SAFETY: only the lifetime changes, and the wait below outlasts the job.
-    let _ = jobs.send(Job(unsafe { std::mem::transmute::<*mut (dyn FnMut() + '_), *mut dyn FnMut()>(run) }, done));
+    let _ =
+        jobs.send(LentClosure(unsafe { std::mem::transmute::<*mut (dyn FnMut() + '_), *mut dyn FnMut()>(run) }, done));
     let _ = wait.recv();
     result.expect("Oclgrind's thread runs every job")
 }
@@ -53,7 +55,7 @@ pub(crate) fn call<T>(calls: impl FnOnce() -> T) -> T {
 pub(crate) struct WholeWrites(pub OpenCl);
 
 impl Driver for WholeWrites {
-    fn identity(&self) -> &Identity {
+    fn identity(&self) -> &DeviceIdentity {
         self.0.identity()
     }
 
@@ -61,13 +63,13 @@ impl Driver for WholeWrites {
         self.0.profile()
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         let memory = self.0.allocate(bytes)?;
         // SAFETY: the memory is this driver's, and Oclgrind accepts an empty range.
         unsafe { self.0.upload(&*memory, 0, &[]) }.map(|()| memory)
     }
 
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
         let mut whole = vec![0; size(to)?];
         // SAFETY: the range is the whole allocation.
         unsafe {
@@ -77,12 +79,12 @@ impl Driver for WholeWrites {
         }
     }
 
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
         // SAFETY: the contract is the same.
         unsafe { self.0.download(from, offset, to) }
     }
 
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         unsafe { self.upload(memory, offset, &vec![0; bytes]) }
     }

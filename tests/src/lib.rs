@@ -4,7 +4,7 @@ use approx::abs_diff_eq;
 use std::fmt::Display;
 use std::sync::LazyLock;
 use sumfact::{Coefficient, Device, Family, Mesh, Result, Space, Vector};
-use sumfact_conformance::Grid;
+use sumfact_conformance::ShuffledGrid;
 
 /// Returns the device under test.
 pub fn device() -> &'static Device {
@@ -24,8 +24,8 @@ pub fn read_mesh(name: &str) -> Result<Mesh> {
 }
 
 /// Describes a shuffled grid with `side` cells along each axis, whose maps are of an order.
-pub fn grid(dimension: usize, side: usize, order: usize) -> Grid {
-    Grid { dimension, space_dimension: dimension, cells: side.pow(dimension as u32), order, seed: side as u64 }
+pub fn grid(dimension: usize, side: usize, order: usize) -> ShuffledGrid {
+    ShuffledGrid { dimension, space_dimension: dimension, cells: side.pow(dimension as u32), order, seed: side as u64 }
 }
 
 /// Bends the inside of the unit cube, and leaves its boundary in place.

@@ -1,10 +1,10 @@
 //! The vendors' compilers accept every kernel of a program. The stand-in collects them in `STAND_IN_SOURCES`.
 
 use sumfact::Result;
-use sumfact_driver::Search;
-use sumfact_driver::native::Report;
+use sumfact_driver::LibrarySearch;
+use sumfact_driver::native::CompilerReport;
 
-fn compile_all(report: impl Fn(&str) -> Result<Report>) -> Result<()> {
+fn compile_all(report: impl Fn(&str) -> Result<CompilerReport>) -> Result<()> {
     let folder = std::env::var_os("STAND_IN_SOURCES").expect("STAND_IN_SOURCES names the folder of the sources");
     let mut specialized = 0;
     for path in std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()) {
@@ -19,13 +19,13 @@ fn compile_all(report: impl Fn(&str) -> Result<Report>) -> Result<()> {
 #[test]
 #[ignore = "needs NVRTC, and the sources of a run on the CUDA stand-in"]
 fn nvrtc_compiles_the_collected_kernels() -> Result<()> {
-    let compiler = sumfact_cuda::Compiler::new(&Search::from_env(), "sm_80")?;
+    let compiler = sumfact_cuda::Compiler::new(&LibrarySearch::from_env(), "sm_80")?;
     compile_all(|source| compiler.report(source))
 }
 
 #[test]
 #[ignore = "needs hipRTC, and the sources of a run on the HIP stand-in"]
 fn hiprtc_compiles_the_collected_kernels() -> Result<()> {
-    let compiler = sumfact_hip::Compiler::new(&Search::from_env(), "gfx90a")?;
+    let compiler = sumfact_hip::Compiler::new(&LibrarySearch::from_env(), "gfx90a")?;
     compile_all(|source| compiler.report(source))
 }

@@ -3,8 +3,8 @@
 use sumfact::{
     Assembly, Coefficient, Device, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature, Result, Space, Term,
 };
-use sumfact_driver::Search;
-use sumfact_driver::native::Report;
+use sumfact_driver::LibrarySearch;
+use sumfact_driver::native::CompilerReport;
 
 /// A form on one space or two, with a coefficient that is not symmetric where it may be a matrix.
 #[derive(Clone, Copy, Debug)]
@@ -138,7 +138,7 @@ fn a_dry_run_gives_no_results_and_knows_only_its_targets() -> Result<()> {
 }
 
 /// Compiles mass and diffusion at every listed size, and the other forms at a small and the largest one.
-fn compile_all(target: &str, report: impl Fn(&str) -> Result<Report>) -> Result<()> {
+fn compile_all(target: &str, report: impl Fn(&str) -> Result<CompilerReport>) -> Result<()> {
     let device = Device::dry_run(target)?;
     for (number, form) in forms().into_iter().enumerate() {
         let (everywhere, extremes) = (number < 2, [(2, 2, 3), (3, 8, 9)]);
@@ -166,7 +166,7 @@ macro_rules! compile_for {
         #[test]
         #[ignore = $reason]
         fn $name() -> Result<()> {
-            let compiler = $vendor::Compiler::new(&Search::from_env(), $target)?;
+            let compiler = $vendor::Compiler::new(&LibrarySearch::from_env(), $target)?;
             compile_all($target, |source| compiler.report(source))
         }
     )*};

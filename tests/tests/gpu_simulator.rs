@@ -1,7 +1,7 @@
 //! The conformance cases, cut down to what a simulator that follows every instruction can run.
 
 use sumfact::{DeviceOptions, Result};
-use sumfact_conformance::{Case, Outcome, cases};
+use sumfact_conformance::{Case, CaseOutcome, cases};
 
 /// The most [`Case::work`] in a case.
 const WORK: u64 = 25_000;
@@ -16,7 +16,7 @@ fn the_small_cases_conform_under_oclgrind() -> Result<()> {
     // Three cells share faces, and leave a batch of two or more partly filled.
     let small = cases(false).into_iter().map(|case| Case { cells: case.cells.min(3), ..case });
     for case in small.filter(|case| case.work() <= WORK) {
-        assert_eq!(case.run(&device), Outcome::Passed, "{case}");
+        assert_eq!(case.run(&device), CaseOutcome::Passed, "{case}");
     }
     Ok(())
 }

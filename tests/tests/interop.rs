@@ -7,7 +7,7 @@ use opencl3::{command_queue as queue, context::context, memory, types::CL_TRUE};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use sumfact::{Device, DeviceOptions, ErrorKind, Mesh, Operator, Result, Solver, Space, Term, Vector, View, ViewMut};
-use sumfact_driver::{Library, Search};
+use sumfact_driver::{Library, LibrarySearch};
 use sumfact_tests::{assert_close, assert_same, f};
 
 type Handle = *mut c_void;
@@ -45,7 +45,7 @@ impl Vendor {
     /// Runs `test` for each on a new thread, with device 1 current.
     fn each(test: fn(&Self) -> Result<()>) -> Result<()> {
         [("libcuda.so.1", true), ("libamdhip64.so.6", false)].into_iter().try_for_each(|(name, is_cuda)| {
-            let vendor = Self { library: Search::from_env().open(&[name], "use the stand-in", Ok)?, is_cuda };
+            let vendor = Self { library: LibrarySearch::from_env().open(&[name], "use the stand-in", Ok)?, is_cuda };
             vendor.call(["cuInit", "hipInit"], [0; 4]);
             std::thread::scope(|scope| {
                 let run = || {

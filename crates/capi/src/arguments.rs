@@ -81,13 +81,13 @@ pub(crate) unsafe fn write_sized<T>(pointer: *mut T, value: &T) -> Result<()> {
     Ok(())
 }
 
-/// An object of either precision.
-pub(crate) struct Typed {
+/// A library object of `f32` or `f64` behind a C handle, with the precision that says which.
+pub(crate) struct AnyPrecision {
     pub precision: Precision,
     value: Box<dyn Any>,
 }
 
-impl Typed {
+impl AnyPrecision {
     pub fn new<T: Scalar>(value: impl Any + Send) -> Self {
         Self { precision: T::PRECISION, value: Box::new(value) }
     }

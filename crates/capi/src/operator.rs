@@ -1,6 +1,6 @@
 //! Operators.
 
-use crate::arguments::{Typed, array, choice, read_sized};
+use crate::arguments::{AnyPrecision, array, choice, read_sized};
 use crate::coefficient::{coefficient, sumfact_coefficient};
 use crate::space::{sumfact_space, with_space};
 use crate::status::{create, free, guard, sumfact_status};
@@ -54,7 +54,7 @@ const ASSEMBLIES: &[(i32, Assembly)] = &[
 ];
 
 /// A linear map A that is applied without a matrix.
-pub struct sumfact_operator(pub(crate) Typed);
+pub struct sumfact_operator(pub(crate) AnyPrecision);
 
 /// A term with its coefficient.
 #[repr(C)]
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn sumfact_operator_new(
         with_space!(space, |T| {
             let test = options.test_space.map_or(Ok(space), |test| test.0.get())?;
             let a = Operator::builder(space, terms).test_space(test).assembly(assembly).build()?;
-            Ok(sumfact_operator(Typed::new::<T>(Arc::new(a))))
+            Ok(sumfact_operator(AnyPrecision::new::<T>(Arc::new(a))))
         })
     })
 }

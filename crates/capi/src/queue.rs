@@ -105,10 +105,10 @@ unsafe fn outcome(failure: *const c_char) -> Result<()> {
     Ok(())
 }
 
-/// A queue that is released when it is dropped.
-struct Held(sumfact_queue);
+/// A copy of the caller's [`sumfact_queue`], whose `release` is called when this is dropped.
+struct CallerQueue(sumfact_queue);
 
-impl Held {
+impl CallerQueue {
     /// # Safety
     /// `queue` is null or keeps the contract of its type.
     unsafe fn new(queue: *const sumfact_queue) -> Result<Arc<Self>> {
@@ -123,7 +123,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for CallerQueue {
     fn drop(&mut self) {
         let _ = self.wait();
         // SAFETY: this is the one release, and nothing follows it.
@@ -139,7 +139,8 @@ pub unsafe extern "C" fn sumfact_device_from_queue(
     device: Option<&mut MaybeUninit<*mut sumfact_device>>,
 ) -> sumfact_status {
     // SAFETY: C vouches for the queue and its name.
-    let driver = unsafe { Held::new(queue).and_then(|queue| hosted::driver(text(queue.0.name, "the name")?, queue)) };
+    let driver =
+        unsafe { CallerQueue::new(queue).and_then(|queue| hosted::driver(text(queue.0.name, "the name")?, queue)) };
     create(device, || internal::device_over(driver?, &DeviceOptions::from_env()).map(handle))
 }
 
@@ -154,9 +155,9 @@ pub unsafe extern "C" fn sumfact_device_beside_queue(
     device: Option<&mut MaybeUninit<*mut sumfact_device>>,
 ) -> sumfact_status {
     // SAFETY: C vouches for the queue.
-    let queue = unsafe { Held::new(queue) };
+    let queue = unsafe { CallerQueue::new(queue) };
     create(device, || {
-        let search = sumfact_driver::Search::from_env();
+        let search = sumfact_driver::LibrarySearch::from_env();
         // SAFETY: C vouches for the string and the stream. Only OpenCL's, which is retained, is used after this call.
         let own = unsafe {
             match text(backend, "the backend")? {

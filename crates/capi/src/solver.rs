@@ -1,6 +1,6 @@
 //! Dirichlet conditions and solvers.
 
-use crate::arguments::{Typed, array, choice, read_sized, required, stated_size, with_scalar, write_sized};
+use crate::arguments::{AnyPrecision, array, choice, read_sized, required, stated_size, with_scalar, write_sized};
 use crate::coefficient::{coefficient, sumfact_coefficient};
 use crate::operator::{sumfact_operator, with_operator};
 use crate::space::{sumfact_space, with_space};
@@ -28,10 +28,10 @@ const PRECONDITIONERS: &[(i32, Preconditioner)] = &[
 ];
 
 /// The unknowns that a boundary condition fixes, with their values.
-pub struct sumfact_dirichlet(Typed);
+pub struct sumfact_dirichlet(AnyPrecision);
 
 /// Solves A u = b for any number of right-hand sides, by CG, MINRES or GMRES as A requires.
-pub struct sumfact_solver(Typed, Device);
+pub struct sumfact_solver(AnyPrecision, Device);
 
 /// The choices for a solver.
 #[repr(C)]
@@ -67,7 +67,7 @@ pub extern "C" fn sumfact_space_dirichlet(
     dirichlet: Option<&mut MaybeUninit<*mut sumfact_dirichlet>>,
 ) -> sumfact_status {
     create(dirichlet, || {
-        with_space!(space, |T| Ok(sumfact_dirichlet(Typed::new::<T>(space.dirichlet(coefficient(g)?)?))))
+        with_space!(space, |T| Ok(sumfact_dirichlet(AnyPrecision::new::<T>(space.dirichlet(coefficient(g)?)?))))
     })
 }
 
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn sumfact_solver_new(
             if options.max_iterations != 0 {
                 builder = builder.max_iterations(options.max_iterations);
             }
-            Ok(sumfact_solver(Typed::new::<T>(builder.build()?), a.device().clone()))
+            Ok(sumfact_solver(AnyPrecision::new::<T>(builder.build()?), a.device().clone()))
         })
     })
 }

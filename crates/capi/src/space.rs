@@ -1,6 +1,6 @@
 //! Spaces, their functions, and files of those.
 
-use crate::arguments::{Typed, array, choice, read_sized, required, text, with_scalar};
+use crate::arguments::{AnyPrecision, array, choice, read_sized, required, text, with_scalar};
 use crate::coefficient::{coefficient, sumfact_coefficient};
 use crate::device::sumfact_device;
 use crate::mesh::sumfact_mesh;
@@ -32,7 +32,7 @@ pub const SUMFACT_GAUSS: sumfact_quadrature = 0;
 pub const SUMFACT_LOBATTO: sumfact_quadrature = 1;
 
 /// The functions of one order and family on a mesh, with their unknowns numbered on a device.
-pub struct sumfact_space(pub(crate) Typed);
+pub struct sumfact_space(pub(crate) AnyPrecision);
 
 /// The choices for a space.
 #[repr(C)]
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn sumfact_space_new(
         let rule = choice(&rules, options.quadrature, "quadrature")?;
         with_scalar!(precision, |T| {
             let builder = Space::<T>::builder(family, order).components(options.components.max(1)).quadrature(rule);
-            Ok(sumfact_space(Typed::new::<T>(builder.build(device, mesh)?)))
+            Ok(sumfact_space(AnyPrecision::new::<T>(builder.build(device, mesh)?)))
         })
     })
 }

@@ -36,17 +36,18 @@ pub struct sumfact_view {
     precision: sumfact_precision,
 }
 
+/// A checked [`sumfact_memory`].
 #[derive(Clone, Copy)]
-enum Memory {
+enum MemoryKind {
     Host,
     Device,
     Buffer,
 }
 
-const MEMORIES: &[(i32, Memory)] = &[
-    (SUMFACT_HOST_POINTER, Memory::Host),
-    (SUMFACT_DEVICE_POINTER, Memory::Device),
-    (SUMFACT_OPENCL_BUFFER, Memory::Buffer),
+const MEMORIES: &[(i32, MemoryKind)] = &[
+    (SUMFACT_HOST_POINTER, MemoryKind::Host),
+    (SUMFACT_DEVICE_POINTER, MemoryKind::Device),
+    (SUMFACT_OPENCL_BUFFER, MemoryKind::Buffer),
 ];
 
 pub(crate) fn precision(constant: sumfact_precision) -> Result<Precision> {
@@ -54,7 +55,7 @@ pub(crate) fn precision(constant: sumfact_precision) -> Result<Precision> {
 }
 
 impl sumfact_view {
-    fn memory<T: Scalar>(self) -> Result<Memory> {
+    fn memory<T: Scalar>(self) -> Result<MemoryKind> {
         (precision(self.precision)? == T::PRECISION).then_some(()).ok_or_else(mixed)?;
         choice(MEMORIES, self.memory, "kind of memory")
     }
@@ -63,9 +64,9 @@ impl sumfact_view {
         // SAFETY: C vouches for the memory, and the view ends with the call.
         unsafe {
             match self.memory::<T>()? {
-                Memory::Host => Ok((&*array(self.data.cast::<T>(), self.len, "the input")?).into()),
-                Memory::Device => View::from_device_pointer(device, self.data.cast(), self.len),
-                Memory::Buffer => View::from_opencl_buffer(device, self.data, self.len),
+                MemoryKind::Host => Ok((&*array(self.data.cast::<T>(), self.len, "the input")?).into()),
+                MemoryKind::Device => View::from_device_pointer(device, self.data.cast(), self.len),
+                MemoryKind::Buffer => View::from_opencl_buffer(device, self.data, self.len),
             }
         }
     }
@@ -74,9 +75,9 @@ impl sumfact_view {
         // SAFETY: C vouches for the memory, and the view ends with the call.
         unsafe {
             match self.memory::<T>()? {
-                Memory::Host => Ok((&mut *array(self.data.cast::<T>(), self.len, "the output")?).into()),
-                Memory::Device => ViewMut::from_device_pointer(device, self.data.cast(), self.len),
-                Memory::Buffer => ViewMut::from_opencl_buffer(device, self.data, self.len),
+                MemoryKind::Host => Ok((&mut *array(self.data.cast::<T>(), self.len, "the output")?).into()),
+                MemoryKind::Device => ViewMut::from_device_pointer(device, self.data.cast(), self.len),
+                MemoryKind::Buffer => ViewMut::from_opencl_buffer(device, self.data, self.len),
             }
         }
     }

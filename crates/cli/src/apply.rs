@@ -1,10 +1,10 @@
 //! `sumfact apply`.
 
-use crate::expression::{self, Function};
-use crate::form::{Discrete, FormArgs, Precision, TestArgs, kernel_name};
+use crate::expression::{self, FlagCoefficient};
+use crate::form::{Discretisation, FormArgs, Precision, TestArgs, kernel_name};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
-use crate::{Common, interrupt, timing};
+use crate::{CommonArgs, interrupt, timing};
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
@@ -21,7 +21,7 @@ Examples:
 /// Apply an operator A, with no boundary conditions, to an interpolated function, and time it
 #[derive(Args)]
 #[command(after_help = format!("{}\n\n{EXAMPLES}", expression::HELP))]
-pub struct Apply {
+pub struct ApplyArgs {
     #[command(flatten)]
     mesh: MeshArgs,
     /// The trial function
@@ -43,7 +43,7 @@ pub struct Apply {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct ApplyReport {
     dofs: usize,
     test_dofs: usize,
     form: f64,
@@ -59,8 +59,8 @@ struct Report {
     setup_seconds: f64,
 }
 
-impl Apply {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl ApplyArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let report = match self.form.precision {
             Precision::F64 => self.compute::<f64>(common),
             Precision::F32 => self.compute::<f32>(common),
@@ -69,7 +69,7 @@ impl Apply {
     }
 
     /// At most three vectors are alive at any time.
-    fn compute<T: Scalar>(&self, common: &Common) -> Result<Report> {
+    fn compute<T: Scalar>(&self, common: &CommonArgs) -> Result<ApplyReport> {
         let form = self.form.parse()?;
         let u = form.scope.function("--u", &self.u)?.expect("the flag is required");
         let v = form.scope.function("--v", &self.v)?;
@@ -81,12 +81,12 @@ impl Apply {
         let device = common.open_device()?;
         let mesh = self.mesh.load(&device)?;
         let start = Instant::now();
-        let Discrete { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;
+        let Discretisation { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;
         let setup_seconds = start.elapsed().as_secs_f64();
 
         terminal::progress("interpolating");
         let test = mixed.as_ref().unwrap_or(&trial);
-        let interpolate = |space: &Space<T>, function: &Function| function.with(|f| space.interpolate(f));
+        let interpolate = |space: &Space<T>, function: &FlagCoefficient| function.with(|f| space.interpolate(f));
         let v = v.as_ref().or(mixed.as_ref().map(|_| &u)).map(|v| interpolate(test, v)).transpose()?;
         let (u, mut y) = (interpolate(&trial, &u)?, test.zeros());
         let seconds = self.median_seconds(&operator, &u, &mut y)?;
@@ -99,7 +99,7 @@ impl Apply {
         let transpose_norm = y.norm()?;
         drop((v, y));
         let kernel = operator.kernel();
-        let report = Report {
+        let report = ApplyReport {
             dofs: trial.global_dofs(),
             test_dofs: test.global_dofs(),
             form: finite("vᵀAu", value)?,
@@ -137,7 +137,7 @@ impl Apply {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for ApplyReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         row(f, "device", &self.device)?;
         row(f, "unknowns", self.dofs)?;

@@ -6,10 +6,10 @@ mod problem;
 
 use crate::form::{ASSEMBLIES, Precision, kernel_name, one_of};
 use crate::terminal::{self, row};
-use crate::{Common, interrupt, output, timing};
+use crate::{CommonArgs, interrupt, output, timing};
 use clap::{Args, ValueEnum};
 use model::Cost;
-use problem::Problem;
+use problem::BakeOffProblem;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -28,10 +28,10 @@ Examples:
 /// Time the CEED bake-off problems over orders and sizes, against this device's measured limits
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Bench {
+pub struct BenchArgs {
     /// The problems, with commas [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    problems: Vec<Problem>,
+    problems: Vec<BakeOffProblem>,
     /// The orders, such as 2,4-6
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1-8", value_parser = orders)]
     orders: Vec<RangeInclusive<usize>>,
@@ -69,7 +69,7 @@ fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clon
 }
 
 #[derive(Serialize)]
-struct Report {
+struct BenchReport {
     backend: &'static str,
     device: String,
     /// The CPU backend's threads.
@@ -77,14 +77,15 @@ struct Report {
     precision: &'static str,
     bytes_per_second: f64,
     flops_per_second: f64,
-    rows: Vec<Row>,
+    rows: Vec<Measurement>,
     /// Why each case that does not fit was left out.
     skipped: Vec<String>,
 }
 
+/// The timings of one problem at one order and size: a row of the report.
 #[derive(Serialize)]
-struct Row {
-    problem: Problem,
+struct Measurement {
+    problem: BakeOffProblem,
     order: usize,
     /// The number of unknowns that was asked for.
     size: usize,
@@ -99,6 +100,7 @@ struct Row {
     cg: Option<Timing>,
 }
 
+/// The time of one application or CG iteration, set against the roofline.
 #[derive(Serialize)]
 struct Timing {
     seconds: f64,
@@ -110,8 +112,8 @@ struct Timing {
     roofline_fraction: f64,
 }
 
-impl Bench {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl BenchArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         if let Some(path) = &self.plot {
             output::check(path, &["svg"]).map_err(|error| error.context("--plot"))?;
         }
@@ -126,11 +128,11 @@ impl Bench {
         terminal::report(&report, common.json)
     }
 
-    fn sweep<T: Scalar>(&self, device: &Device) -> Result<Report> {
+    fn sweep<T: Scalar>(&self, device: &Device) -> Result<BenchReport> {
         terminal::progress("measuring the bandwidth and the flop rate");
         let peaks = device.measure_peaks::<T>()?;
         let problems =
-            Problem::value_variants().iter().filter(|p| self.problems.is_empty() || self.problems.contains(p));
+            BakeOffProblem::value_variants().iter().filter(|p| self.problems.is_empty() || self.problems.contains(p));
         let mut cases = BTreeSet::new();
         for order in self.orders.iter().cloned().flatten() {
             for size in self.sizes.iter().map(|&size| size as usize) {
@@ -159,7 +161,7 @@ impl Bench {
         let (backend, precision) = (device.info().backend, std::any::type_name::<T>());
         let threads = device.info().limits.get("threads").copied().filter(|_| backend == "cpu");
         let Peaks { bytes_per_second, flops_per_second, .. } = peaks;
-        Ok(Report {
+        Ok(BenchReport {
             backend,
             device: device.to_string(),
             threads,
@@ -175,9 +177,9 @@ impl Bench {
         &self,
         device: &Device,
         mesh: &Mesh,
-        case: (Problem, usize, usize),
+        case: (BakeOffProblem, usize, usize),
         peaks: Peaks,
-    ) -> Result<Row> {
+    ) -> Result<Measurement> {
         let ((problem, order, size), start) = (case, Instant::now());
         let space = problem.space::<T>(order).build(device, mesh)?;
         let a = Operator::builder(&space, [problem.term()]).assembly(self.assembly).build()?;
@@ -186,7 +188,7 @@ impl Bench {
 
         let (mut u, mut y) =
             (space.interpolate(problem.filled(|p| (p.x + 2.0 * p.y + 3.0 * p.z).sin()))?, space.zeros());
-        let mut applications = Laps::new(self.seconds);
+        let mut applications = Stopwatch::new(self.seconds);
         loop {
             a.apply(&u, &mut y)?;
             device.synchronize()?;
@@ -197,7 +199,7 @@ impl Bench {
         let form = y.dot(&u)?;
 
         // The monitor is called after a sum that the host waits for, so the device is synchronised.
-        let mut iterations = Laps::new(self.seconds);
+        let mut iterations = Stopwatch::new(self.seconds);
         let mut solver = Solver::builder(&a).preconditioner(Preconditioner::None).tolerance(f64::MIN_POSITIVE);
         if problem.is_diffusion() {
             solver = solver.dirichlet(&space.dirichlet(problem.filled(|_| 0.0.into()))?);
@@ -211,7 +213,7 @@ impl Bench {
             let (least, bound) = cost.least_seconds(peaks);
             Timing { seconds, dofs_per_second: dofs as f64 / seconds, cost, bound, roofline_fraction: least / seconds }
         };
-        Ok(Row {
+        Ok(Measurement {
             problem,
             order,
             size,
@@ -227,13 +229,13 @@ impl Bench {
     }
 }
 
-/// The ends of repeated steps. The first step only warms up.
-struct Laps {
+/// Times a step that is repeated until `seconds` have passed. The first step only warms up.
+struct Stopwatch {
     ends: Vec<Instant>,
     seconds: f64,
 }
 
-impl Laps {
+impl Stopwatch {
     fn new(seconds: f64) -> Self {
         Self { ends: Vec::new(), seconds }
     }
@@ -250,7 +252,7 @@ impl Laps {
     }
 }
 
-impl Report {
+impl BenchReport {
     /// Says where and how the cases ran.
     fn setting(&self) -> String {
         let threads = self.threads.map_or(String::new(), |threads| format!(", {threads} thread(s)"));
@@ -262,13 +264,13 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for BenchReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         row(f, "device", self.setting())?;
         row(f, "measured", self.limits())?;
         row(f, "rates", "million unknowns a second, and the fraction of the roofline that they reach")?;
         writeln!(f, "\nproblem  order    unknowns  assembly  bound       application     CG iteration")?;
-        for Row { problem, order, dofs, assembly, apply, cg, .. } in &self.rows {
+        for Measurement { problem, order, dofs, assembly, apply, cg, .. } in &self.rows {
             write!(f, "{problem:<8}{order:>6}{dofs:>12}  {assembly:<10}{:<6}", apply.bound)?;
             for timing in [apply].into_iter().chain(cg) {
                 write!(f, "{:>11.1}{:>5.0}%", timing.dofs_per_second / 1e6, 100.0 * timing.roofline_fraction)?;

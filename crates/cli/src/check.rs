@@ -1,12 +1,12 @@
 //! `sumfact check`.
 
-use crate::Common;
+use crate::CommonArgs;
 use crate::terminal;
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
 use sumfact::{Device, Result};
-use sumfact_conformance::{Case, Outcome, cases};
+use sumfact_conformance::{Case, CaseOutcome, cases};
 use sumfact_core::ensure;
 
 /// Compare every form, on every device found or on --backend, with plain dense quadrature
@@ -14,7 +14,7 @@ use sumfact_core::ensure;
 #[command(
     after_help = "Examples:\n  sumfact check --backend cpu --only diffusion\n  sumfact check --backend cuda:1 --full --only hcurl"
 )]
-pub struct Check {
+pub struct CheckArgs {
     /// Run every combination, instead of a quick cover
     #[arg(long)]
     full: bool,
@@ -24,7 +24,7 @@ pub struct Check {
 }
 
 #[derive(Default, Serialize)]
-struct Report {
+struct CheckReport {
     passed: usize,
     failed: usize,
     /// The cases that a device cannot run, such as those in a precision that it lacks.
@@ -34,14 +34,14 @@ struct Report {
     failures: Vec<String>,
 }
 
-impl Check {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl CheckArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let (mut cases, text) = (cases(self.full), self.only.as_deref().unwrap_or(""));
         let example = cases[0].to_string();
         cases.retain(|case| case.to_string().contains(text));
         ensure!(!cases.is_empty(), Argument, "--only: no case contains `{text}`; a case reads like `{example}`");
 
-        let (options, mut report) = (common.device_options(), Report::default());
+        let (options, mut report) = (common.device_options(), CheckReport::default());
         if common.backend.is_some() {
             report.examine(&common.open_device()?, &cases);
         } else {
@@ -60,14 +60,14 @@ impl Check {
     }
 }
 
-impl Report {
+impl CheckReport {
     fn examine(&mut self, device: &Device, cases: &[Case]) {
         for (number, case) in (1..).zip(cases) {
             terminal::progress(format_args!("{number} of {} on {device}: {case}", cases.len()));
             match case.run(device) {
-                Outcome::Passed => self.passed += 1,
-                Outcome::NotApplicable(_) => self.skipped += 1,
-                Outcome::Failed(why) => self.fail(format!("{device} fails `{case}`: {why}")),
+                CaseOutcome::Passed => self.passed += 1,
+                CaseOutcome::NotApplicable(_) => self.skipped += 1,
+                CaseOutcome::Failed(why) => self.fail(format!("{device} fails `{case}`: {why}")),
             }
         }
         self.devices.push(device.to_string());
@@ -82,7 +82,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.devices.iter().try_for_each(|device| writeln!(f, "checked {device}"))?;
         write!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)

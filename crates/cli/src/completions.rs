@@ -1,6 +1,6 @@
 //! `sumfact completions`.
 
-use crate::{Cli, Common, terminal};
+use crate::{Cli, CommonArgs, terminal};
 use clap::{Args, CommandFactory};
 use serde::Serialize;
 use std::fmt;
@@ -9,25 +9,25 @@ use sumfact::Result;
 /// Print a script that completes subcommands and flags in a shell
 #[derive(Args)]
 #[command(after_help = "Examples:\n  sumfact completions bash > sumfact.bash && source sumfact.bash")]
-pub struct Completions {
+pub struct CompletionsArgs {
     /// The shell
     shell: clap_complete::Shell,
 }
 
 #[derive(Serialize)]
-struct Report {
+struct CompletionsReport {
     script: String,
 }
 
-impl Completions {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl CompletionsArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "sumfact", &mut script);
-        terminal::report(&Report { script: String::from_utf8_lossy(&script).into() }, common.json)
+        terminal::report(&CompletionsReport { script: String::from_utf8_lossy(&script).into() }, common.json)
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for CompletionsReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.script)
     }

@@ -1,6 +1,6 @@
 //! `sumfact devices`.
 
-use crate::Common;
+use crate::CommonArgs;
 use crate::terminal::{self, row};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -9,15 +9,15 @@ use sumfact::{DeviceInfo, Inventory, Result, Skipped, Unavailable};
 use sumfact_core::budget::human_bytes;
 
 #[derive(Serialize)]
-struct Report {
-    devices: Vec<Present>,
-    skipped: Vec<Entry>,
-    unavailable: Vec<Absent>,
-    auto: Entry,
+struct DevicesReport {
+    devices: Vec<UsableDevice>,
+    skipped: Vec<DeviceNote>,
+    unavailable: Vec<MissingBackend>,
+    auto: DeviceNote,
 }
 
 #[derive(Serialize)]
-struct Present {
+struct UsableDevice {
     backend: &'static str,
     index: usize,
     name: String,
@@ -30,24 +30,24 @@ struct Present {
 
 /// A device, and why it is skipped or chosen.
 #[derive(Serialize)]
-struct Entry {
+struct DeviceNote {
     backend: &'static str,
     index: usize,
     reason: String,
 }
 
 #[derive(Serialize)]
-struct Absent {
+struct MissingBackend {
     backend: &'static str,
     reason: String,
 }
 
-pub fn run(common: &Common) -> Result<()> {
+pub fn run(common: &CommonArgs) -> Result<()> {
     terminal::progress("looking for devices");
     let Inventory { devices, unavailable, skipped, ratings, auto, auto_reason, .. } =
         common.device_options().inventory();
-    let auto = Entry { backend: devices[auto].backend, index: devices[auto].index, reason: auto_reason };
-    let present = |DeviceInfo { backend, index, name, is_gpu, f64, limits, .. }| Present {
+    let auto = DeviceNote { backend: devices[auto].backend, index: devices[auto].index, reason: auto_reason };
+    let present = |DeviceInfo { backend, index, name, is_gpu, f64, limits, .. }| UsableDevice {
         backend,
         index,
         name,
@@ -56,12 +56,12 @@ pub fn run(common: &Common) -> Result<()> {
         rated_flops_per_second: ratings.get(&(backend, index)).copied(),
         limits,
     };
-    let absent = |Unavailable { backend, reason, .. }| Absent { backend, reason };
-    let report = Report {
+    let absent = |Unavailable { backend, reason, .. }| MissingBackend { backend, reason };
+    let report = DevicesReport {
         devices: devices.into_iter().map(present).collect(),
         skipped: skipped
             .into_iter()
-            .map(|Skipped { backend, index, reason, .. }| Entry { backend, index, reason })
+            .map(|Skipped { backend, index, reason, .. }| DeviceNote { backend, index, reason })
             .collect(),
         unavailable: unavailable.into_iter().map(absent).collect(),
         auto,
@@ -69,7 +69,7 @@ pub fn run(common: &Common) -> Result<()> {
     terminal::report(&report, common.json)
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for DevicesReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for device in &self.devices {
             let (kind, types) =
@@ -86,7 +86,7 @@ impl fmt::Display for Report {
                 row(f, "", format_args!("  {}: {value}", name.replace('_', " ")))?;
             }
         }
-        for Entry { backend, index, reason } in &self.skipped {
+        for DeviceNote { backend, index, reason } in &self.skipped {
             row(f, &format!("{backend}:{index}"), format_args!("skipped: {reason}"))?;
         }
         // A backend whose devices are all skipped has been explained.
@@ -94,7 +94,7 @@ impl fmt::Display for Report {
         {
             row(f, absent.backend, format_args!("unavailable: {}", absent.reason))?;
         }
-        let Entry { backend, index, reason } = &self.auto;
+        let DeviceNote { backend, index, reason } = &self.auto;
         row(f, "auto", format_args!("takes {backend}:{index}: {reason}"))
     }
 }

@@ -11,24 +11,24 @@ by name or number, and may be repeated; a value with no name covers the rest, an
 condition names.";
 
 #[derive(Args)]
-pub struct Parameters {
+pub struct ParameterArgs {
     /// Define a parameter for expressions; it may use those before it
     #[arg(long = "set", value_name = "NAME=VALUE")]
     definitions: Vec<String>,
 }
 
-/// The parameters, with their values.
-pub struct Scope<'a>(Vec<(&'a str, f64)>);
+/// The names and values that the command line has defined for use in expressions.
+pub struct ParameterValues<'a>(Vec<(&'a str, f64)>);
 
-impl Parameters {
-    pub fn scope(&self) -> Result<Scope<'_>> {
-        let mut scope = Scope(Vec::new());
+impl ParameterArgs {
+    pub fn scope(&self) -> Result<ParameterValues<'_>> {
+        let mut scope = ParameterValues(Vec::new());
         self.definitions.iter().try_for_each(|text| scope.define(text)).map_err(|error| misuse("--set", &error))?;
         Ok(scope)
     }
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ParameterValues<'a> {
     fn define(&mut self, definition: &'a str) -> Result<()> {
         let is_name = |name: &&str| {
             name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
@@ -44,7 +44,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Joins the values that `flag` was given, if any, into one function.
-    pub fn function(&self, flag: &'static str, values: &[String]) -> Result<Option<Function>> {
+    pub fn function(&self, flag: &'static str, values: &[String]) -> Result<Option<FlagCoefficient>> {
         let add = |whole: Coefficient, value: &String| {
             let (group, text) = split(value);
             ensure!(group != Some(""), Argument, "`{value}` has no name before its `=`; add one or drop the `=`");
@@ -53,20 +53,20 @@ impl<'a> Scope<'a> {
         };
         let value = values.iter().try_fold(Coefficient::piecewise(), add).map_err(|error| misuse(flag, &error))?;
         let groups = values.iter().filter_map(|value| split(value).0).map(str::to_owned).collect();
-        Ok((!values.is_empty()).then_some(Function { flag, value, groups }))
+        Ok((!values.is_empty()).then_some(FlagCoefficient { flag, value, groups }))
     }
 }
 
-/// A function from the command line.
+/// A coefficient that was parsed from a flag such as `--diffusion`, with the flag's name for messages.
 #[derive(Clone)]
-pub struct Function {
+pub struct FlagCoefficient {
     pub flag: &'static str,
     pub value: Coefficient,
     /// The regions or boundaries that it names.
     pub groups: Vec<String>,
 }
 
-impl Function {
+impl FlagCoefficient {
     /// Hands the function to `work`, whose errors then name the flag.
     pub fn with<R>(&self, work: impl FnOnce(&Coefficient) -> Result<R>) -> Result<R> {
         work(&self.value).map_err(|error| error.context(self.flag))

@@ -1,6 +1,6 @@
 //! The flags that describe a bilinear form: its spaces, its terms and how it is computed.
 
-use crate::expression::{Function, Parameters, Scope};
+use crate::expression::{FlagCoefficient, ParameterArgs, ParameterValues};
 use crate::terminal;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, ValueEnum};
@@ -24,13 +24,13 @@ pub enum Precision {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Rule {
+enum RuleFlag {
     Gauss,
     Lobatto,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Kernel {
+enum KernelFlag {
     Auto,
     Fallback,
 }
@@ -39,7 +39,7 @@ enum Kernel {
 #[command(next_help_heading = "Terms, which add up to the operator")]
 #[group(skip)]
 #[command(group = ArgGroup::new("terms").required(true).multiple(true))]
-struct Terms {
+struct TermArgs {
     /// ∫ c u v, or ∫ (K u)·v for hcurl and hdiv
     #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
     mass: Vec<String>,
@@ -63,9 +63,9 @@ struct Terms {
     robin: Vec<String>,
 }
 
-impl Terms {
+impl TermArgs {
     /// Returns each term over the cells that was given, with its flag.
-    fn parse(&self, scope: &Scope) -> Result<Vec<(&'static str, Term)>> {
+    fn parse(&self, scope: &ParameterValues) -> Result<Vec<(&'static str, Term)>> {
         type Constructor = fn(Coefficient) -> Term;
         let kinds: [(_, _, Constructor); _] = [
             ("--mass", &self.mass, Term::mass),
@@ -77,7 +77,7 @@ impl Terms {
         ];
         let mut terms = Vec::new();
         for (flag, values, term) in kinds {
-            terms.extend(scope.function(flag, values)?.map(|Function { flag, value, .. }| (flag, term(value))));
+            terms.extend(scope.function(flag, values)?.map(|FlagCoefficient { flag, value, .. }| (flag, term(value))));
         }
         Ok(terms)
     }
@@ -100,7 +100,7 @@ pub struct FormArgs {
     quad: Option<usize>,
     /// The quadrature rule
     #[arg(long, default_value = "gauss")]
-    rule: Rule,
+    rule: RuleFlag,
     /// The type of the numbers
     #[arg(long, default_value = "f64")]
     pub precision: Precision,
@@ -109,11 +109,11 @@ pub struct FormArgs {
     assembly: Assembly,
     /// fallback forces the kernel that works for every size
     #[arg(long, default_value = "auto")]
-    kernel: Kernel,
+    kernel: KernelFlag,
     #[command(flatten)]
-    terms: Terms,
+    terms: TermArgs,
     #[command(flatten)]
-    parameters: Parameters,
+    parameters: ParameterArgs,
 }
 
 #[derive(Args, Default)]
@@ -127,17 +127,17 @@ pub struct TestArgs {
     test_order: Option<usize>,
 }
 
-/// A form whose expressions have parsed.
-pub struct Form<'a> {
+/// The bilinear form that the flags describe, with its expressions parsed but no mesh yet.
+pub struct ParsedForm<'a> {
     args: &'a FormArgs,
-    pub scope: Scope<'a>,
+    pub scope: ParameterValues<'a>,
     /// The terms over the cells.
     terms: Vec<(&'static str, Term)>,
-    pub robin: Option<Function>,
+    pub robin: Option<FlagCoefficient>,
 }
 
 /// An operator with its spaces.
-pub struct Discrete<T: Scalar> {
+pub struct Discretisation<T: Scalar> {
     pub trial: Space<T>,
     /// The test space of a mixed form.
     pub test: Option<Space<T>>,
@@ -145,22 +145,22 @@ pub struct Discrete<T: Scalar> {
 }
 
 impl FormArgs {
-    pub fn parse(&self) -> Result<Form<'_>> {
+    pub fn parse(&self) -> Result<ParsedForm<'_>> {
         let scope = self.parameters.scope()?;
         let (terms, robin) = (self.terms.parse(&scope)?, scope.function("--robin", &self.terms.robin)?);
-        Ok(Form { args: self, terms, robin, scope })
+        Ok(ParsedForm { args: self, terms, robin, scope })
     }
 }
 
-impl Form<'_> {
+impl ParsedForm<'_> {
     /// Makes the spaces and sets the operator up.
-    pub fn discretise<T: Scalar>(&self, device: &Device, mesh: &Mesh, test: &TestArgs) -> Result<Discrete<T>> {
+    pub fn discretise<T: Scalar>(&self, device: &Device, mesh: &Mesh, test: &TestArgs) -> Result<Discretisation<T>> {
         let FormArgs { space, order, components, quad, rule, assembly, kernel, .. } = *self.args;
         let tested = (test.test_space.unwrap_or(space), test.test_order.unwrap_or(order));
         let quadrature = match rule {
             // The operator takes the finer of its spaces' default rules.
-            Rule::Gauss => quad.map(Quadrature::Gauss),
-            Rule::Lobatto => Some(Quadrature::Lobatto(quad.unwrap_or(order.max(tested.1).saturating_add(2)))),
+            RuleFlag::Gauss => quad.map(Quadrature::Gauss),
+            RuleFlag::Lobatto => Some(Quadrature::Lobatto(quad.unwrap_or(order.max(tested.1).saturating_add(2)))),
         };
         let builder = |(family, order)| {
             quadrature.iter().fold(Space::builder(family, order).components(components), |b, &q| b.quadrature(q))
@@ -175,7 +175,7 @@ impl Form<'_> {
         let terms: Vec<_> = self.terms.iter().cloned().chain(robin).collect();
         let build = |terms: &[(&str, Term)], assembly| {
             let builder = Operator::builder(&trial, terms.iter().map(|term| term.1.clone())).assembly(assembly);
-            builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == Kernel::Fallback).build()
+            builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == KernelFlag::Fallback).build()
         };
         // The flag to blame is that of the term which fails in the same way alone.
         let blame = |error: Error| {
@@ -186,7 +186,7 @@ impl Form<'_> {
         };
         let operator = build(&terms, assembly).map_err(blame)?;
         device.synchronize()?;
-        Ok(Discrete { trial, test, operator })
+        Ok(Discretisation { trial, test, operator })
     }
 }
 

@@ -1,6 +1,6 @@
 //! `sumfact info`.
 
-use crate::Common;
+use crate::CommonArgs;
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row};
 use clap::Args;
@@ -11,38 +11,38 @@ use sumfact::Result;
 /// Describe a mesh: its cells, measure, regions and boundaries
 #[derive(Args)]
 #[command(after_help = "Examples:\n  sumfact info part.msh\n  sumfact info box:4x4 --refine 2 --json")]
-pub struct Info {
+pub struct InfoArgs {
     #[command(flatten)]
     mesh: MeshArgs,
 }
 
 #[derive(Serialize)]
-struct Report {
+struct InfoReport {
     dimension: usize,
     space_dimension: usize,
     cells: usize,
     geometry_order: usize,
     measure: f64,
-    regions: Vec<Group>,
-    boundaries: Vec<Group>,
+    regions: Vec<GroupSummary>,
+    boundaries: Vec<GroupSummary>,
 }
 
 #[derive(Serialize)]
-struct Group {
+struct GroupSummary {
     id: i64,
     name: Option<String>,
     count: usize,
 }
 
-fn listed(groups: Vec<sumfact::Group>) -> Vec<Group> {
-    groups.into_iter().map(|sumfact::Group { id, name, count, .. }| Group { id, name, count }).collect()
+fn listed(groups: Vec<sumfact::Group>) -> Vec<GroupSummary> {
+    groups.into_iter().map(|sumfact::Group { id, name, count, .. }| GroupSummary { id, name, count }).collect()
 }
 
-impl Info {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl InfoArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let mesh = self.mesh.load(&common.device_options().backend("cpu").open()?)?;
         terminal::progress("measuring the mesh");
-        let report = Report {
+        let report = InfoReport {
             dimension: mesh.dimension(),
             space_dimension: mesh.space_dimension(),
             cells: mesh.global_cells(),
@@ -55,7 +55,7 @@ impl Info {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for InfoReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = [("segments", "length"), ("quadrilaterals", "area"), ("hexahedra", "volume")];
         let (shape, measure) = names[self.dimension - 1];
@@ -63,7 +63,7 @@ impl fmt::Display for Report {
         row(f, "geometry order", self.geometry_order)?;
         row(f, measure, number(self.measure))?;
         for (kind, members, groups) in [("region", "cells", &self.regions), ("boundary", "faces", &self.boundaries)] {
-            for Group { id, name, count } in groups {
+            for GroupSummary { id, name, count } in groups {
                 let name = name.as_ref().map_or(String::new(), |name| format!("{name}: "));
                 row(f, &format!("{kind} {id} "), format_args!("{name}{count} {members}"))?;
             }

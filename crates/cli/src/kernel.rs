@@ -1,6 +1,6 @@
 //! `sumfact kernel`.
 
-use crate::Common;
+use crate::CommonArgs;
 use crate::form::{FormArgs, Precision, TestArgs, kernel_name};
 use crate::terminal::{self, row};
 use clap::Args;
@@ -16,7 +16,7 @@ Examples:
 /// Show the kernel that a GPU would get for an operator, with no device present
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Kernel {
+pub struct KernelArgs {
     /// The device profile: sm_80, sm_90, gfx90a, gfx942, gfx1100, intel-xe or minimal
     #[arg(long, value_name = "T")]
     target: String,
@@ -33,7 +33,7 @@ pub struct Kernel {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct KernelReport {
     kernel: &'static str,
     block: [usize; 3],
     cells_per_block: usize,
@@ -44,8 +44,8 @@ struct Report {
     source: Option<String>,
 }
 
-impl Kernel {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl KernelArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let report = match self.form.precision {
             Precision::F64 => self.plan::<f64>(),
             Precision::F32 => self.plan::<f32>(),
@@ -53,12 +53,12 @@ impl Kernel {
         terminal::report(&report?, common.json)
     }
 
-    fn plan<T: Scalar>(&self) -> Result<Report> {
+    fn plan<T: Scalar>(&self) -> Result<KernelReport> {
         let device = Device::dry_run(&self.target).map_err(|error| error.context("--target"))?;
         let mesh = warped_cell(self.dimension.into())?;
         let operator = self.form.parse()?.discretise::<T>(&device, &mesh, &self.test)?.operator;
         let kernel = operator.kernel();
-        Ok(Report {
+        Ok(KernelReport {
             kernel: kernel_name(&kernel),
             block: kernel.block,
             cells_per_block: kernel.cells_per_block,
@@ -82,7 +82,7 @@ fn warped_cell(dimension: usize) -> Result<Mesh> {
     Mesh::builder(dimension, &points, &corners).build()
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for KernelReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(source) = &self.source {
             return f.write_str(source);

@@ -20,7 +20,7 @@ mod terminal;
 mod timing;
 
 use clap::{Args, Parser, Subcommand};
-use ranks::{Launch, World};
+use ranks::{Launcher, World};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -42,26 +42,26 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    common: Common,
+    common: CommonArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    Info(info::Info),
-    Solve(solve::Solve),
-    Apply(apply::Apply),
-    Bench(bench::Bench),
+    Info(info::InfoArgs),
+    Solve(solve::SolveArgs),
+    Apply(apply::ApplyArgs),
+    Bench(bench::BenchArgs),
     /// List what can run here, and why a backend cannot
     #[command(after_help = "Examples:\n  sumfact devices --json")]
     Devices,
-    Check(check::Check),
-    Kernel(kernel::Kernel),
-    Completions(completions::Completions),
+    Check(check::CheckArgs),
+    Kernel(kernel::KernelArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Common options", next_display_order = 100)]
-struct Common {
+struct CommonArgs {
     /// auto, cpu, cuda, hip or opencl, each with an optional :INDEX [default: SUMFACT_BACKEND, or auto]
     #[arg(long, global = true, value_name = "B")]
     backend: Option<String>,
@@ -78,7 +78,7 @@ struct Common {
     options: DeviceOptions,
 }
 
-impl Common {
+impl CommonArgs {
     fn device_options(&self) -> DeviceOptions {
         self.backend.iter().fold(self.options.clone(), |options, name| options.backend(name))
     }
@@ -124,7 +124,7 @@ fn main() -> ExitCode {
     static PANIC: OnceLock<String> = OnceLock::new();
     let cli = Cli::try_parse();
     let is_shared = matches!(cli, Ok(Cli { command: Command::Info(_) | Command::Solve(_) | Command::Apply(_), .. }));
-    let launch = Launch::find().filter(|_| !cli.as_ref().is_ok_and(|cli| cli.common.alone));
+    let launch = Launcher::find().filter(|_| !cli.as_ref().is_ok_and(|cli| cli.common.alone));
     let first_only = cfg!(feature = "mpi") && !is_shared;
     if first_only && launch.is_some_and(|launch| launch.rank > 0) {
         return ExitCode::SUCCESS;

@@ -11,10 +11,11 @@ use std::time::Duration;
 /// How long a rank leaves a lower one to speak first.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-struct Reporting;
+/// The system's allocator, except that a failure prints an error and exits.
+struct ReportingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Reporting = Reporting;
+static ALLOCATOR: ReportingAllocator = ReportingAllocator;
 
 fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
     if block.is_null() {
@@ -33,7 +34,7 @@ fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
 }
 
 // SAFETY: each method has the contract of `System`'s, which it calls with the same arguments.
-unsafe impl GlobalAlloc for Reporting {
+unsafe impl GlobalAlloc for ReportingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
         granted(unsafe { System.alloc(layout) }, layout.size())

@@ -19,13 +19,13 @@ const LAUNCHERS: [(&str, Option<&str>); 9] = [
 
 /// What a launcher such as `mpirun` or `srun` says about this process.
 #[derive(Clone, Copy)]
-pub struct Launch {
+pub struct Launcher {
     variable: &'static str,
     pub rank: usize,
     count: Option<usize>,
 }
 
-impl Launch {
+impl Launcher {
     /// Reads the environment. Returns nothing if this process is known to be the only one.
     pub fn find() -> Option<Self> {
         let number = |name| std::env::var(name).ok()?.parse::<usize>().ok();
@@ -42,7 +42,7 @@ impl Launch {
 /// This process's rank in MPI.
 static RANK: OnceLock<usize> = OnceLock::new();
 /// The launch, if that made several copies of the command and MPI has not joined them.
-static COPIES: OnceLock<Launch> = OnceLock::new();
+static COPIES: OnceLock<Launcher> = OnceLock::new();
 
 const UNJOINED: &str = if cfg!(feature = "mpi") {
     "MPI does not join them; use the launcher of this build's MPI library, or `srun --mpi=pmix`"
@@ -57,7 +57,7 @@ pub fn rank() -> usize {
 
 /// Refuses to write a file that other copies of the command would write too.
 pub fn ensure_no_copies() -> Result<()> {
-    let Some(Launch { variable, rank, .. }) = COPIES.get() else { return Ok(()) };
+    let Some(Launcher { variable, rank, .. }) = COPIES.get() else { return Ok(()) };
     bail!(
         Unavailable,
         "a launcher started several processes ({variable}={rank}), which would all write this file, since {UNJOINED}. \
@@ -74,7 +74,7 @@ pub struct World {
 
 impl World {
     /// Joins the other processes of a launch, or notes that this cannot be done.
-    pub fn join(launch: Launch) -> Self {
+    pub fn join(launch: Launcher) -> Self {
         let (world, count) = Self::start();
         if count == 1 && (launch.rank > 0 || launch.count.is_some()) {
             COPIES.get_or_init(|| launch);
@@ -101,7 +101,8 @@ impl World {
         self.universe.iter().fold(DeviceOptions::from_env(), |options, all| options.communicator(&all.world()))
     }
 
-    /// Returns whether this is the first rank with the greatest `weight`, and the exit `status` of that one.
+    /// Picks the rank that prints the outcome: the first with the greatest `weight`. Returns whether this is that rank,
+    /// and that rank's exit `status`.
     pub fn settle(&self, weight: u8, status: u8) -> (bool, u8) {
         use sumfact::mpi::traits::{Communicator, CommunicatorCollectives};
         let Some(world) = self.universe.as_ref().map(|universe| universe.world()) else { return (true, status) };

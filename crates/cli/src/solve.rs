@@ -1,10 +1,10 @@
 //! `sumfact solve`.
 
 use crate::expression;
-use crate::form::{Discrete, FormArgs, Precision, TestArgs, one_of};
+use crate::form::{Discretisation, FormArgs, Precision, TestArgs, one_of};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
-use crate::{Common, boundary, interrupt};
+use crate::{CommonArgs, boundary, interrupt};
 use clap::Args;
 use serde::Serialize;
 use std::fmt;
@@ -27,7 +27,7 @@ Examples:
 /// Solve A u = f with boundary conditions, and write the solution for ParaView
 #[derive(Args)]
 #[command(after_help = format!("{}\n\n{EXAMPLES}", expression::HELP))]
-pub struct Solve {
+pub struct SolveArgs {
     #[command(flatten)]
     mesh: MeshArgs,
     /// The source f, which adds ∫ f·v to the right-hand side
@@ -63,7 +63,7 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct SolveReport {
     dofs: usize,
     iterations: usize,
     converged: bool,
@@ -84,15 +84,15 @@ struct Report {
     output: Option<PathBuf>,
 }
 
-impl Solve {
-    pub fn run(&self, common: &Common) -> Result<()> {
+impl SolveArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
         match self.form.precision {
             Precision::F64 => self.run_in::<f64>(common),
             Precision::F32 => self.run_in::<f32>(common),
         }
     }
 
-    fn run_in<T: Scalar>(&self, common: &Common) -> Result<()> {
+    fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
         let mut form = self.form.parse()?;
         let source = form.scope.function("--source", &self.source)?;
         let mut dirichlet = form.scope.function("--dirichlet", &self.dirichlet)?;
@@ -112,7 +112,8 @@ impl Solve {
         boundary::share(&mesh, [&mut dirichlet, &mut neumann, &mut form.robin])?;
 
         let start = Instant::now();
-        let Discrete { trial: space, operator, .. } = form.discretise::<T>(&device, &mesh, &TestArgs::default())?;
+        let Discretisation { trial: space, operator, .. } =
+            form.discretise::<T>(&device, &mesh, &TestArgs::default())?;
         terminal::progress("setting up the solver");
         let mut b = source.map_or_else(|| Ok(space.zeros()), |f| f.with(|f| space.source(f)))?;
         neumann.as_ref().map_or(Ok(()), |g| b.add_scaled(1.0, &g.with(|g| space.neumann(g))?))?;
@@ -146,7 +147,7 @@ impl Solve {
         ensure!(ending.residual().is_finite(), Solver, "{ending}");
 
         terminal::progress("measuring the solution");
-        let report = Report {
+        let report = SolveReport {
             dofs: space.global_dofs(),
             iterations: ending.iterations(),
             converged: ending.converged(),
@@ -176,7 +177,7 @@ impl Solve {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for SolveReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { iterations, residual, tolerance, method, preconditioner, .. } = self;
         let floor = if self.tolerance_is_rounding_floor { ", the rounding floor" } else { "" };

@@ -1,13 +1,13 @@
-//! What a case is.
+//! One test case: an operator, a mesh, and the results to compare with the dense reference.
 
-use crate::function::Function;
-use crate::{Geometry, Shape, Source};
+use crate::function::CaseCoefficient;
+use crate::{CellGeometry, CoefficientInput, CoefficientShape};
 use std::fmt;
 use sumfact::{Assembly, Family, Quadrature};
 
-/// An operator.
+/// The operator that a case tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum CaseOperator {
     /// Mass, in any family.
     Mass,
     /// Mass from `hcurl` to `hdiv`, or the other way.
@@ -34,7 +34,7 @@ pub enum Form {
     Gradients,
 }
 
-impl Form {
+impl CaseOperator {
     pub(crate) fn is_block(self) -> bool {
         matches!(self, Self::Values | Self::Gradients)
     }
@@ -49,9 +49,9 @@ pub enum Precision {
     F32,
 }
 
-/// The kernel that is asked for.
+/// Whether a case takes the kernel that the device chooses, or forces the fallback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kernel {
+pub enum KernelRequest {
     /// The device's choice.
     Chosen,
     /// The fallback.
@@ -60,7 +60,7 @@ pub enum Kernel {
 
 /// Something that is compared with the reference. Whatever overwrites is given an output full of NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Check {
+pub enum Comparison {
     /// y = A u.
     Apply,
     /// y += A u.
@@ -77,10 +77,10 @@ pub enum Check {
     MatricesAdd,
 }
 
-impl Check {
+impl Comparison {
     /// Every check.
     pub const ALL: [Self; 7] = {
-        use Check::*;
+        use Comparison::*;
         [Apply, ApplyAdd, Transpose, TransposeAdd, Diagonal, Matrices, MatricesAdd]
     };
 }
@@ -89,7 +89,7 @@ impl Check {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Case {
     /// The operator.
-    pub form: Form,
+    pub form: CaseOperator,
     /// The family of the trial functions.
     pub family: Family,
     /// The dimension of the cells.
@@ -107,48 +107,53 @@ pub struct Case {
     /// The number of cells.
     pub cells: usize,
     /// Their maps.
-    pub geometry: Geometry,
+    pub geometry: CellGeometry,
     /// The shape of each coefficient that has a choice.
-    pub shape: Shape,
+    pub shape: CoefficientShape,
     /// How the coefficients are given.
-    pub source: Source,
+    pub source: CoefficientInput,
     /// What the operator stores.
     pub assembly: Assembly,
     /// The kernel.
-    pub kernel: Kernel,
+    pub kernel: KernelRequest,
     /// The type of the numbers.
     pub precision: Precision,
     /// What to compare, as far as the operator offers it.
-    pub wanted: &'static [Check],
+    pub wanted: &'static [Comparison],
     /// Decides the mesh and the vectors.
     pub seed: u64,
 }
 
 impl Case {
     /// Returns the terms with their coefficients; none for a building block.
-    pub(crate) fn terms(&self) -> Vec<(Form, Function)> {
+    pub(crate) fn terms(&self) -> Vec<(CaseOperator, CaseCoefficient)> {
         let terms = match (self.form, self.family) {
-            (Form::Values | Form::Gradients, _) => vec![],
-            (Form::Helmholtz, Family::Hcurl) => vec![Form::CurlCurl, Form::Mass],
-            (Form::Helmholtz, Family::Hdiv) => vec![Form::DivDiv, Form::Mass],
-            (Form::Helmholtz, _) => vec![Form::Diffusion, Form::Mass],
-            (Form::Transport, _) => vec![Form::Diffusion, Form::Convection, Form::Robin],
+            (CaseOperator::Values | CaseOperator::Gradients, _) => vec![],
+            (CaseOperator::Helmholtz, Family::Hcurl) => vec![CaseOperator::CurlCurl, CaseOperator::Mass],
+            (CaseOperator::Helmholtz, Family::Hdiv) => vec![CaseOperator::DivDiv, CaseOperator::Mass],
+            (CaseOperator::Helmholtz, _) => vec![CaseOperator::Diffusion, CaseOperator::Mass],
+            (CaseOperator::Transport, _) => {
+                vec![CaseOperator::Diffusion, CaseOperator::Convection, CaseOperator::Robin]
+            }
             (form, _) => vec![form],
         };
         let with_function = |(term, factor)| {
             let (n, is_vector) = (self.space_dimension, matches!(self.family, Family::Hcurl | Family::Hdiv));
             let (shape, width) = match term {
-                Form::Convection => (Shape::Diagonal, n),
-                Form::Elasticity => (Shape::Diagonal, 2),
-                Form::Diffusion if n > 1 => (self.shape, n),
-                Form::CurlCurl if n == 3 => (self.shape, n),
-                Form::Mass | Form::Mixed if is_vector => (self.shape, n),
-                _ => (Shape::Scalar, 1),
+                CaseOperator::Convection => (CoefficientShape::Diagonal, n),
+                CaseOperator::Elasticity => (CoefficientShape::Diagonal, 2),
+                CaseOperator::Diffusion if n > 1 => (self.shape, n),
+                CaseOperator::CurlCurl if n == 3 => (self.shape, n),
+                CaseOperator::Mass | CaseOperator::Mixed if is_vector => (self.shape, n),
+                _ => (CoefficientShape::Scalar, 1),
             };
             // The points of the faces have no public order.
-            let source =
-                if (term, self.source) == (Form::Robin, Source::Stored) { Source::Sampled } else { self.source };
-            (term, Function { shape, source, width, factor })
+            let source = if (term, self.source) == (CaseOperator::Robin, CoefficientInput::Stored) {
+                CoefficientInput::Sampled
+            } else {
+                self.source
+            };
+            (term, CaseCoefficient { shape, source, width, factor })
         };
         terms.into_iter().zip([1.0, 24.0, 5.0]).map(with_function).collect()
     }
@@ -165,11 +170,15 @@ impl Case {
     }
 
     /// Returns the checks that are made.
-    pub fn checks(&self) -> Vec<Check> {
-        let offered = |check: &Check| match check {
-            Check::Diagonal => !self.form.is_block() && self.form != Form::Mixed && self.order == self.test_order,
-            Check::Matrices | Check::MatricesAdd => {
-                !self.form.is_block() && !matches!(self.form, Form::Robin | Form::Transport) && self.is_small()
+    pub fn checks(&self) -> Vec<Comparison> {
+        let offered = |check: &Comparison| match check {
+            Comparison::Diagonal => {
+                !self.form.is_block() && self.form != CaseOperator::Mixed && self.order == self.test_order
+            }
+            Comparison::Matrices | Comparison::MatricesAdd => {
+                !self.form.is_block()
+                    && !matches!(self.form, CaseOperator::Robin | CaseOperator::Transport)
+                    && self.is_small()
             }
             _ => true,
         };
@@ -180,7 +189,8 @@ impl Case {
     pub fn work(&self) -> u64 {
         let side = self.quadrature.points().max(self.order.max(self.test_order) + 1);
         let checks = self.checks();
-        let matrices = checks.iter().filter(|check| matches!(check, Check::Matrices | Check::MatricesAdd)).count();
+        let matrices =
+            checks.iter().filter(|check| matches!(check, Comparison::Matrices | Comparison::MatricesAdd)).count();
         let passes = 1
             + checks.len() as u64
             + self.element_size() * (matrices as u64 + u64::from(self.assembly == Assembly::Element));
@@ -199,7 +209,7 @@ impl fmt::Display for Case {
         let shape = self.terms().iter().map(|term| term.1.shape).max_by_key(|&shape| shape as u8);
         let terms =
             shape.map_or(String::new(), |shape| format!(", {:?} {shape:?}, assembly {}", self.source, self.assembly));
-        let kernel = unless(self.kernel == Kernel::Chosen, ", fallback".into());
+        let kernel = unless(self.kernel == KernelRequest::Chosen, ", fallback".into());
         let size =
             format!("order {order}{test}, {:?}, {cells} {:?} cell(s)", self.quadrature, self.geometry).to_lowercase();
         let rest = format!("{terms}{kernel}, {:?}", self.precision).to_lowercase();

@@ -3,9 +3,9 @@
 use std::array::from_fn;
 use sumfact::{Coefficient, Result, Scalar, Space, Vector};
 
-/// The entries of a coefficient.
+/// Whether a case's coefficient is a scalar or a matrix, and of which kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum CoefficientShape {
     /// One number.
     Scalar,
     /// A diagonal matrix, or a vector.
@@ -16,9 +16,9 @@ pub enum Shape {
     General,
 }
 
-/// How a coefficient is given.
+/// The way in which a case hands its coefficient to the library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum CoefficientInput {
     /// As numbers.
     Constant,
     /// As a formula.
@@ -33,10 +33,11 @@ pub enum Source {
     Stored,
 }
 
+/// The coefficient of one term of a case, which both the reference and the library can evaluate.
 #[derive(Clone, Copy)]
-pub(crate) struct Function {
-    pub shape: Shape,
-    pub source: Source,
+pub(crate) struct CaseCoefficient {
+    pub shape: CoefficientShape,
+    pub source: CoefficientInput,
     /// The length of a row.
     pub width: usize,
     /// Multiplies everything, so that the terms of a sum differ.
@@ -45,23 +46,23 @@ pub(crate) struct Function {
 
 const LEVELS: [[f64; 3]; 3] = [[2.0, 0.7, -0.4], [-0.3, 1.5, 0.6], [0.2, -0.5, 1.1]];
 
-impl Function {
+impl CaseCoefficient {
     /// Returns the place in [`LEVELS`] of an entry, unless it is zero.
     fn origin(&self, i: usize, j: usize) -> Option<(usize, usize)> {
         match self.shape {
-            Shape::Scalar => (i == j).then_some((0, 0)),
-            Shape::Diagonal => (i == j).then_some((i, i)),
-            Shape::Symmetric => Some((i.min(j), i.max(j))),
-            Shape::General => Some((i, j)),
+            CoefficientShape::Scalar => (i == j).then_some((0, 0)),
+            CoefficientShape::Diagonal => (i == j).then_some((i, i)),
+            CoefficientShape::Symmetric => Some((i.min(j), i.max(j))),
+            CoefficientShape::General => Some((i, j)),
         }
     }
 
     /// Returns the factors of the constant and of the varying part on a region or boundary.
     fn parts(&self, group: i64) -> [f64; 2] {
         let parts = match (self.source, group) {
-            (Source::Constant, _) | (Source::Regions, 1) => [1.0, 0.0],
-            (Source::Regions, 2) | (Source::Patched, 2..) => [0.375, 0.0],
-            (Source::Regions, _) => [0.0, 0.0],
+            (CoefficientInput::Constant, _) | (CoefficientInput::Regions, 1) => [1.0, 0.0],
+            (CoefficientInput::Regions, 2) | (CoefficientInput::Patched, 2..) => [0.375, 0.0],
+            (CoefficientInput::Regions, _) => [0.0, 0.0],
             _ => [1.0, 0.25],
         };
         parts.map(|part| self.factor * part)
@@ -77,8 +78,8 @@ impl Function {
     /// Returns the entries of the matrix that the library is given, row by row.
     fn given(&self) -> Vec<Vec<(usize, usize)>> {
         match self.shape {
-            Shape::Scalar => vec![vec![(0, 0)]],
-            Shape::Diagonal => vec![(0..self.width).map(|i| (i, i)).collect()],
+            CoefficientShape::Scalar => vec![vec![(0, 0)]],
+            CoefficientShape::Diagonal => vec![(0..self.width).map(|i| (i, i)).collect()],
             _ => (0..self.width).map(|i| (0..self.width).map(|j| (i, j)).collect()).collect(),
         }
     }
@@ -112,18 +113,18 @@ impl Function {
         let given = self.given();
         let (rows, columns, first) = (given.len(), given[0].len(), self.parsed(1)?);
         Ok(match self.source {
-            Source::Constant | Source::Varying => first,
-            Source::Regions if groups < 2 => Coefficient::piecewise().on(1, first),
-            Source::Regions => Coefficient::piecewise().on(2, self.parsed(2)?).on(1, first),
-            Source::Patched => Coefficient::piecewise().elsewhere(self.parsed(2)?).on(1, first),
-            Source::Sampled => match (rows, columns) {
+            CoefficientInput::Constant | CoefficientInput::Varying => first,
+            CoefficientInput::Regions if groups < 2 => Coefficient::piecewise().on(1, first),
+            CoefficientInput::Regions => Coefficient::piecewise().on(2, self.parsed(2)?).on(1, first),
+            CoefficientInput::Patched => Coefficient::piecewise().elsewhere(self.parsed(2)?).on(1, first),
+            CoefficientInput::Sampled => match (rows, columns) {
                 (1, 1) => self.sampled::<1, 1>(),
                 (1, 2) => self.sampled::<1, 2>(),
                 (1, _) => self.sampled::<1, 3>(),
                 (2, _) => self.sampled::<2, 2>(),
                 _ => self.sampled::<3, 3>(),
             },
-            Source::Stored => {
+            CoefficientInput::Stored => {
                 let mut values = Vec::new();
                 for cell in positions() {
                     let matrices: Vec<_> = cell.into_iter().map(|x| self.at(x, 1)).collect();

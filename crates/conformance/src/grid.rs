@@ -6,7 +6,7 @@ use sumfact::{Mesh, Result};
 
 /// The kind of the cells' maps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Geometry {
+pub enum CellGeometry {
     /// Parallelepipeds of different sizes.
     Affine,
     /// Corners moved at random.
@@ -19,7 +19,7 @@ pub enum Geometry {
 ///
 /// Its regions are 1, 2 and 3 in turn. Its boundaries are 1 to 6, named `xmin` to `zmax` for the way they face.
 #[derive(Clone, Copy, Debug)]
-pub struct Grid {
+pub struct ShuffledGrid {
     /// The dimension of the cells.
     pub dimension: usize,
     /// The number of coordinates.
@@ -57,7 +57,7 @@ fn number(digits: [usize; 3], base: usize) -> usize {
     digits[0] + base * (digits[1] + base * digits[2])
 }
 
-impl Grid {
+impl ShuffledGrid {
     fn side(&self) -> usize {
         (1..self.cells).find(|side| side.pow(self.dimension as u32) >= self.cells).unwrap_or(self.cells)
     }
@@ -68,11 +68,11 @@ impl Grid {
     }
 
     /// Makes the mesh of a case: graded, sheared and, unless it is affine, shaken.
-    pub(crate) fn distorted(&self, geometry: Geometry) -> Result<(Mesh, Vec<OuterFace>)> {
+    pub(crate) fn distorted(&self, geometry: CellGeometry) -> Result<(Mesh, Vec<OuterFace>)> {
         // Multiples of powers of two keep affine cells exactly affine.
         const SHEAR: [[f64; 3]; 3] = [[1.0, 0.25, -0.125], [-0.375, 0.875, 0.25], [0.125, -0.25, 1.25]];
         let (mut rng, size) = (Rng::with_seed(self.seed), 1.0 / self.side().next_power_of_two() as f64);
-        let shake = if geometry == Geometry::Affine { 0.0 } else { 0.2 / self.order.pow(2) as f64 };
+        let shake = if geometry == CellGeometry::Affine { 0.0 } else { 0.2 / self.order.pow(2) as f64 };
         let graded = |steps: usize| {
             let (cell, within) = (steps / self.order, (steps % self.order) as f64 / self.order as f64);
             let [low, high] = [cell, cell + 1].map(|i| i as f64 + 0.125 * (i % 3) as f64);

@@ -4,10 +4,10 @@
 //! sides. From the library it takes only the cells' nodes and the numbering of the unknowns.
 //!
 //! ```
-//! use sumfact_conformance::{Outcome, cases};
+//! use sumfact_conformance::{CaseOutcome, cases};
 //!
 //! let cheapest = cases(false).into_iter().min_by_key(|case| case.work()).unwrap();
-//! assert_eq!(cheapest.run(&sumfact::Device::cpu()), Outcome::Passed, "{cheapest}");
+//! assert_eq!(cheapest.run(&sumfact::Device::cpu()), CaseOutcome::Passed, "{cheapest}");
 //! ```
 
 mod case;
@@ -17,8 +17,8 @@ mod reference;
 mod run;
 mod table;
 
-pub use case::{Case, Check, Form, Kernel, Precision};
-pub use function::{Shape, Source};
-pub use grid::{Geometry, Grid};
-pub use run::{Outcome, derivatives};
+pub use case::{Case, CaseOperator, Comparison, KernelRequest, Precision};
+pub use function::{CoefficientInput, CoefficientShape};
+pub use grid::{CellGeometry, ShuffledGrid};
+pub use run::{CaseOutcome, derivatives};
 pub use table::{cases, listed_sizes};

@@ -1,7 +1,7 @@
 //! Runs a case on a device, and compares.
 
-use crate::reference::{Expected, Reference};
-use crate::{Case, Check, Form, Geometry, Grid, Kernel, Precision};
+use crate::reference::{ExpectedResult, Reference};
+use crate::{Case, CaseOperator, CellGeometry, Comparison, KernelRequest, Precision, ShuffledGrid};
 use fastrand::Rng;
 use std::cell::LazyCell;
 use sumfact::{Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
@@ -9,7 +9,7 @@ use sumfact::{Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Sp
 /// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
-pub enum Outcome {
+pub enum CaseOutcome {
     /// Every entry agreed with the reference.
     Passed,
     /// What differed, or the library's error.
@@ -29,7 +29,7 @@ pub fn derivatives<T: Scalar>(space: &Space<T>) -> Result<Operator<T>> {
 
 impl Case {
     /// Compares the operator on `device` with the reference, entry by entry.
-    pub fn run(&self, device: &Device) -> Outcome {
+    pub fn run(&self, device: &Device) -> CaseOutcome {
         self.run_against(device, |_| ())
     }
 
@@ -41,29 +41,29 @@ impl Case {
         }
     }
 
-    fn run_against(&self, device: &Device, alter: impl FnOnce(&mut Reference)) -> Outcome {
+    fn run_against(&self, device: &Device, alter: impl FnOnce(&mut Reference)) -> CaseOutcome {
         let compared = match self.precision {
-            Precision::F64 if !device.info().f64 => return Outcome::NotApplicable(format!("{device} has no f64")),
+            Precision::F64 if !device.info().f64 => return CaseOutcome::NotApplicable(format!("{device} has no f64")),
             Precision::F64 => self.compare::<f64>(device, alter),
             Precision::F32 => self.compare::<f32>(device, alter),
         };
         match compared {
-            Ok(differences) if differences.is_empty() => Outcome::Passed,
-            Ok(differences) => Outcome::Failed(differences.join("; ")),
-            Err(error) => Outcome::Failed(error.to_string()),
+            Ok(differences) if differences.is_empty() => CaseOutcome::Passed,
+            Ok(differences) => CaseOutcome::Failed(differences.join("; ")),
+            Err(error) => CaseOutcome::Failed(error.to_string()),
         }
     }
 
     fn set_up<T: Scalar>(&self, device: &Device) -> Result<(Operator<T>, Reference)> {
         let Self { dimension, space_dimension, cells, seed, family, .. } = *self;
-        let order = if self.geometry == Geometry::Curved { 2 + seed as usize % 2 } else { 1 };
-        let (mesh, outer) = Grid { dimension, space_dimension, cells, order, seed }.distorted(self.geometry)?;
+        let order = if self.geometry == CellGeometry::Curved { 2 + seed as usize % 2 } else { 1 };
+        let (mesh, outer) = ShuffledGrid { dimension, space_dimension, cells, order, seed }.distorted(self.geometry)?;
         let copies = if matches!(family, Family::Hcurl | Family::Hdiv) { 1 } else { self.components };
         let space = |family, order| Space::<T>::builder(family, order).components(copies).quadrature(self.quadrature);
         let trial = space(family, self.order).build(device, &mesh)?;
         let test = match (self.form, family) {
-            (Form::Mixed, Family::Hcurl) => space(Family::Hdiv, self.test_order).build_beside(&trial)?,
-            (Form::Mixed, _) => space(Family::Hcurl, self.test_order).build_beside(&trial)?,
+            (CaseOperator::Mixed, Family::Hcurl) => space(Family::Hdiv, self.test_order).build_beside(&trial)?,
+            (CaseOperator::Mixed, _) => space(Family::Hcurl, self.test_order).build_beside(&trial)?,
             _ if self.test_order != self.order => space(family, self.test_order).build_beside(&trial)?,
             _ => trial.clone(),
         };
@@ -72,23 +72,23 @@ impl Case {
         let finer = std::cmp::max_by_key(&spaces[1], &spaces[0], |space| space.points_per_cell());
         let mut terms = Vec::new();
         for &(term, function) in &reference.terms {
-            let groups = if term == Form::Robin { mesh.boundaries() } else { mesh.regions() };
+            let groups = if term == CaseOperator::Robin { mesh.boundaries() } else { mesh.regions() };
             let k = function.coefficient(finer, groups.len(), || reference.positions())?;
             terms.push(match term {
-                Form::Diffusion => Term::diffusion(k),
-                Form::Convection => Term::convection(k),
-                Form::Robin => Term::robin(k),
-                Form::Elasticity => Term::elasticity(k),
-                Form::CurlCurl => Term::curl_curl(k),
-                Form::DivDiv => Term::div_div(k),
+                CaseOperator::Diffusion => Term::diffusion(k),
+                CaseOperator::Convection => Term::convection(k),
+                CaseOperator::Robin => Term::robin(k),
+                CaseOperator::Elasticity => Term::elasticity(k),
+                CaseOperator::CurlCurl => Term::curl_curl(k),
+                CaseOperator::DivDiv => Term::div_div(k),
                 _ => Term::mass(k),
             });
         }
         let builder = Operator::builder(&spaces[0], terms).test_space(&spaces[1]).assembly(self.assembly);
         let operator = match self.form {
-            Form::Values => Operator::values(&spaces[0]),
-            Form::Gradients => derivatives(&spaces[0]),
-            _ => builder.fallback_kernel(self.kernel == Kernel::Fallback).build(),
+            CaseOperator::Values => Operator::values(&spaces[0]),
+            CaseOperator::Gradients => derivatives(&spaces[0]),
+            _ => builder.fallback_kernel(self.kernel == KernelRequest::Fallback).build(),
         };
         Ok((operator?, reference))
     }
@@ -108,29 +108,29 @@ impl Case {
         let (u, v) = (Vector::from_slice(device, &u)?, Vector::from_slice(device, &v)?);
 
         let mut differences = Vec::new();
-        if self.kernel == Kernel::Fallback && a.assembly() != Assembly::Element && a.kernel().specialized {
+        if self.kernel == KernelRequest::Fallback && a.assembly() != Assembly::Element && a.kernel().specialized {
             differences.push("the fallback was asked for, but a specialized kernel was chosen".to_owned());
         }
         for check in self.checks() {
-            let Expected { values, scale } = match check {
-                Check::Apply | Check::ApplyAdd => &*forward,
-                Check::Transpose | Check::TransposeAdd => &*backward,
-                Check::Diagonal => &*diagonal,
-                Check::Matrices | Check::MatricesAdd => &*matrices,
+            let ExpectedResult { values, scale } = match check {
+                Comparison::Apply | Comparison::ApplyAdd => &*forward,
+                Comparison::Transpose | Comparison::TransposeAdd => &*backward,
+                Comparison::Diagonal => &*diagonal,
+                Comparison::Matrices | Comparison::MatricesAdd => &*matrices,
             };
-            let adds = matches!(check, Check::ApplyAdd | Check::TransposeAdd | Check::MatricesAdd);
+            let adds = matches!(check, Comparison::ApplyAdd | Comparison::TransposeAdd | Comparison::MatricesAdd);
             let before = random(values.len(), if adds { *scale } else { f64::NAN });
             // Scaling takes the numbers to the device, where an output that is only overwritten would not go.
             let mut y = Vector::from_slice(device, &before)?;
             y.scale(1.0)?;
             match check {
-                Check::Apply => a.apply(&u, &mut y)?,
-                Check::ApplyAdd => a.apply_add(&u, &mut y)?,
-                Check::Transpose => a.apply_transposed(&v, &mut y)?,
-                Check::TransposeAdd => a.apply_transposed_add(&v, &mut y)?,
-                Check::Diagonal => y = a.diagonal()?,
-                Check::Matrices => a.element_matrices(&mut y)?,
-                Check::MatricesAdd => a.element_matrices_add(&mut y)?,
+                Comparison::Apply => a.apply(&u, &mut y)?,
+                Comparison::ApplyAdd => a.apply_add(&u, &mut y)?,
+                Comparison::Transpose => a.apply_transposed(&v, &mut y)?,
+                Comparison::TransposeAdd => a.apply_transposed_add(&v, &mut y)?,
+                Comparison::Diagonal => y = a.diagonal()?,
+                Comparison::Matrices => a.element_matrices(&mut y)?,
+                Comparison::MatricesAdd => a.element_matrices_add(&mut y)?,
             }
             let expected =
                 values.iter().zip(widened(&before)).map(|(value, before)| if adds { value + before } else { *value });
@@ -172,16 +172,16 @@ fn difference(found: &[f64], expected: &[f64], allowed: f64) -> Option<String> {
 fn every_check_fails_if_a_coefficient_is_slightly_off() {
     let cases = crate::cases(false).into_iter().filter(|case| !case.form.is_block() && case.work() < 50_000);
     let mut seen = Vec::new();
-    for case in cases.map(|case| Case { wanted: &Check::ALL, ..case }) {
-        assert_eq!(case.run(&Device::cpu()), Outcome::Passed, "{case}");
+    for case in cases.map(|case| Case { wanted: &Comparison::ALL, ..case }) {
+        assert_eq!(case.run(&Device::cpu()), CaseOutcome::Passed, "{case}");
         let factor = if case.precision == Precision::F64 { 1.0 + 1e-10 } else { 1.0 + 1e-3 };
         let outcome =
             case.run_against(&Device::cpu(), |dense| dense.terms.iter_mut().for_each(|term| term.1.factor *= factor));
         for check in case.checks() {
-            let noticed = matches!(&outcome, Outcome::Failed(text) if text.contains(&format!("{check:?}: ")));
+            let noticed = matches!(&outcome, CaseOutcome::Failed(text) if text.contains(&format!("{check:?}: ")));
             assert!(noticed, "{case}: {check:?} passed in {outcome:?}");
             seen.push(check);
         }
     }
-    assert!(Check::ALL.iter().all(|check| seen.contains(check)));
+    assert!(Comparison::ALL.iter().all(|check| seen.contains(check)));
 }

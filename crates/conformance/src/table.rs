@@ -1,11 +1,16 @@
-//! The cases.
+//! The list of cases that `sumfact check` runs.
 
 mod cover;
 
-use crate::{Case, Check, Form, Geometry, Kernel, Precision, Shape, Source};
+use crate::{
+    Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision,
+};
 use fastrand::Rng;
 use sumfact::{Assembly, Family, Quadrature};
-use {Family::*, Form::*, Geometry::*, Kernel::*, Precision::*, Quadrature::*, Shape::*, Source::*};
+use {
+    CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, Family::*, KernelRequest::*,
+    Precision::*, Quadrature::*,
+};
 
 /// Returns the cases: a cover in which every form, coefficient, size and choice occurs, or the `full` table.
 ///
@@ -25,13 +30,14 @@ pub fn listed_sizes(dimension: usize) -> Vec<(usize, usize)> {
     (1..=largest).flat_map(|nodes| [(nodes, nodes), (nodes, nodes + 1)]).chain(extra.iter().copied()).collect()
 }
 
-/// The form, the family, then the dimensions of the cells and of space and the components.
-type Subject = (Form, Family, [usize; 3]);
-/// The orders of trial and test, the rule and the cells.
+/// What a case tests: the operator, the family, and [cell dimension, space dimension, components].
+type Subject = (CaseOperator, Family, [usize; 3]);
+/// How large a case is: [trial order, test order], the quadrature rule and the number of cells.
 type Size = ([usize; 2], Quadrature, usize);
-type Choices = (Geometry, Shape, Source, Assembly, Kernel, Precision);
+/// The rest of a case, which is drawn at random in the full table.
+type Choices = (CellGeometry, CoefficientShape, CoefficientInput, Assembly, KernelRequest, Precision);
 
-fn case(subject: Subject, size: Size, choices: Choices, wanted: &'static [Check], seed: u64) -> Case {
+fn case(subject: Subject, size: Size, choices: Choices, wanted: &'static [Comparison], seed: u64) -> Case {
     let (form, family, [dimension, space_dimension, components]) = subject;
     let (([order, test_order], quadrature, cells), (geometry, shape, source, assembly, kernel, precision)) =
         (size, choices);
@@ -46,7 +52,7 @@ fn case(subject: Subject, size: Size, choices: Choices, wanted: &'static [Check]
 /// Lists every form on every space where it exists, with the step from the trial order down to the test order.
 fn subjects() -> Vec<(Subject, usize)> {
     let mut subjects = Vec::new();
-    let mut add = |forms: &[Form], families: &[Family], spaces: &[[usize; 3]], step| {
+    let mut add = |forms: &[CaseOperator], families: &[Family], spaces: &[[usize; 3]], step| {
         for &form in forms {
             subjects.extend(
                 families.iter().flat_map(|&family| spaces.iter().map(move |&space| ((form, family, space), step))),
@@ -81,16 +87,21 @@ impl Case {
     }
 }
 
-const SHAPES: [Shape; 4] = [Scalar, Diagonal, Symmetric, General];
+const SHAPES: [CoefficientShape; 4] = [Scalar, Diagonal, Symmetric, General];
 
 /// Draws the choices that are left open.
-fn complete(subject: Subject, size: Size, (shape, kernel, precision): (Shape, Kernel, Precision), seed: u64) -> Case {
+fn complete(
+    subject: Subject,
+    size: Size,
+    (shape, kernel, precision): (CoefficientShape, KernelRequest, Precision),
+    seed: u64,
+) -> Case {
     let (mut rng, (orders, rule, cells)) = (Rng::with_seed(!seed), size);
     let rule = if rule.points() > 1 && rng.bool() { Lobatto(rule.points()) } else { rule };
     let geometry = [Affine, Multilinear, Curved][rng.usize(..3)];
     let source = [Constant, Varying, Regions, Patched, Sampled, Stored][rng.usize(..6)];
     let choices = (geometry, shape, source, Assembly::None, kernel, precision);
-    let case = case(subject, (orders, rule, cells), choices, &Check::ALL, seed);
+    let case = case(subject, (orders, rule, cells), choices, &Comparison::ALL, seed);
     if case.form.is_block() {
         return Case { kernel: Chosen, ..case };
     }

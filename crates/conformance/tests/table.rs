@@ -1,10 +1,13 @@
 //! The tables hold what they claim to.
 
 use sumfact::{Assembly, Family, Quadrature};
-use sumfact_conformance::{Case, Check, Form, Geometry, Kernel, Precision, Shape, Source, cases, listed_sizes};
-use {Family::*, Form::*};
+use sumfact_conformance::{
+    Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision, cases,
+    listed_sizes,
+};
+use {CaseOperator::*, Family::*};
 
-const FORMS: [(Form, Family); 13] = [
+const FORMS: [(CaseOperator, Family); 13] = [
     (Mass, H1),
     (Mass, L2),
     (Mass, Hcurl),
@@ -65,7 +68,7 @@ fn the_cover_has_every_form_in_every_dimension() {
 #[test]
 fn the_cover_has_every_listed_size_on_the_kernel_meant_for_it_and_some_others() {
     let swept = those(&cases(false), |case| {
-        case.kernel == Kernel::Chosen && matches!(case.assembly, Assembly::Partial | Assembly::None)
+        case.kernel == KernelRequest::Chosen && matches!(case.assembly, Assembly::Partial | Assembly::None)
     });
     for dimension in [2, 3] {
         assert_eq!(listed_sizes(dimension).len(), 18);
@@ -77,19 +80,25 @@ fn the_cover_has_every_listed_size_on_the_kernel_meant_for_it_and_some_others() 
 
 #[test]
 fn the_cover_has_every_choice_and_every_check() {
-    use Source::*;
+    use CoefficientInput::*;
     let cover = cases(false);
     let diffusion = those(&cover, |case| case.form == Diffusion && case.dimension > 1);
-    assert_has(&diffusion, [Shape::Scalar, Shape::Diagonal, Shape::Symmetric, Shape::General], |case| case.shape);
+    assert_has(
+        &diffusion,
+        [CoefficientShape::Scalar, CoefficientShape::Diagonal, CoefficientShape::Symmetric, CoefficientShape::General],
+        |case| case.shape,
+    );
     assert_has(&cover, [Constant, Varying, Regions, Patched, Sampled, Stored], |case| case.source);
     for dimension in [2, 3] {
         let here = those(&cover, |case| case.dimension == dimension);
         assert_has(&here, [true, false], |case| matches!(case.quadrature, Quadrature::Lobatto(_)));
         assert_has(&here, [Precision::F64, Precision::F32], |case| case.precision);
-        assert_has(&here, [Kernel::Chosen, Kernel::Fallback], |case| case.kernel);
+        assert_has(&here, [KernelRequest::Chosen, KernelRequest::Fallback], |case| case.kernel);
         assert_has(&here, [Assembly::Partial, Assembly::Element, Assembly::None], |case| case.assembly);
-        assert_has(&here, [Geometry::Affine, Geometry::Multilinear, Geometry::Curved], |case| case.geometry);
-        Check::ALL
+        assert_has(&here, [CellGeometry::Affine, CellGeometry::Multilinear, CellGeometry::Curved], |case| {
+            case.geometry
+        });
+        Comparison::ALL
             .iter()
             .for_each(|check| assert_has(&here, [(check, true)], |case| (check, case.checks().contains(check))));
     }
@@ -104,7 +113,7 @@ fn the_cheap_half_of_the_cover_has_every_form_and_both_kernels() {
     cheap.truncate(cheap.len() / 2);
     assert_has(&cheap, FORMS, |case| (case.form, case.family));
     assert_has(&cheap, [Values, Gradients], |case| case.form);
-    let kernels = [2, 3].into_iter().flat_map(|d| [(d, Kernel::Chosen), (d, Kernel::Fallback)]);
+    let kernels = [2, 3].into_iter().flat_map(|d| [(d, KernelRequest::Chosen), (d, KernelRequest::Fallback)]);
     assert_has(&cheap, kernels, |case| (case.dimension, case.kernel));
 }
 
@@ -115,12 +124,16 @@ fn the_full_table_has_every_combination_at_the_listed_sizes() {
         let here = those(&full, |case| (case.form, case.family, case.dimension) == (form, family, dimension));
         let takes_matrix =
             matches!((form, family, dimension), (Diffusion | Mixed, ..) | (Mass, Hcurl | Hdiv, _) | (CurlCurl, _, 3));
-        let shapes =
-            &[Shape::Scalar, Shape::Diagonal, Shape::Symmetric, Shape::General][..if takes_matrix { 4 } else { 1 }];
+        let shapes = &[
+            CoefficientShape::Scalar,
+            CoefficientShape::Diagonal,
+            CoefficientShape::Symmetric,
+            CoefficientShape::General,
+        ][..if takes_matrix { 4 } else { 1 }];
         for wanted in listed_sizes(dimension).into_iter().filter(|size| size.0 > 1 || family == L2) {
             for cells in [1, 7, 65, 129] {
                 let here = those(&here, |case| size(case) == wanted && case.cells == cells);
-                let pairs = [Kernel::Chosen, Kernel::Fallback]
+                let pairs = [KernelRequest::Chosen, KernelRequest::Fallback]
                     .map(|kernel| [(kernel, Precision::F64), (kernel, Precision::F32)]);
                 let all = shapes.iter().flat_map(|&shape| pairs.concat().into_iter().map(move |pair| (shape, pair)));
                 assert_has(&here, all, |case| (case.shape, (case.kernel, case.precision)));

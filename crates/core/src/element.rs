@@ -52,7 +52,7 @@ impl Nodes {
     }
 }
 
-/// The unknowns of one cell: a tensor-product block for each component, in order, with x running fastest.
+/// A reference finite element. Its unknowns are a tensor-product block for each component, with x running fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Element {
     /// The kind of space.

@@ -1,9 +1,12 @@
-//! The one description of a pass over the cells.
+//! `Form`: the one description of a loop over the cells, which every backend can run.
 //!
 //! A [`Form`] is Eᵀ Bᵀ D B E with each part spelled out: for every cell, read the blocks of each input [`Operand`],
 //! take them to the points by 1D [`Sweep`]s, run a [`Program`] at each point, take its results back through the
 //! transposed sweeps of the output field, and write that field's blocks. Applying an operator, setting up its D, its
 //! diagonal, loads, norms, interpolation and transfers between spaces are all forms, so backends know none by name.
+//!
+//! A *cube* is a tensor of one cell's numbers. A *block* is a cube as it lies in a buffer, such as one component's
+//! unknowns. A *slot* is a cube at the points that the program reads or writes, such as one derivative's values.
 
 use crate::Matrix;
 use crate::expr::Program;
@@ -18,10 +21,10 @@ pub fn volume(shape: Shape) -> usize {
     shape.iter().product()
 }
 
-/// A [`crate::Restriction`] in the private format of the backend that prepared it.
+/// Data in the private format of the backend that made it: usually a [`crate::Restriction`] on its device.
 pub type Prepared = Arc<dyn Any + Send + Sync>;
 
-/// Where the numbers of a cell are in a buffer. A cell's `n` numbers are its blocks, one after the other.
+/// Where each cell's `n` numbers are in a buffer. They are the cell's blocks, one after the other.
 #[derive(Clone, Debug)]
 pub enum Layout {
     /// Through a restriction: gathered when read, summed when written. Overwriting zeroes the places of no cell.
@@ -35,7 +38,7 @@ pub enum Layout {
     Stored,
 }
 
-/// One contraction: `matrix` acts along `axis` of cube `source`, whose extent there goes from its columns to its rows.
+/// One step of sum factorization: a 1D matrix applied to every line of a cube along one axis.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sweep {
     /// The cube that is read.
@@ -46,9 +49,9 @@ pub struct Sweep {
     pub matrix: Matrix,
 }
 
-/// The map B from a cell's blocks to quantities at its points, as a forest of sweeps.
+/// The map B from a cell's unknowns to values and derivatives at its points, as a list of [`Sweep`]s.
 ///
-/// Cubes are numbered with the blocks first, and then the result of each sweep.
+/// Each sweep reads one cube and makes another. Cubes are numbered with the blocks first, and then the result of each sweep.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Basis {
     /// The shape of each block. A block that leads to no slot is not read, and is written as zero.
@@ -101,7 +104,7 @@ impl Basis {
     }
 }
 
-/// A buffer as a form sees it.
+/// An input or the output of a [`Form`]: how a cell's numbers are found in a buffer (E), and taken to its points (B).
 #[derive(Clone, Debug)]
 pub struct Operand {
     /// Where its numbers are.
@@ -110,7 +113,7 @@ pub struct Operand {
     pub basis: Basis,
 }
 
-/// Numbers that depend only on a point's place along one axis: weights and reference coordinates.
+/// A 1D table of values by a point's index along one axis, such as quadrature weights or reference coordinates.
 #[derive(Clone, Debug)]
 pub struct AxisTable {
     /// The direction.
@@ -119,26 +122,27 @@ pub struct AxisTable {
     pub values: Vec<f64>,
 }
 
-/// A pass over the cells. A call reads one buffer for each input, and writes one.
+/// A loop over the cells that computes Eᵀ Bᵀ D(B E x, …). A call reads one buffer for each input, and writes one.
 #[derive(Clone, Debug)]
 pub struct Form {
     /// The number of cells, at least 1.
     pub cells: usize,
     /// The points of a cell. The extents are equal up to the dimension, but for interpolation into vector elements.
     pub points: Shape,
-    /// The fields that are read.
+    /// The operands that are read.
     pub inputs: Vec<Operand>,
     /// The tables that are read.
     pub axis_tables: Vec<AxisTable>,
     /// The number of scalars that each call supplies.
     pub parameters: usize,
-    /// From the slots of each input, then the axis_tables, then the parameters, to the slots of the output.
+    /// The function D at each point. Its inputs are the slots of each input operand, then the axis tables, then the
+    /// parameters. Its outputs are the slots of the output operand.
     pub program: Program,
-    /// The field that is written, through the transpose of its basis.
+    /// The operand that is written, through the transpose of its basis.
     pub output: Operand,
     /// Whether to take the kernel that works for every size: on request, or because the form runs only once.
     pub fallback: bool,
-    /// The same form in closed shape, for a backend that has a fused kernel for it. Any backend may ignore it.
+    /// A hint that the form is one for which a backend may have a hand-fused kernel. Any backend may ignore it.
     pub shortcut: Option<Shortcut>,
 }
 
@@ -161,12 +165,12 @@ pub struct Shortcut {
     pub metric: Metric,
 }
 
-/// The data of a [`Shortcut`]. The numbers of a term that is absent are left out.
+/// How the pointwise factor D of a [`Shortcut`] is stored. The numbers of a term that is absent are left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
     /// At each point: the upper triangle of diffusion's D, row by row, then the D of mass.
     Points,
-    /// The same once for a cell, without the weight.
+    /// D as for `Points`, but once for each cell and without the quadrature weight.
     Cells,
     /// For a cell: the vector that multiplies each monomial x, y, xy, z, xz, yz, xyz of its multilinear map, then the
     /// scalar coefficients of diffusion and of mass.

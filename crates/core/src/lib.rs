@@ -17,3 +17,10 @@ pub use matrix::{Matrix, Parity};
 pub use restriction::{Entry, Restriction};
 pub use scalar::{Precision, Real, Scalar};
 pub use sharing::Sharing;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex even if another thread panicked while holding it. Its data must be valid after every step.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -6,7 +6,7 @@ use std::f64::consts::PI;
 /// The most nodes or quadrature points along one direction of a cell.
 pub const MAX_POINTS: usize = 24;
 
-/// Ascending points in [0, 1], symmetric about ½, with their quadrature weights.
+/// A 1D quadrature rule on [0, 1]. Its points ascend, and are symmetric about ½.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     /// The positions.
@@ -65,7 +65,7 @@ fn newton(guess: f64, step: impl Fn(f64) -> f64) -> f64 {
     (0..8).fold(guess, |x, _| x - step(x))
 }
 
-/// Returns the factors of Lagrange polynomial `j` at `x`, without the factor of node `skip`.
+/// Returns the product of the linear factors of Lagrange polynomial `j` at `x`, leaving out that of node `skip`.
 fn factors(nodes: &[f64], j: usize, skip: usize, x: f64) -> f64 {
     (0..nodes.len()).filter(|&k| k != j && k != skip).map(|k| (x - nodes[k]) / (nodes[j] - nodes[k])).product()
 }

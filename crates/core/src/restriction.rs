@@ -27,7 +27,7 @@ impl Entry {
     }
 }
 
-/// The entries of every cell. E gathers through them; Eᵀ sums into them.
+/// The element restriction E, as the global index of each unknown of each cell. E gathers, and Eᵀ scatters and sums.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Restriction {
     /// The length of the global vector. Some of its places may belong to no cell.

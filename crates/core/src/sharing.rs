@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-/// How a rank's unknowns are laid out: those that it alone has, then the shared ones that it owns, then the ghosts,
-/// which a lower rank owns. All ranks see a shared unknown with the same sign.
+/// Which entries of a rank's vector other ranks hold too.
+///
+/// The private entries come first, then the shared ones that this rank owns, then the ghosts, which a lower rank owns.
+/// All ranks see a shared unknown with the same sign.
 #[derive(Clone, Debug, Default)]
 pub struct Sharing {
     /// The number of unknowns that no other rank has.
@@ -12,6 +14,6 @@ pub struct Sharing {
     pub owned: usize,
     /// The number of all unknowns.
     pub len: usize,
-    /// For each rank with unknowns in common, where those are after the private ones, in the order that it uses too.
+    /// For each rank with entries in common, their indices counted from `private`, in an order that both ranks use.
     pub neighbours: BTreeMap<usize, Vec<u32>>,
 }

@@ -8,7 +8,7 @@ use std::any::Any;
 /// A piece of work that a backend turns into a [`Kernel`] of one precision.
 #[derive(Clone, Debug)]
 pub enum Task {
-    /// One pass over the cells.
+    /// One loop over the cells.
     Form(Form),
     /// Writes each cell's matrix of a form that is linear in input 0: column j is the output for unit vector j.
     ///
@@ -18,7 +18,7 @@ pub enum Task {
     /// Reads a vector and then interleaved matrices; gathers, multiplies and sums into the vector that it writes.
     Dense(Dense),
     /// A function applied entry by entry to vectors of one length.
-    Map(Map),
+    Update(VectorUpdate),
     /// Reads a vector, and writes its product with this matrix.
     Sparse(Sparse),
     /// Sets these places of the one vector that it writes to zero, and leaves the others. They are all different.
@@ -44,7 +44,7 @@ impl Packing {
     }
 }
 
-/// The product with stored element matrices.
+/// The product y = Eᵀ A E x, where A is a stored dense matrix for each cell.
 #[derive(Clone, Debug)]
 pub struct Dense {
     /// The restriction of the vector that is read.
@@ -57,9 +57,10 @@ pub struct Dense {
     pub transposed: bool,
 }
 
-/// Several vector updates and dot products in one pass. The length is that of the call's buffers, and may be 0.
+/// An entrywise function of vectors, with sums: several updates and dot products in one pass over memory. The length is
+/// that of the call's buffers, and may be 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Map {
+pub struct VectorUpdate {
     /// The precision of each vector that is only read; it is converted to the kernel's.
     pub reads: Vec<Precision>,
     /// The number of vectors that are written.
@@ -67,11 +68,11 @@ pub struct Map {
     /// From the reads, then the old values of the writes, then the call's parameters; to the new values of the
     /// writes, then numbers that are summed over all entries, in a fixed order, into the call's sums.
     pub program: Program,
-    /// Whether the old value of the first write is a product, which a call may leave to the map to [finish](Fused).
+    /// Whether the old value of the first write is a product, which a call may leave to the update to [finish](Fused).
     pub after_product: bool,
 }
 
-/// A matrix in compressed rows.
+/// A matrix in compressed sparse row (CSR) format, on the host.
 #[derive(Clone, Debug, Default)]
 pub struct Sparse {
     /// The number of columns.
@@ -84,7 +85,7 @@ pub struct Sparse {
     pub values: Vec<f64>,
 }
 
-/// What happens to the old contents of an output.
+/// Whether a kernel overwrites its output or adds to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Accum {
     /// They are replaced, and never read.
@@ -128,16 +129,16 @@ pub struct Call<'a, 'b> {
     pub writes: &'a mut [Target<'b>],
     /// The scalars, which never cause a compilation.
     pub parameters: &'a [f64],
-    /// Whether to replace the output or add to it. [`Task::Map`] and [`Task::Clear`] ignore it.
+    /// Whether to replace the output or add to it. [`Task::Update`] and [`Task::Clear`] ignore it.
     pub accum: Accum,
-    /// Where a [`Task::Map`] puts its sums.
+    /// Where a [`Task::Update`] puts its sums.
     pub sums: &'a mut [f64],
-    /// How many entries at the end those sums leave out.
+    /// How many entries at the end those sums leave out, because another rank owns and counts them.
     pub uncounted: usize,
     /// The product that this run is a step of, if the backend has fused one.
     pub fused: Option<Fused<'a>>,
     /// The sums that stay on the device, if the backend can keep them there.
-    pub kept: Option<Kept<'a>>,
+    pub kept: Option<DeviceSums<'a>>,
 }
 
 impl<'a, 'b> Call<'a, 'b> {
@@ -148,24 +149,25 @@ impl<'a, 'b> Call<'a, 'b> {
     }
 }
 
-/// A step of a product y = A x whose last pass is left to the [`Task::Map`] after it, which saves launches.
+/// One step of a product y = A x that a GPU finishes inside the next [`Task::Update`] of y, which saves launches.
 ///
-/// The backend makes the fusion from the [outputs](Kernel::output) of the kernels whose results add up to y. A
-/// product runs each of them and then the map. One fusion serves one product at a time.
+/// The [`Prepared`] is the backend's *fusion*, made from the [outputs](Kernel::output) of the kernels whose results add up to y.
+/// A product runs each of them and then the update. One fusion serves one product at a time.
 #[derive(Clone, Copy)]
 pub enum Fused<'a> {
-    /// The kernel with this number among the fusion's. It ignores `accum`, and leaves y unfinished.
+    /// Runs the kernel with this number among those whose results add up to y. It ignores `accum`, and leaves y
+    /// unfinished.
     Summand(&'a Prepared, usize),
-    /// The map, whose first write is y. This is x.
+    /// Runs the update, whose first write is y. The buffer is x.
     Finish(&'a Prepared, Source<'a>),
 }
 
-/// Sums that [`Task::Map`]s leave on the device for one another, so that the host need not wait for them.
+/// Sums that [`Task::Update`]s leave on the device for one another, so that the host need not wait for them.
 #[derive(Clone, Copy)]
-pub struct Kept<'a> {
+pub struct DeviceSums<'a> {
     /// The numbers, in the device's widest precision.
     pub buffer: Source<'a>,
-    /// Where among them this map's sums go, in place of the call's.
+    /// Where among them this update's sums go, in place of the call's.
     pub first: usize,
     /// The dividend and the divisor among them whose quotient stands for the first parameter.
     pub quotient: Option<[usize; 2]>,
@@ -202,7 +204,7 @@ pub trait Kernel: Send + Sync {
         Choice::default()
     }
 
-    /// Returns the backend's own description of how the output is summed, if a map can [finish](Fused) that.
+    /// Returns the backend's own description of how the output is summed, if an update can [finish](Fused) that.
     fn output(&self) -> Option<Prepared> {
         None
     }

@@ -1,17 +1,17 @@
 //! How the numbers of cells get from a buffer into SIMD lanes, and back.
 
 use crate::Number;
-use crate::chunks::{Chunk, Chunks, Division};
+use crate::chunks::{Batching, Chunk, ChunkedRestriction};
 use std::ops::Range;
 use std::sync::Arc;
 use sumfact_core::form::{Layout, Operand, Prepared, volume};
 use sumfact_core::task::{Accum, Packing};
 use sumfact_core::{Result, error};
-use sumfact_simd::{Context, Place};
+use sumfact_simd::{BatchContext, Location};
 
-/// How the cells' numbers lie in a buffer.
-pub(crate) enum Access<T: Number> {
-    Indexed(Arc<Chunks<T>>),
+/// How a batch finds its cells' numbers in the buffer of one operand: the CPU's form of a [`Layout`].
+pub(crate) enum BufferAccess<T: Number> {
+    Indexed(Arc<ChunkedRestriction<T>>),
     /// Cell after cell, with this many each.
     Contiguous(usize),
     /// In this many parts, one after the other, each interleaved with this many numbers for a cell.
@@ -20,40 +20,40 @@ pub(crate) enum Access<T: Number> {
     Unit(usize),
 }
 
-/// Returns the number of parts of a field. Stored data has one for each block of points, so that it is read as
-/// several streams.
-pub(crate) fn parts(field: &Operand) -> usize {
-    match (&field.layout, &field.basis.blocks[..]) {
+/// Returns the number of parts that an operand's buffer is cut into. Stored data has one for each block of points, so
+/// that it is read as several streams.
+pub(crate) fn parts(operand: &Operand) -> usize {
+    match (&operand.layout, &operand.basis.blocks[..]) {
         (Layout::Stored, blocks @ [first, ..]) if volume(*first) > 1 => blocks.len(),
         _ => 1,
     }
 }
 
-pub(crate) fn chunks<T: Number>(prepared: &Prepared) -> Result<Arc<Chunks<T>>> {
+pub(crate) fn chunks<T: Number>(prepared: &Prepared) -> Result<Arc<ChunkedRestriction<T>>> {
     let chunks = prepared.clone().downcast();
     chunks.map_err(|_| error!(Argument, "a space is of another device or precision; use one for all"))
 }
 
-/// What is being moved: some numbers of the cells of a batch, to or from a place in scratch.
-pub(crate) struct Move {
-    pub division: Division,
+/// One load or store: which `numbers` of which batch's cells move to or from `place` in scratch.
+pub(crate) struct Transfer {
+    pub batching: Batching,
     pub chunk: usize,
     /// The batch, counted within the chunk.
     pub local: usize,
     /// The column of the element matrices, if those are being computed.
     pub column: usize,
     pub numbers: Range<usize>,
-    pub place: Place,
+    pub place: Location,
 }
 
-impl Move {
-    pub fn cube<'a, T: Number>(&self, context: &'a mut Context<'_, T>) -> &'a mut [T] {
-        &mut context.scratch()[self.place.offset * self.division.lanes..][..self.numbers.len() * self.division.lanes]
+impl Transfer {
+    pub fn cube<'a, T: Number>(&self, context: &'a mut BatchContext<'_, T>) -> &'a mut [T] {
+        &mut context.scratch()[self.place.offset * self.batching.lanes..][..self.numbers.len() * self.batching.lanes]
     }
 }
 
-/// A chunk's share of the output.
-pub(crate) struct Sink<'a, 'b, T> {
+/// The part of the output buffer that one chunk of cells may write, and its ghosts.
+pub(crate) struct ChunkOutput<'a, 'b, T> {
     pub parts: &'a mut [&'b mut [T]],
     pub ghosts: &'a mut [T],
     pub accum: Accum,
@@ -61,39 +61,39 @@ pub(crate) struct Sink<'a, 'b, T> {
     pub matrices: Option<(Packing, usize)>,
 }
 
-impl<T: Number> Access<T> {
-    pub fn new(field: &Operand, per_cell: usize) -> Result<Self> {
-        Ok(match &field.layout {
+impl<T: Number> BufferAccess<T> {
+    pub fn new(operand: &Operand, per_cell: usize) -> Result<Self> {
+        Ok(match &operand.layout {
             Layout::Indexed(prepared) => Self::Indexed(chunks(prepared)?),
             Layout::Contiguous => Self::Contiguous(per_cell),
-            Layout::Interleaved | Layout::Stored => Self::Interleaved(parts(field), per_cell / parts(field)),
+            Layout::Interleaved | Layout::Stored => Self::Interleaved(parts(operand), per_cell / parts(operand)),
         })
     }
 
-    pub fn indexed(&self) -> Option<&Chunks<T>> {
+    pub fn indexed(&self) -> Option<&ChunkedRestriction<T>> {
         if let Self::Indexed(all) = self { Some(all) } else { None }
     }
 
     /// Returns where a chunk's share of each part starts; one chunk beyond the last gives the length of a part.
-    pub fn start(&self, division: Division, chunk: usize) -> usize {
-        let batch = division.first_batch(chunk);
+    pub fn start(&self, batching: Batching, chunk: usize) -> usize {
+        let batch = batching.first_batch(chunk);
         match self {
             Self::Indexed(all) => all.chunks.get(chunk).map_or(all.len, |chunk| chunk.owned.start),
-            Self::Contiguous(per_cell) => (batch * division.lanes).min(division.cells) * per_cell,
-            Self::Interleaved(_, per_cell) => batch * division.lanes * per_cell,
+            Self::Contiguous(per_cell) => (batch * batching.lanes).min(batching.cells) * per_cell,
+            Self::Interleaved(_, per_cell) => batch * batching.lanes * per_cell,
             Self::Unit(_) => 0,
         }
     }
 
     /// Returns the length of the buffer.
-    pub fn len(&self, division: Division) -> usize {
-        self.start(division, division.chunks) * if let Self::Interleaved(parts, _) = self { *parts } else { 1 }
+    pub fn len(&self, batching: Batching) -> usize {
+        self.start(batching, batching.chunks) * if let Self::Interleaved(parts, _) = self { *parts } else { 1 }
     }
 
     /// Reads from the buffer `x`, whose `ghosts` for this chunk have been looked up.
     #[inline]
-    pub fn load(&self, x: &[T], ghosts: &[T], to: Move, context: &mut Context<'_, T>) {
-        let (Division { cells, lanes, .. }, batch) = (to.division, context.batch);
+    pub fn load(&self, x: &[T], ghosts: &[T], to: Transfer, context: &mut BatchContext<'_, T>) {
+        let (Batching { cells, lanes, .. }, batch) = (to.batching, context.batch);
         match self {
             Self::Indexed(all) => {
                 let Chunk { pattern, owned, .. } = &all.chunks[to.chunk];
@@ -115,8 +115,8 @@ impl<T: Number> Access<T> {
     }
 
     #[inline]
-    pub fn store(&self, sink: &mut Sink<'_, '_, T>, from: Move, context: &mut Context<'_, T>) {
-        let (lanes, Range { start, end }) = (from.division.lanes, from.numbers.clone());
+    pub fn store(&self, sink: &mut ChunkOutput<'_, '_, T>, from: Transfer, context: &mut BatchContext<'_, T>) {
+        let (lanes, Range { start, end }) = (from.batching.lanes, from.numbers.clone());
         let (per_cell, lane_step, number_step) = match *self {
             Self::Indexed(ref all) => {
                 let to = [&mut *sink.parts[0], sink.ghosts];

@@ -2,7 +2,7 @@
 
 use crate::Number;
 use std::ops::Range;
-use sumfact_simd::Place;
+use sumfact_simd::Location;
 
 /// The buffer of a thread's scratch.
 pub(crate) const SCRATCH: usize = 0;
@@ -10,7 +10,8 @@ pub(crate) const SCRATCH: usize = 0;
 /// About how many vectors a group of batches has in one cube: a few such cubes fit in the first-level cache.
 const GROUP_VECTORS: usize = 256;
 
-/// Reuses scratch as soon as it is free, so that a batch stays in the first-level cache.
+/// Assigns locations in a thread's scratch while a plan is made. It reuses them as soon as they are free, so that a
+/// batch stays in the first-level cache.
 pub(crate) struct Arena<T> {
     pub lanes: usize,
     /// How many batches each action takes at once, which spares small cells most of the cost of starting it.
@@ -35,7 +36,7 @@ impl<T: Number> Arena<T> {
     }
 
     /// Takes this many vectors for each batch of a group.
-    pub fn take(&mut self, vectors: usize) -> Place {
+    pub fn take(&mut self, vectors: usize) -> Location {
         let vectors = vectors * self.group;
         // The gap keeps cubes whose size is a power of two out of each other's cache sets.
         let vectors = vectors + if vectors.is_multiple_of(64) { 6 } else { 0 };
@@ -45,18 +46,18 @@ impl<T: Number> Arena<T> {
         let offset = end_before(k);
         self.taken.insert(k, offset..offset + vectors);
         self.len = self.len.max(offset + vectors);
-        Place { buffer: SCRATCH, offset, stride: 0 }
+        Location { buffer: SCRATCH, offset, stride: 0 }
     }
 
     /// Frees a place, if it is in scratch.
-    pub fn free(&mut self, place: Place) {
+    pub fn free(&mut self, place: Location) {
         self.taken.retain(|part| place.buffer != SCRATCH || part.start != place.offset);
     }
 
     /// Stores each value in all lanes of a vector.
-    pub fn constant(&mut self, values: impl Iterator<Item = f64>) -> Place {
+    pub fn constant(&mut self, values: impl Iterator<Item = f64>) -> Location {
         let offset = self.constants.len() / self.lanes;
         self.constants.extend(values.flat_map(|value| std::iter::repeat_n(T::of(value), self.lanes)));
-        Place { buffer: self.constants_buffer, offset, stride: 0 }
+        Location { buffer: self.constants_buffer, offset, stride: 0 }
     }
 }

@@ -1,7 +1,7 @@
-//! A restriction, cut into runs of cells that threads can sum into at once.
+//! A restriction, cut into *chunks*: consecutive cells that one thread takes, so that all threads can scatter at once.
 //!
 //! Unknowns are numbered in order of first touch, so each chunk owns one range of the global vector and adds to it
-//! directly. Every contribution to an earlier chunk's range gets a ghost of its own, and the ghosts are added
+//! directly. Every contribution to an earlier chunk's range is kept aside as a *ghost*, and the ghosts are added
 //! afterwards, in order. Each unknown is thus summed exactly as a single chunk would sum it.
 
 use crate::workers::Workers;
@@ -9,7 +9,7 @@ use crate::{Cpu, Number};
 use std::ops::Range;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::{Entry, Restriction, Result, ensure};
-use sumfact_simd::{Pattern, prefetch};
+use sumfact_simd::{BatchIndices, prefetch};
 
 /// The first ghosts of a chunk stand for absent entries. Several keep their useless sums from waiting on each other.
 pub(crate) const ABSENT: usize = 16;
@@ -20,20 +20,21 @@ const ROUNDS: [usize; 4] = [18, 6, 2, 1];
 /// How many ghosts ahead their unknowns are prefetched.
 const GHOST_LEAD: usize = 96;
 
-/// How cells are divided into batches and chunks: the same for all restrictions of one device and mesh.
+/// How cells are divided into SIMD batches, and those into chunks. It is the same for all restrictions of one device
+/// and mesh.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Division {
+pub(crate) struct Batching {
     pub cells: usize,
     pub lanes: usize,
     threads: usize,
     pub chunks: usize,
 }
 
-impl Division {
+impl Batching {
     pub fn new(workers: &Workers, cells: usize, lanes: usize) -> Self {
-        let division = Self { cells, lanes, threads: workers.threads, chunks: 0 };
-        let chunks = (0..).take_while(|&chunk| division.first_batch(chunk) < division.all_batches()).count();
-        Self { chunks, ..division }
+        let batching = Self { cells, lanes, threads: workers.threads, chunks: 0 };
+        let chunks = (0..).take_while(|&chunk| batching.first_batch(chunk) < batching.all_batches()).count();
+        Self { chunks, ..batching }
     }
 
     pub fn all_batches(self) -> usize {
@@ -54,8 +55,9 @@ impl Division {
     }
 }
 
-pub(crate) struct Chunks<T: Number> {
-    pub division: Division,
+/// A [`Restriction`] as the CPU backend prepares it.
+pub(crate) struct ChunkedRestriction<T: Number> {
+    pub batching: Batching,
     pub per_cell: usize,
     pub len: usize,
     pub chunks: Vec<Chunk<T>>,
@@ -65,21 +67,22 @@ pub(crate) struct Chunks<T: Number> {
     arrivals: Vec<Vec<[u32; 2]>>,
 }
 
+/// One chunk's indices, and the range of the global vector that it alone writes.
 pub(crate) struct Chunk<T: Number> {
     pub owned: Range<usize>,
-    pub pattern: Pattern<T>,
+    pub pattern: BatchIndices<T>,
     /// The place in the global vector of each ghost after the [`ABSENT`] ones.
     pub ghosts: Vec<u32>,
 }
 
-impl<T: Number> Chunks<T> {
+impl<T: Number> ChunkedRestriction<T> {
     pub fn new(cpu: &Cpu, restriction: &Restriction) -> Result<Self> {
         let (lanes, per_cell, len) = (cpu.isa::<T>().lanes(), restriction.per_cell, restriction.len);
         ensure_memory(5.0 * restriction.entries.len() as f64, "the index of the unknowns", "use a smaller problem")?;
-        let division = Division::new(&cpu.workers, restriction.cells(), lanes);
-        let (count, mut starts) = (division.chunks, vec![0]);
+        let batching = Batching::new(&cpu.workers, restriction.cells(), lanes);
+        let (count, mut starts) = (batching.chunks, vec![0]);
         for chunk in 0..count - 1 {
-            let Range { start, end } = division.batches(chunk);
+            let Range { start, end } = batching.batches(chunk);
             let entries = &restriction.entries[start * lanes * per_cell..end * lanes * per_cell];
             starts.push(
                 entries.iter().filter_map(|entry| entry.index()).fold(starts[chunk], |end, index| end.max(index + 1)),
@@ -88,7 +91,7 @@ impl<T: Number> Chunks<T> {
         starts.push(len);
 
         let build = |chunk: usize, ()| {
-            vec![Chunk::new(cpu, restriction, division.batches(chunk), starts[chunk]..starts[chunk + 1])]
+            vec![Chunk::new(cpu, restriction, batching.batches(chunk), starts[chunk]..starts[chunk + 1])]
         };
         let join = |low: Vec<_>, high| low.into_iter().chain(high).collect();
         let chunks = cpu.workers.each((count, restriction.entries.len()), (), |(), _, _| ((), ()), build, join);
@@ -102,7 +105,7 @@ impl<T: Number> Chunks<T> {
         }
         let fits = u32::try_from(ghost_starts[count]).is_ok();
         ensure!(fits, Limit, "the threads share more than 2³² contributions to unknowns; use fewer threads");
-        Ok(Self { division, per_cell, len, chunks, ghost_starts, arrivals })
+        Ok(Self { batching, per_cell, len, chunks, ghost_starts, arrivals })
     }
 
     /// Adds to a chunk's range what it receives of all `ghosts`.
@@ -139,7 +142,7 @@ impl<T: Number> Chunk<T> {
                 }
             }
         }
-        Self { pattern: Pattern::new(isa, entries, per_cell, owned.len()), owned, ghosts }
+        Self { pattern: BatchIndices::new(isa, entries, per_cell, owned.len()), owned, ghosts }
     }
 
     /// Reads the ghosts from a global vector.

@@ -7,13 +7,13 @@
 mod access;
 mod arena;
 mod buffers;
+mod cell_loop;
 mod chunks;
-mod map;
 mod pages;
 mod plan;
 mod program;
 mod sparse;
-mod walk;
+mod update;
 mod workers;
 
 pub use pages::Pages;
@@ -27,14 +27,14 @@ use sumfact_simd::{Float, Isa};
 use workers::Workers;
 
 /// A list that needs no allocation while it is short.
-type List<V> = smallvec::SmallVec<[V; 8]>;
+type ShortVec<V> = smallvec::SmallVec<[V; 8]>;
 
 /// A type that kernels compute in.
 trait Number: Real + Float {}
 
 impl<T: Real + Float> Number for T {}
 
-/// The host's processor.
+/// The CPU backend: a number of threads and an instruction set.
 #[derive(Clone, Default)]
 pub struct Cpu {
     workers: Workers,
@@ -94,8 +94,8 @@ impl Cpu {
     /// Arranges a restriction by batches and threads.
     pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
         Ok(match precision {
-            Precision::Single => Arc::new(chunks::Chunks::<f32>::new(self, restriction)?),
-            Precision::Double => Arc::new(chunks::Chunks::<f64>::new(self, restriction)?),
+            Precision::Single => Arc::new(chunks::ChunkedRestriction::<f32>::new(self, restriction)?),
+            Precision::Double => Arc::new(chunks::ChunkedRestriction::<f64>::new(self, restriction)?),
         })
     }
 
@@ -109,11 +109,11 @@ impl Cpu {
 
     fn prepare_in<T: Number>(&self, task: Task) -> Result<Box<dyn Kernel>> {
         Ok(match task {
-            Task::Form(form) => Box::new(walk::Walk::<T>::of_form(self, &form, None)?),
-            Task::Matrices(form, packing) => Box::new(walk::Walk::<T>::of_form(self, &form, Some(packing))?),
-            Task::Dense(dense) => Box::new(walk::Walk::<T>::of_dense(self, &dense)?),
-            Task::Map(map) => Box::new(map::MapKernel::<T>::new(self, map)?),
-            Task::Sparse(matrix) => Box::new(sparse::Product::<T>::new(self, matrix)),
+            Task::Form(form) => Box::new(cell_loop::CellLoop::<T>::of_form(self, &form, None)?),
+            Task::Matrices(form, packing) => Box::new(cell_loop::CellLoop::<T>::of_form(self, &form, Some(packing))?),
+            Task::Dense(dense) => Box::new(cell_loop::CellLoop::<T>::of_dense(self, &dense)?),
+            Task::Update(map) => Box::new(update::UpdateKernel::<T>::new(self, map)?),
+            Task::Sparse(matrix) => Box::new(sparse::SparseProduct::<T>::new(self, matrix)),
             Task::Clear(places) => Box::new(sparse::Clear::<T>::new(places)),
         })
     }

@@ -11,11 +11,12 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// Bytes that start on a cache line, in huge pages where they are many and the system has them.
 pub struct Pages {
-    memory: Memory,
+    memory: Backing,
     used: Range<usize>,
 }
 
-enum Memory {
+/// Where [`Pages`] come from: the allocator, or a mapping of their own.
+enum Backing {
     Heap(Vec<u8>),
     Mapped(MmapMut),
 }
@@ -31,7 +32,7 @@ impl Pages {
         if bytes < 2 * HUGE_PAGE {
             let heap = vec![0; bytes + LINE];
             let start = heap.as_ptr().align_offset(LINE);
-            return Ok(Self { memory: Memory::Heap(heap), used: start..start + bytes });
+            return Ok(Self { memory: Backing::Heap(heap), used: start..start + bytes });
         }
         // Vectors that are walked in step must not all start in the same cache set.
         static MADE: AtomicUsize = AtomicUsize::new(0);
@@ -42,7 +43,7 @@ impl Pages {
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         let start = map.as_ptr().align_offset(HUGE_PAGE) + stagger;
-        Ok(Self { memory: Memory::Mapped(map), used: start..start + bytes })
+        Ok(Self { memory: Backing::Mapped(map), used: start..start + bytes })
     }
 
     /// Allocates a copy of some numbers.
@@ -58,8 +59,8 @@ impl Deref for Pages {
 
     fn deref(&self) -> &[u8] {
         match &self.memory {
-            Memory::Heap(heap) => &heap[self.used.clone()],
-            Memory::Mapped(map) => &map[self.used.clone()],
+            Backing::Heap(heap) => &heap[self.used.clone()],
+            Backing::Mapped(map) => &map[self.used.clone()],
         }
     }
 }
@@ -67,8 +68,8 @@ impl Deref for Pages {
 impl DerefMut for Pages {
     fn deref_mut(&mut self) -> &mut [u8] {
         match &mut self.memory {
-            Memory::Heap(heap) => &mut heap[self.used.clone()],
-            Memory::Mapped(map) => &mut map[self.used.clone()],
+            Backing::Heap(heap) => &mut heap[self.used.clone()],
+            Backing::Mapped(map) => &mut map[self.used.clone()],
         }
     }
 }

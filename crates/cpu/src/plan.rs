@@ -5,36 +5,38 @@ mod fused;
 use crate::Number;
 use crate::access::parts;
 use crate::arena::Arena;
-use crate::program::{Input, Pointwise};
+use crate::program::{Pointwise, ProgramInput};
 use std::ops::Range;
 use sumfact_core::form::{Basis, Form, Layout, Shape, volume};
 use sumfact_core::{Matrix, Parity};
-use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Measures, Place, Stage, Sweep};
+use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Location, MassWeights, Stage, Sweep};
 
 /// The buffer of the constants, which follows the scratch; the inputs follow it.
 pub(crate) const CONSTANTS: usize = 1;
 pub(crate) const FIRST_INPUT: usize = 2;
 
+/// One step of a [`Plan`]: a load, a store or a SIMD routine, with its locations fixed.
 pub(crate) enum Action<T: Number> {
     /// Brings these numbers of an input's cells into scratch.
-    Load(usize, Range<usize>, Place),
+    Load(usize, Range<usize>, Location),
     /// Writes these numbers of the output's cells from scratch.
-    Store(Range<usize>, Place),
-    Zero(Place, usize),
+    Store(Range<usize>, Location),
+    Zero(Location, usize),
     Sweep(Sweep<T>),
     Pointwise(Pointwise<T>, usize),
     Stage(Stage<T>),
     Laplace(Laplace<T>),
-    Measures(Measures<T>),
-    Dense(simd::Dense<T>),
+    MassWeights(MassWeights<T>),
+    Dense(simd::DenseProduct<T>),
 }
 
+/// What the CPU does for each batch of cells to run a form: a list of actions, and the scratch that they need.
 pub(crate) struct Plan<T: Number> {
     pub isa: &'static Isa<T>,
     pub arena: Arena<T>,
     pub actions: Vec<Action<T>>,
     /// Where the call's scalars go, a vector each.
-    pub parameters: Place,
+    pub parameters: Location,
     pub fallback: bool,
 }
 
@@ -82,20 +84,20 @@ impl<T: Number> Plan<T> {
 
     fn general(&mut self, form: &Form, unit_input: bool) {
         let (points, lanes, mut inputs) = (volume(form.points), self.arena.lanes, Vec::new());
-        for (number, field) in form.inputs.iter().enumerate() {
+        for (number, operand) in form.inputs.iter().enumerate() {
             let in_place = |block| self::place(form, number, block, lanes).filter(|_| !(unit_input && number == 0));
-            let slots = self.forward(&field.basis, number, in_place).into_iter();
-            inputs.extend(
-                slots.map(|(place, len)| if len == points { Input::per_point(place) } else { Input::Uniform(place) }),
-            );
+            let slots = self.forward(&operand.basis, number, in_place).into_iter();
+            inputs.extend(slots.map(|(place, len)| {
+                if len == points { ProgramInput::per_point(place) } else { ProgramInput::Uniform(place) }
+            }));
         }
         for table in &form.axis_tables {
             let inner: usize = form.points[..table.axis].iter().product();
             let values = (0..points).map(|point| table.values[point / inner % table.values.len()]);
-            inputs.push(Input::per_point(self.arena.constant(values)));
+            inputs.push(ProgramInput::per_point(self.arena.constant(values)));
         }
-        inputs.extend((0..form.parameters).map(|k| Input::Uniform(self.parameters.plus(k))));
-        let uniform = inputs.iter().filter(|input| matches!(input, Input::Uniform(_))).count();
+        inputs.extend((0..form.parameters).map(|k| ProgramInput::Uniform(self.parameters.plus(k))));
+        let uniform = inputs.iter().filter(|input| matches!(input, ProgramInput::Uniform(_))).count();
         let block = Pointwise::<T>::block(&form.program, uniform, points, self.arena.lanes);
         let (program, slots) =
             Pointwise::new(self.isa, &mut self.arena, &form.program, (&inputs, &[]), [block, points]);
@@ -108,11 +110,11 @@ impl<T: Number> Plan<T> {
         &mut self,
         basis: &Basis,
         input: usize,
-        in_place: impl Fn(usize) -> Option<Place>,
-    ) -> Vec<(Place, usize)> {
+        in_place: impl Fn(usize) -> Option<Location>,
+    ) -> Vec<(Location, usize)> {
         let (shapes, blocks) = (basis.shapes(), basis.blocks.len());
-        let mut places: Vec<Option<Place>> = vec![None; shapes.len()];
-        let mut load = |plan: &mut Self, cube: usize, made: Option<Place>| {
+        let mut places: Vec<Option<Location>> = vec![None; shapes.len()];
+        let mut load = |plan: &mut Self, cube: usize, made: Option<Location>| {
             *places[cube].get_or_insert_with(|| {
                 made.or_else(|| in_place(cube)).unwrap_or_else(|| {
                     let place = plan.arena.take(volume(shapes[cube]));
@@ -136,7 +138,7 @@ impl<T: Number> Plan<T> {
     }
 
     /// Takes the `slots` of the output back to these blocks, and stores them.
-    fn backward(&mut self, basis: &Basis, slots: &[Place], wanted: Range<usize>) {
+    fn backward(&mut self, basis: &Basis, slots: &[Location], wanted: Range<usize>) {
         let (shapes, blocks) = (basis.shapes(), basis.blocks.len());
         let (mut places, mut roots) = (vec![None; shapes.len()], (0..blocks).collect::<Vec<_>>());
         basis.slots.iter().zip(slots).for_each(|(&slot, &place)| places[slot] = Some(place));
@@ -158,7 +160,7 @@ impl<T: Number> Plan<T> {
         }
     }
 
-    fn sweep(&mut self, matrix: &Matrix, axis: usize, shape: Shape, places: [Place; 2], add: bool) {
+    fn sweep(&mut self, matrix: &Matrix, axis: usize, shape: Shape, places: [Location; 2], add: bool) {
         let extents = [&shape[..axis], &shape[axis + 1..]].map(|part| part.iter().product::<usize>() as u16);
         let fallback = self.fallback || matrix.parity().is_none();
         self.actions.push(Action::Sweep(Sweep::new(self.isa, line_matrix(matrix), extents, places, add, fallback)));
@@ -166,11 +168,11 @@ impl<T: Number> Plan<T> {
 }
 
 /// Returns where a block of an input is, if kernels can read it where it lies.
-fn place(form: &Form, input: usize, block: usize, lanes: usize) -> Option<Place> {
-    let (field, buffer) = (&form.inputs[input], FIRST_INPUT + input);
-    let (offset, stride) = (field.basis.offset(block), field.basis.size() / parts(field));
+fn place(form: &Form, input: usize, block: usize, lanes: usize) -> Option<Location> {
+    let (operand, buffer) = (&form.inputs[input], FIRST_INPUT + input);
+    let (offset, stride) = (operand.basis.offset(block), operand.basis.size() / parts(operand));
     let offset = offset / stride * stride * form.cells.div_ceil(lanes) + offset % stride;
-    matches!(field.layout, Layout::Interleaved | Layout::Stored).then_some(Place { buffer, offset, stride })
+    matches!(operand.layout, Layout::Interleaved | Layout::Stored).then_some(Location { buffer, offset, stride })
 }
 
 fn numbers(basis: &Basis, block: usize) -> Range<usize> {

@@ -3,27 +3,27 @@
 use crate::Number;
 use crate::arena::{Arena, SCRATCH};
 use sumfact_core::expr::{Node, Op, Program};
-use sumfact_simd::{Context, Elementwise, Instruction, Isa, Opcode, Operand, Place};
+use sumfact_simd::{BatchContext, Elementwise, Instruction, InstructionOperand, Isa, Location, Opcode};
 
 /// The bytes of registers that should stay in the first-level cache.
 const REGISTER_BYTES: usize = 20 << 10;
 
 /// Where a program finds an input.
 #[derive(Clone, Copy)]
-pub(crate) enum Input {
+pub(crate) enum ProgramInput {
     /// One vector for all points.
-    Uniform(Place),
+    Uniform(Location),
     /// A vector for each point. If it is in scratch and has one for every point, an output may take its place.
-    Varying(Operand),
+    Varying(InstructionOperand),
 }
 
-impl Input {
-    pub fn per_point(place: Place) -> Self {
-        Self::Varying(Operand { place, per_point: true })
+impl ProgramInput {
+    pub fn per_point(place: Location) -> Self {
+        Self::Varying(InstructionOperand { place, per_point: true })
     }
 }
 
-/// A program that is ready to run.
+/// An expression [`Program`] compiled to SIMD instructions.
 pub(crate) struct Pointwise<T: Number> {
     /// What is the same at all points, computed once for a block.
     uniform: Elementwise<T>,
@@ -46,33 +46,33 @@ impl<T: Number> Pointwise<T> {
         isa: &Isa<T>,
         arena: &mut Arena<T>,
         program: &Program,
-        (inputs, fixed): (&[Input], &[Operand]),
+        (inputs, fixed): (&[ProgramInput], &[InstructionOperand]),
         [block, points]: [usize; 2],
-    ) -> (Self, Vec<Place>) {
+    ) -> (Self, Vec<Location>) {
         let nodes = &program.nodes;
         let mut is_uniform = Vec::with_capacity(nodes.len());
         for node in nodes {
             is_uniform.push(match *node {
-                Node::Input(input) => matches!(inputs[input], Input::Uniform(_)),
+                Node::Input(input) => matches!(inputs[input], ProgramInput::Uniform(_)),
                 _ => node.arguments().iter().all(|&argument| is_uniform[argument]),
             });
         }
         let (steps, mut uses) = fuse(program, &is_uniform);
         let input_at = |operand| {
             (0..nodes.len()).find(
-                |&id| matches!(nodes[id], Node::Input(k) if matches!(inputs[k], Input::Varying(at) if at == operand)),
+                |&id| matches!(nodes[id], Node::Input(k) if matches!(inputs[k], ProgramInput::Varying(at) if at == operand)),
             )
         };
-        let (mut operands, mut lists) = (vec![Operand::default(); nodes.len()], [Vec::new(), Vec::new()]);
+        let (mut operands, mut lists) = (vec![InstructionOperand::default(); nodes.len()], [Vec::new(), Vec::new()]);
         // Scratch that the program no longer needs: registers, then cubes. The arena gets none back until the end,
         // since later blocks of points run through the same instructions.
         let (mut spare, mut held) = ([Vec::new(), Vec::new()], Vec::new());
-        let mut obtain = |arena: &mut Arena<T>, spare: Option<Place>, per_point: bool| {
+        let mut obtain = |arena: &mut Arena<T>, spare: Option<Location>, per_point: bool| {
             let place = spare.unwrap_or_else(|| arena.take(if per_point { points } else { block }));
             held.push(place);
-            Operand { place, per_point }
+            InstructionOperand { place, per_point }
         };
-        let instruction = |opcode, result, given: &[Operand]| Instruction {
+        let instruction = |opcode, result, given: &[InstructionOperand]| Instruction {
             opcode,
             result,
             arguments: std::array::from_fn(|k| given[k.min(given.len() - 1)]),
@@ -80,15 +80,19 @@ impl<T: Number> Pointwise<T> {
 
         for (id, node) in nodes.iter().enumerate() {
             operands[id] = match (*node, &steps[id]) {
-                (Node::Constant(bits), _) => Operand {
+                (Node::Constant(bits), _) => InstructionOperand {
                     place: arena.constant(std::iter::repeat_n(f64::from_bits(bits), block)),
                     per_point: false,
                 },
                 (Node::Input(input), _) => match inputs[input] {
-                    Input::Varying(operand) => operand,
-                    Input::Uniform(place) => {
+                    ProgramInput::Varying(operand) => operand,
+                    ProgramInput::Uniform(place) => {
                         let register = obtain(arena, None, false);
-                        lists[0].push(instruction(Opcode::Broadcast, register, &[Operand { place, per_point: false }]));
+                        lists[0].push(instruction(
+                            Opcode::Broadcast,
+                            register,
+                            &[InstructionOperand { place, per_point: false }],
+                        ));
                         register
                     }
                 },
@@ -96,7 +100,7 @@ impl<T: Number> Pointwise<T> {
                 (_, Some((opcode, arguments))) => {
                     for &argument in arguments {
                         uses[argument] -= 1;
-                        let operand @ Operand { place, per_point } = operands[argument];
+                        let operand @ InstructionOperand { place, per_point } = operands[argument];
                         if uses[argument] == 0
                             && !is_uniform[argument]
                             && place.buffer == SCRATCH
@@ -119,7 +123,7 @@ impl<T: Number> Pointwise<T> {
             };
         }
 
-        let mut results: Vec<Operand> = Vec::new();
+        let mut results: Vec<InstructionOperand> = Vec::new();
         let mut sources: Vec<_> = program.outputs.iter().map(|&id| operands[id]).collect();
         for (source, to) in sources.iter_mut().zip(fixed) {
             // One output is the old value of another, which an earlier copy could overwrite.
@@ -140,7 +144,9 @@ impl<T: Number> Pointwise<T> {
             results.push(result);
         }
         let results: Vec<_> = results.into_iter().map(|result| result.place).collect();
-        let read = inputs.iter().map(|(Input::Uniform(place) | Input::Varying(Operand { place, .. }))| *place);
+        let read = inputs
+            .iter()
+            .map(|(ProgramInput::Uniform(place) | ProgramInput::Varying(InstructionOperand { place, .. }))| *place);
         held.into_iter().chain(read).filter(|place| !results.contains(place)).for_each(|place| arena.free(place));
         let [uniform, varying] = lists.map(|list| Elementwise::new(isa, list, block));
         (Self { uniform, varying, block }, results)
@@ -151,18 +157,18 @@ impl<T: Number> Pointwise<T> {
         self.uniform.turns(self.block) + self.varying.turns(points)
     }
 
-    pub fn run(&self, context: &mut Context<'_, T>, points: usize) {
+    pub fn run(&self, context: &mut BatchContext<'_, T>, points: usize) {
         self.uniform.run(context, self.block.min(points));
         self.varying.run(context, points);
     }
 }
 
 /// An instruction, with its arguments as nodes.
-type Step = (Opcode, Vec<usize>);
+type FusedOp = (Opcode, Vec<usize>);
 
 /// Returns the step of each node that needs one, with products folded into the sums that alone use them, and how
 /// often each node is then read.
-fn fuse(program: &Program, is_uniform: &[bool]) -> (Vec<Option<Step>>, Vec<usize>) {
+fn fuse(program: &Program, is_uniform: &[bool]) -> (Vec<Option<FusedOp>>, Vec<usize>) {
     let nodes = &program.nodes;
     let mut readers = vec![0; nodes.len()];
     nodes.iter().flat_map(Node::arguments).chain(&program.outputs).for_each(|&id| readers[id] += 1);

@@ -9,21 +9,22 @@ use sumfact_core::{Result, error};
 /// The rows that a thread takes at a time.
 const ROWS: usize = 1024;
 
-pub(crate) struct Product<T> {
+/// The CPU's kernel for the product with a matrix in compressed rows.
+pub(crate) struct SparseProduct<T> {
     workers: Workers,
     width: usize,
     starts: Vec<usize>,
     entries: Vec<(u32, T)>,
 }
 
-impl<T: Number> Product<T> {
+impl<T: Number> SparseProduct<T> {
     pub fn new(cpu: &Cpu, Sparse { width, starts, columns, values }: Sparse) -> Self {
         let entries = columns.into_iter().zip(values.into_iter().map(T::of)).collect();
         Self { workers: cpu.workers.clone(), width, starts, entries }
     }
 }
 
-impl<T: Number> Kernel for Product<T> {
+impl<T: Number> Kernel for SparseProduct<T> {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         let (x, rows) =
             (buffers::read::<T>(call.reads.first(), Some(self.width))?, self.starts.len().saturating_sub(1));
@@ -53,6 +54,7 @@ impl<T: Number> Kernel for Product<T> {
     }
 }
 
+/// The CPU's kernel that zeroes the listed entries of a vector.
 pub(crate) struct Clear<T>(Vec<u32>, PhantomData<T>);
 
 impl<T> Clear<T> {

@@ -2,13 +2,14 @@
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
-use sumfact_core::{Result, ensure, error};
+use std::sync::{Arc, Mutex};
+use sumfact_core::{Result, ensure, error, lock};
 
 const MAX_THREADS: usize = 4096;
 /// Below about this many operations, waking other threads costs more than it saves.
 const WORTH_SHARING: usize = 50_000;
 
+/// The threads that kernels run on: a rayon pool of the device's own, or the current one.
 #[derive(Clone)]
 pub(crate) struct Workers {
     pool: Option<Arc<ThreadPool>>,
@@ -45,14 +46,15 @@ impl Workers {
         sum: impl Fn(R, R) -> R + Sync,
     ) -> R {
         let shared = self.threads > 1 && count > 1 && operations >= WORTH_SHARING;
-        let tree = Tree { shared, split, work, sum };
+        let tree = Reduction { shared, split, work, sum };
         match &self.pool {
             Some(pool) if shared => pool.install(|| tree.run(0..count, state)),
             _ => tree.run(0..count, state),
         }
     }
 
-    /// As [`each`](Self::each) with no sum, for items of falling cost: a thread that is free starts the next one.
+    /// Runs `work` on each of `count` items of falling cost: a thread that is free starts the next one. The arguments
+    /// are those of [`each`](Self::each).
     pub fn in_order<S: Send>(
         &self,
         (count, operations): (usize, usize),
@@ -66,24 +68,25 @@ impl Workers {
             rest = Some(later);
             Some((item, own))
         }));
-        let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || lock(&items).next();
         let lane = |_, ()| std::iter::from_fn(next).try_for_each(|(item, own)| work(item, own));
         self.each((self.threads.min(count), operations), (), |(), _, _| ((), ()), lane, Result::and)
     }
 }
 
-struct Tree<Split, Work, Sum> {
+/// The recursion of [`Workers::each`]: it halves the items, in parallel if `shared`, and sums the halves' results.
+struct Reduction<Split, StageKind, Sum> {
     shared: bool,
     split: Split,
-    work: Work,
+    work: StageKind,
     sum: Sum,
 }
 
-impl<Split: Sync, Work: Sync, Sum: Sync> Tree<Split, Work, Sum> {
+impl<Split: Sync, StageKind: Sync, Sum: Sync> Reduction<Split, StageKind, Sum> {
     fn run<S: Send, R: Send>(&self, items: Range<usize>, state: S) -> R
     where
         Split: Fn(S, usize, usize) -> (S, S),
-        Work: Fn(usize, S) -> R,
+        StageKind: Fn(usize, S) -> R,
         Sum: Fn(R, R) -> R,
     {
         if items.len() <= 1 {
@@ -97,17 +100,18 @@ impl<Split: Sync, Work: Sync, Sum: Sync> Tree<Split, Work, Sum> {
     }
 }
 
-/// Spare values. No lock is held while one is in use, since a rayon thread may enter the same kernel meanwhile.
-pub(crate) struct Pool<V>(Mutex<Vec<V>>);
+/// Scratch memory that runs of a kernel borrow. No lock is held while a value is in use, since a rayon thread may enter
+/// the same kernel meanwhile.
+pub(crate) struct ScratchPool<V>(Mutex<Vec<V>>);
 
-impl<V> Pool<V> {
+impl<V> ScratchPool<V> {
     pub fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }
 
     /// Lends a spare value to `work`, or a new one from `make`.
     pub fn with<R>(&self, make: impl FnOnce() -> Result<V>, work: impl FnOnce(&mut V) -> Result<R>) -> Result<R> {
-        let spares = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let spares = || lock(&self.0);
         let spare = spares().pop();
         let mut value = spare.map_or_else(make, Ok)?;
         let result = work(&mut value);

@@ -5,7 +5,7 @@
 //! any trouble with the disk only costs a compilation.
 #![allow(unsafe_code)]
 
-use crate::{Driver, Function, Identity, Module, queue::lock};
+use crate::{DeviceFunction, DeviceIdentity, Driver, Module};
 use std::{
     collections::HashMap,
     fs,
@@ -13,19 +13,21 @@ use std::{
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
-use sumfact_core::Result;
+use sumfact_core::{Result, lock};
 use xxhash_rust::xxh3::Xxh3;
 
-/// One source. It has its own lock, so that threads share a compilation and different sources compile side by side.
+/// What was compiled from one source. It has its own lock, so that threads share a compilation and different sources
+/// compile side by side.
 #[derive(Default)]
-struct Entry {
+struct CachedModule {
     module: Option<Arc<dyn Module>>,
-    functions: HashMap<String, Arc<dyn Function>>,
+    functions: HashMap<String, Arc<dyn DeviceFunction>>,
 }
 
+/// One device's compiled kernels and tuning choices, by the hash of their source.
 pub(crate) struct Cache {
     directory: Option<PathBuf>,
-    entries: Mutex<HashMap<u128, Arc<Mutex<Entry>>>>,
+    entries: Mutex<HashMap<u128, Arc<Mutex<CachedModule>>>>,
     choices: Mutex<HashMap<u128, usize>>,
 }
 
@@ -41,7 +43,7 @@ impl Cache {
         source: &str,
         name: &str,
         on_compile: impl FnOnce(),
-    ) -> Result<Arc<dyn Function>> {
+    ) -> Result<Arc<dyn DeviceFunction>> {
         let key = key(driver, "binary", source);
         let entry = lock(&self.entries).entry(key).or_default().clone();
         let mut entry = lock(&entry);
@@ -58,7 +60,7 @@ impl Cache {
             }
         };
         entry.module = Some(module.clone());
-        let function: Arc<dyn Function> = module.function(name)?.into();
+        let function: Arc<dyn DeviceFunction> = module.function(name)?.into();
         entry.functions.insert(name.into(), function.clone());
         Ok(function)
     }
@@ -102,7 +104,7 @@ impl Cache {
 }
 
 fn key(driver: &dyn Driver, kind: &str, source: &str) -> u128 {
-    let Identity { backend, name: device, compiler, .. } = driver.identity();
+    let DeviceIdentity { backend, name: device, compiler, .. } = driver.identity();
     hash([kind, backend, device, compiler, source].map(str::as_bytes))
 }
 

@@ -44,11 +44,11 @@ mod queue;
 mod search;
 mod vendor;
 
-pub use interop::{Foreign, Interop, Place};
+pub use interop::{ForeignMemory, Interop, MemoryStart};
 pub use listing::{
-    FAST_FLOPS_PER_CYCLE, Listed, Listing, amd_flops_per_cycle, intel_flops_per_cycle, nvidia_flops_per_cycle,
+    FAST_FLOPS_PER_CYCLE, ListedDevice, Listing, amd_flops_per_cycle, intel_flops_per_cycle, nvidia_flops_per_cycle,
 };
-pub use profile::{Identity, Limits, Profile};
-pub use queue::{Arg, Buffer, Counts, Kernel, Queue};
-pub use search::{Library, Search};
-pub use vendor::{Driver, Function, MEMORY_REMEDY, Memory, Module, compile_error, pick};
+pub use profile::{DeviceIdentity, Limits, Profile};
+pub use queue::{Arg, Buffer, Counters, DeviceKernel, Queue};
+pub use search::{Library, LibrarySearch};
+pub use vendor::{DeviceFunction, DeviceMemory, Driver, MEMORY_REMEDY, Module, compile_error, pick};

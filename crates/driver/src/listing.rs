@@ -1,16 +1,16 @@
 //! What a backend says of its devices before any is opened.
 
-use crate::{Identity, Limits};
+use crate::{DeviceIdentity, Limits};
 use sumfact_core::Result;
 
 /// A backend's devices in the order of their indices, each described, or with the reason why it cannot be used.
-pub type Listing = Vec<Result<Listed>>;
+pub type Listing = Vec<Result<ListedDevice>>;
 
-/// A device that can be opened.
+/// What a backend reports of a device without opening it: enough to rate it against the others.
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct ListedDevice {
     /// Its names.
-    pub identity: Identity,
+    pub identity: DeviceIdentity,
     /// What it can do.
     pub limits: Limits,
     /// Its peak rate in `f64`, from its compute units and its clock. Zero if it has no `f64`.
@@ -32,7 +32,8 @@ pub fn nvidia_flops_per_cycle(major: usize, minor: usize) -> f64 {
     }
 }
 
-/// Returns the same for an AMD GPU, such as `gfx90a:xnack-`. On RDNA, the unit that is reported is a pair of CUs.
+/// Returns the `f64` operations in a cycle of one compute unit of an AMD GPU, such as `gfx90a:xnack-`. On RDNA, the
+/// unit that is reported is a pair of CUs.
 pub fn amd_flops_per_cycle(architecture: &str) -> f64 {
     match architecture.split(':').next().unwrap_or_default().as_bytes() {
         b"gfx90a" | [b'g', b'f', b'x', b'9', b'4' | b'5', _] => 128.0,
@@ -42,7 +43,7 @@ pub fn amd_flops_per_cycle(architecture: &str) -> f64 {
     }
 }
 
-/// Returns the same for a vector engine of an Intel GPU with `f64`, by the GPU's name.
+/// Returns the `f64` operations in a cycle of one vector engine of an Intel GPU with `f64`, by the GPU's name.
 pub fn intel_flops_per_cycle(name: &str) -> f64 {
     if name.contains("GPU Max") { 32.0 } else { 2.0 }
 }

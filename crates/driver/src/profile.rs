@@ -4,7 +4,7 @@ use std::fmt;
 
 /// Names a device and its compiler.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
+pub struct DeviceIdentity {
     /// `cuda`, `hip` or `opencl`.
     pub backend: &'static str,
     /// The place among the backend's devices.
@@ -17,13 +17,13 @@ pub struct Identity {
     pub compiler: String,
 }
 
-impl fmt::Display for Identity {
+impl fmt::Display for DeviceIdentity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{} ({})", self.backend, self.index, self.name)
     }
 }
 
-/// The limits that a plan must keep to.
+/// A GPU's limits on threads and memory, which every kernel must keep to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// The most threads in a block.

@@ -2,53 +2,49 @@
 #![allow(unsafe_code)]
 
 use crate::{
-    Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Place, Profile, cache::Cache,
-    native::is_legacy_stream, pool::Pool,
+    DeviceFunction, DeviceIdentity, DeviceMemory, Driver, ForeignMemory, Interop, Limits, MEMORY_REMEDY, MemoryStart,
+    Profile, cache::Cache, native::is_legacy_stream, pool::MemoryPool,
 };
 use std::{
     ffi::c_void,
     ops::Range,
     panic::{self, AssertUnwindSafe},
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
 };
-use sumfact_core::{ErrorKind, Result, ensure, error};
+use sumfact_core::{ErrorKind, Result, ensure, error, lock};
 
-/// What a queue has done so far. Empty transfers and launches do not count.
+/// What a device has done so far. All are zero on the CPU, which has one copy of each vector and compiles nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counts {
-    /// Copies from the host.
+#[non_exhaustive]
+pub struct Counters {
+    /// Copies from the host to the device.
     pub uploads: u64,
     /// The bytes in those copies.
     pub uploaded_bytes: u64,
-    /// Copies to the host.
+    /// Copies from the device to the host.
     pub downloads: u64,
     /// The bytes in those copies.
     pub downloaded_bytes: u64,
-    /// Kernels launched.
+    /// Kernels that have been queued.
+    pub kernels: u64,
+    /// The calls of the driver that queued them. Under CUDA and HIP, a cycle of multigrid takes only one.
     pub launches: u64,
-    /// How many fewer calls of the vendor that took, because kernels went together as a graph.
-    pub saved_launches: u64,
-    /// Sources given to the vendor's compiler, because no cache held them.
+    /// Kernels compiled because no cache held them.
     pub compilations: u64,
-    /// The bytes in the buffers that are alive.
+    /// The bytes now allocated on the device.
     pub allocated_bytes: u64,
 }
 
-/// A queue's counts. Its address also marks the buffers and kernels that belong to that queue.
-type Ledger = Arc<Mutex<Counts>>;
-
-/// Locks data that is valid at every step, so that another thread's panic does not matter.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// A queue's [`Counters`]. Its address also marks the buffers and kernels that belong to that queue.
+type Ledger = Arc<Mutex<Counters>>;
 
 /// Device memory, given up on drop unless it is borrowed. The queue orders all access, so writing needs no `&mut`.
 pub struct Buffer {
-    memory: Box<Memory>,
+    memory: Box<DeviceMemory>,
     bytes: usize,
     /// The pool that the memory goes back to, and the serial number there, unless it is borrowed.
-    home: Option<(Weak<Mutex<Pool>>, u64)>,
+    home: Option<(Weak<Mutex<MemoryPool>>, u64)>,
     owner: Ledger,
 }
 
@@ -58,7 +54,7 @@ impl Buffer {
         self.bytes
     }
 
-    fn memory(&self) -> &Memory {
+    fn memory(&self) -> &DeviceMemory {
         &*self.memory
     }
 }
@@ -91,7 +87,7 @@ pub enum Arg<'a> {
 
 impl Arg<'_> {
     /// Returns a word whose first bytes are the argument, and their number. `address` gives a buffer's pointer.
-    pub fn encode(&self, address: impl FnOnce(&Memory) -> usize) -> (u64, usize) {
+    pub fn encode(&self, address: impl FnOnce(&DeviceMemory) -> usize) -> (u64, usize) {
         fn word<const N: usize>(bytes: [u8; N]) -> (u64, usize) {
             (u64::from_ne_bytes(std::array::from_fn(|i| bytes.get(i).copied().unwrap_or(0))), N)
         }
@@ -107,13 +103,13 @@ impl Arg<'_> {
 
 /// A compiled kernel; cheap to clone.
 #[derive(Clone)]
-pub struct Kernel {
-    function: Arc<dyn Function>,
+pub struct DeviceKernel {
+    function: Arc<dyn DeviceFunction>,
     name: Arc<str>,
     owner: Ledger,
 }
 
-impl Kernel {
+impl DeviceKernel {
     /// Returns the most threads in a block of this kernel, which its registers may hold below the device's limit.
     pub fn threads_per_block(&self) -> usize {
         self.function.threads_per_block()
@@ -128,7 +124,7 @@ impl Kernel {
 /// A device with its in-order stream of work and its compiled kernels. Sizes and offsets are in bytes.
 pub struct Queue {
     cache: Cache,
-    pool: Arc<Mutex<Pool>>,
+    pool: Arc<Mutex<MemoryPool>>,
     driver: Box<dyn Driver>,
     ledger: Ledger,
 }
@@ -136,12 +132,12 @@ pub struct Queue {
 impl Queue {
     /// Wraps a driver. Compiled kernels are also kept in `cache_directory`, if it can be written.
     pub fn new(driver: Box<dyn Driver>, cache_directory: Option<PathBuf>) -> Self {
-        let pool = Pool::new(if driver.reuses_memory() { driver.profile().limits.memory } else { 0 });
+        let pool = MemoryPool::new(if driver.reuses_memory() { driver.profile().limits.memory } else { 0 });
         Self { cache: Cache::new(cache_directory), pool: Arc::new(pool.into()), driver, ledger: Ledger::default() }
     }
 
     /// Names the device.
-    pub fn identity(&self) -> &Identity {
+    pub fn identity(&self) -> &DeviceIdentity {
         self.driver.identity()
     }
 
@@ -156,7 +152,7 @@ impl Queue {
     }
 
     /// Returns what the queue has done so far.
-    pub fn counts(&self) -> Counts {
+    pub fn counts(&self) -> Counters {
         *lock(&self.ledger)
     }
 
@@ -187,7 +183,7 @@ impl Queue {
     }
 
     /// Allocates from the vendor, and empties the pool if the `free` bytes, which include it, are too few otherwise.
-    fn fresh(&self, bytes: usize, free: u64) -> Result<Box<Memory>> {
+    fn fresh(&self, bytes: usize, free: u64) -> Result<Box<DeviceMemory>> {
         // Vendors refuse a size of zero.
         let allocate = || self.driver.allocate(bytes.max(size_of::<f64>()));
         if bytes as u64 + lock(&self.pool).bytes() <= free {
@@ -205,14 +201,14 @@ impl Queue {
     ///
     /// # Safety
     /// As for [`Interop::borrow`].
-    pub unsafe fn borrow(&self, memory: Foreign, bytes: usize, writable: bool) -> Result<Buffer> {
+    pub unsafe fn borrow(&self, memory: ForeignMemory, bytes: usize, writable: bool) -> Result<Buffer> {
         // SAFETY: the contract is the same.
         let memory = self.named(unsafe { self.interop()?.borrow(memory, bytes, writable) })?;
         Ok(Buffer { memory, bytes, home: None, owner: self.ledger.clone() })
     }
 
     /// Returns where a buffer of this queue starts.
-    pub fn place(&self, buffer: &Buffer) -> Option<Place> {
+    pub fn place(&self, buffer: &Buffer) -> Option<MemoryStart> {
         self.owns(&buffer.owner).ok().and(self.driver.interop()).map(|interop| interop.place(buffer.memory()))
     }
 
@@ -282,7 +278,7 @@ impl Queue {
     ///
     /// # Errors
     /// `Device` with the compiler's log; `Limit` if the kernel needs more shared memory than the device has.
-    pub fn kernel(&self, source: &str, name: &str) -> Result<Kernel> {
+    pub fn kernel(&self, source: &str, name: &str) -> Result<DeviceKernel> {
         let count = || lock(&self.ledger).compilations += 1;
         let function = self.named(self.cache.function(&*self.driver, source, name, count))?;
         // PoCL would abort the process at the launch.
@@ -293,7 +289,7 @@ impl Queue {
             "kernel {name} needs {bytes} bytes of shared memory, but {} has {limit}; use the fallback kernel",
             self.identity()
         );
-        Ok(Kernel { function, name: name.into(), owner: self.ledger.clone() })
+        Ok(DeviceKernel { function, name: name.into(), owner: self.ledger.clone() })
     }
 
     /// Returns what `choose` finds by timing the kernel of a source. The cache keeps the answer for this device.
@@ -308,7 +304,13 @@ impl Queue {
     ///
     /// # Errors
     /// `Limit` if the grid or the block is too large. A fault in the kernel is reported by a later call.
-    pub unsafe fn launch(&self, kernel: &Kernel, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        kernel: &DeviceKernel,
+        grid: [usize; 3],
+        block: [usize; 3],
+        args: &[Arg<'_>],
+    ) -> Result<()> {
         let (name, limits) = (&kernel.name, self.limits());
         self.owns(&kernel.owner)?;
         for arg in args {
@@ -336,7 +338,9 @@ impl Queue {
             // SAFETY: the owners and limits are checked above, and the caller vouches for the rest.
             let launched = unsafe { kernel.function.launch(grid, block, args) };
             self.named(launched.map_err(|error| error.context(format_args!("kernel {name}"))))?;
-            lock(&self.ledger).launches += 1;
+            let mut counts = lock(&self.ledger);
+            counts.kernels += 1;
+            counts.launches += 1;
         }
         Ok(())
     }
@@ -351,7 +355,7 @@ impl Queue {
         let done = panic::catch_unwind(AssertUnwindSafe(work));
         let saved = self.named(self.driver.release_launches());
         let done = done.unwrap_or_else(|cause| panic::resume_unwind(cause));
-        lock(&self.ledger).saved_launches += saved?;
+        lock(&self.ledger).launches -= saved?;
         done
     }
 

@@ -12,14 +12,14 @@ use sumfact_core::{Result, bail, error};
 
 /// Where to look for the vendors' libraries. The default is the system loader's path alone.
 #[derive(Clone, Debug, Default)]
-pub struct Search {
+pub struct LibrarySearch {
     /// Folders that hold libraries, tried before the loader's path.
     pub folders: Vec<PathBuf>,
     /// Toolkits, conda prefixes, Python environments and folders of Python packages, tried after it.
     pub prefixes: Vec<PathBuf>,
 }
 
-impl Search {
+impl LibrarySearch {
     /// Takes the folders from `SUMFACT_LIBRARY_PATH`, and the prefixes from the vendors' and Python's variables, the
     /// parents of the folders on `PATH`, and the usual places of installation.
     pub fn from_env() -> Self {
@@ -137,14 +137,14 @@ impl Library {
     }
 
     /// Returns a search for the libraries that were installed together with this one.
-    pub fn neighbours(&self) -> Search {
-        Search { folders: self.path.parent().map(Into::into).into_iter().collect(), prefixes: Vec::new() }
+    pub fn neighbours(&self) -> LibrarySearch {
+        LibrarySearch { folders: self.path.parent().map(Into::into).into_iter().collect(), prefixes: Vec::new() }
     }
 }
 
 #[test]
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn only_a_library_in_use_counts_as_loaded() {
-    assert!(Search::loaded("libc").is_some_and(|path| path.is_file()));
-    assert_eq!(Search::loaded("libamdhip64"), None);
+    assert!(LibrarySearch::loaded("libc").is_some_and(|path| path.is_file()));
+    assert_eq!(LibrarySearch::loaded("libamdhip64"), None);
 }

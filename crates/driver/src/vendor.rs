@@ -1,43 +1,43 @@
 //! What a vendor implements. [`Queue`](crate::Queue) is the only caller, and upholds the contracts stated here.
 #![allow(unsafe_code)]
 
-use crate::{Arg, Identity, Interop, Profile};
+use crate::{Arg, DeviceIdentity, Interop, Profile};
 use std::{any::Any, fmt::Display, sync::Arc};
 use sumfact_core::{Error, Result, error};
 
 /// A driver's own record of an allocation. Dropping it frees the memory, once the work that uses it is done.
-pub type Memory = dyn Any + Send + Sync;
+pub type DeviceMemory = dyn Any + Send + Sync;
 
 /// One device, with one in-order stream of work.
 ///
 /// In the unsafe methods that take memory, it came from this driver, and the range is inside it and not empty.
 pub trait Driver: Send + Sync {
     /// Names the device.
-    fn identity(&self) -> &Identity;
+    fn identity(&self) -> &DeviceIdentity;
 
     /// Returns the device's limits and dialect.
     fn profile(&self) -> &Profile;
 
     /// Allocates `bytes`, which is not zero.
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>>;
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>>;
 
     /// Copies from the host, and is done with `from` when it returns.
     ///
     /// # Safety
     /// See the trait.
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()>;
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()>;
 
     /// Copies to the host, after all earlier work.
     ///
     /// # Safety
     /// See the trait.
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()>;
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()>;
 
     /// Queues the clearing of a range.
     ///
     /// # Safety
     /// See the trait.
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()>;
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()>;
 
     /// Compiles and loads a complete source. A failure carries the compiler's log.
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>>;
@@ -80,11 +80,11 @@ pub trait Module: Send + Sync {
     fn binary(&self) -> Option<Vec<u8>>;
 
     /// Finds a kernel, which keeps the module loaded.
-    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>>;
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>>;
 }
 
 /// One kernel.
-pub trait Function: Send + Sync {
+pub trait DeviceFunction: Send + Sync {
     /// Returns the most threads in a block of this kernel, which its registers may hold below the device's limit.
     fn threads_per_block(&self) -> usize;
 

@@ -8,7 +8,7 @@ const WIDTH: usize = 128;
 
 /// What a cell keeps in shared memory, and how its threads go through it.
 #[derive(Clone, Default)]
-pub struct Footprint {
+pub struct SharedFootprint {
     /// The largest extents of a cube along x and y.
     pub plane: [usize; 2],
     /// The planes of all places, one above the other.
@@ -27,7 +27,7 @@ pub struct Strides {
     pub cell: usize,
 }
 
-impl Footprint {
+impl SharedFootprint {
     /// Returns the strides with this much padding.
     fn padded(&self, [row, plane, cell]: [usize; 3]) -> Strides {
         let row = self.plane[0] + row;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 use sumfact_core::{Result, bail};
-use sumfact_driver::{Arg, Driver, Function, Identity, Memory, Module, Profile};
+use sumfact_driver::{Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, Module, Profile};
 
 /// The backend that a dry run names as its own.
 pub const DRY_RUN: &str = "dry-run";
@@ -11,19 +11,19 @@ pub const DRY_RUN: &str = "dry-run";
 /// Accepts all work and does none. It also stands for its own modules and kernels.
 #[derive(Clone)]
 pub struct DryRun {
-    identity: Identity,
+    identity: DeviceIdentity,
     profile: Profile,
 }
 
 impl DryRun {
     pub fn new(profile: Profile) -> Self {
         let (name, compiler) = (profile.name.into(), String::new());
-        Self { identity: Identity { backend: DRY_RUN, index: 0, name, is_gpu: true, compiler }, profile }
+        Self { identity: DeviceIdentity { backend: DRY_RUN, index: 0, name, is_gpu: true, compiler }, profile }
     }
 }
 
 impl Driver for DryRun {
-    fn identity(&self) -> &Identity {
+    fn identity(&self) -> &DeviceIdentity {
         &self.identity
     }
 
@@ -31,19 +31,19 @@ impl Driver for DryRun {
         &self.profile
     }
 
-    fn allocate(&self, _: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, _: usize) -> Result<Box<DeviceMemory>> {
         Ok(Box::new(()))
     }
 
-    unsafe fn upload(&self, _: &Memory, _: usize, _: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, _: &DeviceMemory, _: usize, _: &[u8]) -> Result<()> {
         Ok(())
     }
 
-    unsafe fn download(&self, _: &Memory, _: usize, _: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, _: &DeviceMemory, _: usize, _: &mut [u8]) -> Result<()> {
         bail!(Unavailable, "a dry run plans kernels but computes nothing; use a device that is present for results")
     }
 
-    unsafe fn zero(&self, _: &Memory, _: usize, _: usize) -> Result<()> {
+    unsafe fn zero(&self, _: &DeviceMemory, _: usize, _: usize) -> Result<()> {
         Ok(())
     }
 
@@ -65,12 +65,12 @@ impl Module for DryRun {
         None
     }
 
-    fn function(self: Arc<Self>, _: &str) -> Result<Box<dyn Function>> {
+    fn function(self: Arc<Self>, _: &str) -> Result<Box<dyn DeviceFunction>> {
         Ok(Box::new(Arc::unwrap_or_clone(self)))
     }
 }
 
-impl Function for DryRun {
+impl DeviceFunction for DryRun {
     fn threads_per_block(&self) -> usize {
         self.profile.limits.threads_per_block
     }

@@ -1,8 +1,8 @@
 //! Turns a form into the table of steps that `kernels/fallback.h` follows.
 
-use crate::form::{is_indexed, used_blocks};
 use crate::launch::longest_grid;
-use crate::source::{Numbers, Text};
+use crate::schedule::{is_indexed, used_blocks};
+use crate::source::{ConstantTable, SourceWriter};
 use sumfact_core::expr::{Node, Program};
 use sumfact_core::form::{Basis, Form, Shape, volume};
 use sumfact_core::task::Packing;
@@ -26,12 +26,12 @@ const BATCH_POINTS: usize = 512;
 const BLOCKS_PER_UNIT: usize = 8;
 const SCRATCH_BYTES: u64 = 256 << 20;
 
-/// A form as data.
-pub struct Table {
+/// A form encoded as a table of steps, which the fallback kernel interprets at any size.
+pub struct FallbackTable {
     /// The places of the slots, and then the steps.
     slots: Vec<usize>,
     steps: Vec<[usize; STEP_WORDS]>,
-    pub numbers: Numbers,
+    pub numbers: ConstantTable,
     /// The form's program with its constants as further inputs, so that forms which differ in them share a binary.
     program: Program,
     /// The numbers in a block's scratch.
@@ -43,14 +43,14 @@ pub struct Table {
     columns: usize,
 }
 
-impl Table {
+impl FallbackTable {
     pub fn new(form: &Form, packing: Option<Packing>) -> Self {
         let columns = packing.map_or(1, |_| form.inputs[0].basis.size());
         let (items, points) = (form.cells * columns, volume(form.points));
-        let cubes = form.inputs.iter().chain([&form.output]).flat_map(|field| field.basis.shapes());
+        let cubes = form.inputs.iter().chain([&form.output]).flat_map(|operand| operand.basis.shapes());
         let largest = cubes.map(volume).fold(points, usize::max);
         let shift = (BATCH_POINTS / largest).clamp(1, items).ilog2() as usize;
-        let (mut program, mut numbers) = (form.program.clone(), Numbers::default());
+        let (mut program, mut numbers) = (form.program.clone(), ConstantTable::default());
         for node in &mut program.nodes {
             if let Node::Constant(bits) = *node {
                 numbers.0.push(f64::from_bits(bits));
@@ -63,9 +63,9 @@ impl Table {
             numbers.0.extend((0..points).map(|point| table.values[point / below % table.values.len()]));
         }
         let mut table = Self { slots: vec![], steps: vec![], numbers, program, words: 0, shift, items, columns };
-        for (n, field) in form.inputs.iter().enumerate() {
-            let layout = if n == 0 && packing.is_some() { UNIT } else { INDEXED * usize::from(is_indexed(field)) };
-            table.read(n, &field.basis, layout);
+        for (n, operand) in form.inputs.iter().enumerate() {
+            let layout = if n == 0 && packing.is_some() { UNIT } else { INDEXED * usize::from(is_indexed(operand)) };
+            table.read(n, &operand.basis, layout);
         }
         table.step(&[POINTS, points]);
         let upper = packing == Some(Packing::Upper);
@@ -145,8 +145,8 @@ impl Table {
         [self.words, self.steps.len(), self.shift, self.items, self.columns].map(|size| size as u32)
     }
 
-    pub fn source(&self, text: &mut Text, form: &Form, threads: usize) -> String {
-        let (program, slots) = (&self.program, form.inputs.iter().map(|field| field.basis.slots.len()).sum());
+    pub fn source(&self, text: &mut SourceWriter, form: &Form, threads: usize) -> String {
+        let (program, slots) = (&self.program, form.inputs.iter().map(|operand| operand.basis.slots.len()).sum());
         text.define(&[("LOAD", LOAD), ("SWEEP", SWEEP), ("POINTS", POINTS), ("STEP_WORDS", STEP_WORDS)])
             .define(&[("INDEXED", INDEXED), ("UNIT", UNIT), ("UPPER", UPPER), ("THREADS", threads)])
             .define(&[("SLOTS", slots), ("RULERS", form.axis_tables.len()), ("RESULTS", program.outputs.len())])

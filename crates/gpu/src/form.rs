@@ -1,10 +1,12 @@
-//! Runs a pass over the cells, by whichever kernel the plan names.
+//! Runs a form on a GPU, by whichever kernel the plan names.
 #![allow(unsafe_code)]
 
-use crate::expected::side_by_side;
-use crate::launch::{Compiled, Context, Lazy, ensure_counts, parameters, sized, source, target};
-use crate::plan::{Method, Plan};
-use crate::restriction::{Indices, Scatter};
+use crate::compile_queue::side_by_side;
+use crate::launch::{CompiledKernel, GpuContext, Lazy, ensure_counts, parameters, sized, source, target};
+use crate::plan::{KernelKind, Plan};
+use crate::restriction::GpuRestriction;
+use crate::scatter::Scatter;
+use crate::schedule::{is_indexed, is_used};
 use crate::tune;
 use std::sync::{Arc, OnceLock};
 use sumfact_core::form::{Basis, Form, Layout, Operand, Prepared, Shape, volume};
@@ -15,30 +17,36 @@ use sumfact_driver::{Arg, Buffer, Limits};
 /// The most cells, columns of element matrices, or numbers in one cell's cubes: kernels count them in 32 bits.
 const MOST: usize = i32::MAX as usize;
 
-pub struct Pass {
-    context: Arc<Context>,
+/// The GPU's kernel for a [`Form`] or its element matrices. It is compiled on first use, and tuned if it is large.
+pub struct FormKernel {
+    context: Arc<GpuContext>,
     form: Form,
-    /// How element matrices are stored, if the pass makes them.
+    /// How element matrices are stored, if the kernel makes them.
     packing: Option<Packing>,
     precision: Precision,
     scatter: Scatter,
-    ready: Lazy<Ready>,
+    ready: Lazy<CompiledPlan>,
     /// Once the device has been asked: a variant that is faster than `ready`, if any is.
-    tuned: OnceLock<Option<Ready>>,
+    tuned: OnceLock<Option<CompiledPlan>>,
 }
 
 /// A compiled plan, with its grid and the arguments that are the same in every run.
-struct Ready {
+struct CompiledPlan {
     plan: Plan,
-    kernel: Compiled,
+    kernel: CompiledKernel,
     blocks: usize,
     scratch_bytes: usize,
     tables: Vec<Buffer>,
     sizes: Vec<u32>,
 }
 
-impl Pass {
-    pub fn new(context: Arc<Context>, mut form: Form, packing: Option<Packing>, precision: Precision) -> Result<Self> {
+impl FormKernel {
+    pub fn new(
+        context: Arc<GpuContext>,
+        mut form: Form,
+        packing: Option<Packing>,
+        precision: Precision,
+    ) -> Result<Self> {
         let mut columns = 1;
         if let Some(packing) = packing {
             columns = form.inputs.first().map_or(0, |trial| trial.basis.size());
@@ -78,11 +86,11 @@ impl Pass {
     }
 
     /// Returns the kernel that timing chose, or until then the dispatcher's first.
-    fn ready(&self) -> Result<&Ready> {
+    fn ready(&self) -> Result<&CompiledPlan> {
         self.tuned.get().and_then(Option::as_ref).map_or_else(|| self.ready.get(|| self.compile_plan(0)), Ok)
     }
 
-    fn compile_plan(&self, rank: usize) -> Result<Ready> {
+    fn compile_plan(&self, rank: usize) -> Result<CompiledPlan> {
         let (context, form, precision) = (&self.context, &self.form, self.precision);
         let (plan, kernel) = context.compile(|limits| {
             let plan = self.plan(limits, rank);
@@ -90,19 +98,23 @@ impl Pass {
             (plan, blueprint)
         })?;
         let (blocks, scratch_bytes, tables, sizes) = match &plan.method {
-            Method::Specialized(..) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
-            Method::Fallback(table) => {
+            KernelKind::Specialized(..) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
+            KernelKind::Fallback(table) => {
                 let blocks = table.blocks(precision, kernel.block[0], context.queue.limits());
                 let tables = [context.upload(&table.encode())?, context.upload_reals(&table.numbers.0, precision)?];
                 (blocks, blocks * table.words * precision.bytes(), tables.into(), table.sizes().into())
             }
         };
-        Ok(Ready { plan, kernel, blocks, scratch_bytes, tables, sizes })
+        Ok(CompiledPlan { plan, kernel, blocks, scratch_bytes, tables, sizes })
     }
 
     /// Returns a variant of the `first` kernel that is faster on this device, if there is one. Unless the cache
     /// knows, it is found by timing `launch`, which must do the same however often it is called.
-    fn faster_than(&self, first: &Ready, launch: impl Fn(&Ready) -> Result<()>) -> Result<Option<Ready>> {
+    fn faster_than(
+        &self,
+        first: &CompiledPlan,
+        launch: impl Fn(&CompiledPlan) -> Result<()>,
+    ) -> Result<Option<CompiledPlan>> {
         let (queue, count) = (&self.context.queue, first.plan.variants);
         if count == 1 || !tune::is_worthwhile(queue, self.form.cells * volume(self.form.points)) {
             return Ok(None);
@@ -120,15 +132,20 @@ impl Pass {
         Ok(if rank == 0 { None } else { variant(rank) })
     }
 
-    /// Returns a field's restriction, if it has one, after checking the length of its buffer.
-    fn indices<'a>(&self, field: &'a Operand, buffer: &Buffer, per_cell: usize) -> Result<Option<&'a Indices>> {
-        let indices = restriction(field)?;
+    /// Returns an operand's restriction, if it has one, after checking the length of its buffer.
+    fn indices<'a>(
+        &self,
+        operand: &'a Operand,
+        buffer: &Buffer,
+        per_cell: usize,
+    ) -> Result<Option<&'a GpuRestriction>> {
+        let indices = restriction(operand)?;
         sized(buffer, indices.map_or(self.form.cells.saturating_mul(per_cell), |indices| indices.len), self.precision)?;
         Ok(indices)
     }
 }
 
-impl Kernel for Pass {
+impl Kernel for FormKernel {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         let (form, unread) = (&self.form, usize::from(self.packing.is_some()));
         ensure_counts(&call, [form.inputs.len() - unread, 1, form.parameters])?;
@@ -137,19 +154,20 @@ impl Kernel for Pass {
         let indices = self.indices(&form.output, output, per_cell)?;
         // A pointer that the kernel does not follow still needs a buffer.
         let mut read = vec![Arg::Buffer(output); 2 * unread];
-        for (field, buffer) in form.inputs[unread..].iter().zip(call.reads) {
+        for (operand, buffer) in form.inputs[unread..].iter().zip(call.reads) {
             let buffer = source(buffer)?;
-            let entries = self.indices(field, buffer, field.basis.size())?.map_or(buffer, |indices| &indices.entries);
+            let entries =
+                self.indices(operand, buffer, operand.basis.size())?.map_or(buffer, |indices| &indices.entries);
             read.extend([buffer, entries].map(Arg::Buffer));
         }
         read.extend(parameters(call.parameters, self.precision));
         let ready = self.ready()?;
         let pass = |written: &[Arg<'_>], scratch: &Buffer| {
-            let launch = |ready: &Ready| {
+            let launch = |ready: &CompiledPlan| {
                 let mut args = [written, &read].concat();
-                args.extend(matches!(ready.plan.method, Method::Fallback(_)).then_some(Arg::Buffer(scratch)));
+                args.extend(matches!(ready.plan.method, KernelKind::Fallback(_)).then_some(Arg::Buffer(scratch)));
                 args.extend(ready.tables.iter().map(Arg::Buffer).chain(ready.sizes.iter().map(|&size| Arg::U32(size))));
-                // SAFETY: the form is valid, each buffer has its field's length, and each block of the fallback, which
+                // SAFETY: the form is valid, each buffer has its operand's length, and each block of the fallback, which
                 // has no variants, has its own scratch.
                 unsafe { ready.kernel.launch(&self.context.queue, ready.blocks, &args) }
             };
@@ -179,37 +197,28 @@ impl Kernel for Pass {
     }
 }
 
-pub fn is_indexed(field: &Operand) -> bool {
-    matches!(field.layout, Layout::Indexed(_))
-}
-
-/// Says of each block whether it leads to a slot.
-pub fn used_blocks(basis: &Basis) -> Vec<bool> {
-    (0..basis.blocks.len()).map(|block| is_used(basis, block)).collect()
-}
-
-fn is_used(basis: &Basis, cube: usize) -> bool {
-    basis.slots.contains(&cube) || basis.sweeps.iter().any(|sweep| sweep.source == cube)
-}
-
-fn restriction(field: &Operand) -> Result<Option<&Indices>> {
-    let Layout::Indexed(prepared) = &field.layout else { return Ok(None) };
-    Indices::of(prepared).map(Some)
+fn restriction(operand: &Operand) -> Result<Option<&GpuRestriction>> {
+    let Layout::Indexed(prepared) = &operand.layout else { return Ok(None) };
+    GpuRestriction::of(prepared).map(Some)
 }
 
 /// Checks everything that the kernels' indices rely on.
 fn validate(form: &Form) -> Result<()> {
     let Form { cells, points, inputs, axis_tables, program, output, .. } = form;
     let mut numbers = 0;
-    for field in inputs.iter().chain([output]) {
-        let fits = |indices: &Indices| (indices.cells, indices.per_cell) == (*cells, field.basis.size());
-        ensure!(restriction(field)?.is_none_or(fits), Argument, "a form's restriction does not match its cells");
-        let allowed: &[Shape] = if std::ptr::eq(field, output) { &[*points] } else { &[*points, [1; 3]] };
-        ensure!(is_sound(&field.basis, allowed), Argument, "a form's sweeps do not lead from its blocks to its points");
-        numbers += field.basis.shapes().into_iter().map(volume).sum::<usize>();
+    for operand in inputs.iter().chain([output]) {
+        let fits = |indices: &GpuRestriction| (indices.cells, indices.per_cell) == (*cells, operand.basis.size());
+        ensure!(restriction(operand)?.is_none_or(fits), Argument, "a form's restriction does not match its cells");
+        let allowed: &[Shape] = if std::ptr::eq(operand, output) { &[*points] } else { &[*points, [1; 3]] };
+        ensure!(
+            is_sound(&operand.basis, allowed),
+            Argument,
+            "a form's sweeps do not lead from its blocks to its points"
+        );
+        numbers += operand.basis.shapes().into_iter().map(volume).sum::<usize>();
     }
     ensure!(numbers <= MOST, Limit, "a GPU holds {MOST} numbers for a cell, not {numbers}; use fewer components");
-    let slots: usize = inputs.iter().map(|field| field.basis.slots.len()).sum();
+    let slots: usize = inputs.iter().map(|operand| operand.basis.slots.len()).sum();
     let fits = cells * volume(*points) > 0
         && axis_tables.iter().all(|table| points.get(table.axis) == Some(&table.values.len()))
         && (program.inputs, program.outputs.len())

@@ -1,15 +1,14 @@
 //! Products that are finished by the vector update after them.
 //!
-//! A scatter's second pass and a sparse product both give one entry at a time, so a map can do them as it reads that
+//! A scatter's second pass and a sparse product both give one entry at a time, so an update can do them as it reads that
 //! entry. All the passes of such a product write their terms to one side buffer, however many there are.
 
-use crate::launch::{Context, foreign, lock, sized, source};
-use crate::linear::Rows;
-use crate::restriction::{Indices, Transpose};
+use crate::launch::{GpuContext, foreign, sized, source};
+use crate::restriction::{GpuCsr, GpuRestriction, ScatterIndex};
 use std::sync::{Arc, Mutex};
 use sumfact_core::form::Prepared;
 use sumfact_core::task::Source;
-use sumfact_core::{Entry, Precision, Result, ensure};
+use sumfact_core::{Entry, Precision, Result, ensure, lock};
 use sumfact_driver::{Arg, Buffer};
 
 /// The place in the list of an unknown that is not in it, because a pass writes it directly.
@@ -26,9 +25,14 @@ pub const CONSTANTS: [(&str, usize); 3] =
     [("DIRECT", DIRECT as usize), ("SCATTER", SCATTER as usize), ("ROWS", ROWS as usize)];
 
 /// Returns the fusion of the kernels with these [outputs](sumfact_core::task::Kernel::output), if they have one.
-pub fn new(context: &Context, parts: &[Prepared], cleared: &[u32], precision: Precision) -> Result<Option<Prepared>> {
+pub fn new(
+    context: &GpuContext,
+    parts: &[Prepared],
+    cleared: &[u32],
+    precision: Precision,
+) -> Result<Option<Prepared>> {
     if let ([matrix], []) = (parts, cleared)
-        && matrix.is::<Rows>()
+        && matrix.is::<GpuCsr>()
     {
         return Ok(Some(matrix.clone()));
     }
@@ -36,21 +40,26 @@ pub fn new(context: &Context, parts: &[Prepared], cleared: &[u32], precision: Pr
     Ok(Some(Arc::new(JointScatter::new(context, parts, cleared, precision)?)))
 }
 
-/// The transpose of the restrictions of several passes into one vector.
+/// One scatter for several kernels whose results add up to the same vector, which the next vector update finishes.
 pub struct JointScatter {
-    parts: Vec<Arc<Indices>>,
+    parts: Vec<Arc<GpuRestriction>>,
     /// The targets of each pass and then the layers, unless there is one pass, whose own will do.
     merged: Vec<Buffer>,
     /// Each unknown's place in the list.
     places: Buffer,
     precision: Precision,
     term_bytes: usize,
-    /// The workspace's side buffer, from the first pass until the map. Other threads may queue work in between.
+    /// The workspace's side buffer, from the first pass until the update. Other threads may queue work in between.
     terms: Mutex<Buffer>,
 }
 
 impl JointScatter {
-    fn new(context: &Context, parts: Vec<Arc<Indices>>, cleared: &[u32], precision: Precision) -> Result<Self> {
+    fn new(
+        context: &GpuContext,
+        parts: Vec<Arc<GpuRestriction>>,
+        cleared: &[u32],
+        precision: Precision,
+    ) -> Result<Self> {
         let len = parts.first().map_or(0, |part| part.len);
         let fits = len > 0 && parts.iter().all(|part| part.len == len) && cleared.iter().all(|&i| (i as usize) < len);
         ensure!(fits, Argument, "the passes of a product and its cleared places must belong to one vector");
@@ -60,7 +69,7 @@ impl JointScatter {
         } else {
             let entries: Vec<_> = parts.iter().map(|part| context.download(&part.entries)).collect::<Result<_>>()?;
             let all: Vec<_> = entries.iter().flatten().copied().map(Entry).collect();
-            let transpose = Transpose::new(len, &all)?;
+            let transpose = ScatterIndex::new(len, &all)?;
             let mut targets = &transpose.targets[..];
             for own in &entries {
                 merged.push(context.upload(targets.split_off(..own.len()).expect("each entry has a target"))?);
@@ -77,8 +86,8 @@ impl JointScatter {
     /// Gives `pass` the side buffer and the targets of a part, after checking that it has these `indices`.
     pub fn with_part(
         fusion: &Prepared,
-        context: &Context,
-        (part, indices, precision): (usize, &Indices, Precision),
+        context: &GpuContext,
+        (part, indices, precision): (usize, &GpuRestriction, Precision),
         pass: impl FnOnce(&Buffer, &Buffer) -> Result<()>,
     ) -> Result<()> {
         let joint: &Self = fusion.downcast_ref().ok_or_else(foreign)?;
@@ -95,17 +104,21 @@ impl JointScatter {
 /// Gives `map` the arguments `DECLARE_PRODUCT` that finish a product of `len` numbers, or nothing. `spare` is any buffer.
 pub fn with_product(
     product: Option<(&Prepared, Source<'_>)>,
-    context: &Context,
+    context: &GpuContext,
     (len, precision, spare): (usize, Precision, &Buffer),
     map: impl FnOnce(&[Arg<'_>]) -> Result<()>,
 ) -> Result<()> {
     let run = |kind, buffers: [&Buffer; 5]| map(&[&[Arg::U32(kind)], &buffers.map(Arg::Buffer)[..]].concat());
     let Some((fusion, factor)) = product else { return run(NOTHING, [spare; 5]) };
     let ensure_fit = |fits| {
-        ensure!(fits, Argument, "a map cannot finish a product of another length or precision, or one not yet begun");
+        ensure!(
+            fits,
+            Argument,
+            "an update cannot finish a product of another length or precision, or one not yet begun"
+        );
         Ok(())
     };
-    if let Some(matrix) = fusion.downcast_ref::<Rows>() {
+    if let Some(matrix) = fusion.downcast_ref::<GpuCsr>() {
         ensure_fit((matrix.count, matrix.precision) == (len, precision))?;
         let factor = sized(source(&factor)?, matrix.width, precision)?;
         return run(ROWS, [&matrix.values, &matrix.columns, spare, &matrix.starts, factor]);

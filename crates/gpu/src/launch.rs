@@ -1,12 +1,12 @@
 //! What all tasks share: compiling within a kernel's own thread limit, launching, and checking a call's buffers.
 #![allow(unsafe_code)]
 
-use crate::expected::Expected;
-use crate::source::Text;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use crate::compile_queue::CompileQueue;
+use crate::source::SourceWriter;
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use sumfact_core::task::{Call, Source, Target};
-use sumfact_core::{Error, Precision, Result, ensure, error};
-use sumfact_driver::{Arg, Buffer, Kernel, Limits, Queue};
+use sumfact_core::{Error, Precision, Result, ensure, error, lock};
+use sumfact_driver::{Arg, Buffer, DeviceKernel, Limits, Queue};
 
 /// The threads that a block should have: enough to hide latency, and few enough to leave each many registers.
 pub const THREADS: usize = 128;
@@ -21,15 +21,10 @@ pub fn longest_grid(limits: &Limits, threads: usize) -> usize {
     limits.grid[0].min(u32::MAX as usize / threads)
 }
 
-/// Locks data that is valid at every step, so that another thread's panic does not matter.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A queue, and the memory that its kernels work in.
-pub struct Context {
+/// What all kernels of one GPU share: its queue, the kernels that wait to be compiled, and working memory.
+pub struct GpuContext {
     pub queue: Queue,
-    pub expected: Expected,
+    pub compile_queue: CompileQueue,
     workspace: Mutex<Workspace>,
 }
 
@@ -38,14 +33,14 @@ pub struct Context {
 pub struct Workspace {
     /// The cubes of the fallback kernel, or the parts of sums.
     pub scratch: Buffer,
-    /// The terms of the unknowns that cells share.
+    /// The *side buffer*: each cell's contribution to the unknowns that several cells share, until they are summed.
     pub terms: Buffer,
 }
 
-impl Context {
+impl GpuContext {
     pub fn new(queue: Queue) -> Result<Self> {
         let workspace = Mutex::new(Workspace { scratch: queue.allocate(0)?, terms: queue.allocate(0)? });
-        Ok(Self { queue, expected: Expected::default(), workspace })
+        Ok(Self { queue, compile_queue: CompileQueue::default(), workspace })
     }
 
     pub fn supports(&self, precision: Precision) -> Result<()> {
@@ -91,20 +86,20 @@ impl Context {
     }
 
     /// Starts the text of a kernel.
-    pub fn text(&self, precision: Precision) -> Text {
-        Text::new(self.queue.profile(), precision)
+    pub fn text(&self, precision: Precision) -> SourceWriter {
+        SourceWriter::new(self.queue.profile(), precision)
     }
 
     /// Compiles the block and source that `plan` gives for the device's limits. If the kernel's registers allow
     /// fewer threads than that block has, plans again for those.
-    pub fn compile<P>(&self, plan: impl Fn(&Limits) -> (P, Blueprint)) -> Result<(P, Compiled)> {
+    pub fn compile<P>(&self, plan: impl Fn(&Limits) -> (P, KernelSource)) -> Result<(P, CompiledKernel)> {
         let mut limits = *self.queue.limits();
         loop {
-            let (plan, Blueprint { name, block, source }) = plan(&limits);
+            let (plan, KernelSource { name, block, source }) = plan(&limits);
             let kernel = self.queue.kernel(&source, name)?;
             limits.threads_per_block = kernel.threads_per_block();
             if block.iter().product::<usize>() <= limits.threads_per_block {
-                return Ok((plan, Compiled { kernel, block }));
+                return Ok((plan, CompiledKernel { kernel, block }));
             }
             let device = self.queue.identity();
             ensure!(limits.threads_per_block > 0, Limit, "{device} cannot run kernel {name}; use another device");
@@ -112,8 +107,13 @@ impl Context {
     }
 
     /// Compiles a kernel whose block is a row of any number `THREADS` of threads.
-    pub fn compile_row(&self, name: &'static str, text: impl Fn() -> Text, files: &[&str]) -> Result<Compiled> {
-        let blueprint = |threads| Blueprint {
+    pub fn compile_row(
+        &self,
+        name: &'static str,
+        text: impl Fn() -> SourceWriter,
+        files: &[&str],
+    ) -> Result<CompiledKernel> {
+        let blueprint = |threads| KernelSource {
             name,
             block: [threads, 1, 1],
             source: text().define(&[("THREADS", threads)]).finish(files),
@@ -122,20 +122,20 @@ impl Context {
     }
 }
 
-/// A kernel that is ready for the compiler.
-pub struct Blueprint {
+/// The complete text of a kernel, with its name and the size of its thread blocks.
+pub struct KernelSource {
     pub name: &'static str,
     pub block: [usize; 3],
     pub source: String,
 }
 
-/// A kernel with the block that it was compiled for.
-pub struct Compiled {
-    kernel: Kernel,
+/// A kernel on the device, with the size of thread block that it was compiled for.
+pub struct CompiledKernel {
+    kernel: DeviceKernel,
     pub block: [usize; 3],
 }
 
-impl Compiled {
+impl CompiledKernel {
     /// Queues a row of blocks, in pieces if it is longer than the device's grid.
     ///
     /// # Safety
@@ -147,6 +147,39 @@ impl Compiled {
             // SAFETY: the block is the one compiled in, and the caller vouches for the rest.
             unsafe { queue.launch(&self.kernel, [longest.min(blocks - first), 1, 1], self.block, &args) }
         })
+    }
+}
+
+pub const ENTRY: &str = include_str!("../kernels/entry.h");
+
+/// One of the kernels of `kernels/linear.h`, compiled on first use. Each has a thread for every row or entry.
+pub struct LinearKernel {
+    name: &'static str,
+    pub precision: Precision,
+    compiled: Lazy<CompiledKernel>,
+}
+
+impl LinearKernel {
+    pub fn new(name: &'static str, precision: Precision) -> Self {
+        Self { name, precision, compiled: Lazy::new() }
+    }
+
+    pub fn compiled(&self, context: &GpuContext) -> Result<&CompiledKernel> {
+        let text = || context.text(self.precision);
+        self.compiled.get(|| context.compile_row(self.name, text, &[ENTRY, include_str!("../kernels/linear.h")]))
+    }
+
+    /// Queues `count` items.
+    ///
+    /// # Safety
+    /// `args` are the kernel's after `count`, and with them these items stay inside their buffers.
+    pub unsafe fn launch(&self, context: &GpuContext, count: usize, args: &[Arg<'_>]) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        let (compiled, args) = (self.compiled(context)?, [&[Arg::U64(count as u64)], args].concat());
+        // SAFETY: the threads beyond `count` do nothing, and the caller vouches for the rest.
+        unsafe { compiled.launch(&context.queue, count.div_ceil(compiled.block[0]), &args) }
     }
 }
 

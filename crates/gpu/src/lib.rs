@@ -13,40 +13,41 @@
 //! prepared, and the length of every buffer when it runs.
 
 mod banks;
+mod compile_queue;
 mod dry;
-mod expected;
 mod fallback;
 mod form;
 mod fusion;
 mod launch;
 mod linear;
-mod map;
 mod plan;
 mod restriction;
+mod scatter;
 mod schedule;
 mod source;
 mod specialized;
 mod square;
 mod tune;
+mod update;
 
 pub use dry::DRY_RUN;
 pub use plan::Plan;
 
-use launch::Context;
+use launch::GpuContext;
 use std::sync::Arc;
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Kernel, Task};
 use sumfact_core::{Precision, Restriction, Result};
 use sumfact_driver::{Profile, Queue};
 
-/// A device that runs tasks on [`sumfact_driver::Buffer`]s; cheap to clone.
+/// The GPU backend on one device. It runs tasks on [`sumfact_driver::Buffer`]s, and is cheap to clone.
 #[derive(Clone)]
-pub struct Gpu(Arc<Context>);
+pub struct Gpu(Arc<GpuContext>);
 
 impl Gpu {
     /// Takes over a queue.
     pub fn new(queue: Queue) -> Result<Self> {
-        Context::new(queue).map(Arc::new).map(Self)
+        GpuContext::new(queue).map(Arc::new).map(Self)
     }
 
     /// Makes a device with the limits of `profile` that plans every task and runs none. Downloads from it fail.
@@ -67,18 +68,18 @@ impl Gpu {
     /// Copies a restriction to the device, with the transposed index that sums through it.
     pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
         self.supports(precision)?;
-        Ok(Arc::new(restriction::Indices::new(&self.0, restriction)?))
+        Ok(Arc::new(restriction::GpuRestriction::new(&self.0, restriction)?))
     }
 
     /// Checks a task and makes its kernel, which is compiled when it is first run or described.
     pub fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>> {
         self.supports(precision)?;
-        let (context, expected) = (self.0.clone(), &self.0.expected);
+        let (context, compile_queue) = (self.0.clone(), &self.0.compile_queue);
         Ok(match task {
-            Task::Form(form) => expected.admit(form::Pass::new(context, form, None, precision)?, true),
-            Task::Matrices(form, packing) => Box::new(form::Pass::new(context, form, Some(packing), precision)?),
+            Task::Form(form) => compile_queue.admit(form::FormKernel::new(context, form, None, precision)?, true),
+            Task::Matrices(form, packing) => Box::new(form::FormKernel::new(context, form, Some(packing), precision)?),
             Task::Dense(dense) => Box::new(linear::DenseProduct::new(context, dense, precision)?),
-            Task::Map(map) => expected.admit(map::Entrywise::new(context, map, precision)?, false),
+            Task::Update(map) => compile_queue.admit(update::UpdateKernel::new(context, map, precision)?, false),
             Task::Sparse(sparse) => Box::new(linear::SparseProduct::new(context, &sparse, precision)?),
             Task::Clear(places) => Box::new(linear::Clear::new(context, &places, precision)?),
         })
@@ -86,11 +87,11 @@ impl Gpu {
 
     /// Makes the kernel that multiplies by a square matrix, given row by row. It keeps the matrix and sums in `f64`.
     pub fn square(&self, entries: &[f64], precision: Precision) -> Result<Box<dyn Kernel>> {
-        Ok(self.0.expected.admit(square::SquareProduct::new(self.0.clone(), entries, precision)?, false))
+        Ok(self.0.compile_queue.admit(square::SquareProduct::new(self.0.clone(), entries, precision)?, false))
     }
 
     /// Makes the [fusion](sumfact_core::task::Fused) of the kernels whose results add up to a product, with zeros in
-    /// the `cleared` places. Returns nothing if a map cannot finish what they do.
+    /// the `cleared` places. Returns nothing if an update cannot finish what they do.
     pub fn fuse(&self, parts: &[&dyn Kernel], cleared: &[u32], precision: Precision) -> Result<Option<Prepared>> {
         let outputs: Option<Vec<_>> = parts.iter().map(|part| part.output()).collect();
         outputs.map_or(Ok(None), |outputs| fusion::new(&self.0, &outputs, cleared, precision))

@@ -1,60 +1,29 @@
 //! The tasks of `kernels/linear.h`: products with element matrices and sparse matrices, and clearing.
 #![allow(unsafe_code)]
 
-use crate::launch::{Compiled, Context, Lazy, ensure_counts, sized, source, target};
-use crate::restriction::{Indices, Scatter};
+use crate::launch::{GpuContext, LinearKernel, ensure_counts, sized, source, target};
+use crate::restriction::{GpuCsr, GpuRestriction};
+use crate::scatter::Scatter;
 use std::sync::Arc;
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing, Sparse};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
 
-pub const ENTRY: &str = include_str!("../kernels/entry.h");
-
-/// One of the kernels, each of which has a thread for every item.
-pub struct Routine {
-    name: &'static str,
-    precision: Precision,
-    compiled: Lazy<Compiled>,
-}
-
-impl Routine {
-    pub fn new(name: &'static str, precision: Precision) -> Self {
-        Self { name, precision, compiled: Lazy::new() }
-    }
-
-    fn compiled(&self, context: &Context) -> Result<&Compiled> {
-        let text = || context.text(self.precision);
-        self.compiled.get(|| context.compile_row(self.name, text, &[ENTRY, include_str!("../kernels/linear.h")]))
-    }
-
-    /// Queues `count` items.
-    ///
-    /// # Safety
-    /// `args` are the kernel's after `count`, and with them these items stay inside their buffers.
-    pub unsafe fn launch(&self, context: &Context, count: usize, args: &[Arg<'_>]) -> Result<()> {
-        if count == 0 {
-            return Ok(());
-        }
-        let (compiled, args) = (self.compiled(context)?, [&[Arg::U64(count as u64)], args].concat());
-        // SAFETY: the threads beyond `count` do nothing, and the caller vouches for the rest.
-        unsafe { compiled.launch(&context.queue, count.div_ceil(compiled.block[0]), &args) }
-    }
-}
-
+/// The GPU's kernel for the product with stored element matrices.
 pub struct DenseProduct {
-    context: Arc<Context>,
+    context: Arc<GpuContext>,
     dense: Dense,
-    routine: Routine,
+    routine: LinearKernel,
     scatter: Scatter,
 }
 
 impl DenseProduct {
-    pub fn new(context: Arc<Context>, dense: Dense, precision: Precision) -> Result<Self> {
-        let (input, output) = (Indices::of(&dense.input)?, Indices::of(&dense.output)?);
+    pub fn new(context: Arc<GpuContext>, dense: Dense, precision: Precision) -> Result<Self> {
+        let (input, output) = (GpuRestriction::of(&dense.input)?, GpuRestriction::of(&dense.output)?);
         let fits = input.cells == output.cells && (dense.packing == Packing::Full || input.per_cell == output.per_cell);
         ensure!(fits, Argument, "element matrices need restrictions of the same cells, and packed ones must be square");
-        Ok(Self { context, dense, routine: Routine::new("dense", precision), scatter: Scatter::new(precision) })
+        Ok(Self { context, dense, routine: LinearKernel::new("dense", precision), scatter: Scatter::new(precision) })
     }
 }
 
@@ -62,7 +31,7 @@ impl Kernel for DenseProduct {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         ensure_counts(&call, [2, 1, 0])?;
         let (Dense { packing, transposed, .. }, precision) = (&self.dense, self.routine.precision);
-        let (input, output) = (Indices::of(&self.dense.input)?, Indices::of(&self.dense.output)?);
+        let (input, output) = (GpuRestriction::of(&self.dense.input)?, GpuRestriction::of(&self.dense.output)?);
         let (rows, columns) = (output.per_cell, input.per_cell);
         let size = packing.len(rows, columns);
         let x = sized(source(&call.reads[0])?, input.len, precision)?;
@@ -86,35 +55,26 @@ impl Kernel for DenseProduct {
 
     fn choice(&self) -> Choice {
         let block = self.routine.compiled(&self.context).map_or([1; 3], |compiled| compiled.block);
-        let rows = Indices::of(&self.dense.output).map_or(1, |output| output.per_cell);
+        let rows = GpuRestriction::of(&self.dense.output).map_or(1, |output| output.per_cell);
         let reason = "stored element matrices, with a thread for each row".into();
         Choice { reason, block, cells_per_block: block[0].div_ceil(rows), ..Choice::default() }
     }
 }
 
-/// A matrix in compressed rows, all of whose entries are inside it.
-pub struct Rows {
-    pub count: usize,
-    pub width: usize,
-    pub precision: Precision,
-    pub starts: Buffer,
-    pub columns: Buffer,
-    pub values: Buffer,
-}
-
+/// The GPU's kernel for the product with a matrix in compressed rows.
 pub struct SparseProduct {
-    context: Arc<Context>,
-    matrix: Arc<Rows>,
-    routine: Routine,
+    context: Arc<GpuContext>,
+    matrix: Arc<GpuCsr>,
+    routine: LinearKernel,
 }
 
 impl SparseProduct {
-    pub fn new(context: Arc<Context>, sparse: &Sparse, precision: Precision) -> Result<Self> {
+    pub fn new(context: Arc<GpuContext>, sparse: &Sparse, precision: Precision) -> Result<Self> {
         let Sparse { width, starts, columns, values } = sparse;
         let inside = starts.iter().all(|&start| start <= columns.len().min(values.len()))
             && columns.iter().all(|&column| (column as usize) < *width);
         ensure!(inside, Argument, "a sparse matrix has a row beyond its entries, or a column beyond its {width}");
-        let matrix = Arc::new(Rows {
+        let matrix = Arc::new(GpuCsr {
             count: starts.len().saturating_sub(1),
             width: *width,
             precision,
@@ -122,7 +82,7 @@ impl SparseProduct {
             columns: context.upload(columns)?,
             values: context.upload_reals(values, precision)?,
         });
-        Ok(Self { context, matrix, routine: Routine::new("sparse", precision) })
+        Ok(Self { context, matrix, routine: LinearKernel::new("sparse", precision) })
     }
 }
 
@@ -130,10 +90,10 @@ impl Kernel for SparseProduct {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         ensure_counts(&call, [1, 1, 0])?;
         if call.fused.is_some() {
-            // The map does all of it.
+            // The update does all of it.
             return Ok(());
         }
-        let Rows { count, width, precision, starts, columns, values } = &*self.matrix;
+        let GpuCsr { count, width, precision, starts, columns, values } = &*self.matrix;
         let x = sized(source(&call.reads[0])?, *width, *precision)?;
         let y = sized(target(&call.writes[0])?, *count, *precision)?;
         let buffers = [y, x, starts, columns, values].map(Arg::Buffer);
@@ -147,18 +107,19 @@ impl Kernel for SparseProduct {
     }
 }
 
+/// The GPU's kernel that zeroes the listed entries of a vector.
 pub struct Clear {
-    context: Arc<Context>,
+    context: Arc<GpuContext>,
     places: Buffer,
     /// The length of the shortest vector that has them all.
     reach: usize,
-    routine: Routine,
+    routine: LinearKernel,
 }
 
 impl Clear {
-    pub fn new(context: Arc<Context>, places: &[u32], precision: Precision) -> Result<Self> {
+    pub fn new(context: Arc<GpuContext>, places: &[u32], precision: Precision) -> Result<Self> {
         let reach = places.iter().max().map_or(0, |&last| last as usize + 1);
-        Ok(Self { places: context.upload(places)?, context, reach, routine: Routine::new("clear", precision) })
+        Ok(Self { places: context.upload(places)?, context, reach, routine: LinearKernel::new("clear", precision) })
     }
 }
 

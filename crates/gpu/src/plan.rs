@@ -1,10 +1,10 @@
 //! The dispatcher: which kernel a form gets on a device, and why.
 
 use crate::banks::Strides;
-use crate::fallback::Table;
-use crate::launch::{Blueprint, THREADS, row_of_threads};
-use crate::source::Text;
-use crate::specialized::Specialized;
+use crate::fallback::FallbackTable;
+use crate::launch::{KernelSource, THREADS, row_of_threads};
+use crate::source::SourceWriter;
+use crate::specialized::SpecializedKernel;
 use sumfact_core::Precision;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Choice, Packing};
@@ -19,15 +19,16 @@ const BLOCKS: [usize; 3] = [THREADS, 2 * THREADS, THREADS / 2];
 
 /// The kernel for a form, and the shape of its blocks.
 pub struct Plan {
-    pub(crate) method: Method,
+    pub(crate) method: KernelKind,
     choice: Choice,
-    /// How many ranks of plan there are. All give the same bits.
+    /// How many variants of the plan there are, which differ in the cells of a block. All give the same bits.
     pub(crate) variants: usize,
 }
 
-pub(crate) enum Method {
-    Specialized(Box<Specialized>, Strides),
-    Fallback(Table),
+/// Which of the two kernels runs a form, with the data that it is generated from.
+pub(crate) enum KernelKind {
+    Specialized(Box<SpecializedKernel>, Strides),
+    Fallback(FallbackTable),
 }
 
 impl Plan {
@@ -44,7 +45,7 @@ impl Plan {
         limits: &Limits,
         rank: usize,
     ) -> Self {
-        let specialized = |upright| Self::specialized(Specialized::new(form, upright)?, precision, limits, rank);
+        let specialized = |upright| Self::specialized(SpecializedKernel::new(form, upright)?, precision, limits, rank);
         let attempt = match packing {
             Some(_) => Err("element matrices are made only once".into()),
             None if form.fallback => Err("the fallback was asked for".into()),
@@ -52,14 +53,19 @@ impl Plan {
             None => specialized(true).or_else(|_| specialized(false)),
         };
         attempt.unwrap_or_else(|reason| {
-            let (table, block) = (Table::new(form, packing), [row_of_threads(limits), 1, 1]);
+            let (table, block) = (FallbackTable::new(form, packing), [row_of_threads(limits), 1, 1]);
             let choice = Choice { reason, block, cells_per_block: table.batch(), ..Choice::default() };
-            Self { method: Method::Fallback(table), choice, variants: 1 }
+            Self { method: KernelKind::Fallback(table), choice, variants: 1 }
         })
     }
 
     /// Fits a kernel into blocks, or says why it does not fit.
-    fn specialized(kernel: Specialized, precision: Precision, limits: &Limits, rank: usize) -> Result<Self, String> {
+    fn specialized(
+        kernel: SpecializedKernel,
+        precision: Precision,
+        limits: &Limits,
+        rank: usize,
+    ) -> Result<Self, String> {
         let ([x, y], z, bytes) = (kernel.sheet, kernel.extents[2], kernel.footprint.least() * precision.bytes());
         let Limits { threads_per_block: threads, block, shared_bytes, warp, .. } = *limits;
         if x * y > threads || x > block[0] || y > block[1] {
@@ -96,7 +102,7 @@ impl Plan {
             shared_bytes: cells * strides.cell * precision.bytes(),
             source: None,
         };
-        Ok(Self { method: Method::Specialized(Box::new(kernel), strides), choice, variants: distinct.len() })
+        Ok(Self { method: KernelKind::Specialized(Box::new(kernel), strides), choice, variants: distinct.len() })
     }
 
     /// Describes the plan, without its source.
@@ -105,13 +111,15 @@ impl Plan {
     }
 
     /// Writes the kernel for the form and precision that were planned.
-    pub(crate) fn blueprint(&self, form: &Form, precision: Precision, profile: &Profile) -> Blueprint {
-        let (mut text, block) = (Text::new(profile, precision), self.choice.block);
+    pub(crate) fn blueprint(&self, form: &Form, precision: Precision, profile: &Profile) -> KernelSource {
+        let (mut text, block) = (SourceWriter::new(profile, precision), self.choice.block);
         text.list("INPUTS", 0..form.inputs.len()).list("PARAMETERS", 0..form.parameters);
         let (name, source) = match &self.method {
-            Method::Specialized(kernel, strides) => ("specialized", kernel.source(&mut text, form, block[2], *strides)),
-            Method::Fallback(table) => ("fallback", table.source(&mut text, form, block[0])),
+            KernelKind::Specialized(kernel, strides) => {
+                ("specialized", kernel.source(&mut text, form, block[2], *strides))
+            }
+            KernelKind::Fallback(table) => ("fallback", table.source(&mut text, form, block[0])),
         };
-        Blueprint { name, block, source }
+        KernelSource { name, block, source }
     }
 }

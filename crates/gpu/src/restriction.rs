@@ -1,20 +1,16 @@
-//! Restrictions on the device, and the scatter that sums through them in a fixed order.
-#![allow(unsafe_code)]
+//! Restrictions and sparse matrices in a GPU's memory.
 
-use crate::fusion::JointScatter;
-use crate::launch::{Context, Workspace, foreign};
-use crate::linear::Routine;
+use crate::launch::{GpuContext, foreign};
 use sumfact_core::form::Prepared;
-use sumfact_core::task::{Accum, Call, Fused};
 use sumfact_core::{Entry, Precision, Restriction, Result, ensure};
-use sumfact_driver::{Arg, Buffer};
+use sumfact_driver::Buffer;
 
-/// A restriction and its transpose.
+/// A restriction E in a GPU's memory, with the index that computes Eᵀ without atomics.
 ///
 /// An unknown with exactly one entry is written by the thread that computes it. The others are *listed*, in falling
 /// order of their number of entries, and the k-th terms of all that have one make up layer k of a side buffer. So
 /// the transposed index costs four bytes for each listed unknown, and none for each term.
-pub struct Indices {
+pub struct GpuRestriction {
     pub len: usize,
     pub cells: usize,
     pub per_cell: usize,
@@ -27,20 +23,20 @@ pub struct Indices {
     /// The length of each layer, and then zero.
     pub layers: Buffer,
     /// How many unknowns have several entries. They are listed before those that have none.
-    shared: usize,
+    pub shared: usize,
     /// The length of the side buffer.
     pub terms: usize,
 }
 
-/// The parts of [`Indices`] that sum through the entries, on the host.
-pub struct Transpose {
+/// The arrays of a [`GpuRestriction`] that compute Eᵀ, while they are still on the host.
+pub struct ScatterIndex {
     pub targets: Vec<u32>,
     pub places: Vec<u32>,
     pub layers: Vec<u32>,
     pub terms: usize,
 }
 
-impl Transpose {
+impl ScatterIndex {
     /// Takes entries that are all below `len`.
     pub fn new(len: usize, entries: &[Entry]) -> Result<Self> {
         let too_many = |count: usize| {
@@ -79,13 +75,13 @@ impl Transpose {
     }
 }
 
-impl Indices {
-    pub fn new(context: &Context, restriction: &Restriction) -> Result<Self> {
+impl GpuRestriction {
+    pub fn new(context: &GpuContext, restriction: &Restriction) -> Result<Self> {
         let Restriction { len, per_cell, ref entries } = *restriction;
         let mut indices = entries.iter().filter_map(|entry| entry.index());
         let whole = per_cell > 0 && entries.len() % per_cell == 0 && indices.all(|index| index < len);
         ensure!(whole, Argument, "a restriction has a partial cell, or an entry beyond its {len} unknowns");
-        let Transpose { targets, places, layers, terms } = Transpose::new(len, entries)?;
+        let ScatterIndex { targets, places, layers, terms } = ScatterIndex::new(len, entries)?;
         Ok(Self {
             len,
             cells: restriction.cells(),
@@ -105,47 +101,12 @@ impl Indices {
     }
 }
 
-/// Writes the output of a pass over the cells.
-pub struct Scatter {
-    precision: Precision,
-    sum_terms: Routine,
-}
-
-impl Scatter {
-    pub fn new(precision: Precision) -> Self {
-        Self { precision, sum_terms: Routine::new("sum_terms", precision) }
-    }
-
-    /// Gives `pass` the arguments `DECLARE_OUTPUT` and a scratch buffer of `scratch_bytes`, and then sums its terms,
-    /// unless the call leaves that to a map.
-    ///
-    /// # Safety
-    /// If there are `indices`, `output` has their length.
-    pub unsafe fn run(
-        &self,
-        context: &Context,
-        (output, indices, call): (&Buffer, Option<&Indices>, &Call<'_, '_>),
-        scratch_bytes: usize,
-        pass: impl FnOnce(&[Arg<'_>], &Buffer) -> Result<()>,
-    ) -> Result<()> {
-        if let (Some(Fused::Summand(fusion, part)), Some(indices)) = (call.fused, indices) {
-            return JointScatter::with_part(fusion, context, (part, indices, self.precision), |terms, targets| {
-                let [output, terms, targets] = [output, terms, targets].map(Arg::Buffer);
-                let written = [output, terms, targets, Arg::U32(indices.len as u32), Arg::U32(0)];
-                pass(&written, &context.workspace(scratch_bytes, 0)?.scratch)
-            });
-        }
-        let accum = call.accum;
-        let term_bytes = indices.map_or(0, |indices| indices.terms * self.precision.bytes());
-        let workspace = context.workspace(scratch_bytes, term_bytes)?;
-        let Workspace { scratch, terms } = &*workspace;
-        let (output, add) = (Arg::Buffer(output), Arg::U32((accum == Accum::Add).into()));
-        let (targets, len) = indices.map_or((terms, 0), |indices| (&indices.targets, indices.len as u32));
-        pass(&[output, Arg::Buffer(terms), Arg::Buffer(targets), Arg::U32(len), add], scratch)?;
-        let Some(Indices { places, layers, shared, .. }) = indices else { return Ok(()) };
-        let count = if accum == Accum::Add { *shared } else { places.bytes() / size_of::<u32>() };
-        let args = [output, Arg::Buffer(terms), Arg::Buffer(places), Arg::Buffer(layers), add];
-        // SAFETY: the places are below the output's length, and the layers add up to the terms that were reserved.
-        unsafe { self.sum_terms.launch(context, count, &args) }
-    }
+/// A matrix in compressed rows in a GPU's memory. Its indices have been checked.
+pub struct GpuCsr {
+    pub count: usize,
+    pub width: usize,
+    pub precision: Precision,
+    pub starts: Buffer,
+    pub columns: Buffer,
+    pub values: Buffer,
 }

@@ -4,7 +4,7 @@
 //! A cube goes to shared memory only to be read along another axis. No two steps of a phase touch the same place, so
 //! the steps can run backwards, transposed, with the same barriers.
 
-use sumfact_core::form::{Basis, Shape, Sweep};
+use sumfact_core::form::{Basis, Layout, Operand, Shape, Sweep};
 
 /// The axis along which a thread holds a column: it gathers, visits the points and scatters along it.
 pub const Z: usize = 2;
@@ -14,8 +14,8 @@ pub fn cross_section([x, y, z]: Shape, axis: usize) -> [usize; 2] {
     [[y, z], [x, z], [x, y]][axis]
 }
 
-/// The work on each line of a cube along one axis.
-pub struct Step {
+/// The sweeps that a thread applies to one line of a cube, along one axis, while it has the line in registers.
+pub struct LineStep {
     /// `None` for a step that only makes columns for the points, which it then does just ahead of them.
     pub phase: Option<usize>,
     pub axis: usize,
@@ -27,11 +27,11 @@ pub struct Step {
     pub is_last_reader: bool,
 }
 
-/// The way from the blocks of a basis to its slots.
+/// The order in which a thread block runs the sweeps of one basis, and where it keeps each intermediate cube.
 pub struct Schedule {
     pub basis: Basis,
     pub shapes: Vec<Shape>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<LineStep>,
     /// The number of phases before the points.
     pub phases: usize,
     /// The place in shared memory of each cube that has one. A cube takes over its source's where it can.
@@ -104,7 +104,7 @@ impl Schedule {
         }
         let phase = (!can_wait).then_some(phase);
         self.phases = self.phases.max(phase.map_or(0, |phase| phase + 1));
-        self.steps.push(Step { phase, axis, cubes, is_gathered, is_last_reader });
+        self.steps.push(LineStep { phase, axis, cubes, is_gathered, is_last_reader });
     }
 }
 
@@ -123,4 +123,19 @@ fn start_along_z(basis: &mut Basis, block: usize) {
     for (k, sweep) in common.into_iter().zip(sorted) {
         basis.sweeps[k] = Sweep { source: basis.sweeps[k].source, ..sweep };
     }
+}
+
+/// Says whether an operand is gathered or scattered through a restriction.
+pub fn is_indexed(operand: &Operand) -> bool {
+    matches!(operand.layout, Layout::Indexed(_))
+}
+
+/// Says of each block whether it leads to a slot.
+pub fn used_blocks(basis: &Basis) -> Vec<bool> {
+    (0..basis.blocks.len()).map(|block| is_used(basis, block)).collect()
+}
+
+/// Says whether a cube is a slot, or the source of a sweep.
+pub fn is_used(basis: &Basis, cube: usize) -> bool {
+    basis.slots.contains(&cube) || basis.sweeps.iter().any(|sweep| sweep.source == cube)
 }

@@ -5,15 +5,15 @@ use sumfact_core::Precision;
 use sumfact_core::expr::{Node, Op, Program};
 use sumfact_driver::Profile;
 
-/// The text of a kernel so far.
-pub struct Text {
+/// Builds the source of a kernel: generated definitions, and then hand-written files that use them.
+pub struct SourceWriter {
     profile: Profile,
     precision: Precision,
     uses_f64: bool,
     text: String,
 }
 
-impl Text {
+impl SourceWriter {
     /// Starts a kernel whose type `real` has this precision.
     pub fn new(profile: &Profile, precision: Precision) -> Self {
         let mut text = Self { profile: *profile, precision, uses_f64: false, text: String::new() };
@@ -106,11 +106,11 @@ fn operation(op: Op, [a, b, c]: [usize; 3]) -> String {
     }
 }
 
-/// The matrices and axis tables of a kernel, one after the other.
+/// The 1D matrices and axis tables that a kernel reads, in one array with no repeats.
 #[derive(Default)]
-pub struct Numbers(pub Vec<f64>);
+pub struct ConstantTable(pub Vec<f64>);
 
-impl Numbers {
+impl ConstantTable {
     /// Returns where `values` start, adding them unless they are there already.
     pub fn find(&mut self, values: &[f64]) -> usize {
         self.0.windows(values.len()).position(|known| known == values).unwrap_or_else(|| {

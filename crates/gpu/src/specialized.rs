@@ -1,9 +1,9 @@
 //! Turns a form into the lists that `kernels/specialized.h` expands.
 
-use crate::banks::{Footprint, Strides};
-use crate::form::{is_indexed, used_blocks};
-use crate::schedule::{Schedule, Step, Z, cross_section};
-use crate::source::{Numbers, Text};
+use crate::banks::{SharedFootprint, Strides};
+use crate::schedule::{LineStep, Schedule, Z, cross_section};
+use crate::schedule::{is_indexed, used_blocks};
+use crate::source::{ConstantTable, SourceWriter};
 use sumfact_core::form::{Basis, Form, Operand, Shape, Sweep};
 use sumfact_core::{Matrix, Parity};
 
@@ -17,9 +17,9 @@ macro_rules! item {
 /// How many stored numbers a thread loads ahead of the point that it works on.
 const AHEAD: usize = 12;
 
-/// The lists of a kernel, each named as there.
+/// The statements that are generated for a form, as the macro lists of the same names in `kernels/specialized.h`.
 #[derive(Default)]
-struct Lists {
+struct MacroLists {
     columns: Vec<String>,
     entries: Vec<String>,
     gathers: Vec<String>,
@@ -36,25 +36,25 @@ struct Lists {
     scatters: Vec<String>,
 }
 
-/// A form as the specialized kernel runs it.
+/// The generated part of a kernel with a form's sizes compiled in, and the threads and shared memory that a cell needs.
 #[derive(Default)]
-pub struct Specialized {
+pub struct SpecializedKernel {
     /// The threads of a cell along x and y.
     pub sheet: [usize; 2],
     /// The longest line of a cube along each axis.
     pub extents: Shape,
-    pub footprint: Footprint,
+    pub footprint: SharedFootprint,
     points: Shape,
     /// The first plane of each place. The output's places are the inputs', so a thread only overwrites its own column.
     starts: Vec<usize>,
     /// The most columns of a cell in a block that is gathered.
     gathered: usize,
-    numbers: Numbers,
-    lists: Lists,
+    numbers: ConstantTable,
+    lists: MacroLists,
 }
 
-/// A field with its schedule, and what its cubes and places are called in the kernel.
-struct Side {
+/// The sweeps of one operand, and what its cubes and places in shared memory are called in the kernel.
+struct OperandSchedule {
     schedule: Schedule,
     /// The blocks that threads gather or scatter as columns. The others are read or written point by point, if at all.
     blocks: Vec<usize>,
@@ -63,15 +63,15 @@ struct Side {
     first_place: usize,
 }
 
-impl Side {
-    fn new(field: &Operand, turn: [usize; 3], name: String, first_place: usize) -> Self {
-        let mut basis = field.basis.clone();
+impl OperandSchedule {
+    fn new(operand: &Operand, turn: [usize; 3], name: String, first_place: usize) -> Self {
+        let mut basis = operand.basis.clone();
         basis.blocks.iter_mut().for_each(|shape| *shape = turn.map(|axis| shape[axis]));
         basis.sweeps.iter_mut().for_each(|sweep| sweep.axis = turn[sweep.axis]);
         let (used, is_swept) = (used_blocks(&basis), |block| basis.sweeps.iter().any(|sweep| sweep.source == block));
-        let in_columns = |&block: &usize| is_swept(block) || used[block] && is_indexed(field) && !is_by_cell(&basis);
+        let in_columns = |&block: &usize| is_swept(block) || used[block] && is_indexed(operand) && !is_by_cell(&basis);
         let blocks: Vec<_> = (0..used.len()).filter(in_columns).collect();
-        Self { schedule: Schedule::new(basis, &blocks), blocks, indexed: is_indexed(field).into(), name, first_place }
+        Self { schedule: Schedule::new(basis, &blocks), blocks, indexed: is_indexed(operand).into(), name, first_place }
     }
 
     fn name(&self, cube: usize) -> String {
@@ -90,25 +90,25 @@ fn is_by_cell(basis: &Basis) -> bool {
     basis.sweeps.is_empty() && basis.size() == basis.blocks.len()
 }
 
-impl Specialized {
+impl SpecializedKernel {
     /// Lays a form out, or says why it cannot be. With `upright`, the last axis of the cells takes the part of z.
     pub fn new(form: &Form, upright: bool) -> Result<Self, String> {
         let fields = || form.inputs.iter().chain([&form.output]);
-        let shapes: Vec<_> = fields().flat_map(|field| field.basis.shapes()).collect();
+        let shapes: Vec<_> = fields().flat_map(|operand| operand.basis.shapes()).collect();
         // Exchanging an axis with the unused ones after it moves no number.
         let last = (0..3).rfind(|&axis| shapes.iter().chain([&form.points]).any(|shape| shape[axis] > 1));
         let mut turn = [0, 1, Z];
         turn.swap(last.filter(|_| upright).unwrap_or(Z), Z);
         let points = turn.map(|axis| form.points[axis]);
 
-        let mut inputs: Vec<Side> = Vec::new();
-        for (n, field) in form.inputs.iter().enumerate() {
+        let mut inputs: Vec<OperandSchedule> = Vec::new();
+        for (n, operand) in form.inputs.iter().enumerate() {
             let first_place = inputs.iter().map(|side| side.schedule.heights.len()).sum();
-            let mut side = Side::new(field, turn, n.to_string(), first_place);
+            let mut side = OperandSchedule::new(operand, turn, n.to_string(), first_place);
             side.schedule.defer_rows();
             inputs.push(side);
         }
-        let output = Side::new(&form.output, turn, "out".into(), 0);
+        let output = OperandSchedule::new(&form.output, turn, "out".into(), 0);
         let mut kernel = Self { points, extents: points, sheet: [points[0], points[1]], ..Self::default() };
         kernel.make_room(&inputs, &output);
         let mut argument = 0;
@@ -127,7 +127,7 @@ impl Specialized {
     }
 
     /// Finds the threads of a cell, the phases and the planes of each place.
-    fn make_room(&mut self, inputs: &[Side], output: &Side) {
+    fn make_room(&mut self, inputs: &[OperandSchedule], output: &OperandSchedule) {
         let mut heights: Vec<_> = inputs.iter().flat_map(|side| side.schedule.heights.clone()).collect();
         heights.resize(heights.len().max(output.schedule.heights.len()), 0);
         heights.iter_mut().zip(&output.schedule.heights).for_each(|(height, &other)| *height = other.max(*height));
@@ -135,7 +135,7 @@ impl Specialized {
             self.starts.push(self.footprint.planes);
             self.footprint.planes += height;
         }
-        for Side { schedule, .. } in inputs.iter().chain([output]) {
+        for OperandSchedule { schedule, .. } in inputs.iter().chain([output]) {
             for step in &schedule.steps {
                 for shape in step.cubes.iter().map(|&cube| schedule.shapes[cube]) {
                     self.extents = [0, 1, Z].map(|axis| self.extents[axis].max(shape[axis]));
@@ -145,7 +145,9 @@ impl Specialized {
         }
         self.footprint.plane = [self.extents[0], self.extents[1]];
         // Numbers for a cell pass through shared memory, which takes a barrier.
-        let phases = |Side { schedule, .. }: &Side| schedule.phases.max(is_by_cell(&schedule.basis).into());
+        let phases = |OperandSchedule { schedule, .. }: &OperandSchedule| {
+            schedule.phases.max(is_by_cell(&schedule.basis).into())
+        };
         self.lists.forward = vec![Vec::new(); inputs.iter().map(phases).max().unwrap_or(0) + 1];
         self.lists.backward = vec![Vec::new(); output.schedule.phases + 1];
     }
@@ -158,14 +160,14 @@ impl Specialized {
     }
 
     /// Returns the first plane of a cube that is in shared memory, and counts one pass over its lines along an axis.
-    fn access(&mut self, side: &Side, cube: usize, axis: usize) -> Option<usize> {
+    fn access(&mut self, side: &OperandSchedule, cube: usize, axis: usize) -> Option<usize> {
         let (place, shape) = (side.schedule.places[cube]?, side.schedule.shapes[cube]);
         *self.footprint.accesses.entry((axis, cross_section(shape, axis))).or_default() += shape[axis];
         Some(self.starts[side.first_place + place])
     }
 
-    fn read(&mut self, n: usize, side: &Side, first_argument: usize) -> Result<(), String> {
-        let Side { schedule: Schedule { basis, shapes, in_registers, .. }, indexed, .. } = side;
+    fn read(&mut self, n: usize, side: &OperandSchedule, first_argument: usize) -> Result<(), String> {
+        let OperandSchedule { schedule: Schedule { basis, shapes, in_registers, .. }, indexed, .. } = side;
         for &block in &side.blocks {
             self.gathered = self.gathered.max(shapes[block][0] * shapes[block][1]);
             self.lists.entries.push(item!(ENTRIES, side.name(block), n, indexed, side.locate(block)));
@@ -200,8 +202,8 @@ impl Specialized {
         Ok(())
     }
 
-    fn write(&mut self, side: &Side) {
-        let Side { schedule: Schedule { basis, shapes, in_registers, .. }, indexed, .. } = side;
+    fn write(&mut self, side: &OperandSchedule) {
+        let OperandSchedule { schedule: Schedule { basis, shapes, in_registers, .. }, indexed, .. } = side;
         for (i, &slot) in basis.slots.iter().enumerate() {
             if in_registers[slot] {
                 self.lists.deliveries.push(item!(TO_COLUMN, i, side.name(slot)));
@@ -222,8 +224,8 @@ impl Specialized {
         }
     }
 
-    /// Writes the steps of a field, or their transposes, and declares the columns that they use.
-    fn steps(&mut self, side: &Side, transposed: bool) {
+    /// Writes the steps of an operand, or their transposes, and declares the columns that they use.
+    fn steps(&mut self, side: &OperandSchedule, transposed: bool) {
         let Schedule { shapes, in_registers, steps, .. } = &side.schedule;
         let columns = (0..shapes.len()).filter(|cube| in_registers[*cube] || side.blocks.contains(cube));
         self.lists.columns.extend(columns.map(|cube| item!(COLUMN, side.name(cube), shapes[cube][Z])));
@@ -238,7 +240,7 @@ impl Specialized {
         }
     }
 
-    fn step(&mut self, side: &Side, step: &Step) -> Vec<String> {
+    fn step(&mut self, side: &OperandSchedule, step: &LineStep) -> Vec<String> {
         let mut items = Vec::new();
         for (k, &cube) in step.cubes.iter().enumerate() {
             let (name, len) = (side.name(cube), side.schedule.shapes[cube][step.axis]);
@@ -258,7 +260,7 @@ impl Specialized {
         items
     }
 
-    fn transposed_step(&mut self, side: &Side, step: &Step) -> Vec<String> {
+    fn transposed_step(&mut self, side: &OperandSchedule, step: &LineStep) -> Vec<String> {
         let mut items = Vec::new();
         for (k, &cube) in step.cubes.iter().enumerate().rev() {
             let (name, len) = (side.name(cube), side.schedule.shapes[cube][step.axis]);
@@ -294,7 +296,7 @@ impl Specialized {
     }
 
     /// Returns the kernel for blocks of `cells` cells.
-    pub fn source(&self, text: &mut Text, form: &Form, cells: usize, strides: Strides) -> String {
+    pub fn source(&self, text: &mut SourceWriter, form: &Form, cells: usize, strides: Strides) -> String {
         let ([x, y], [px, py, pz], program, lists) = (self.sheet, self.points, &form.program, &self.lists);
         let wait = "SHARED_BARRIER();".to_owned();
         let (forward, backward) = (lists.forward.join(&wait), lists.backward.iter().rev().cloned());

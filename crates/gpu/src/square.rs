@@ -1,30 +1,31 @@
 //! The product with a small full matrix, which is kept and summed in `f64` whatever the precision of the vectors.
 #![allow(unsafe_code)]
 
-use crate::launch::{Compiled, Context, Lazy, ensure_counts, sized, source, target};
-use crate::map::SUM;
+use crate::launch::{CompiledKernel, GpuContext, Lazy, ensure_counts, sized, source, target};
+use crate::update::SUM;
 use std::sync::Arc;
 use sumfact_core::task::{Accum, Call, Kernel};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
 
+/// The GPU's kernel for the product with a small dense matrix, such as the inverse on multigrid's coarsest level.
 pub struct SquareProduct {
-    context: Arc<Context>,
+    context: Arc<GpuContext>,
     size: usize,
     matrix: Buffer,
     precision: Precision,
-    compiled: Lazy<Compiled>,
+    compiled: Lazy<CompiledKernel>,
 }
 
 impl SquareProduct {
-    pub fn new(context: Arc<Context>, entries: &[f64], precision: Precision) -> Result<Self> {
+    pub fn new(context: Arc<GpuContext>, entries: &[f64], precision: Precision) -> Result<Self> {
         context.supports(Precision::Double)?;
         let size = entries.len().isqrt();
         ensure!(size * size == entries.len(), Argument, "{} entries do not make a square matrix", entries.len());
         Ok(Self { matrix: context.upload(entries)?, context, size, precision, compiled: Lazy::new() })
     }
 
-    fn compiled(&self) -> Result<&Compiled> {
+    fn compiled(&self) -> Result<&CompiledKernel> {
         let text = || {
             let mut text = self.context.text(self.precision);
             text.typedef("wide", Precision::Double);

@@ -18,7 +18,7 @@ pub trait Backend {
     /// Returns the queue that owns the device's memory, or `None` where kernels work on host memory.
     fn queue(&self) -> Option<&Queue>;
 
-    /// Returns the backend as a GPU, for what only pays where a launch or a wait is dear.
+    /// Returns the backend as a GPU, for optimisations that only pay where launches and waits are slow.
     fn gpu(&self) -> Option<&Gpu>;
 
     /// Checks that `bytes` more fit on the device.
@@ -31,7 +31,7 @@ pub trait Backend {
     fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>>;
 }
 
-/// Every backend.
+/// The [`Backend`] of an open device.
 #[enum_dispatch(Backend)]
 pub enum Engine {
     /// The host's cores.

@@ -13,10 +13,11 @@ use crate::ranks::Ranks;
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use sumfact_core::form::Prepared;
-use sumfact_core::task::{Accum, Kernel, Map, Task};
-use sumfact_core::{Precision, Restriction, Result, Scalar, ensure};
+use sumfact_core::task::{Accum, Kernel, Task, VectorUpdate};
+use sumfact_core::{Precision, Restriction, Result, Scalar, ensure, lock};
+use sumfact_driver::{Counters, Queue};
 
 /// A CPU or a GPU. Clones share it, and compare equal.
 ///
@@ -30,34 +31,17 @@ use sumfact_core::{Precision, Restriction, Result, Scalar, ensure};
 /// # Ok::<(), sumfact::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Device(Arc<Shared>, Arc<Ranks>, Arc<[String]>);
-
-struct Shared {
-    engine: Engine,
-    info: DeviceInfo,
-    maps: Mutex<HashMap<MapKey, Arc<Traced>>>,
+pub struct Device {
+    state: Arc<DeviceState>,
+    ranks: Arc<Ranks>,
+    notices: Arc<[String]>,
 }
 
-/// What a device has done so far. All are zero on the CPU, which has one copy of each vector and compiles nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Counters {
-    /// Copies from the host to the device.
-    pub uploads: u64,
-    /// The bytes in those copies.
-    pub uploaded_bytes: u64,
-    /// Copies from the device to the host.
-    pub downloads: u64,
-    /// The bytes in those copies.
-    pub downloaded_bytes: u64,
-    /// Kernels that have been queued.
-    pub kernels: u64,
-    /// The calls of the driver that queued them. Under CUDA and HIP, a cycle of multigrid takes only one.
-    pub launches: u64,
-    /// Kernels compiled because no cache held them.
-    pub compilations: u64,
-    /// The bytes now allocated on the device.
-    pub allocated_bytes: u64,
+/// What the clones of a [`Device`] share: its backend, and the vector updates that it has prepared.
+struct DeviceState {
+    engine: Engine,
+    info: DeviceInfo,
+    updates: Mutex<HashMap<UpdateKey, Arc<PreparedUpdate>>>,
 }
 
 impl Device {
@@ -85,32 +69,34 @@ impl Device {
     }
 
     fn new(engine: Engine, info: DeviceInfo) -> Self {
-        Self(Arc::new(Shared { engine, info, maps: Mutex::default() }), Arc::default(), Arc::default())
+        let state = Arc::new(DeviceState { engine, info, updates: Mutex::default() });
+        Self { state, ranks: Arc::default(), notices: Arc::default() }
     }
 
     /// Describes the device.
     pub fn info(&self) -> &DeviceInfo {
-        &self.0.info
+        &self.state.info
     }
 
     /// Returns what the user should know about how `auto` chose: each GPU that could not be used, with the remedy.
     pub fn notices(&self) -> &[String] {
-        &self.2
+        &self.notices
     }
 
     /// Returns this process's rank in the communicator that the device was opened with, or 0 without one.
     pub fn rank(&self) -> usize {
-        self.1.rank
+        self.ranks.rank
     }
 
     /// Returns the number of ranks in that communicator, or 1 without one.
     pub fn ranks(&self) -> usize {
-        self.1.count
+        self.ranks.count
     }
 
+    /// Returns the ranks that the device was opened with.
     #[doc(hidden)]
     pub fn among(&self) -> &Ranks {
-        &self.1
+        &self.ranks
     }
 
     /// Waits until all queued work is done. Only timing needs this: reading a vector waits by itself.
@@ -123,16 +109,7 @@ impl Device {
 
     /// Returns the transfers, launches and compilations so far.
     pub fn counters(&self) -> Counters {
-        self.engine().queue().map(|queue| queue.counts()).map_or_else(Counters::default, |counts| Counters {
-            uploads: counts.uploads,
-            uploaded_bytes: counts.uploaded_bytes,
-            downloads: counts.downloads,
-            downloaded_bytes: counts.downloaded_bytes,
-            kernels: counts.launches,
-            launches: counts.launches - counts.saved_launches,
-            compilations: counts.compilations,
-            allocated_bytes: counts.allocated_bytes,
-        })
+        self.engine().queue().map_or_else(Counters::default, Queue::counts)
     }
 
     /// Says whether the device computes nothing, so that a check of values must be left out.
@@ -141,6 +118,7 @@ impl Device {
         self.info().backend == sumfact_gpu::DRY_RUN
     }
 
+    /// Checks that the device computes in `T`.
     #[doc(hidden)]
     pub fn ensure_precision<T: Scalar>(&self) -> Result<()> {
         let fits = T::PRECISION == Precision::Single || self.info().f64;
@@ -148,9 +126,10 @@ impl Device {
         Ok(())
     }
 
+    /// Returns the backend.
     #[doc(hidden)]
     pub fn engine(&self) -> &Engine {
-        &self.0.engine
+        &self.state.engine
     }
 
     /// Puts a restriction on the device. One with no cells is `()`, which no backend gets to see.
@@ -164,26 +143,26 @@ impl Device {
     }
 
     /// Returns the kernel of a vector operation, which is prepared once for a device.
-    pub(crate) fn map(&self, key: MapKey, trace: impl FnOnce() -> Map) -> Result<Arc<Traced>> {
-        let maps = || self.0.maps.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(traced) = maps().get(&key) {
-            return Ok(traced.clone());
+    pub(crate) fn update(&self, key: UpdateKey, trace: impl FnOnce() -> VectorUpdate) -> Result<Arc<PreparedUpdate>> {
+        let updates = || lock(&self.state.updates);
+        if let Some(prepared) = updates().get(&key) {
+            return Ok(prepared.clone());
         }
         let map = trace();
         let intent = |write| if map.program.reads(map.reads.len() + write) { Accum::Add } else { Accum::Replace };
         let intents = (0..map.writes).map(intent).collect();
-        let traced = Traced { kernel: self.engine().prepare(Task::Map(map), key.1)?, intents };
+        let prepared = PreparedUpdate { kernel: self.engine().prepare(Task::Update(map), key.1)?, intents };
         // Updates are made just before they run.
-        traced.kernel.expect();
-        Ok(maps().entry(key).or_insert(traced.into()).clone())
+        prepared.kernel.expect();
+        Ok(updates().entry(key).or_insert(prepared.into()).clone())
     }
 }
 
-/// The function of a vector operation, its precision, and a bit for that of each vector that it reads.
-type MapKey = (TypeId, Precision, u64);
+/// Identifies a vector update: its closure's type, its precision, and a bit for each input that is `f32`.
+type UpdateKey = (TypeId, Precision, u64);
 
-/// A vector operation that is ready to run.
-pub(crate) struct Traced {
+/// The kernel of a vector update on one device.
+pub(crate) struct PreparedUpdate {
     pub kernel: Box<dyn Kernel>,
     /// Whether the old values of each written vector are needed.
     pub intents: Vec<Accum>,
@@ -192,7 +171,7 @@ pub(crate) struct Traced {
 impl PartialEq for Device {
     /// All CPU devices share the host's memory, so they count as one.
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.engine().queue().is_none() && other.engine().queue().is_none()
+        Arc::ptr_eq(&self.state, &other.state) || self.engine().queue().is_none() && other.engine().queue().is_none()
     }
 }
 

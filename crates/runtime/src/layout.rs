@@ -1,6 +1,6 @@
 //! The layout of a vector: its device, its length, its space, and which of its entries other ranks hold too.
 
-use crate::storage::{Memory, memory, zero_from};
+use crate::storage::{TargetMemory, memory, zero_from};
 use crate::{Device, Halo, Storage};
 use std::sync::Arc;
 use sumfact_core::task::{Accum, Target};
@@ -68,8 +68,8 @@ impl<'a> VectorLayout<'a> {
         self.space.map(|space| &*space.halo).filter(|halo| !halo.ranks.is_alone())
     }
 
-    /// Sets or adds to `y` the sum of what `early` and `late` give on all ranks. The second adds to private entries
-    /// alone, while the messages are on their way.
+    /// Sets y to, or adds to y, the sum over all ranks of what `early` and `late` write. `late` adds to private entries
+    /// alone, so it runs while the shared ones, which end the vector, are exchanged through the host.
     pub fn assemble<T: Scalar>(
         self,
         (mut y, accum): (Target<'_>, Accum),
@@ -85,13 +85,15 @@ impl<'a> VectorLayout<'a> {
         early(y.reborrow())?;
         let (mut shared, start) = (vec![T::default(); len - private], private * size_of::<T>());
         match memory(self.device, &mut y)? {
-            Memory::Host(bytes) => shared.copy_from_slice(bytemuck::cast_slice(&bytes[start..])),
-            Memory::Device(queue, buffer) => queue.download(buffer, start, bytemuck::cast_slice_mut(&mut shared))?,
+            TargetMemory::Host(bytes) => shared.copy_from_slice(bytemuck::cast_slice(&bytes[start..])),
+            TargetMemory::Device(queue, buffer) => {
+                queue.download(buffer, start, bytemuck::cast_slice_mut(&mut shared))?
+            }
         }
         halo.join(&mut shared, (T::default(), |a: T, b: T| T::rounded(a.into() + b.into())), || late(y.reborrow()))?;
         match memory(self.device, &mut y)? {
-            Memory::Host(bytes) => bytes[start..].copy_from_slice(bytemuck::cast_slice(&shared)),
-            Memory::Device(queue, buffer) => queue.upload(buffer, start, bytemuck::cast_slice(&shared))?,
+            TargetMemory::Host(bytes) => bytes[start..].copy_from_slice(bytemuck::cast_slice(&shared)),
+            TargetMemory::Device(queue, buffer) => queue.upload(buffer, start, bytemuck::cast_slice(&shared))?,
         }
         Ok(())
     }

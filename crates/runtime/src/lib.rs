@@ -25,11 +25,12 @@ mod view;
 mod peaks;
 
 pub use backend::{Backend, Engine};
-pub use device::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Skipped, Unavailable};
+pub use device::{Device, DeviceInfo, DeviceOptions, Inventory, Skipped, Unavailable};
 pub use layout::{AnyVector, SpaceId, VectorLayout};
 pub use peaks::Peaks;
 pub use ranks::{Halo, Ranks, Reduce};
 pub use storage::{Storage, zero_from};
-pub use update::{Entrywise, PendingProduct, Sums, Update};
+pub use sumfact_driver::Counters;
+pub use update::{PendingProduct, Sums, Update, UpdateFn};
 pub use vector::Vector;
 pub use view::{View, ViewMut};

@@ -14,7 +14,7 @@ use bytemuck::Pod;
 use std::sync::Arc;
 use sumfact_core::{Result, error};
 
-/// How the ranks' numbers are joined.
+/// How a reduction combines the ranks' numbers.
 #[derive(Clone, Copy)]
 pub enum Reduce {
     /// Their sum.
@@ -23,12 +23,12 @@ pub enum Reduce {
     Min,
 }
 
-/// Bytes for a rank, or room for those from it.
+/// Another rank's number, with the bytes to send to it or the room for those from it.
 type Message = (usize, Vec<u8>);
 
-/// A means of communication between several ranks.
+/// The two collective operations that a message-passing library must provide.
 trait Transport: Send + Sync {
-    /// Joins the `values` of all ranks, entry by entry.
+    /// Combines the `values` of all ranks, entry by entry.
     fn reduce(&self, values: &mut [f64], how: Reduce) -> Result<()>;
 
     /// Sends messages and fills others, while `meanwhile` runs.
@@ -40,7 +40,8 @@ trait Transport: Send + Sync {
     ) -> Result<Vec<Message>>;
 }
 
-/// This process among the others. The default is alone.
+/// This process's place among the MPI processes that share a mesh, and the collective operations between them. The
+/// default is a single process.
 #[derive(Clone)]
 pub struct Ranks {
     /// This process's number, from 0.
@@ -74,7 +75,7 @@ impl Ranks {
         self.transport.is_none()
     }
 
-    /// Joins the `values` of all ranks, entry by entry.
+    /// Combines the `values` of all ranks, entry by entry, and gives each rank the result.
     pub fn reduce<V: AsMut<[f64]>>(&self, mut values: V, how: Reduce) -> Result<V> {
         self.transport.as_ref().map_or(Ok(()), |transport| transport.reduce(values.as_mut(), how)).map(|()| values)
     }
@@ -89,14 +90,15 @@ impl Ranks {
         Ok(self.sum(holds.into())? > 0.0)
     }
 
-    /// Returns the sum of a count over the lower ranks, and over all.
+    /// Returns the sum of `count` over the ranks below this one, and its sum over all ranks.
     pub fn scan(&self, count: usize) -> Result<(usize, usize)> {
         let own: Vec<_> = (0..self.count).map(|rank| if rank == self.rank { count as f64 } else { 0.0 }).collect();
         let all = self.reduce(own, Reduce::Sum)?;
         Ok((all[..self.rank].iter().sum::<f64>() as usize, all.iter().sum::<f64>() as usize))
     }
 
-    /// Sends numbers to some ranks, and returns so many from each of some others, while `meanwhile` runs.
+    /// Sends each (rank, numbers) of `sends`, and returns the numbers for each (rank, count) of `receives`.
+    /// `meanwhile` runs while the messages are on their way.
     fn exchange<V: Pod, S: AsRef<[V]>>(
         &self,
         sends: impl IntoIterator<Item = (usize, S)>,
@@ -131,7 +133,8 @@ impl Ranks {
         self.verdict(result)?
     }
 
-    /// The same, but with the failure that all ranks know of inside, and a failure to communicate outside.
+    /// Like [`agree`](Self::agree), but the inner result is the one agreed on, and the outer one fails only if the
+    /// ranks could not communicate.
     pub fn verdict<R>(&self, result: Result<R>) -> Result<Result<R>> {
         let [first] = self.reduce([if result.is_ok() { self.count } else { self.rank } as f64], Reduce::Min)?;
         if self.is_alone() || first as usize == self.count {

@@ -3,35 +3,36 @@
 //! `&self` can only fill a missing copy, and only `&mut self` invalidates one, so nothing stale can be borrowed.
 //! While neither copy is valid the numbers are zero. On the CPU only the host's copy is ever used.
 
-mod lent;
+mod borrowed;
 mod target;
 
-pub(crate) use lent::Lent;
+pub(crate) use borrowed::BorrowedMemory;
 pub use target::zero_from;
-pub(crate) use target::{Memory, memory};
+pub(crate) use target::{TargetMemory, memory};
 
 use crate::Device;
 use crate::backend::Backend;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use sumfact_core::task::{Accum, Source, Target};
-use sumfact_core::{Precision, Result};
+use sumfact_core::{Precision, Result, lock};
 use sumfact_cpu::Pages;
-use sumfact_driver::{Buffer, Place, Queue};
+use sumfact_driver::{Buffer, MemoryStart, Queue};
 
-/// One side's copy. Its allocation outlives its validity, so going back and forth allocates nothing.
-struct Side<B> {
+/// The host's or the device's copy of a [`Storage`]. Its allocation outlives its validity, so going back and forth
+/// allocates nothing.
+struct Replica<B> {
     valid: OnceLock<B>,
     stale: Mutex<Option<B>>,
 }
 
-impl<B> Side<B> {
+impl<B> Replica<B> {
     fn new() -> Self {
         Self { valid: OnceLock::new(), stale: Mutex::new(None) }
     }
 
     /// Returns the valid copy, after `refresh` has made one from the stale allocation, if any.
     fn get(&self, refresh: impl FnOnce(Option<B>) -> Result<B>) -> Result<&B> {
-        let mut stale = self.stale.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stale = lock(&self.stale);
         match self.valid.get() {
             Some(valid) => Ok(valid),
             None => refresh(stale.take()).map(|fresh| self.valid.get_or_init(|| fresh)),
@@ -39,7 +40,7 @@ impl<B> Side<B> {
     }
 
     /// Makes this the only valid copy.
-    fn take_over<Other>(&mut self, other: &mut Side<Other>) -> &mut B {
+    fn take_over<Other>(&mut self, other: &mut Replica<Other>) -> &mut B {
         if let Some(outdated) = other.valid.take() {
             other.stale = Mutex::new(Some(outdated));
         }
@@ -48,12 +49,12 @@ impl<B> Side<B> {
 }
 
 /// Host memory: our own, or the caller's.
-pub(crate) enum Host {
+pub(crate) enum HostMemory {
     Own(Pages),
-    Lent(Lent),
+    Lent(BorrowedMemory),
 }
 
-impl Host {
+impl HostMemory {
     fn bytes(&self) -> &[u8] {
         match self {
             Self::Own(pages) => pages,
@@ -77,18 +78,18 @@ pub struct Storage {
     pub precision: Precision,
     /// The count of its numbers.
     pub len: usize,
-    host: Side<Host>,
-    remote: Side<Buffer>,
+    host: Replica<HostMemory>,
+    remote: Replica<Buffer>,
 }
 
 impl Storage {
     /// Makes `len` zeros. Memory is allocated, or refused, on first use.
     pub fn new(device: &Device, precision: Precision, len: usize) -> Self {
-        Self { device: device.clone(), precision, len, host: Side::new(), remote: Side::new() }
+        Self { device: device.clone(), precision, len, host: Replica::new(), remote: Replica::new() }
     }
 
     /// Makes this the host's copy of new storage.
-    pub(crate) fn with_host(mut self, host: Host) -> Self {
+    pub(crate) fn with_host(mut self, host: HostMemory) -> Self {
         self.host.valid = host.into();
         self
     }
@@ -100,12 +101,12 @@ impl Storage {
     }
 
     /// Returns where kernels find the numbers, if they are there now.
-    pub fn place(&self) -> Option<Place> {
+    pub fn place(&self) -> Option<MemoryStart> {
         match self.device.engine().queue() {
             Some(queue) => queue.place(self.remote.valid.get()?),
             None => self.host.valid.get().map(|host| match host {
-                Host::Own(pages) => Place::of(pages.as_ptr()),
-                Host::Lent(lent) => lent.place(),
+                HostMemory::Own(pages) => MemoryStart::of(pages.as_ptr()),
+                HostMemory::Lent(lent) => lent.place(),
             }),
         }
     }
@@ -145,7 +146,7 @@ impl Storage {
         // These are read by kernels alone, so a GPU's host copy is not worth keeping.
         if device.engine().queue().is_some() {
             storage.target(Accum::Add)?;
-            storage.host = Side::new();
+            storage.host = Replica::new();
         }
         Ok(storage)
     }
@@ -154,9 +155,9 @@ impl Storage {
         self.len.saturating_mul(self.precision.bytes())
     }
 
-    fn on_host(&self, keep: bool) -> Result<&Host> {
+    fn on_host(&self, keep: bool) -> Result<&HostMemory> {
         self.host.get(|stale| {
-            let mut host = stale.map_or_else(|| Pages::zeroed(self.bytes()).map(Host::Own), Ok)?;
+            let mut host = stale.map_or_else(|| Pages::zeroed(self.bytes()).map(HostMemory::Own), Ok)?;
             if let (true, Some(queue), Some(buffer)) = (keep, self.device.engine().queue(), self.remote.valid.get()) {
                 queue.download(buffer, 0, host.bytes_mut())?;
             }
@@ -179,7 +180,7 @@ impl Storage {
 
     /// Reads on the host.
     pub fn host(&self) -> Result<&[u8]> {
-        self.on_host(true).map(Host::bytes)
+        self.on_host(true).map(HostMemory::bytes)
     }
 
     /// Copies the numbers to the host as `f64`, which the device need not have.

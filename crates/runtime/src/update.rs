@@ -1,21 +1,22 @@
 //! Vector updates and dot products, fused into one pass on any device.
 
-use crate::device::Traced;
+use crate::device::PreparedUpdate;
 use crate::{AnyVector, Backend, Device, Reduce, Storage, Vector, VectorLayout};
 use std::any::Any;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::task::{Accum, Call, Fused, Kept, Map, Source, Target};
+use sumfact_core::task::{Accum, Call, DeviceSums, Fused, Source, Target, VectorUpdate};
 use sumfact_core::{Precision, Result, Scalar};
 
-/// An entrywise function from (reads, old values of the writes, scalars) to (new values, summands).
-pub trait Entrywise<const R: usize, const W: usize, const P: usize, const S: usize>:
+/// The formula of an [`Update`] at one entry, from (reads, old values of the writes, scalars) to (new values of the
+/// writes, terms of the sums).
+pub trait UpdateFn<const R: usize, const W: usize, const P: usize, const S: usize>:
     for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]) + 'static
 {
 }
 
-impl<F, const R: usize, const W: usize, const P: usize, const S: usize> Entrywise<R, W, P, S> for F where
+impl<F, const R: usize, const W: usize, const P: usize, const S: usize> UpdateFn<R, W, P, S> for F where
     F: for<'g> FnOnce([Expr<'g>; R], [Expr<'g>; W], [Expr<'g>; P]) -> ([Expr<'g>; W], [Expr<'g>; S]) + 'static
 {
 }
@@ -26,27 +27,28 @@ pub trait PendingProduct<T: Scalar> {
     fn start(&self, y: &mut Vector<T>) -> Result<Option<Fused<'_>>>;
 }
 
-/// An entrywise function that reads `R` vectors, writes `W`, takes `P` scalars and returns `S` sums.
+/// A vector update such as y += a x, fused with any dot products into one kernel. It reads `R` vectors, writes `W`,
+/// takes `P` scalars and returns `S` sums.
 pub struct Update<T, const R: usize, const W: usize, const P: usize, const S: usize> {
     device: Device,
-    pass: Arc<Traced>,
+    prepared: Arc<PreparedUpdate>,
     scalar: PhantomData<T>,
 }
 
 impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> Update<T, R, W, P, S> {
     /// Traces `function`. It must capture nothing, because it is traced once for a device; after that, this allocates
     /// nothing. A write whose new value is its old one is only read.
-    pub fn new(device: &Device, function: impl Entrywise<R, W, P, S>) -> Result<Self> {
+    pub fn new(device: &Device, function: impl UpdateFn<R, W, P, S>) -> Result<Self> {
         Self::mixed(device, [T::PRECISION; R], function)
     }
 
-    /// The same, with the precision of each vector that is read.
-    pub fn mixed(device: &Device, reads: [Precision; R], function: impl Entrywise<R, W, P, S>) -> Result<Self> {
+    /// Like [`new`](Self::new), for reads that each have their own precision.
+    pub fn mixed(device: &Device, reads: [Precision; R], function: impl UpdateFn<R, W, P, S>) -> Result<Self> {
         Self::trace(device, reads, false, function)
     }
 
-    /// The same as [`new`](Self::new), for an update that can run [after a product](Self::run_after).
-    pub fn after_product(device: &Device, function: impl Entrywise<R, W, P, S>) -> Result<Self> {
+    /// Like [`new`](Self::new), for an update that can run [after a product](Self::run_after).
+    pub fn after_product(device: &Device, function: impl UpdateFn<R, W, P, S>) -> Result<Self> {
         Self::trace(device, [T::PRECISION; R], true, function)
     }
 
@@ -54,27 +56,27 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         device: &Device,
         reads: [Precision; R],
         after_product: bool,
-        function: impl Entrywise<R, W, P, S>,
+        function: impl UpdateFn<R, W, P, S>,
     ) -> Result<Self> {
         use std::array::from_fn;
         assert_eq!(size_of_val(&function), 0, "an update's function must capture nothing");
         let singles = reads.iter().fold(0, |bits, &read| 2 * bits + u64::from(read == Precision::Single));
-        let pass = device.map((function.type_id(), T::PRECISION, singles), || {
+        let prepared = device.update((function.type_id(), T::PRECISION, singles), || {
             let program = Program::trace(R + W + P, |x| {
                 let (writes, sums) = function(from_fn(|i| x[i]), from_fn(|i| x[R + i]), from_fn(|i| x[R + W + i]));
                 writes.into_iter().chain(sums).collect()
             });
-            Map { reads: reads.to_vec(), writes: W, program, after_product }
+            VectorUpdate { reads: reads.to_vec(), writes: W, program, after_product }
         })?;
-        Ok(Self { device: device.clone(), pass, scalar: PhantomData })
+        Ok(Self { device: device.clone(), prepared, scalar: PhantomData })
     }
 
-    /// Runs the pass, with no allocation unless sums go over several ranks.
+    /// Runs the update, with no allocation unless sums go over several ranks.
     pub fn run(&self, reads: [&dyn AnyVector; R], writes: [&mut Vector<T>; W], scalars: [f64; P]) -> Result<[f64; S]> {
         self.call(None, reads, writes, scalars, None)
     }
 
-    /// Sets the first write to a product, and runs the pass. A GPU finishes the product within the pass.
+    /// Sets the first write to a product, and runs the update. A GPU finishes the product in the update's kernel.
     pub fn run_after(
         &self,
         product: &dyn PendingProduct<T>,
@@ -85,8 +87,8 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         self.call(Some(product), reads, writes, scalars, None)
     }
 
-    /// Runs the pass, after a product if there is one, without waiting for it. Its sums go to `sums` from place `first`
-    /// on. If a `quotient` names two earlier sums there, it stands for the first scalar.
+    /// Queues the update, after a product if there is one, without waiting for it. Its sums go to `sums` from index
+    /// `first` on. If `quotient` gives the indices of two earlier sums, their quotient replaces the first scalar.
     pub fn run_keeping<const N: usize>(
         &self,
         product: Option<&dyn PendingProduct<T>>,
@@ -104,7 +106,13 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
             }
             Sums::Device(storage) => {
                 storage.target(Accum::Add)?;
-                self.call(product, reads, writes, scalars, Some(Kept { buffer: storage.source()?, first, quotient }))?;
+                self.call(
+                    product,
+                    reads,
+                    writes,
+                    scalars,
+                    Some(DeviceSums { buffer: storage.source()?, first, quotient }),
+                )?;
             }
         }
         Ok(())
@@ -116,7 +124,7 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         reads: [&dyn AnyVector; R],
         mut writes: [&mut Vector<T>; W],
         scalars: [f64; P],
-        kept: Option<Kept<'_>>,
+        kept: Option<DeviceSums<'_>>,
     ) -> Result<[f64; S]> {
         let all = || reads.iter().map(|x| x.layout()).chain(writes.iter().map(|y| y.layout()));
         let model = all().find(|layout| layout.space.is_some()).or_else(|| all().next());
@@ -130,11 +138,11 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
         for (source, x) in sources.iter_mut().zip(reads) {
             *source = x.storage().source()?;
         }
-        for ((target, y), &intent) in targets.iter_mut().zip(writes).zip(&self.pass.intents) {
+        for ((target, y), &intent) in targets.iter_mut().zip(writes).zip(&self.prepared.intents) {
             *target = y.storage.target(intent)?;
         }
         let mut sums = [0.0; S];
-        self.pass.kernel.run(Call {
+        self.prepared.kernel.run(Call {
             parameters: &scalars,
             sums: &mut sums,
             uncounted: halo.as_ref().map_or(0, |halo| halo.sharing.len - halo.sharing.owned),
@@ -146,7 +154,7 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
     }
 }
 
-/// `N` sums that updates [leave](Update::run_keeping) for one another, and that the host fetches together.
+/// `N` dot products that updates [leave](Update::run_keeping) for one another, so that the host waits once for all.
 pub enum Sums<const N: usize> {
     /// On the CPU, and where each must be summed over the ranks.
     Host([f64; N]),

@@ -17,8 +17,9 @@ impl VectorLayout<'_> {
     }
 }
 
+/// What a [`View`] or a [`ViewMut`] refers to.
 #[expect(clippy::large_enum_variant, reason = "a box would cost each application an allocation")]
-pub(crate) enum Borrowed<V, S> {
+pub(crate) enum Viewed<V, S> {
     Vector(V),
     Slice(S),
     /// The caller's memory on a device.
@@ -37,40 +38,40 @@ pub(crate) enum Borrowed<V, S> {
 /// assert!((y.iter().sum::<f64>() - 3.0).abs() < 1e-12);
 /// # Ok::<(), sumfact::Error>(())
 /// ```
-pub struct View<'a, T: Scalar = f64>(pub(crate) Borrowed<&'a Vector<T>, &'a [T]>);
+pub struct View<'a, T: Scalar = f64>(pub(crate) Viewed<&'a Vector<T>, &'a [T]>);
 
 /// What an operator writes: a `&mut Vector`; a slice, which the CPU uses in place and a GPU copies; or the caller's
 /// [device memory](Self::from_device_pointer), which is used in place.
-pub struct ViewMut<'a, T: Scalar = f64>(pub(crate) Borrowed<&'a mut Vector<T>, &'a mut [T]>);
+pub struct ViewMut<'a, T: Scalar = f64>(pub(crate) Viewed<&'a mut Vector<T>, &'a mut [T]>);
 
 impl<'a, T: Scalar> From<&'a Vector<T>> for View<'a, T> {
     fn from(vector: &'a Vector<T>) -> Self {
-        Self(Borrowed::Vector(vector))
+        Self(Viewed::Vector(vector))
     }
 }
 
 impl<'a, T: Scalar> From<&'a [T]> for View<'a, T> {
     fn from(slice: &'a [T]) -> Self {
-        Self(Borrowed::Slice(slice))
+        Self(Viewed::Slice(slice))
     }
 }
 
 impl<'a, T: Scalar> From<&'a mut Vector<T>> for ViewMut<'a, T> {
     fn from(vector: &'a mut Vector<T>) -> Self {
-        Self(Borrowed::Vector(vector))
+        Self(Viewed::Vector(vector))
     }
 }
 
 impl<'a, T: Scalar> From<&'a mut [T]> for ViewMut<'a, T> {
     fn from(slice: &'a mut [T]) -> Self {
-        Self(Borrowed::Slice(slice))
+        Self(Viewed::Slice(slice))
     }
 }
 
 impl<T: Scalar> View<'_, T> {
     #[doc(hidden)]
     pub fn vector(&self) -> Option<&Vector<T>> {
-        if let Borrowed::Vector(x) = self.0 { Some(x) } else { None }
+        if let Viewed::Vector(x) = self.0 { Some(x) } else { None }
     }
 
     /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
@@ -82,12 +83,12 @@ impl<T: Scalar> View<'_, T> {
         work: impl FnOnce(&Vector<T>) -> Result<R>,
     ) -> Result<R> {
         match self.0 {
-            Borrowed::Vector(x) => wanted.admit(x.layout(), what).and_then(|()| work(x)),
-            Borrowed::Foreign(x) => work(&wanted.adopt(x, what)?),
-            Borrowed::Slice(x) if wanted.device.engine().queue().is_none() => {
+            Viewed::Vector(x) => wanted.admit(x.layout(), what).and_then(|()| work(x)),
+            Viewed::Foreign(x) => work(&wanted.adopt(x, what)?),
+            Viewed::Slice(x) if wanted.device.engine().queue().is_none() => {
                 View::in_place(wanted.device, x)?.with(wanted, what, work)
             }
-            Borrowed::Slice(x) => work(&wanted.adopt(Vector::from_slice(wanted.device, x)?.storage, what)?),
+            Viewed::Slice(x) => work(&wanted.adopt(Vector::from_slice(wanted.device, x)?.storage, what)?),
         }
     }
 
@@ -118,16 +119,16 @@ impl<T: Scalar> ViewMut<'_, T> {
         work: impl FnOnce(&mut Vector<T>) -> Result<R>,
     ) -> Result<R> {
         match self.0 {
-            Borrowed::Vector(y) => wanted.admit(y.layout(), what).and_then(|()| work(y)),
-            Borrowed::Foreign(y) => {
+            Viewed::Vector(y) => wanted.admit(y.layout(), what).and_then(|()| work(y)),
+            Viewed::Foreign(y) => {
                 let mut y = wanted.adopt(y, what)?;
                 // What was written on the host must reach the caller's memory.
                 work(&mut y).and_then(|result| y.storage.source().map(|_| result))
             }
-            Borrowed::Slice(y) if wanted.device.engine().queue().is_none() => {
+            Viewed::Slice(y) if wanted.device.engine().queue().is_none() => {
                 ViewMut::in_place(wanted.device, y)?.with(wanted, what, work)
             }
-            Borrowed::Slice(y) => {
+            Viewed::Slice(y) => {
                 let mut staged = wanted.adopt(Vector::from_slice(wanted.device, y)?.storage, what)?;
                 let result = work(&mut staged)?;
                 y.copy_from_slice(staged.read()?);
@@ -151,9 +152,9 @@ impl<T: Scalar> ViewMut<'_, T> {
     #[doc(hidden)]
     pub fn zeros_like(&self) -> Vector<T> {
         match &self.0 {
-            Borrowed::Vector(y) => y.zeros_like(),
-            Borrowed::Foreign(y) => Vector::zeros(&y.device, y.len),
-            Borrowed::Slice(y) => Vector::zeros(&Device::cpu(), y.len()),
+            Viewed::Vector(y) => y.zeros_like(),
+            Viewed::Foreign(y) => Vector::zeros(&y.device, y.len),
+            Viewed::Slice(y) => Vector::zeros(&Device::cpu(), y.len()),
         }
     }
 }
@@ -176,7 +177,7 @@ impl<T: Scalar> Vector<T> {
     }
 }
 
-impl<V, S> Borrowed<V, S> {
+impl<V, S> Viewed<V, S> {
     fn what(&self) -> &'static str {
         match self {
             Self::Vector(_) => "a vector",

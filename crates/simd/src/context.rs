@@ -5,13 +5,13 @@
 //! places may overlap.
 
 use crate::lanes::{Float, Lanes};
-use crate::prefetch::{Prefetch, Route};
+use crate::prefetch::{Prefetch, PrefetchRoute};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
-/// A position in one of a [`Context`]'s buffers.
+/// Where a batch's vectors start in one of a [`BatchContext`]'s buffers: at `offset + stride · batch`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     /// The buffer: first come those that can be written.
     pub buffer: usize,
     /// The position for batch 0.
@@ -20,16 +20,16 @@ pub struct Place {
     pub stride: usize,
 }
 
-impl Place {
-    /// Returns the place `vectors` further on.
+impl Location {
+    /// Returns the location `vectors` further on.
     #[must_use]
     pub fn plus(self, vectors: usize) -> Self {
         Self { offset: self.offset + vectors, ..self }
     }
 }
 
-/// The buffers of one thread, and the batch that it is at.
-pub struct Context<'a, T> {
+/// All the memory that routines on one thread may touch, and the batch of cells that they are to work on.
+pub struct BatchContext<'a, T> {
     buffers: SmallVec<[(*mut T, usize); 12]>,
     writable: usize,
     /// The number of the batch, or of the first in a group.
@@ -40,7 +40,7 @@ pub struct Context<'a, T> {
     borrow: PhantomData<&'a mut &'a [T]>,
 }
 
-impl<'a, T: Float> Context<'a, T> {
+impl<'a, T: Float> BatchContext<'a, T> {
     /// Numbers the buffers that can be written, and then the others.
     pub fn new(writes: impl IntoIterator<Item = &'a mut [T]>, reads: impl IntoIterator<Item = &'a [T]>) -> Self {
         let mut buffers: SmallVec<[_; 12]> =
@@ -53,7 +53,7 @@ impl<'a, T: Float> Context<'a, T> {
 
     /// Has the routines that follow prefetch along a route from number `start` of a buffer, which may be past its end.
     #[inline]
-    pub fn prefetch(&mut self, route: &'a Route, buffer: usize, start: usize) {
+    pub fn prefetch(&mut self, route: &'a PrefetchRoute, buffer: usize, start: usize) {
         self.prefetch = Prefetch::along(route, self.buffers[buffer].0.wrapping_add(start).cast());
     }
 
@@ -73,7 +73,7 @@ impl<'a, T: Float> Context<'a, T> {
     }
 
     #[inline(always)]
-    pub(crate) fn read<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *const V {
+    pub(crate) fn read<V: Lanes<Scalar = T>>(&self, place: Location, count: usize) -> *const V {
         let (start, len) = self.buffers[place.buffer];
         let first = place.stride.saturating_mul(self.batch).saturating_add(place.offset);
         assert!(first.saturating_add(count) <= len / V::WIDTH, "a kernel's operand lies outside its buffer");
@@ -83,12 +83,12 @@ impl<'a, T: Float> Context<'a, T> {
 
     /// Returns the start of `count` vectors for each batch of the group, which lie the place's stride apart.
     #[inline(always)]
-    pub(crate) fn read_each<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *const V {
+    pub(crate) fn read_each<V: Lanes<Scalar = T>>(&self, place: Location, count: usize) -> *const V {
         self.read(place, place.stride.saturating_mul(self.group().saturating_sub(1)).saturating_add(count))
     }
 
     #[inline(always)]
-    pub(crate) fn write<V: Lanes<Scalar = T>>(&self, place: Place, count: usize) -> *mut V {
+    pub(crate) fn write<V: Lanes<Scalar = T>>(&self, place: Location, count: usize) -> *mut V {
         assert!(place.buffer < self.writable, "a kernel's result lies in a buffer that is only read");
         self.read::<V>(place, count).cast_mut()
     }

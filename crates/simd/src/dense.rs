@@ -4,11 +4,11 @@
 
 use crate::lanes::{self, Float, Lanes, Routine};
 use crate::prefetch::{LINE, Prefetch, prefetch};
-use crate::{Context, Isa, Place};
+use crate::{BatchContext, Isa, Location};
 
-/// How a stored matrix acts.
+/// How the entries of a stored element matrix are laid out, relative to the product that is wanted.
 #[derive(Clone, Copy, Debug)]
-pub enum Product {
+pub enum MatrixOrder {
     /// Each stored row gives one result.
     Rows,
     /// Each stored row belongs to one entry of the operand.
@@ -17,14 +17,14 @@ pub enum Product {
     Symmetric,
 }
 
-/// A matrix in each lane, times a vector.
-pub struct Dense<T: Float> {
-    routine: lanes::Entry<Self, T>,
-    product: Product,
+/// The product of a batch's element matrices, one in each SIMD lane, with the cells' vectors.
+pub struct DenseProduct<T: Float> {
+    routine: lanes::RoutineFn<Self, T>,
+    product: MatrixOrder,
     /// The length of the operand and of the result.
     sizes: [usize; 2],
     /// The operand, the result and the matrix.
-    places: [Place; 3],
+    places: [Location; 3],
     vector_bytes: usize,
 }
 
@@ -33,13 +33,13 @@ const PANEL: usize = 4;
 /// How many bytes ahead other matrices are fetched.
 const AHEAD: usize = 4096;
 
-impl<T: Float> Dense<T> {
+impl<T: Float> DenseProduct<T> {
     /// Prepares the product: `sizes` and `places` are of the operand, the result and the matrix.
     ///
     /// # Panics
     /// If a symmetric matrix is not square.
-    pub fn new(isa: &Isa<T>, product: Product, sizes: [u32; 2], places: [Place; 3]) -> Self {
-        assert!(!matches!(product, Product::Symmetric) || sizes[0] == sizes[1]);
+    pub fn new(isa: &Isa<T>, product: MatrixOrder, sizes: [u32; 2], places: [Location; 3]) -> Self {
+        assert!(!matches!(product, MatrixOrder::Symmetric) || sizes[0] == sizes[1]);
         let (sizes, vector_bytes) = (sizes.map(|size| size as usize), isa.lanes * size_of::<T>());
         Self { routine: isa.dense, product, sizes, places, vector_bytes }
     }
@@ -50,12 +50,12 @@ impl<T: Float> Dense<T> {
         let panel = |first: usize, width: usize| first * lines(width) + lines(triangle(width));
         let wide = (n % PANEL..n).step_by(PANEL).map(|first| panel(first, PANEL));
         let all = (0..n % PANEL).map(|first| panel(first, 1)).chain(wide);
-        if matches!(self.product, Product::Symmetric) { all.sum() } else { 0 }
+        if matches!(self.product, MatrixOrder::Symmetric) { all.sum() } else { 0 }
     }
 
     /// Runs the product on each batch of the group.
     #[inline]
-    pub fn run(&self, context: &mut Context<'_, T>) {
+    pub fn run(&self, context: &mut BatchContext<'_, T>) {
         // SAFETY: the routine is from an `Isa`.
         unsafe { (self.routine)(self, context) }
     }
@@ -65,21 +65,22 @@ const fn triangle(side: usize) -> usize {
     side * (side + 1) / 2
 }
 
-pub(crate) struct Multiply;
+/// The routine that runs a [`DenseProduct`].
+pub(crate) struct DenseRoutine;
 
-impl Routine for Multiply {
-    type Job<T: Float> = Dense<T>;
+impl Routine for DenseRoutine {
+    type Args<T: Float> = DenseProduct<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(job: &Dense<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let (product, [n, m], group) = (job.product, job.sizes, context.group());
-        let entries = if matches!(product, Product::Symmetric) { triangle(n) } else { n * m };
-        let (x, y) = (context.read::<V>(job.places[0], group * n), context.write::<V>(job.places[1], group * m));
-        let (matrices, mut route) = (context.read_each::<V>(job.places[2], entries), context.prefetch);
+    unsafe fn run<V: Lanes>(args: &DenseProduct<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
+        let (product, [n, m], group) = (args.product, args.sizes, context.group());
+        let entries = if matches!(product, MatrixOrder::Symmetric) { triangle(n) } else { n * m };
+        let (x, y) = (context.read::<V>(args.places[0], group * n), context.write::<V>(args.places[1], group * m));
+        let (matrices, mut route) = (context.read_each::<V>(args.places[2], entries), context.prefetch);
         for batch in 0..group {
             // SAFETY: these are the vectors and the matrix of one batch, and the indices are below the sizes.
             unsafe {
-                let (x, y, matrix) = (x.add(batch * n), y.add(batch * m), matrices.add(batch * job.places[2].stride));
+                let (x, y, matrix) = (x.add(batch * n), y.add(batch * m), matrices.add(batch * args.places[2].stride));
                 let entry = {
                     #[inline(always)]
                     |k: usize| {
@@ -88,7 +89,7 @@ impl Routine for Multiply {
                     }
                 };
                 match product {
-                    Product::Rows => {
+                    MatrixOrder::Rows => {
                         for i in 0..m {
                             let mut sum = V::zero();
                             for j in 0..n {
@@ -97,7 +98,7 @@ impl Routine for Multiply {
                             *y.add(i) = sum;
                         }
                     }
-                    Product::Columns => {
+                    MatrixOrder::Columns => {
                         y.write_bytes(0, m);
                         for j in 0..n {
                             for i in 0..m {
@@ -105,7 +106,7 @@ impl Routine for Multiply {
                             }
                         }
                     }
-                    Product::Symmetric => {
+                    MatrixOrder::Symmetric => {
                         for first in 0..n % PANEL {
                             panel::<V, 1>(matrix, first, x, y, &mut route);
                         }

@@ -2,8 +2,8 @@
 //!
 //! Contract: an instruction touches only the vectors that it asks the context for.
 
-use crate::lanes::{Entry, Float, Lanes, Routine};
-use crate::{Context, Isa, Place};
+use crate::lanes::{Float, Lanes, Routine, RoutineFn};
+use crate::{BatchContext, Isa, Location};
 
 /// What an instruction computes from its arguments a, b, c, …
 #[derive(Clone, Copy, Debug)]
@@ -39,9 +39,9 @@ pub enum Opcode {
 
 /// Where an instruction reads or writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Operand {
+pub struct InstructionOperand {
     /// The start.
-    pub place: Place,
+    pub place: Location,
     /// Whether there is a vector for every point, rather than a register that each block uses again.
     pub per_point: bool,
 }
@@ -52,21 +52,21 @@ pub struct Instruction {
     /// What it computes.
     pub opcode: Opcode,
     /// Where the result goes, which may be where an argument is.
-    pub result: Operand,
+    pub result: InstructionOperand,
     /// The arguments, of which it reads as many as it needs.
-    pub arguments: [Operand; 6],
+    pub arguments: [InstructionOperand; 6],
 }
 
-/// A program over a number of points.
+/// A list of [`Instruction`]s that is interpreted over the points of a batch, a block of points at a time.
 #[derive(Clone)]
 pub struct Elementwise<T: Float> {
-    routine: Entry<Job<T>, T>,
+    routine: RoutineFn<ProgramRun<T>, T>,
     instructions: Vec<Instruction>,
     block: usize,
 }
 
-/// A program, which outlives the call, and the number of points.
-pub(crate) struct Job<T: Float>(*const Elementwise<T>, usize);
+/// The interpreter's arguments: a program, which outlives the call, and the number of points.
+pub(crate) struct ProgramRun<T: Float>(*const Elementwise<T>, usize);
 
 impl<T: Float> Elementwise<T> {
     /// Prepares a program whose registers hold `block` points.
@@ -81,25 +81,29 @@ impl<T: Float> Elementwise<T> {
 
     /// Runs the program.
     #[inline]
-    pub fn run(&self, context: &mut Context<'_, T>, points: usize) {
+    pub fn run(&self, context: &mut BatchContext<'_, T>, points: usize) {
         // SAFETY: the routine is from an `Isa`, and the program outlives the call.
-        unsafe { (self.routine)(&Job(self, points), context) }
+        unsafe { (self.routine)(&ProgramRun(self, points), context) }
     }
 }
 
-pub(crate) struct Interpret;
+/// The routine that runs an [`Elementwise`] program.
+pub(crate) struct Interpreter;
 
-impl Routine for Interpret {
-    type Job<T: Float> = Job<T>;
+impl Routine for Interpreter {
+    type Args<T: Float> = ProgramRun<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(&Job(program, points): &Job<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
+    unsafe fn run<V: Lanes>(
+        &ProgramRun(program, points): &ProgramRun<V::Scalar>,
+        context: &mut BatchContext<'_, V::Scalar>,
+    ) {
         // SAFETY: the program outlives the call.
         let (program, mut prefetch) = (unsafe { &*program }, context.prefetch);
         let (zero, truth) = (V::Scalar::default(), |holds: bool| V::Scalar::of(f64::from(holds)));
         for first in (0..points).step_by(program.block) {
             let count = program.block.min(points - first);
-            let place = |operand: &Operand| operand.place.plus(if operand.per_point { first } else { 0 });
+            let place = |operand: &InstructionOperand| operand.place.plus(if operand.per_point { first } else { 0 });
             for Instruction { opcode, result, arguments } in &program.instructions {
                 let result = context.write::<V>(place(result), count);
                 macro_rules! vectors {

@@ -1,27 +1,28 @@
 //! The table of routines for one instruction set.
 
-use crate::lanes::{Entry, Float, Lanes};
+use crate::lanes::{Float, Lanes, RoutineFn};
 use crate::{dense, elementwise, laplace, multilinear, pattern, peak, stage, sweep};
 
-/// The kernels of an instruction set that this processor has.
+/// The routines compiled for one instruction set (AVX2, AVX-512, NEON or portable) that this processor has.
 pub struct Isa<T: Float> {
     /// The instruction set's name.
     pub name: &'static str,
     pub(crate) lanes: usize,
-    pub(crate) elementwise: Entry<elementwise::Job<T>, T>,
-    pub(crate) patterns: pattern::Table<T>,
-    pub(crate) dense: Entry<dense::Dense<T>, T>,
-    pub(crate) measures: Entry<multilinear::Measures<T>, T>,
-    pub(crate) spin: Entry<usize, T>,
-    pub(crate) any_sweep: sweep::Entry<T>,
+    pub(crate) elementwise: RoutineFn<elementwise::ProgramRun<T>, T>,
+    pub(crate) patterns: pattern::GatherScatterTable<T>,
+    pub(crate) dense: RoutineFn<dense::DenseProduct<T>, T>,
+    pub(crate) mass_weights: RoutineFn<multilinear::MassWeights<T>, T>,
+    pub(crate) spin: RoutineFn<usize, T>,
+    pub(crate) any_sweep: sweep::SweepFn<T>,
     /// The kernels of fixed size, which the portable set goes without.
-    pub(crate) fixed: Option<Fixed<T>>,
+    pub(crate) fixed: Option<FixedSizeRoutines<T>>,
 }
 
-pub(crate) struct Fixed<T: Float> {
-    pub sweeps: sweep::Table<T>,
-    pub stages: stage::Table<T>,
-    pub laplace: laplace::Table<T>,
+/// The routines whose numbers of nodes and points are compile-time constants, in tables by size.
+pub(crate) struct FixedSizeRoutines<T: Float> {
+    pub sweeps: sweep::SweepTable<T>,
+    pub stages: stage::StageTable<T>,
+    pub laplace: laplace::LaplaceTable<T>,
 }
 
 impl<T: Float> Isa<T> {
@@ -29,19 +30,22 @@ impl<T: Float> Isa<T> {
         Self {
             name,
             lanes: V::WIDTH,
-            elementwise: V::enter::<elementwise::Interpret>,
-            patterns: pattern::Table::new::<V>(),
-            dense: V::enter::<dense::Multiply>,
-            measures: V::enter::<multilinear::Measure>,
-            spin: V::enter::<peak::Spin>,
-            any_sweep: V::enter::<sweep::AnySize>,
+            elementwise: V::enter::<elementwise::Interpreter>,
+            patterns: pattern::GatherScatterTable::new::<V>(),
+            dense: V::enter::<dense::DenseRoutine>,
+            mass_weights: V::enter::<multilinear::MassWeightsRoutine>,
+            spin: V::enter::<peak::PeakLoop>,
+            any_sweep: V::enter::<sweep::AnySizeSweep>,
             fixed: None,
         }
     }
 
     pub(crate) fn specialized<V: Lanes<Scalar = T>>(name: &'static str) -> Self {
-        let fixed =
-            Fixed { sweeps: sweep::Table::new::<V>(), stages: stage::table::<V>(), laplace: laplace::table::<V>() };
+        let fixed = FixedSizeRoutines {
+            sweeps: sweep::SweepTable::new::<V>(),
+            stages: stage::table::<V>(),
+            laplace: laplace::table::<V>(),
+        };
         Self { fixed: Some(fixed), ..Self::general::<V>(name) }
     }
 

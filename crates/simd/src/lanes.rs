@@ -4,7 +4,7 @@
 //! where the processor has its instructions. That is what makes the arithmetic here safe. It is all inlined into
 //! `enter`, so it must not sit in a closure or function that is not `#[inline(always)]`.
 
-use crate::{Context, Isa};
+use crate::{BatchContext, Isa};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 /// `f32` or `f64`.
@@ -35,20 +35,20 @@ pub trait Float:
     fn instruction_sets() -> &'static [Isa<Self>];
 }
 
-/// A kernel that is generic over the vector type.
+/// A loop that is generic over the SIMD vector type, and is compiled once for each instruction set.
 pub(crate) trait Routine {
-    /// What describes the work.
-    type Job<T: Float>;
+    /// The arguments of a run.
+    type Args<T: Float>;
 
     /// # Safety
     /// See the module's contract, and the implementation's own.
-    unsafe fn run<V: Lanes>(job: &Self::Job<V::Scalar>, context: &mut Context<'_, V::Scalar>);
+    unsafe fn run<V: Lanes>(args: &Self::Args<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>);
 }
 
-/// A routine for one instruction set.
-pub(crate) type Entry<Job, T> = unsafe fn(&Job, &mut Context<'_, T>);
+/// A pointer to a [`Routine`] as compiled for one instruction set.
+pub(crate) type RoutineFn<Args, T> = unsafe fn(&Args, &mut BatchContext<'_, T>);
 
-/// `WIDTH` numbers side by side.
+/// A SIMD vector of `WIDTH` numbers.
 pub(crate) trait Lanes:
     'static + Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -69,7 +69,7 @@ pub(crate) trait Lanes:
     ///
     /// # Safety
     /// The processor has them, and the routine's own contract holds.
-    unsafe fn enter<R: Routine>(job: &R::Job<Self::Scalar>, context: &mut Context<'_, Self::Scalar>);
+    unsafe fn enter<R: Routine>(args: &R::Args<Self::Scalar>, context: &mut BatchContext<'_, Self::Scalar>);
 
     #[inline(always)]
     fn zero() -> Self {
@@ -121,11 +121,11 @@ macro_rules! vector {
             }
 
             $(#[$features])?
-            unsafe fn enter<R: Routine>(job: &R::Job<$scalar>, context: &mut Context<'_, $scalar>) {
+            unsafe fn enter<R: Routine>(args: &R::Args<$scalar>, context: &mut BatchContext<'_, $scalar>) {
                 // An aligned local makes the whole frame aligned, so that no spilled vector straddles a cache line.
                 std::hint::black_box(&mut std::mem::MaybeUninit::<Self>::uninit());
                 // SAFETY: passed on from the caller.
-                unsafe { R::run::<Self>(job, context) }
+                unsafe { R::run::<Self>(args, context) }
             }
         }
     };

@@ -1,19 +1,21 @@
 //! Gathers from a global vector into lanes, and sums from lanes back into it.
 //!
-//! Contract: [`Pattern::new`] checks every index once, and each call checks the slices against what it found.
+//! Contract: [`BatchIndices::new`] checks every index once, and each call checks the slices against what it found.
 
-use crate::lanes::{Entry, Float, Lanes, Routine};
+use crate::lanes::{Float, Lanes, Routine, RoutineFn};
 use crate::prefetch::{LINE, prefetch};
-use crate::{Context, Isa, Place};
+use crate::{BatchContext, Isa, Location};
 use std::ops::Range;
 
 const INDEX: u32 = u32::MAX >> 1;
 /// The fewest entries that prefetching runs ahead, where batches are small.
 const MIN_LEAD: usize = 256;
 
-/// The indices of a run of batches. An index below `owned` is in the run's own part of the global vector, and any
-/// other is, less `owned`, in a list of ghosts. The top bit negates.
-pub struct Pattern<T: Float> {
+/// The element restriction of consecutive batches, arranged for SIMD gathers and scatters.
+///
+/// An index below `owned` points into these batches' own range of the global vector. Any other, less `owned`, points
+/// into a separate list of ghosts. The top bit negates.
+pub struct BatchIndices<T: Float> {
     isa: &'static Isa<T>,
     entries: Vec<u32>,
     per_cell: usize,
@@ -26,12 +28,12 @@ pub struct Pattern<T: Float> {
     fresh: [usize; 2],
 }
 
-/// Pointers to the entries, the owned numbers and the ghosts, all of which outlive the call.
+/// The arguments of a gather or a scatter. The indices, the owned numbers and the ghosts all outlive the call.
 #[derive(Clone, Copy)]
-pub(crate) struct Job<T> {
+pub(crate) struct GatherScatterArgs<T> {
     entries: *const u32,
     count: usize,
-    place: Place,
+    place: Location,
     owned: usize,
     bases: [*mut T; 2],
     /// Where to prefetch unknowns, and the bytes to go on for each entry.
@@ -41,13 +43,13 @@ pub(crate) struct Job<T> {
 }
 
 /// Gather and scatter, by whether there are ghosts and signs.
-pub(crate) struct Table<T>([[Pair<T>; 2]; 2]);
-type Pair<T> = [Entry<Job<T>, T>; 2];
+pub(crate) struct GatherScatterTable<T>([[GatherScatterFns<T>; 2]; 2]);
+type GatherScatterFns<T> = [RoutineFn<GatherScatterArgs<T>, T>; 2];
 
-impl<T: Float> Table<T> {
+impl<T: Float> GatherScatterTable<T> {
     pub fn new<V: Lanes<Scalar = T>>() -> Self {
-        fn pair<V: Lanes, const GHOSTS: bool, const SIGNS: bool>() -> Pair<V::Scalar> {
-            [V::enter::<Move<false, GHOSTS, SIGNS>>, V::enter::<Move<true, GHOSTS, SIGNS>>]
+        fn pair<V: Lanes, const GHOSTS: bool, const SIGNS: bool>() -> GatherScatterFns<V::Scalar> {
+            [V::enter::<GatherScatter<false, GHOSTS, SIGNS>>, V::enter::<GatherScatter<true, GHOSTS, SIGNS>>]
         }
         Self([
             [pair::<V, false, false>(), pair::<V, false, true>()],
@@ -56,7 +58,7 @@ impl<T: Float> Table<T> {
     }
 }
 
-impl<T: Float> Pattern<T> {
+impl<T: Float> BatchIndices<T> {
     /// Takes the entries by batch, then place in the cell, then lane.
     pub fn new(isa: &'static Isa<T>, entries: Vec<u32>, per_cell: usize, owned: usize) -> Self {
         let (mut end, mut reached) = (0, 0);
@@ -87,8 +89,8 @@ impl<T: Float> Pattern<T> {
         batch: usize,
         numbers: Range<usize>,
         from: [&[T]; 2],
-        to: Place,
-        context: &mut Context<'_, T>,
+        to: Location,
+        context: &mut BatchContext<'_, T>,
     ) {
         self.run(0, batch, numbers, from.map(|slice| std::ptr::from_ref(slice).cast_mut()), to, context);
     }
@@ -99,9 +101,9 @@ impl<T: Float> Pattern<T> {
         &self,
         batch: usize,
         numbers: Range<usize>,
-        from: Place,
+        from: Location,
         to: [&mut [T]; 2],
-        context: &mut Context<'_, T>,
+        context: &mut BatchContext<'_, T>,
     ) {
         self.run(1, batch, numbers, to.map(std::ptr::from_mut), from, context);
     }
@@ -113,8 +115,8 @@ impl<T: Float> Pattern<T> {
         batch: usize,
         numbers: Range<usize>,
         [own, ghosts]: [*mut [T]; 2],
-        place: Place,
-        context: &mut Context<'_, T>,
+        place: Location,
+        context: &mut BatchContext<'_, T>,
     ) {
         assert!(own.len() >= self.owned && ghosts.len() >= self.ghosts, "a vector is shorter than its indices");
         let (lanes, group) = (self.isa.lanes, context.group());
@@ -128,20 +130,21 @@ impl<T: Float> Pattern<T> {
         let ahead = bases[0].wrapping_add(ahead).cast_const();
         let ahead = (ahead.wrapping_byte_add(numbers.start * self.fresh[1]), self.fresh[1]);
         let lead = of_group.len().max(MIN_LEAD);
-        let job = Job { entries, count, place, owned: self.owned, bases, ahead, lead };
+        let args = GatherScatterArgs { entries, count, place, owned: self.owned, bases, ahead, lead };
         // SAFETY: the routine is from the `Isa`, all indices are inside the slices, and only scatter writes to them.
-        unsafe { routines[usize::from(self.signed)][direction](&job, context) }
+        unsafe { routines[usize::from(self.signed)][direction](&args, context) }
     }
 }
 
-struct Move<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool>;
+/// The routine that gathers or scatters a batch, with or without ghosts and signs.
+struct GatherScatter<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool>;
 
-impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Move<SCATTER, GHOSTS, SIGNS> {
-    type Job<T: Float> = Job<T>;
+impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for GatherScatter<SCATTER, GHOSTS, SIGNS> {
+    type Args<T: Float> = GatherScatterArgs<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(job: &Job<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let job @ Job { entries, count, place, ahead: (ahead, step), lead, .. } = *job;
+    unsafe fn run<V: Lanes>(args: &GatherScatterArgs<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
+        let args @ GatherScatterArgs { entries, count, place, ahead: (ahead, step), lead, .. } = *args;
         let (vectors, mut route) = (context.write::<V>(place, count), context.prefetch);
         let per_line = (LINE / size_of::<u32>() / V::WIDTH).min(4);
         for first in (0..count / per_line).map(|line| line * per_line) {
@@ -155,25 +158,25 @@ impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Routine for Mov
             }
             for k in 0..per_line {
                 // SAFETY: passed on from the caller, with the context's word for the vectors.
-                unsafe { Self::one(job, vectors, first + k) };
+                unsafe { Self::one(args, vectors, first + k) };
             }
         }
         for i in count - count % per_line..count {
             // SAFETY: as above.
-            unsafe { Self::one(job, vectors, i) };
+            unsafe { Self::one(args, vectors, i) };
         }
         context.prefetch = route;
     }
 }
 
-impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> Move<SCATTER, GHOSTS, SIGNS> {
+impl<const SCATTER: bool, const GHOSTS: bool, const SIGNS: bool> GatherScatter<SCATTER, GHOSTS, SIGNS> {
     /// Moves vector `i`.
     ///
     /// # Safety
     /// That vector and its entries exist, and their indices lie inside the job's slices.
     #[inline(always)]
-    unsafe fn one<V: Lanes>(job: Job<V::Scalar>, vectors: *mut V, i: usize) {
-        let Job { entries, owned, bases: [own, ghosts], .. } = job;
+    unsafe fn one<V: Lanes>(args: GatherScatterArgs<V::Scalar>, vectors: *mut V, i: usize) {
+        let GatherScatterArgs { entries, owned, bases: [own, ghosts], .. } = args;
         // SAFETY: passed on from the caller.
         unsafe {
             let (entries, mut gathered) = (entries.add(i * V::WIDTH), V::zero());

@@ -1,19 +1,20 @@
 //! A loop of nothing but multiply-adds, to measure the most that a core can do.
 
 use crate::lanes::{Float, Lanes, Routine};
-use crate::{Context, Isa};
+use crate::{BatchContext, Isa};
 use std::hint::black_box;
 
 /// Independent sums: enough to hide the latency of two multiply-add units, and few enough for 16 registers.
 const CHAINS: usize = 12;
 
-pub(crate) struct Spin;
+/// The routine that measures a core's peak flop rate.
+pub(crate) struct PeakLoop;
 
-impl Routine for Spin {
-    type Job<T: Float> = usize;
+impl Routine for PeakLoop {
+    type Args<T: Float> = usize;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(&steps: &usize, _: &mut Context<'_, V::Scalar>) {
+    unsafe fn run<V: Lanes>(&steps: &usize, _: &mut BatchContext<'_, V::Scalar>) {
         let half = black_box(V::splat(V::Scalar::of(0.5)));
         let mut chains = black_box([half; CHAINS]);
         for _ in 0..steps {
@@ -29,7 +30,7 @@ impl<T: Float> Isa<T> {
     /// Does multiply-adds for this many steps, and returns the floating-point operations in them.
     pub fn spin(&self, steps: usize) -> f64 {
         // SAFETY: the routine is from this `Isa`, and touches no memory.
-        unsafe { (self.spin)(&steps, &mut Context::new([], [])) };
+        unsafe { (self.spin)(&steps, &mut BatchContext::new([], [])) };
         (2 * CHAINS * self.lanes) as f64 * steps as f64
     }
 }

@@ -12,13 +12,13 @@ const MIN_STREAM: usize = 8192;
 /// The bytes in a cache line.
 pub(crate) const LINE: usize = 64;
 
-/// Where to prefetch at each turn, relative to a batch's data.
-pub struct Route {
+/// The order in which a batch's stored data is prefetched: an offset for each prefetch that routines will issue.
+pub struct PrefetchRoute {
     offsets: Vec<u32>,
     urgent: bool,
 }
 
-impl Route {
+impl PrefetchRoute {
     /// Spreads `turns` over `streams` stretches of `bytes`, which lie `gap` bytes apart. The stretches advance
     /// together, because one core draws more from memory through several streams than through one. Where memory is
     /// the limit, gathering and scattering take their turns too, of which they have `moves`.
@@ -38,7 +38,7 @@ impl Route {
     }
 }
 
-/// A position on a [`Route`].
+/// How far the routines have got along a [`PrefetchRoute`].
 #[derive(Clone, Copy)]
 pub(crate) struct Prefetch {
     base: *const u8,
@@ -57,18 +57,18 @@ impl Prefetch {
 
     /// Starts on a route, which must outlive the result.
     #[inline]
-    pub fn along(route: &Route, base: *const u8) -> Self {
-        let Route { offsets, urgent } = route;
+    pub fn along(route: &PrefetchRoute, base: *const u8) -> Self {
+        let PrefetchRoute { offsets, urgent } = route;
         Self { base, table: offsets.as_ptr(), mask: offsets.len() - MAX_TURNS - 1, turn: 0, urgent: *urgent }
     }
 
-    /// Says whether gathering and scattering take turns.
+    /// Says whether memory is the limit, so that gathers and scatters should prefetch too.
     #[inline(always)]
     pub fn is_urgent(&self) -> bool {
         self.urgent
     }
 
-    /// Takes `count` turns.
+    /// Issues the next `count` prefetches.
     #[inline(always)]
     pub fn advance(&mut self, count: usize) {
         for k in 0..count.min(MAX_TURNS) {

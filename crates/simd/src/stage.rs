@@ -4,12 +4,13 @@
 //! Contract: the routines touch only the vectors that they ask the context for.
 
 use crate::lanes::{self, Float, Lanes, Routine};
-use crate::sweep::{Split, each_size, product};
-use crate::{Context, Isa, LineMatrix, Metric, Place};
+use crate::sweep::{EvenOdd, each_size, product};
+use crate::{BatchContext, Isa, LineMatrix, Location, Metric};
 
-/// What a stage does, with its matrices A and B and its places p, q and r. N counts the nodes and Q the points.
+/// What a [`Stage`] computes, from its two 1D matrices A and B and its three locations p, q and r. N is the number of
+/// nodes along an axis, and Q that of points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum StageKind {
     /// q = A along x and y of this many planes of p, with r as a plane of scratch.
     Planes(u8),
     /// q = A and r = B along z of the Q × Q × N cube p: the values and their derivative.
@@ -17,30 +18,31 @@ pub enum Work {
     /// p = A along z of q, plus B along z of r: the transpose of the last.
     Divergence,
     /// p = B (q ∘ A p) along z. Here q is stored D; or the weights, which the one vector at r scales; or, for a
-    /// multilinear metric, the [`Measures`](crate::Measures) in scratch.
+    /// multilinear metric, the [`MassWeights`](crate::MassWeights) in scratch.
     Weigh(Metric),
 }
 
-/// One such pass.
+/// Several sweeps over a batch fused into one routine of fixed size, such as those along x and y of each plane.
 pub struct Stage<T: Float> {
-    routine: Entry<T>,
-    work: Work,
+    routine: StageFn<T>,
+    work: StageKind,
     matrices: [LineMatrix<T>; 2],
-    places: [Place; 3],
+    places: [Location; 3],
 }
 
-type Entry<T> = lanes::Entry<Stage<T>, T>;
-/// By nodes from 2, and by extra points: planes to the points, planes back, gradient, divergence and weighing.
-pub(crate) type Table<T> = [[[Entry<T>; 5]; 2]; 8];
+type StageFn<T> = lanes::RoutineFn<Stage<T>, T>;
+/// The routines of [`Stage`], by nodes from 2 and by extra points: planes to the points, planes back, gradient,
+/// divergence and weighing.
+pub(crate) type StageTable<T> = [[[StageFn<T>; 5]; 2]; 8];
 
-pub(crate) fn table<V: Lanes>() -> Table<V::Scalar> {
-    fn all<V: Lanes, const N: usize, const Q: usize>() -> [Entry<V::Scalar>; 5] {
+pub(crate) fn table<V: Lanes>() -> StageTable<V::Scalar> {
+    fn all<V: Lanes, const N: usize, const Q: usize>() -> [StageFn<V::Scalar>; 5] {
         [
-            V::enter::<Planes<Q, N>>,
-            V::enter::<Planes<N, Q>>,
-            V::enter::<Columns<N, Q, GRADIENT>>,
-            V::enter::<Columns<N, Q, DIVERGENCE>>,
-            V::enter::<Columns<N, Q, WEIGH>>,
+            V::enter::<PlaneSweeps<Q, N>>,
+            V::enter::<PlaneSweeps<N, Q>>,
+            V::enter::<ColumnSweeps<N, Q, GRADIENT>>,
+            V::enter::<ColumnSweeps<N, Q, DIVERGENCE>>,
+            V::enter::<ColumnSweeps<N, Q, WEIGH>>,
         ]
     }
     each_size!(N => [all::<V, N, N>(), all::<V, N, { N + 1 }>()]; 2 3 4 5 6 7 8 9)
@@ -48,14 +50,14 @@ pub(crate) fn table<V: Lanes>() -> Table<V::Scalar> {
 
 impl<T: Float> Stage<T> {
     /// Prepares the pass, if there is a kernel for the size of its first matrix.
-    pub fn new(isa: &Isa<T>, work: Work, matrices: [LineMatrix<T>; 2], places: [Place; 3]) -> Option<Self> {
+    pub fn new(isa: &Isa<T>, work: StageKind, matrices: [LineMatrix<T>; 2], places: [Location; 3]) -> Option<Self> {
         let (rows, columns) = (matrices[0].rows, matrices[0].columns);
         let (kind, nodes, points) = match work {
-            Work::Planes(_) if rows < columns => (1, rows, columns),
-            Work::Planes(_) => (0, columns, rows),
-            Work::Gradient => (2, columns, rows),
-            Work::Divergence => (3, rows, columns),
-            Work::Weigh(_) => (4, columns, rows),
+            StageKind::Planes(_) if rows < columns => (1, rows, columns),
+            StageKind::Planes(_) => (0, columns, rows),
+            StageKind::Gradient => (2, columns, rows),
+            StageKind::Divergence => (3, rows, columns),
+            StageKind::Weigh(_) => (4, columns, rows),
         };
         let routine = isa.fixed.as_ref()?.stages.get(nodes.checked_sub(2)?)?.get(points.checked_sub(nodes)?)?[kind];
         Some(Self { routine, work, matrices, places })
@@ -65,7 +67,7 @@ impl<T: Float> Stage<T> {
     pub fn turns(&self) -> usize {
         let (rows, columns) = (self.matrices[0].rows, self.matrices[0].columns);
         let lines = match self.work {
-            Work::Planes(planes) => usize::from(planes) * (rows + columns),
+            StageKind::Planes(planes) => usize::from(planes) * (rows + columns),
             _ => 2 * rows.max(columns).pow(2),
         };
         lines * turns(rows, columns)
@@ -73,26 +75,28 @@ impl<T: Float> Stage<T> {
 
     /// Runs the pass.
     #[inline]
-    pub fn run(&self, context: &mut Context<'_, T>) {
+    pub fn run(&self, context: &mut BatchContext<'_, T>) {
         // SAFETY: the routine is from an `Isa`.
         unsafe { (self.routine)(self, context) }
     }
 }
 
-/// Returns how often a line prefetches: half as often as in a plain sweep, since mass has little to fetch.
+/// Returns how many prefetches a line issues: half as often as in a plain sweep, since mass has little to fetch.
 const fn turns(rows: usize, columns: usize) -> usize {
     (rows + columns + 4) / 8
 }
 
-struct Planes<const R: usize, const C: usize>;
+/// The routine that applies an `R` × `C` matrix along x and y.
+struct PlaneSweeps<const R: usize, const C: usize>;
 
-impl<const R: usize, const C: usize> Routine for Planes<R, C> {
-    type Job<T: Float> = Stage<T>;
+impl<const R: usize, const C: usize> Routine for PlaneSweeps<R, C> {
+    type Args<T: Float> = Stage<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(job: &Stage<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let (Work::Planes(planes), [p, q, r]) = (job.work, job.places) else { return };
-        let (planes, matrix) = (usize::from(planes) * context.group(), Split::<V, R, C, false>::new(&job.matrices[0]));
+    unsafe fn run<V: Lanes>(args: &Stage<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
+        let (StageKind::Planes(planes), [p, q, r]) = (args.work, args.places) else { return };
+        let (planes, matrix) =
+            (usize::from(planes) * context.group(), EvenOdd::<V, R, C, false>::new(&args.matrices[0]));
         let (from, to) = (context.read::<V>(p, planes * C * C), context.write::<V>(q, planes * R * R));
         let (between, mut prefetch) = (context.write::<V>(r, R * C), context.prefetch);
         for k in 0..planes {
@@ -116,27 +120,30 @@ const GRADIENT: u8 = 0;
 const DIVERGENCE: u8 = 1;
 const WEIGH: u8 = 2;
 
-struct Columns<const N: usize, const Q: usize, const WORK: u8>;
+/// The routine for the kinds of stage that work along z.
+struct ColumnSweeps<const N: usize, const Q: usize, const WORK: u8>;
 
-impl<const N: usize, const Q: usize, const WORK: u8> Routine for Columns<N, Q, WORK> {
-    type Job<T: Float> = Stage<T>;
+impl<const N: usize, const Q: usize, const WORK: u8> Routine for ColumnSweeps<N, Q, WORK> {
+    type Args<T: Float> = Stage<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(job: &Stage<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let ([a, b], [p, q, r], plane) = (&job.matrices, job.places, Q * Q);
+    unsafe fn run<V: Lanes>(args: &Stage<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
+        let ([a, b], [p, q, r], plane) = (&args.matrices, args.places, Q * Q);
         let (group, cube) = (context.group(), Q * plane);
         let (mut nodal, mut prefetch) = (context.write::<V>(p, group * N * plane), context.prefetch);
-        let (mut q, mut r, strides) = match job.work {
-            Work::Weigh(Metric::Multilinear) if WORK == WEIGH => (context.write::<V>(q, group * cube), None, [cube; 2]),
-            Work::Weigh(metric) if WORK == WEIGH => {
+        let (mut q, mut r, strides) = match args.work {
+            StageKind::Weigh(Metric::Multilinear) if WORK == WEIGH => {
+                (context.write::<V>(q, group * cube), None, [cube; 2])
+            }
+            StageKind::Weigh(metric) if WORK == WEIGH => {
                 let factor = if metric == Metric::Cells { Some(context.read_each::<V>(r, 1).cast_mut()) } else { None };
                 (context.read_each::<V>(q, cube).cast_mut(), factor, [q.stride, r.stride])
             }
             _ => (context.write::<V>(q, group * cube), Some(context.write::<V>(r, group * cube)), [cube; 2]),
         };
-        let (values, slopes) = (Split::<V, Q, N, false>::new(a), Split::<V, Q, N, true>::new(b));
+        let (values, slopes) = (EvenOdd::<V, Q, N, false>::new(a), EvenOdd::<V, Q, N, true>::new(b));
         let (values_back, slopes_back) =
-            (Split::<V, N, Q, false>::new(if WORK == WEIGH { b } else { a }), Split::<V, N, Q, true>::new(b));
+            (EvenOdd::<V, N, Q, false>::new(if WORK == WEIGH { b } else { a }), EvenOdd::<V, N, Q, true>::new(b));
         for _ in 0..group {
             for column in 0..plane {
                 prefetch.advance(2 * turns(N, Q));

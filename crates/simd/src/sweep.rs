@@ -4,7 +4,7 @@
 
 use crate::lanes::{self, Float, Lanes, Routine};
 use crate::prefetch::Prefetch;
-use crate::{Context, Isa, Place};
+use crate::{BatchContext, Isa, Location};
 
 /// The most rows or columns for which a kernel of fixed size exists.
 pub const MAX_SPECIALIZED: usize = 10;
@@ -43,7 +43,7 @@ impl<T: Float> LineMatrix<T> {
     }
 }
 
-/// Calls [`Split::apply`] with closures that are always inlined.
+/// Calls [`EvenOdd::apply`] with closures that are always inlined.
 macro_rules! product {
     ($matrix:expr, $get:expr, $put:expr) => {
         $matrix.apply(
@@ -56,10 +56,10 @@ macro_rules! product {
 }
 pub(crate) use product;
 
-/// The halves of an `R` × `C` matrix, in vectors.
-pub(crate) struct Split<V, const R: usize, const C: usize, const ODD: bool>([[[V; HALF]; HALF]; 2]);
+/// The even-odd decomposition of an `R` × `C` [`LineMatrix`], with each entry copied to all lanes.
+pub(crate) struct EvenOdd<V, const R: usize, const C: usize, const ODD: bool>([[[V; HALF]; HALF]; 2]);
 
-impl<V: Lanes, const R: usize, const C: usize, const ODD: bool> Split<V, R, C, ODD> {
+impl<V: Lanes, const R: usize, const C: usize, const ODD: bool> EvenOdd<V, R, C, ODD> {
     #[inline(always)]
     pub fn new(matrix: &LineMatrix<V::Scalar>) -> Self {
         let mut halves = [[[V::zero(); HALF]; HALF]; 2];
@@ -115,24 +115,25 @@ impl<V: Lanes, const R: usize, const C: usize, const ODD: bool> Split<V, R, C, O
     }
 }
 
-/// Returns how often a line prefetches: about in proportion to its time.
+/// Returns how many prefetches a line issues: about in proportion to its time.
 pub(crate) const fn turns(rows: usize, columns: usize) -> usize {
     (rows + columns).div_ceil(4)
 }
 
-/// A matrix applied along the middle axis of a tensor of `outer` × columns × `inner` vectors.
+/// One step of sum factorization on a batch: a 1D matrix applied along the middle axis of a tensor of `outer` × columns
+/// × `inner` vectors.
 pub struct Sweep<T: Float> {
-    routine: Entry<T>,
+    routine: SweepFn<T>,
     specialized: bool,
     matrix: LineMatrix<T>,
     inner: usize,
     outer: usize,
-    from: Place,
-    to: Place,
+    from: Location,
+    to: Location,
     add: bool,
 }
 
-pub(crate) type Entry<T> = lanes::Entry<Sweep<T>, T>;
+pub(crate) type SweepFn<T> = lanes::RoutineFn<Sweep<T>, T>;
 
 impl<T: Float> Sweep<T> {
     /// Prepares the sweep from one place to another, which it overwrites or adds to. `fallback` rules out fixed sizes.
@@ -140,7 +141,7 @@ impl<T: Float> Sweep<T> {
         isa: &Isa<T>,
         matrix: LineMatrix<T>,
         [inner, outer]: [u16; 2],
-        [from, to]: [Place; 2],
+        [from, to]: [Location; 2],
         add: bool,
         fallback: bool,
     ) -> Self {
@@ -161,7 +162,7 @@ impl<T: Float> Sweep<T> {
 
     /// Runs the sweep.
     #[inline]
-    pub fn run(&self, context: &mut Context<'_, T>) {
+    pub fn run(&self, context: &mut BatchContext<'_, T>) {
         // SAFETY: the routine is from an `Isa`, and of the matrix's size.
         unsafe { (self.routine)(self, context) }
     }
@@ -170,7 +171,7 @@ impl<T: Float> Sweep<T> {
     #[inline(always)]
     fn for_each_line<V: Lanes<Scalar = T>>(
         &self,
-        context: &mut Context<'_, T>,
+        context: &mut BatchContext<'_, T>,
         [rows, columns]: [usize; 2],
         line: impl Fn(*const V, *mut V, usize, &mut Prefetch),
     ) {
@@ -195,14 +196,14 @@ impl<T: Float> Sweep<T> {
     }
 }
 
-/// The fallback: a dense product with sizes known at run time.
-pub(crate) struct AnySize;
+/// The fallback routine of a [`Sweep`]: a plain product, with sizes known only at run time.
+pub(crate) struct AnySizeSweep;
 
-impl Routine for AnySize {
-    type Job<T: Float> = Sweep<T>;
+impl Routine for AnySizeSweep {
+    type Args<T: Float> = Sweep<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(sweep: &Sweep<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
+    unsafe fn run<V: Lanes>(sweep: &Sweep<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
         let LineMatrix { rows, columns, ref entries, .. } = sweep.matrix;
         sweep.for_each_line::<V>(
             context,
@@ -225,14 +226,15 @@ impl Routine for AnySize {
     }
 }
 
-struct Fixed<const R: usize, const C: usize, const ODD: bool, const ADD: bool>;
+/// The even-odd routine of a [`Sweep`] with an `R` × `C` matrix.
+struct FixedSizeSweep<const R: usize, const C: usize, const ODD: bool, const ADD: bool>;
 
-impl<const R: usize, const C: usize, const ODD: bool, const ADD: bool> Routine for Fixed<R, C, ODD, ADD> {
-    type Job<T: Float> = Sweep<T>;
+impl<const R: usize, const C: usize, const ODD: bool, const ADD: bool> Routine for FixedSizeSweep<R, C, ODD, ADD> {
+    type Args<T: Float> = Sweep<T>;
 
     #[inline(always)]
-    unsafe fn run<V: Lanes>(sweep: &Sweep<V::Scalar>, context: &mut Context<'_, V::Scalar>) {
-        let matrix = Split::<V, R, C, ODD>::new(&sweep.matrix);
+    unsafe fn run<V: Lanes>(sweep: &Sweep<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
+        let matrix = EvenOdd::<V, R, C, ODD>::new(&sweep.matrix);
         sweep.for_each_line::<V>(
             context,
             [R, C],
@@ -247,11 +249,11 @@ impl<const R: usize, const C: usize, const ODD: bool, const ADD: bool> Routine f
 }
 
 /// The sweeps of fixed size: values between any two sizes, and derivatives on the points, which may also add.
-pub(crate) struct Table<T: Float> {
-    even: [[Entry<T>; MAX_SPECIALIZED]; MAX_SPECIALIZED],
-    odd: [[Entry<T>; 2]; MAX_SPECIALIZED],
+pub(crate) struct SweepTable<T: Float> {
+    even: [[SweepFn<T>; MAX_SPECIALIZED]; MAX_SPECIALIZED],
+    odd: [[SweepFn<T>; 2]; MAX_SPECIALIZED],
     /// The derivatives of the geometry of order 2 to 4.
-    slopes: [[Entry<T>; 3]; MAX_SPECIALIZED],
+    slopes: [[SweepFn<T>; 3]; MAX_SPECIALIZED],
 }
 
 /// Makes the array of `$entry` for each size, which it knows as the constant `$size`.
@@ -265,16 +267,16 @@ macro_rules! each_size {
 }
 pub(crate) use each_size;
 
-impl<T: Float> Table<T> {
+impl<T: Float> SweepTable<T> {
     pub fn new<V: Lanes<Scalar = T>>() -> Self {
         Self {
-            even: each_size!(R => each_size!(C => V::enter::<Fixed<R, C, false, false>>)),
-            odd: each_size!(R => [V::enter::<Fixed<R, R, true, false>>, V::enter::<Fixed<R, R, true, true>>]),
-            slopes: each_size!(R => each_size!(C => V::enter::<Fixed<R, C, true, false>>; 3 4 5)),
+            even: each_size!(R => each_size!(C => V::enter::<FixedSizeSweep<R, C, false, false>>)),
+            odd: each_size!(R => [V::enter::<FixedSizeSweep<R, R, true, false>>, V::enter::<FixedSizeSweep<R, R, true, true>>]),
+            slopes: each_size!(R => each_size!(C => V::enter::<FixedSizeSweep<R, C, true, false>>; 3 4 5)),
         }
     }
 
-    fn find(&self, matrix: &LineMatrix<T>, add: bool) -> Option<Entry<T>> {
+    fn find(&self, matrix: &LineMatrix<T>, add: bool) -> Option<SweepFn<T>> {
         let (row, column) = (matrix.rows - 1, matrix.columns - 1);
         match (matrix.odd, add) {
             (false, false) => self.even.get(row)?.get(column).copied(),

@@ -1,4 +1,4 @@
-//! The map u = C û from the unknowns to the numbers that cells see, where those are not just copies of unknowns.
+//! The map u = C û from the free unknowns û to the values u that cells see, on a mesh with rotated periodic faces.
 
 use sumfact_core::Entry;
 use sumfact_mesh::Frame;

@@ -4,7 +4,7 @@ use sumfact_core::Entry;
 use sumfact_core::element::{Element, Family, Nodes};
 use sumfact_mesh::{Orientation, Part};
 
-/// One of a cell's unknowns.
+/// One of an element's unknowns: its component, and where its node lies in the reference cell.
 #[derive(Clone, Copy)]
 pub(crate) struct Unknown {
     /// The position in the cell's own order.

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use sumfact::Family::*;
 use sumfact::{Assembly, Coefficient, Operator, Result, Space, Term};
-use sumfact_conformance::Grid;
+use sumfact_conformance::ShuffledGrid;
 use sumfact_tests::*;
 
 /// Makes a varying matrix, which is symmetric if asked.
@@ -16,7 +16,7 @@ fn matrix(rng: &mut Rng, rows: usize, columns: usize, symmetric: bool) -> Coeffi
 /// Makes every form, building block, derivative and transfer, each with its name and whether it is symmetric.
 fn operators(d: usize, seed: u64) -> Result<Vec<(String, Operator, bool)>> {
     let mut rng = Rng::with_seed(seed);
-    let mesh = Grid { cells: rng.usize(2..20), seed, ..grid(d, 1, rng.usize(1..=3)) }.mesh(|x| bend(d, x))?;
+    let mesh = ShuffledGrid { cells: rng.usize(2..20), seed, ..grid(d, 1, rng.usize(1..=3)) }.mesh(|x| bend(d, x))?;
     let (order, other) = (rng.usize(1..=3), rng.usize(1..=4));
     let [h1, l2, hcurl, hdiv] = [H1, L2, Hcurl, Hdiv].map(|family| space(&mesh, family, order).unwrap());
     let (solid, symmetric) = (displacements(&mesh, order)?, seed.is_multiple_of(2));

@@ -1,18 +1,18 @@
 //! Agreement with dense quadrature.
 
 use sumfact::{Assembly, Result};
-use sumfact_conformance::{Case, Kernel, Outcome, Precision, cases, listed_sizes};
+use sumfact_conformance::{Case, CaseOutcome, KernelRequest, Precision, cases, listed_sizes};
 use sumfact_tests::device;
 
 fn assert_all_pass(cases: impl IntoIterator<Item = Case>) {
     let outcomes: Vec<_> = cases.into_iter().map(|case| (case, case.run(device()))).collect();
     let failures = outcomes.iter().filter_map(|(case, outcome)| match outcome {
-        Outcome::Failed(why) => Some(format!("{case} (seed {}): {why}\n", case.seed)),
+        CaseOutcome::Failed(why) => Some(format!("{case} (seed {}): {why}\n", case.seed)),
         _ => None,
     });
     let failures: String = failures.collect();
     assert!(failures.is_empty(), "on {}:\n{failures}", device());
-    assert!(outcomes.iter().any(|pair| pair.1 == Outcome::Passed));
+    assert!(outcomes.iter().any(|pair| pair.1 == CaseOutcome::Passed));
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn the_listed_sizes_get_a_specialized_kernel_unless_the_fallback_is_forced() -> 
         let kernel = case.kernel_on(device())?;
         // A processor without a vector unit has only the fallback.
         let has_sizes = !device().info().name.ends_with("portable");
-        assert_eq!(kernel.specialized, has_sizes && case.kernel == Kernel::Chosen, "{case}: {}", kernel.reason);
+        assert_eq!(kernel.specialized, has_sizes && case.kernel == KernelRequest::Chosen, "{case}: {}", kernel.reason);
     }
     Ok(())
 }

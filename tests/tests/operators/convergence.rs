@@ -2,7 +2,7 @@
 
 use sumfact::Family::{self, *};
 use sumfact::{Mesh, Operator, Result, Solver, Term};
-use sumfact_conformance::Grid;
+use sumfact_conformance::ShuffledGrid;
 use sumfact_tests::*;
 
 /// Solves for u, where the terms give `eigenvalue` × u, on a mesh and on one with half its cell size.
@@ -44,7 +44,7 @@ fn poisson_converges_at_order_p_plus_1() -> Result<()> {
 fn poisson_on_a_sphere_converges_at_order_p_plus_1() -> Result<()> {
     let project = |[x, y, _]: [f64; 3]| [x, y, 1.0].map(|c| c / (x * x + y * y + 1.0).sqrt());
     for order in 1..=3 {
-        let patches = |n: usize| Grid { space_dimension: 3, ..grid(2, 6 * n, order) }.mesh(project);
+        let patches = |n: usize| ShuffledGrid { space_dimension: 3, ..grid(2, 6 * n, order) }.mesh(project);
         // A spherical harmonic of degree 3 has the eigenvalue 3·4.
         assert_order(patches, (H1, order), &[Term::diffusion(1.0)], (12.0, "x*y*z"))?;
     }

@@ -2,7 +2,7 @@
 
 use sumfact::Family::*;
 use sumfact::{Assembly, Coefficient, Operator, Quadrature, Result, Space, Term};
-use sumfact_conformance::Grid;
+use sumfact_conformance::ShuffledGrid;
 use sumfact_tests::*;
 
 const K: &str = "2, 5, 0; -1, 3, 4; 7, 0, 1";
@@ -95,11 +95,12 @@ fn curves_and_surfaces_use_the_tangential_gradient() -> Result<()> {
         let [x, y, _] = bend(2, at);
         [x, y, x + 2.0 * y]
     };
-    let plane = space(&Grid { space_dimension: 3, ..grid(2, 3, 2) }.mesh(plane)?, H1, 2)?;
+    let plane = space(&ShuffledGrid { space_dimension: 3, ..grid(2, 3, 2) }.mesh(plane)?, H1, 2)?;
     assert_form([&plane; 2], Term::mass(1.0), ["z", "1"], 1.5 * 6f64.sqrt())?;
     // The normal is (−1, −2, 1) / √6.
     assert_form([&plane; 2], Term::diffusion(1.0), ["x", "x"], 5.0 / 6.0 * 6f64.sqrt())?;
-    let line = Grid { space_dimension: 3, ..grid(1, 5, 2) }.mesh(|at| [1.0, 2.0, 2.0].map(|t| t * bend(1, at)[0]))?;
+    let line =
+        ShuffledGrid { space_dimension: 3, ..grid(1, 5, 2) }.mesh(|at| [1.0, 2.0, 2.0].map(|t| t * bend(1, at)[0]))?;
     // With the tangent t = (1, 2, 2) / 3, this is 3 t₁ t₂ tᵀKt.
     assert_form([&space(&line, H1, 2)?; 2], Term::diffusion(f(K)), ["x", "y"], 3.0 * 2.0 / 9.0 * 56.0 / 9.0)
 }

@@ -5,7 +5,7 @@ use sumfact::ErrorKind::{self, *};
 use sumfact::Family::*;
 use sumfact::Quadrature::{Gauss, Lobatto};
 use sumfact::{Assembly, Coefficient, Device, DeviceOptions, Mesh, Operator, Result, Space, Term, Vector};
-use sumfact_conformance::Grid;
+use sumfact_conformance::ShuffledGrid;
 use sumfact_tests::*;
 
 #[track_caller]
@@ -185,7 +185,7 @@ fn what_a_space_or_operator_does_not_offer_is_refused() -> Result<()> {
     refused(l2.neumann(1.0), Argument, &["l2"]);
     refused(h1.cell_dofs(4), Argument, &["no cell 4"]);
     refused(space(&Mesh::unit_box([3])?, Hcurl, 1), Argument, &["hcurl"]);
-    refused(space(&Grid { space_dimension: 3, ..grid(2, 1, 1) }.mesh(|x| x)?, Hdiv, 1), Argument, &["hdiv"]);
+    refused(space(&ShuffledGrid { space_dimension: 3, ..grid(2, 1, 1) }.mesh(|x| x)?, Hdiv, 1), Argument, &["hdiv"]);
     Ok(())
 }
 

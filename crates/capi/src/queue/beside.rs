@@ -1,24 +1,25 @@
 //! A vendor's [`Driver`] that takes turns with the caller's queue, which has no single stream to share.
 
-use super::Held;
+use super::CallerQueue;
 use std::sync::Arc;
 use sumfact_core::Result;
-use sumfact_driver::{Arg, Driver, Function, Identity, Interop, Memory, Module, Profile};
+use sumfact_driver::{Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, Interop, Module, Profile};
 
-pub(super) fn driver(own: Box<dyn Driver>, queue: Arc<Held>) -> Box<dyn Driver> {
-    Box::new(Turns { own: own.into(), queue })
+pub(super) fn driver(own: Box<dyn Driver>, queue: Arc<CallerQueue>) -> Box<dyn Driver> {
+    Box::new(AlternatingDriver { own: own.into(), queue })
 }
 
+/// Wraps a driver so that each operation first waits for the caller's queue, and is finished when it returns.
 #[derive(Clone)]
-struct Turns {
+struct AlternatingDriver {
     own: Arc<dyn Driver>,
-    queue: Arc<Held>,
+    queue: Arc<CallerQueue>,
 }
 
-/// A module or a kernel of the vendor's.
-struct Wrapped<T>(T, Turns);
+/// A module or a kernel of an [`AlternatingDriver`].
+struct Alternating<T>(T, AlternatingDriver);
 
-impl Turns {
+impl AlternatingDriver {
     /// Does `work` after the caller's work so far, and finishes it before the caller goes on.
     fn take(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.queue.wait()?;
@@ -27,8 +28,8 @@ impl Turns {
     }
 }
 
-impl Driver for Turns {
-    fn identity(&self) -> &Identity {
+impl Driver for AlternatingDriver {
+    fn identity(&self) -> &DeviceIdentity {
         self.own.identity()
     }
 
@@ -36,32 +37,32 @@ impl Driver for Turns {
         self.own.profile()
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         self.own.allocate(bytes)
     }
 
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
         // SAFETY: the contract is the same.
         self.take(|| unsafe { self.own.upload(to, offset, from) })
     }
 
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
         // SAFETY: the contract is the same.
         self.take(|| unsafe { self.own.download(from, offset, to) })
     }
 
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         // SAFETY: the contract is the same.
         self.take(|| unsafe { self.own.zero(memory, offset, bytes) })
     }
 
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
-        Ok(Arc::new(Wrapped(self.own.compile(source)?, self.clone())))
+        Ok(Arc::new(Alternating(self.own.compile(source)?, self.clone())))
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
         // SAFETY: the contract is the same.
-        Ok(Arc::new(Wrapped(unsafe { self.own.load(binary) }?, self.clone())))
+        Ok(Arc::new(Alternating(unsafe { self.own.load(binary) }?, self.clone())))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -73,17 +74,17 @@ impl Driver for Turns {
     }
 }
 
-impl Module for Wrapped<Arc<dyn Module>> {
+impl Module for Alternating<Arc<dyn Module>> {
     fn binary(&self) -> Option<Vec<u8>> {
         self.0.binary()
     }
 
-    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
-        Ok(Box::new(Wrapped(self.0.clone().function(name)?, self.1.clone())))
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
+        Ok(Box::new(Alternating(self.0.clone().function(name)?, self.1.clone())))
     }
 }
 
-impl Function for Wrapped<Box<dyn Function>> {
+impl DeviceFunction for Alternating<Box<dyn DeviceFunction>> {
     fn threads_per_block(&self) -> usize {
         self.0.threads_per_block()
     }

@@ -1,17 +1,17 @@
 //! The [`Driver`] over the functions of the caller's queue.
 
-use super::{Held, call, spirv, sumfact_argument};
+use super::{CallerQueue, call, spirv, sumfact_argument};
 use crate::status::c_string;
 use std::ffi::c_void;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::Arc;
 use sumfact_core::{Result, bail, ensure, error};
 use sumfact_driver::{
-    Arg, Driver, FAST_FLOPS_PER_CYCLE, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module,
-    Place, Profile, intel_flops_per_cycle,
+    Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, FAST_FLOPS_PER_CYCLE, ForeignMemory, Interop, Limits,
+    MEMORY_REMEDY, MemoryStart, Module, Profile, intel_flops_per_cycle,
 };
 
-pub(super) fn driver(name: &str, queue: Arc<Held>) -> Result<Box<dyn Driver>> {
+pub(super) fn driver(name: &str, queue: Arc<CallerQueue>) -> Result<Box<dyn Driver>> {
     let (table, is_gpu) = (&queue.0, queue.0.is_gpu != 0);
     let limits = Limits {
         threads_per_block: table.threads_per_block,
@@ -30,22 +30,24 @@ pub(super) fn driver(name: &str, queue: Arc<Held>) -> Result<Box<dyn Driver>> {
     spirv::ensure_compiler()?;
     let options = sumfact_opencl::options(is_gpu && name.contains("Intel"), &limits);
     let identity =
-        Identity { backend: "sycl", index: 0, name: name.into(), is_gpu, compiler: format!("ocloc {options}") };
+        DeviceIdentity { backend: "sycl", index: 0, name: name.into(), is_gpu, compiler: format!("ocloc {options}") };
     let profile = Profile { name: "opencl", limits, prelude: sumfact_opencl::PRELUDE };
-    Ok(Box::new(Hosted { queue, identity, profile, options }))
+    Ok(Box::new(HostedDriver { queue, identity, profile, options }))
 }
 
-struct Hosted {
-    queue: Arc<Held>,
-    identity: Identity,
+/// A driver that allocates, copies and launches through the caller's functions, as for a SYCL queue.
+struct HostedDriver {
+    queue: Arc<CallerQueue>,
+    identity: DeviceIdentity,
     profile: Profile,
     options: String,
 }
 
+/// Device memory from the caller's `allocate`, or an array of the caller's own.
 struct Allocation {
     address: usize,
     /// Where it is freed, unless it is the caller's.
-    queue: Option<Arc<Held>>,
+    queue: Option<Arc<CallerQueue>>,
 }
 
 impl Drop for Allocation {
@@ -58,13 +60,13 @@ impl Drop for Allocation {
     }
 }
 
-fn address(memory: &Memory, offset: usize) -> *mut c_void {
+fn address(memory: &DeviceMemory, offset: usize) -> *mut c_void {
     let allocation: &Allocation = memory.downcast_ref().expect("the queue checks who owns a buffer");
     with_exposed_provenance_mut(allocation.address + offset)
 }
 
-impl Driver for Hosted {
-    fn identity(&self) -> &Identity {
+impl Driver for HostedDriver {
+    fn identity(&self) -> &DeviceIdentity {
         &self.identity
     }
 
@@ -72,7 +74,7 @@ impl Driver for Hosted {
         &self.profile
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         let mut made = null_mut();
         // SAFETY: the call only writes the address.
         unsafe { call!(self.queue, allocate(bytes, &mut made)) }?;
@@ -80,17 +82,17 @@ impl Driver for Hosted {
         Ok(Box::new(Allocation { address: made.expose_provenance(), queue: Some(self.queue.clone()) }))
     }
 
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
         // SAFETY: the range is valid, and the call waits.
         unsafe { call!(self.queue, copy(address(to, offset), from.as_ptr().cast(), from.len())) }
     }
 
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
         // SAFETY: the range is valid, and the call waits.
         unsafe { call!(self.queue, copy(to.as_mut_ptr().cast(), address(from, offset), to.len())) }
     }
 
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         // SAFETY: the range is valid.
         unsafe { call!(self.queue, zero(address(memory, offset), bytes)) }
     }
@@ -101,7 +103,7 @@ impl Driver for Hosted {
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
-        Ok(Arc::new(Program { queue: self.queue.clone(), spirv: binary.to_vec(), options: self.options.clone() }))
+        Ok(Arc::new(HostedModule { queue: self.queue.clone(), spirv: binary.to_vec(), options: self.options.clone() }))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -113,17 +115,19 @@ impl Driver for Hosted {
     }
 }
 
-impl Interop for Hosted {
+impl Interop for HostedDriver {
     fn stream(&self) -> *mut c_void {
         self.queue.0.context
     }
 
-    fn place(&self, memory: &Memory) -> Place {
-        Place::of(address(memory, 0))
+    fn place(&self, memory: &DeviceMemory) -> MemoryStart {
+        MemoryStart::of(address(memory, 0))
     }
 
-    unsafe fn borrow(&self, memory: Foreign, bytes: usize, _: bool) -> Result<Box<Memory>> {
-        let Foreign::Pointer(start) = memory else { bail!(Argument, "a cl_mem needs an in-order queue; pass USM") };
+    unsafe fn borrow(&self, memory: ForeignMemory, bytes: usize, _: bool) -> Result<Box<DeviceMemory>> {
+        let ForeignMemory::Pointer(start) = memory else {
+            bail!(Argument, "a cl_mem needs an in-order queue; pass USM")
+        };
         // SAFETY: the call takes any address.
         let check = |offset| unsafe { call!(self.queue, check(start.wrapping_byte_add(offset))) };
         check(0).map_err(|cause| error!(Argument, "{start:p} is {cause}; allocate it with the same queue"))?;
@@ -140,18 +144,19 @@ impl Interop for Hosted {
     }
 }
 
-struct Program {
-    queue: Arc<Held>,
+/// SPIR-V, which the caller's queue builds when a kernel of it is asked for.
+struct HostedModule {
+    queue: Arc<CallerQueue>,
     spirv: Vec<u8>,
     options: String,
 }
 
-impl Module for Program {
+impl Module for HostedModule {
     fn binary(&self) -> Option<Vec<u8>> {
         Some(self.spirv.clone())
     }
 
-    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
         let (spirv, options, name) = (&self.spirv, c_string(&self.options), c_string(name));
         let (mut kernel, mut threads) = (null_mut(), 0);
         // SAFETY: the arguments outlive the call, which writes only its two results.
@@ -161,17 +166,18 @@ impl Module for Program {
                 build(spirv.as_ptr(), spirv.len(), options.as_ptr(), name.as_ptr(), &mut kernel, &mut threads)
             )
         }?;
-        Ok(Box::new(Kernel { queue: self.queue.clone(), handle: kernel.expose_provenance(), threads }))
+        Ok(Box::new(HostedFunction { queue: self.queue.clone(), handle: kernel.expose_provenance(), threads }))
     }
 }
 
-struct Kernel {
-    queue: Arc<Held>,
+/// A kernel that the caller's queue has built.
+struct HostedFunction {
+    queue: Arc<CallerQueue>,
     handle: usize,
     threads: usize,
 }
 
-impl Function for Kernel {
+impl DeviceFunction for HostedFunction {
     fn threads_per_block(&self) -> usize {
         self.threads
     }

@@ -1,9 +1,10 @@
 //! The bytes and flops that a case is taken to need. `docs/command.md` states the same model for users.
 
-use super::Problem;
+use super::BakeOffProblem;
 use serde::Serialize;
 use sumfact::{Assembly, Family, Peaks, Scalar, Space};
 
+/// The least memory traffic and arithmetic of one application or iteration.
 #[derive(Clone, Copy, Serialize)]
 pub struct Cost {
     bytes: usize,
@@ -17,7 +18,7 @@ fn line(from: usize, to: usize) -> usize {
 
 impl Cost {
     /// Counts the input, the output, the indices and the stored data once each, and the arithmetic on the cells.
-    pub fn of_application<T: Scalar>(problem: Problem, space: &Space<T>, assembly: Assembly) -> Self {
+    pub fn of_application<T: Scalar>(problem: BakeOffProblem, space: &Space<T>, assembly: Assembly) -> Self {
         let (q, [a, b, c]) = (space.quadrature().points(), problem.nodes(space.order(), 1));
         let (points, components, is_h1) = (q.pow(3), problem.components(), problem.family() == Family::H1);
         let unknowns = components * a * b * c;

@@ -1,6 +1,6 @@
 //! The rates against the order as SVG: a panel for each problem, and a colour for each size.
 
-use super::{Report, Row};
+use super::{BenchReport, Measurement};
 use std::collections::BTreeSet;
 use std::io::{Result, Write};
 
@@ -16,7 +16,7 @@ const ENTRY: [f64; 2] = [145.0, 20.0];
 struct Curve {
     name: &'static str,
     dashes: &'static str,
-    rate: fn(&Row) -> Option<f64>,
+    rate: fn(&Measurement) -> Option<f64>,
 }
 
 const APPLICATION: Curve = Curve { name: "application", dashes: "none", rate: |row| Some(row.apply.dofs_per_second) };
@@ -28,7 +28,7 @@ const ROOF: Curve = Curve {
 };
 const GREY: &str = "#555";
 
-pub fn draw(out: &mut dyn Write, report: &Report) -> Result<()> {
+pub fn draw(out: &mut dyn Write, report: &BenchReport) -> Result<()> {
     let panels: Vec<_> = report.rows.chunk_by(|a, b| a.problem == b.problem).collect();
     let sizes: BTreeSet<_> = report.rows.iter().map(|row| row.size).collect();
     let colours: Vec<_> = sizes.into_iter().rev().zip(COLOURS.into_iter().cycle()).collect();
@@ -60,8 +60,8 @@ pub fn draw(out: &mut dyn Write, report: &Report) -> Result<()> {
 }
 
 /// Draws one problem, with the roofline of its largest size. The rows are sorted by size and then by order.
-fn panel(out: &mut dyn Write, rows: &[Row], colours: &[(usize, &str)]) -> Result<()> {
-    let Row { problem, size: largest, .. } = rows[rows.len() - 1];
+fn panel(out: &mut dyn Write, rows: &[Measurement], colours: &[(usize, &str)]) -> Result<()> {
+    let Measurement { problem, size: largest, .. } = rows[rows.len() - 1];
     let points = |curve: &Curve, size| -> Vec<_> {
         let of_size = rows.iter().filter(|row| row.size == size);
         of_size.filter_map(|row| Some((row.order, (curve.rate)(row)? / 1e6))).collect()

@@ -9,7 +9,7 @@ use sumfact_core::budget::ensure_memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Problem {
+pub enum BakeOffProblem {
     Bp1,
     Bp2,
     Bp3,
@@ -20,9 +20,9 @@ pub enum Problem {
     Hdiv,
 }
 
-use Problem::*;
+use BakeOffProblem::*;
 
-impl Problem {
+impl BakeOffProblem {
     pub fn is_diffusion(self) -> bool {
         matches!(self, Bp3 | Bp4 | Bp5 | Bp6)
     }
@@ -84,7 +84,7 @@ impl Problem {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for BakeOffProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }

@@ -7,18 +7,19 @@ use super::physical::dot;
 use sumfact::Family;
 
 /// A point, by its place among the abscissae along each axis.
-pub type At = [usize; 3];
+pub type PointIndex = [usize; 3];
 
 /// The 1D polynomials at one abscissa, each with its derivative.
 type Polynomials = Vec<[f64; 2]>;
 
-pub struct Basis {
+/// The basis functions of an element, evaluated one by one with no sum factorization.
+pub struct DenseBasis {
     pub family: Family,
     /// By component, axis and abscissa.
     factors: Vec<[Vec<Polynomials>; 3]>,
 }
 
-impl Basis {
+impl DenseBasis {
     pub fn new(family: Family, order: usize, dimension: usize, components: usize, abscissae: &[f64]) -> Self {
         let factor = |component: usize, axis: usize| {
             let nodes = match family {
@@ -39,7 +40,7 @@ impl Basis {
 
     /// Visits the functions in runs along x, with the component, the first function, the polynomials (X, X′) along
     /// x, and p and q such that a function's slots are X p + X′ q.
-    fn runs(&self, at: At, mut visit: impl FnMut(usize, usize, &[[f64; 2]], [[f64; 4]; 2])) {
+    fn runs(&self, at: PointIndex, mut visit: impl FnMut(usize, usize, &[[f64; 2]], [[f64; 4]; 2])) {
         let mut first = 0;
         for (component, [along_x, along_y, along_z]) in self.factors.iter().enumerate() {
             for &[z, dz] in &along_z[at[2]] {
@@ -52,7 +53,7 @@ impl Basis {
     }
 
     /// Returns the component and the slots of each function.
-    pub fn functions(&self, at: At) -> Vec<(usize, [f64; 4])> {
+    pub fn functions(&self, at: PointIndex) -> Vec<(usize, [f64; 4])> {
         let mut all = Vec::new();
         self.runs(at, |component, _, run, [p, q]| {
             all.extend(run.iter().map(|[x, dx]| (component, [0, 1, 2, 3].map(|s| x * p[s] + dx * q[s]))));
@@ -61,7 +62,7 @@ impl Basis {
     }
 
     /// Returns the slots of the sum of the functions, each times its unknown.
-    pub fn evaluate(&self, at: At, unknowns: &[f64]) -> Vec<f64> {
+    pub fn evaluate(&self, at: PointIndex, unknowns: &[f64]) -> Vec<f64> {
         let mut slots = vec![0.0; 4 * self.components()];
         self.runs(at, |component, first, run, [p, q]| {
             let (a, b) =
@@ -72,7 +73,7 @@ impl Basis {
     }
 
     /// Adds to each function's sum the product of its slots with `flux`.
-    pub fn test(&self, at: At, flux: &[f64], sums: &mut [f64]) {
+    pub fn test(&self, at: PointIndex, flux: &[f64], sums: &mut [f64]) {
         self.runs(at, |component, first, run, [p, q]| {
             let (a, b) = (dot(&p, &flux[4 * component..]), dot(&q, &flux[4 * component..]));
             run.iter().zip(&mut sums[first..]).for_each(|([x, dx], sum)| *sum += a * x + b * dx);
@@ -80,7 +81,7 @@ impl Basis {
     }
 
     /// Adds to each function's sum the value that a matrix between slots gives it with itself.
-    pub fn square(&self, at: At, matrix: &[Vec<f64>], sums: &mut [f64]) {
+    pub fn square(&self, at: PointIndex, matrix: &[Vec<f64>], sums: &mut [f64]) {
         self.runs(at, |c, first, run, [p, q]| {
             let pair = |a: &[f64; 4], b| (0..4).map(|s| a[s] * dot(b, &matrix[4 * c + s][4 * c..])).sum::<f64>();
             let (pp, pq, qq) = (pair(&p, &p), pair(&p, &q) + pair(&q, &p), pair(&q, &q));

@@ -2,48 +2,48 @@
 //!
 //! Everything is three-dimensional: unit normals complete the Jacobian of a cell of lower dimension.
 
-use crate::Form;
+use crate::CaseOperator;
 use std::array::from_fn;
 use sumfact::Family;
 
-pub type Triple = [f64; 3];
+pub type Vec3 = [f64; 3];
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-fn cross(a: Triple, b: Triple) -> Triple {
+fn cross(a: Vec3, b: Vec3) -> Vec3 {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 
-fn unit(a: Triple) -> Triple {
+fn unit(a: Vec3) -> Vec3 {
     a.map(|x| x / dot(&a, &a).sqrt())
 }
 
-/// The map of a cell at a point.
-pub struct Frame {
-    pub position: Triple,
+/// A cell's position and Jacobian J at one point.
+pub struct CellMap {
+    pub position: Vec3,
     /// The columns of J.
-    tangents: [Triple; 3],
+    tangents: [Vec3; 3],
     /// The columns of J⁻ᵀ.
-    pub duals: [Triple; 3],
+    pub duals: [Vec3; 3],
     pub determinant: f64,
 }
 
-/// A function at a point, with up to four components.
+/// A function's value and physical derivatives at one point, with up to four components.
 #[derive(Clone, Copy, Default)]
-pub struct Field {
+pub struct PointValues {
     pub value: [f64; 4],
-    pub gradients: [Triple; 4],
-    pub curl: Triple,
+    pub gradients: [Vec3; 4],
+    pub curl: Vec3,
     pub divergence: f64,
 }
 
-impl Frame {
+impl CellMap {
     /// Takes the slots of the coordinates.
     pub fn new(slots: &[f64], dimension: usize) -> Self {
         let column = |slot: usize| from_fn(|i| slots.get(4 * i + slot).copied().unwrap_or(0.0));
-        let mut tangents: [Triple; 3] = [1, 2, 3].map(column);
+        let mut tangents: [Vec3; 3] = [1, 2, 3].map(column);
         if dimension < 2 {
             let least = (0..3).min_by(|&i, &j| tangents[0][i].abs().total_cmp(&tangents[0][j].abs()));
             tangents[1] = unit(cross(tangents[0], from_fn(|i| f64::from(Some(i) == least))));
@@ -51,7 +51,7 @@ impl Frame {
         if dimension < 3 {
             tangents[2] = unit(cross(tangents[0], tangents[1]));
         }
-        let normals: [Triple; 3] = from_fn(|i| cross(tangents[(i + 1) % 3], tangents[(i + 2) % 3]));
+        let normals: [Vec3; 3] = from_fn(|i| cross(tangents[(i + 1) % 3], tangents[(i + 2) % 3]));
         let determinant = dot(&tangents[0], &normals[0]);
         Self {
             position: column(0),
@@ -62,37 +62,40 @@ impl Frame {
     }
 
     /// Returns the function that has 1 in one slot of the reference cell, and 0 in the others.
-    pub fn field(&self, family: Family, slot: usize) -> Field {
-        let (component, axis, mut field) = (slot / 4, (slot % 4).checked_sub(1), Field::default());
+    pub fn point_values(&self, family: Family, slot: usize) -> PointValues {
+        let (component, axis, mut point_values) = (slot / 4, (slot % 4).checked_sub(1), PointValues::default());
         match (family, axis) {
-            (Family::Hcurl, None) => field.value[..3].copy_from_slice(&self.duals[component]),
+            (Family::Hcurl, None) => point_values.value[..3].copy_from_slice(&self.duals[component]),
             // curl(f ∇ξ) = ∇f × ∇ξ
-            (Family::Hcurl, Some(axis)) => field.curl = cross(self.duals[axis], self.duals[component]),
+            (Family::Hcurl, Some(axis)) => point_values.curl = cross(self.duals[axis], self.duals[component]),
             (Family::Hdiv, None) => {
-                field.value[..3].copy_from_slice(&self.tangents[component].map(|x| x / self.determinant))
+                point_values.value[..3].copy_from_slice(&self.tangents[component].map(|x| x / self.determinant))
             }
             // div(f t) = ∇f·t, since a tangent over |J| has no divergence.
             (Family::Hdiv, Some(axis)) => {
-                field.divergence = dot(&self.duals[axis], &self.tangents[component]) / self.determinant
+                point_values.divergence = dot(&self.duals[axis], &self.tangents[component]) / self.determinant
             }
-            (_, None) => field.value[component] = 1.0,
-            (_, Some(axis)) => field.gradients[component] = self.duals[axis],
+            (_, None) => point_values.value[component] = 1.0,
+            (_, Some(axis)) => point_values.gradients[component] = self.duals[axis],
         }
-        field
+        point_values
     }
 }
 
 /// Returns the integrand of one term, whose coefficient is `k`. A vector stands on its diagonal.
-pub fn integrand(term: Form, family: Family, k: &[Triple; 3], u: &Field, v: &Field) -> f64 {
+pub fn integrand(term: CaseOperator, family: Family, k: &[Vec3; 3], u: &PointValues, v: &PointValues) -> f64 {
     let weighted = |u: &[f64], v: &[f64]| v[0] * dot(&k[0], u) + v[1] * dot(&k[1], u) + v[2] * dot(&k[2], u);
     match term {
-        Form::Diffusion => (0..4).map(|c| weighted(&u.gradients[c], &v.gradients[c])).sum(),
-        Form::Convection => (0..4).map(|c| dot(&[k[0][0], k[1][1], k[2][2]], &u.gradients[c]) * v.value[c]).sum(),
-        Form::CurlCurl => weighted(&u.curl, &v.curl),
-        Form::DivDiv => k[0][0] * u.divergence * v.divergence,
-        Form::Elasticity => {
-            let strain =
-                |f: &Field| -> [f64; 9] { from_fn(|i| 0.5 * (f.gradients[i / 3][i % 3] + f.gradients[i % 3][i / 3])) };
+        CaseOperator::Diffusion => (0..4).map(|c| weighted(&u.gradients[c], &v.gradients[c])).sum(),
+        CaseOperator::Convection => {
+            (0..4).map(|c| dot(&[k[0][0], k[1][1], k[2][2]], &u.gradients[c]) * v.value[c]).sum()
+        }
+        CaseOperator::CurlCurl => weighted(&u.curl, &v.curl),
+        CaseOperator::DivDiv => k[0][0] * u.divergence * v.divergence,
+        CaseOperator::Elasticity => {
+            let strain = |f: &PointValues| -> [f64; 9] {
+                from_fn(|i| 0.5 * (f.gradients[i / 3][i % 3] + f.gradients[i % 3][i / 3]))
+            };
             let (e, f) = (strain(u), strain(v));
             k[0][0] * (e[0] + e[4] + e[8]) * (f[0] + f[4] + f[8]) + 2.0 * k[1][1] * dot(&e, &f)
         }

@@ -1,29 +1,34 @@
 //! The cases that run by default. Costly sizes get few cells, and each case makes few checks.
 
 use super::case;
-use crate::{Case, Check, Form, Geometry, Kernel, Precision, Shape, Source};
-use Check::{Apply, ApplyAdd, Matrices, MatricesAdd, Transpose, TransposeAdd};
+use crate::{
+    Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision,
+};
+use Comparison::{Apply, ApplyAdd, Matrices, MatricesAdd, Transpose, TransposeAdd};
 use sumfact::Assembly::{self, Auto, Element, None, Partial};
 use sumfact::{Family, Quadrature};
-use {Family::*, Form::*, Geometry::*, Kernel::*, Precision::*, Quadrature::*, Shape::*, Source::*};
+use {
+    CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, Family::*, KernelRequest::*,
+    Precision::*, Quadrature::*,
+};
 
-const A: &[Check] = &[Apply, ApplyAdd];
-const T: &[Check] = &[Apply, Transpose];
-const D: &[Check] = &[Apply, Check::Diagonal];
-const M: &[Check] = &[Apply, Matrices];
-const TA: &[Check] = &[Apply, ApplyAdd, TransposeAdd];
-const TD: &[Check] = &[Apply, Transpose, Check::Diagonal];
-const TM: &[Check] = &[Apply, Transpose, MatricesAdd];
+const A: &[Comparison] = &[Apply, ApplyAdd];
+const T: &[Comparison] = &[Apply, Transpose];
+const D: &[Comparison] = &[Apply, Comparison::Diagonal];
+const M: &[Comparison] = &[Apply, Matrices];
+const TA: &[Comparison] = &[Apply, ApplyAdd, TransposeAdd];
+const TD: &[Comparison] = &[Apply, Transpose, Comparison::Diagonal];
+const TM: &[Comparison] = &[Apply, Transpose, MatricesAdd];
 
 /// The arrays are the dimensions of the cells and of space with the components, and the trial and test orders.
 #[rustfmt::skip]
-type Row = (
-    Form, Family, [usize; 3], [usize; 2], Quadrature, usize,
-    Geometry, Shape, Source, Assembly, Kernel, Precision, &'static [Check],
+type CoverRow = (
+    CaseOperator, Family, [usize; 3], [usize; 2], Quadrature, usize,
+    CellGeometry, CoefficientShape, CoefficientInput, Assembly, KernelRequest, Precision, &'static [Comparison],
 );
 
 #[rustfmt::skip]
-const ROWS: &[Row] = &[
+const ROWS: &[CoverRow] = &[
     // The listed sizes in 2D.
     (Mass, L2, [2, 2, 1], [0, 0], Gauss(1), 129, Multilinear, Scalar, Varying, Partial, Chosen, F64, D),
     (Helmholtz, L2, [2, 2, 1], [0, 0], Lobatto(2), 65, Curved, Scalar, Constant, None, Chosen, F32, A),
@@ -100,7 +105,7 @@ const ROWS: &[Row] = &[
 ];
 
 pub fn cover() -> Vec<Case> {
-    let row = |(seed, &(form, family, space, orders, rule, cells, a, b, c, d, e, f, checks)): (u64, &Row)| {
+    let row = |(seed, &(form, family, space, orders, rule, cells, a, b, c, d, e, f, checks)): (u64, &CoverRow)| {
         case((form, family, space), (orders, rule, cells), (a, b, c, d, e, f), checks, seed)
     };
     (0..).zip(ROWS).map(row).collect()

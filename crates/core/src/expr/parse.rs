@@ -30,6 +30,7 @@ pub fn parse<'g>(text: &str, names: &[(&str, Expr<'g>)]) -> Result<Vec<Vec<Expr<
     }
 }
 
+/// A recursive-descent parser for formulas. `rest` is the end of `text` that is not yet read.
 struct Parser<'a, 'g> {
     text: &'a str,
     rest: &'a str,
@@ -37,10 +38,10 @@ struct Parser<'a, 'g> {
     depth: usize,
 }
 
-type Binary = for<'g> fn(Expr<'g>, Expr<'g>) -> Expr<'g>;
+type BinaryOp = for<'g> fn(Expr<'g>, Expr<'g>) -> Expr<'g>;
 
 /// The operators that group to the left, loosest first, each symbol before those that are a prefix of it.
-const LEVELS: [&[(&str, Binary)]; 3] = [
+const LEVELS: [&[(&str, BinaryOp)]; 3] = [
     &[
         ("<=", |a, b| a.at_most(b)),
         (">=", |a, b| b.at_most(a)),

@@ -1,4 +1,4 @@
-//! A finished function of numbered inputs.
+//! A formula as a list of steps, which no longer depends on the graph that it was built in.
 
 use super::graph::graph_of;
 use super::{Expr, Graph, Op};

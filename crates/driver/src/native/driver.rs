@@ -1,16 +1,18 @@
 //! The [`Driver`] over a stream of CUDA or HIP.
 #![allow(unsafe_code)]
 
-use super::graph::{Graphs, Launch};
-use crate::queue::lock;
-use crate::{Arg, Driver, Foreign, Function, Identity, Interop, Limits, MEMORY_REMEDY, Memory, Module, Place, Profile};
+use super::graph::{Graphs, HeldLaunch};
+use crate::{
+    Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, ForeignMemory, Interop, Limits, MEMORY_REMEDY,
+    MemoryStart, Module, Profile,
+};
 use std::{
     ffi::{CStr, CString, c_int, c_void},
     ptr::null_mut,
     sync::{Arc, Mutex, MutexGuard},
     thread::{self, ThreadId},
 };
-use sumfact_core::{Result, bail, ensure, error};
+use sumfact_core::{Result, bail, ensure, error, lock};
 
 /// A vendor's handle, or an address on the device.
 pub type Pointer = *mut c_void;
@@ -41,7 +43,7 @@ fn plain(stream: Pointer) -> Pointer {
 }
 
 /// A call of the vendor's library. The arguments are in the order that both vendors take them.
-pub enum Call<'a> {
+pub enum VendorCall<'a> {
     /// Creates a stream that does not wait for the default stream.
     CreateStream(&'a mut Pointer),
     /// Destroys a stream.
@@ -94,13 +96,13 @@ pub enum Call<'a> {
     DestroyExecutable(Pointer),
 }
 
-/// One device of CUDA or HIP.
-pub trait Runtime: Send + Sync + 'static {
+/// The library of CUDA or HIP, bound to one device.
+pub trait VendorApi: Send + Sync + 'static {
     /// Makes the call with this device current, and leaves the thread's own current device as it was.
     ///
     /// # Safety
     /// The arguments are valid for the vendor's function.
-    unsafe fn call(&self, call: Call<'_>) -> Status;
+    unsafe fn call(&self, call: VendorCall<'_>) -> Status;
 
     /// Returns the vendor's words for a status.
     fn describe(&self, status: Status) -> String;
@@ -123,33 +125,40 @@ pub fn check(status: Status, action: &str, describe: impl FnOnce(Status) -> Stri
 /// # Safety
 /// A borrowed stream outlives the driver and all that it makes.
 pub unsafe fn driver(
-    runtime: impl Runtime,
-    identity: Identity,
+    runtime: impl VendorApi,
+    identity: DeviceIdentity,
     limits: Limits,
     borrowed: Option<Pointer>,
 ) -> Result<Box<dyn Driver>> {
     let (mut raw, is_borrowed) = (borrowed.map_or(null_mut(), plain), borrowed.is_some());
     if !is_borrowed {
         // SAFETY: the call only writes the handle.
-        check(unsafe { runtime.call(Call::CreateStream(&mut raw)) }, "create a stream", |s| runtime.describe(s))?;
+        check(unsafe { runtime.call(VendorCall::CreateStream(&mut raw)) }, "create a stream", |s| runtime.describe(s))?;
     }
     let thread = (raw.addr() == PER_THREAD).then(|| thread::current().id());
-    let stream =
-        Arc::new(Stream { runtime: Box::new(runtime), raw: Raw(raw), is_borrowed, thread, graphs: Mutex::default() });
+    let stream = Arc::new(Stream {
+        runtime: Box::new(runtime),
+        raw: SendPointer(raw),
+        is_borrowed,
+        thread,
+        graphs: Mutex::default(),
+    });
     let profile = Profile { name: identity.backend, limits, prelude: super::PRELUDE };
-    Ok(Box::new(Native { stream, identity, profile }))
+    Ok(Box::new(NativeDriver { stream, identity, profile }))
 }
 
-struct Raw(Pointer);
+/// A vendor's handle or device address, which any thread may use.
+struct SendPointer(Pointer);
 
 // SAFETY: the host never reads through the pointer, and both vendors let any thread use any handle.
-unsafe impl Send for Raw {}
+unsafe impl Send for SendPointer {}
 // SAFETY: as above.
-unsafe impl Sync for Raw {}
+unsafe impl Sync for SendPointer {}
 
+/// A CUDA or HIP stream, the driver's own or the caller's, through which every call goes.
 struct Stream {
-    runtime: Box<dyn Runtime>,
-    raw: Raw,
+    runtime: Box<dyn VendorApi>,
+    raw: SendPointer,
     is_borrowed: bool,
     /// The only thread on which the handle means this stream, if it is a thread's own.
     thread: Option<ThreadId>,
@@ -174,8 +183,8 @@ impl Stream {
     /// Makes a call, after the launches that are held back.
     ///
     /// # Safety
-    /// As for [`Runtime::call`].
-    unsafe fn call(&self, action: &str, call: Call<'_>) -> Result<()> {
+    /// As for [`VendorApi::call`].
+    unsafe fn call(&self, action: &str, call: VendorCall<'_>) -> Result<()> {
         // SAFETY: whatever releases a kernel or a buffer waits for the stream first, and so comes through here.
         unsafe { self.graphs(action)?.flush(&*self.runtime, self.raw.0) };
         // SAFETY: the caller vouches for the arguments.
@@ -184,7 +193,7 @@ impl Stream {
 
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
-        unsafe { self.call("finish the queued work", Call::Synchronize(self.raw.0)) }
+        unsafe { self.call("finish the queued work", VendorCall::Synchronize(self.raw.0)) }
     }
 
     /// Releases an object after the queued work. A failure of that work stays with the device, for the next call.
@@ -192,7 +201,7 @@ impl Stream {
     ///
     /// # Safety
     /// The object is alive, and is not used again.
-    unsafe fn release(&self, call: Call<'_>) {
+    unsafe fn release(&self, call: VendorCall<'_>) {
         if self.is_reachable() {
             let _ = self.synchronize();
             // SAFETY: neither the host nor the device uses the object any more.
@@ -205,13 +214,14 @@ impl Drop for Stream {
     fn drop(&mut self) {
         if !self.is_borrowed {
             // SAFETY: everything that uses the stream has kept it alive until now.
-            unsafe { self.release(Call::DestroyStream(self.raw.0)) }
+            unsafe { self.release(VendorCall::DestroyStream(self.raw.0)) }
         }
     }
 }
 
+/// Device memory from CUDA or HIP, or the caller's.
 struct Allocation {
-    address: Raw,
+    address: SendPointer,
     /// Where it is freed, unless it is the caller's.
     stream: Option<Arc<Stream>>,
 }
@@ -220,23 +230,24 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         if let Some(stream) = &self.stream {
             // SAFETY: the allocation is ours.
-            unsafe { stream.release(Call::Free(self.address.0)) }
+            unsafe { stream.release(VendorCall::Free(self.address.0)) }
         }
     }
 }
 
-fn address(memory: &Memory, offset: usize) -> Pointer {
+fn address(memory: &DeviceMemory, offset: usize) -> Pointer {
     memory.downcast_ref::<Allocation>().expect("the queue checks who owns a buffer").address.0.wrapping_byte_add(offset)
 }
 
-struct Native {
+/// The [`Driver`] of CUDA and of HIP.
+struct NativeDriver {
     stream: Arc<Stream>,
-    identity: Identity,
+    identity: DeviceIdentity,
     profile: Profile,
 }
 
-impl Driver for Native {
-    fn identity(&self) -> &Identity {
+impl Driver for NativeDriver {
+    fn identity(&self) -> &DeviceIdentity {
         &self.identity
     }
 
@@ -244,28 +255,30 @@ impl Driver for Native {
         &self.profile
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         let mut address = null_mut();
         // SAFETY: the call only writes the address.
-        unsafe { self.stream.call(&format!("allocate {bytes} bytes"), Call::Allocate(&mut address, bytes)) }?;
-        Ok(Box::new(Allocation { address: Raw(address), stream: Some(self.stream.clone()) }))
+        unsafe { self.stream.call(&format!("allocate {bytes} bytes"), VendorCall::Allocate(&mut address, bytes)) }?;
+        Ok(Box::new(Allocation { address: SendPointer(address), stream: Some(self.stream.clone()) }))
     }
 
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
-        let call = Call::Upload(address(to, offset), from.as_ptr().cast(), from.len(), self.stream.raw.0);
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
+        let call = VendorCall::Upload(address(to, offset), from.as_ptr().cast(), from.len(), self.stream.raw.0);
         // SAFETY: the range is valid, and `from` is borrowed until the stream is idle.
         unsafe { self.stream.call("copy to the device", call) }.and(self.synchronize())
     }
 
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
-        let call = Call::Download(to.as_mut_ptr().cast(), address(from, offset), to.len(), self.stream.raw.0);
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
+        let call = VendorCall::Download(to.as_mut_ptr().cast(), address(from, offset), to.len(), self.stream.raw.0);
         // SAFETY: the range is valid, and `to` is borrowed until the stream is idle.
         unsafe { self.stream.call("copy from the device", call) }.and(self.synchronize())
     }
 
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         // SAFETY: the range is valid.
-        unsafe { self.stream.call("clear a buffer", Call::Zero(address(memory, offset), bytes, self.stream.raw.0)) }
+        unsafe {
+            self.stream.call("clear a buffer", VendorCall::Zero(address(memory, offset), bytes, self.stream.raw.0))
+        }
     }
 
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
@@ -277,8 +290,8 @@ impl Driver for Native {
     unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
         let (mut module, binary) = (null_mut(), binary.to_vec());
         // SAFETY: the binary is whole, and stays with the module because HIP may read it later.
-        unsafe { self.stream.call("load a kernel", Call::Load(&mut module, &binary)) }?;
-        Ok(Arc::new(Loaded { raw: Raw(module), binary, stream: self.stream.clone() }))
+        unsafe { self.stream.call("load a kernel", VendorCall::Load(&mut module, &binary)) }?;
+        Ok(Arc::new(NativeModule { raw: SendPointer(module), binary, stream: self.stream.clone() }))
     }
 
     fn synchronize(&self) -> Result<()> {
@@ -299,21 +312,23 @@ impl Driver for Native {
     }
 }
 
-impl Interop for Native {
+impl Interop for NativeDriver {
     fn stream(&self) -> Pointer {
         self.stream.raw.0
     }
 
-    fn place(&self, memory: &Memory) -> Place {
-        Place::of(address(memory, 0))
+    fn place(&self, memory: &DeviceMemory) -> MemoryStart {
+        MemoryStart::of(address(memory, 0))
     }
 
-    unsafe fn borrow(&self, memory: Foreign, bytes: usize, _: bool) -> Result<Box<Memory>> {
-        let Foreign::Pointer(start) = memory else { bail!(Argument, "a cl_mem needs OpenCL; pass a device pointer") };
+    unsafe fn borrow(&self, memory: ForeignMemory, bytes: usize, _: bool) -> Result<Box<DeviceMemory>> {
+        let ForeignMemory::Pointer(start) = memory else {
+            bail!(Argument, "a cl_mem needs OpenCL; pass a device pointer")
+        };
         let owner = |address| {
             let mut owner = -1;
             // SAFETY: the call only writes the ordinal, and takes any address.
-            (unsafe { self.stream.runtime.call(Call::Owner(&mut owner, address)) } == 0).then_some(owner as usize)
+            (unsafe { self.stream.runtime.call(VendorCall::Owner(&mut owner, address)) } == 0).then_some(owner as usize)
         };
         let host = || error!(Argument, "{start:p} is not device memory; pass host memory as a slice or a host array");
         let first = owner(start).ok_or_else(host)?;
@@ -321,7 +336,7 @@ impl Interop for Native {
         // Pools and virtual mappings hide where an allocation ends, so only the last byte can be asked about.
         let fits = owner(start.wrapping_byte_add(bytes - 1)) == Some(first);
         ensure!(fits, Argument, "the allocation at {start:p} ends before the {bytes} bytes that are needed");
-        Ok(Box::new(Allocation { address: Raw(start), stream: None }))
+        Ok(Box::new(Allocation { address: SendPointer(start), stream: None }))
     }
 
     unsafe fn order(&self, first: Pointer, then: Pointer) -> Result<()> {
@@ -329,20 +344,22 @@ impl Interop for Native {
         // SAFETY: the caller vouches for the streams, and the event is used only once it is made.
         unsafe {
             let call = |call| self.stream.call("order two streams", call);
-            self.stream.call("create an event", Call::CreateEvent(&mut event))?;
-            let ordered = call(Call::Record(event, plain(first))).and_then(|()| call(Call::Wait(plain(then), event)));
-            ordered.and(call(Call::DestroyEvent(event)))
+            self.stream.call("create an event", VendorCall::CreateEvent(&mut event))?;
+            let ordered =
+                call(VendorCall::Record(event, plain(first))).and_then(|()| call(VendorCall::Wait(plain(then), event)));
+            ordered.and(call(VendorCall::DestroyEvent(event)))
         }
     }
 }
 
-struct Loaded {
-    raw: Raw,
+/// A compiled binary that is loaded on a CUDA or HIP device.
+struct NativeModule {
+    raw: SendPointer,
     binary: Vec<u8>,
     stream: Arc<Stream>,
 }
 
-impl Drop for Loaded {
+impl Drop for NativeModule {
     fn drop(&mut self) {
         if let Ok(mut graphs) = self.stream.graphs("unload a kernel") {
             // SAFETY: the graphs are this stream's.
@@ -352,37 +369,38 @@ impl Drop for Loaded {
             }
         }
         // SAFETY: the module's kernels have kept it alive until now.
-        unsafe { self.stream.release(Call::Unload(self.raw.0)) }
+        unsafe { self.stream.release(VendorCall::Unload(self.raw.0)) }
     }
 }
 
-impl Module for Loaded {
+impl Module for NativeModule {
     fn binary(&self) -> Option<Vec<u8>> {
         Some(self.binary.clone())
     }
 
-    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
         let action = format!("find kernel {name}");
         let name = CString::new(name).map_err(|_| error!(Device, "cannot {action}"))?;
         let (mut kernel, mut threads, mut shared_bytes) = (null_mut(), 0, 0);
         // SAFETY: the module is loaded, and the kernel is queried only once it is found.
         unsafe {
-            self.stream.call(&action, Call::Find(&mut kernel, self.raw.0, &name))?;
-            self.stream.call(&action, Call::Threads(&mut threads, kernel))?;
-            self.stream.call(&action, Call::SharedBytes(&mut shared_bytes, kernel))?;
+            self.stream.call(&action, VendorCall::Find(&mut kernel, self.raw.0, &name))?;
+            self.stream.call(&action, VendorCall::Threads(&mut threads, kernel))?;
+            self.stream.call(&action, VendorCall::SharedBytes(&mut shared_bytes, kernel))?;
         }
-        Ok(Box::new(Kernel { raw: Raw(kernel), module: self, threads, shared_bytes }))
+        Ok(Box::new(NativeFunction { raw: SendPointer(kernel), module: self, threads, shared_bytes }))
     }
 }
 
-struct Kernel {
-    raw: Raw,
-    module: Arc<Loaded>,
+/// One kernel of a [`NativeModule`], with its limits.
+struct NativeFunction {
+    raw: SendPointer,
+    module: Arc<NativeModule>,
     threads: c_int,
     shared_bytes: c_int,
 }
 
-impl Function for Kernel {
+impl DeviceFunction for NativeFunction {
     fn threads_per_block(&self) -> usize {
         self.threads as usize
     }
@@ -394,7 +412,7 @@ impl Function for Kernel {
     unsafe fn launch(&self, grid: [usize; 3], block: [usize; 3], args: &[Arg<'_>]) -> Result<()> {
         let args = args.iter().map(|arg| arg.encode(|memory| address(memory, 0).addr()).0).collect();
         let (stream, shape) = (&self.module.stream, [grid, block].map(|sizes| sizes.map(|size| size as u32)));
-        let launch = Launch { kernel: self.raw.0, shape, args };
+        let launch = HeldLaunch { kernel: self.raw.0, shape, args };
         // SAFETY: the graphs are this stream's, and the caller vouches for the arguments.
         unsafe { stream.graphs("launch")?.launch(&*stream.runtime, stream.raw.0, launch) }
     }

@@ -9,7 +9,7 @@
 //! calls fail on other threads meanwhile.
 #![allow(unsafe_code)]
 
-use super::{Call, Pointer, Runtime, Status, check};
+use super::{Pointer, Status, VendorApi, VendorCall, check};
 use std::{
     ptr::null_mut,
     thread::{self, ThreadId},
@@ -21,15 +21,15 @@ const SHORTEST: usize = 4;
 /// How many runs are remembered. A cycle of multigrid is one, or on several ranks one between each two exchanges.
 const REMEMBERED: usize = 32;
 
-/// A kernel with its grid, its block and a word for each argument.
+/// A launch that is not yet sent to the device: the kernel, its grid and block, and a word for each argument.
 #[derive(PartialEq)]
-pub(super) struct Launch {
+pub(super) struct HeldLaunch {
     pub kernel: Pointer,
     pub shape: [[u32; 3]; 2],
     pub args: Vec<u64>,
 }
 
-impl Launch {
+impl HeldLaunch {
     fn addresses(&mut self) -> Vec<Pointer> {
         self.args.iter_mut().map(|value| (&raw mut *value).cast()).collect()
     }
@@ -38,16 +38,17 @@ impl Launch {
     ///
     /// # Safety
     /// The kernel and the stream are the runtime's, and the arguments suit the kernel.
-    pub unsafe fn send(&mut self, runtime: &dyn Runtime, stream: Pointer) -> Result<()> {
+    pub unsafe fn send(&mut self, runtime: &dyn VendorApi, stream: Pointer) -> Result<()> {
         // SAFETY: the vendor copies the arguments before it returns.
-        let status = unsafe { runtime.call(Call::Launch(self.kernel, self.shape, stream, &mut self.addresses())) };
+        let status =
+            unsafe { runtime.call(VendorCall::Launch(self.kernel, self.shape, stream, &mut self.addresses())) };
         check(status, "launch", |status| runtime.describe(status))
     }
 }
 
-/// A run of launches that has been sent before.
-struct Seen {
-    launches: Vec<Launch>,
+/// A sequence of launches that has been sent before, and goes as one graph if it comes again.
+struct KnownSequence {
+    launches: Vec<HeldLaunch>,
     /// Nothing until the run comes again; then its executable graph, or null if the vendor would not make one.
     graph: Option<Pointer>,
 }
@@ -59,9 +60,9 @@ struct Seen {
 pub(super) struct Graphs {
     /// The thread whose launches are held back, with the launches that graphs have saved it, or its first failure.
     holder: Option<(ThreadId, Result<u64>)>,
-    held: Vec<Launch>,
+    held: Vec<HeldLaunch>,
     /// The least recently used first.
-    seen: Vec<Seen>,
+    seen: Vec<KnownSequence>,
 }
 
 // SAFETY: the host never reads through the pointers, and both vendors let any one thread at a time use a graph.
@@ -79,7 +80,7 @@ impl Graphs {
     ///
     /// # Safety
     /// See the type.
-    pub unsafe fn release(&mut self, runtime: &dyn Runtime, stream: Pointer) -> Result<u64> {
+    pub unsafe fn release(&mut self, runtime: &dyn VendorApi, stream: Pointer) -> Result<u64> {
         // SAFETY: the contract is the same.
         unsafe { self.flush(runtime, stream) };
         self.holder.take().map_or(Ok(0), |(_, saved)| saved)
@@ -88,8 +89,8 @@ impl Graphs {
     /// Holds a launch back, or queues it after those that are.
     ///
     /// # Safety
-    /// See the type, and [`Launch::send`].
-    pub unsafe fn launch(&mut self, runtime: &dyn Runtime, stream: Pointer, mut launch: Launch) -> Result<()> {
+    /// See the type, and [`HeldLaunch::send`].
+    pub unsafe fn launch(&mut self, runtime: &dyn VendorApi, stream: Pointer, mut launch: HeldLaunch) -> Result<()> {
         if self.holder.as_ref().is_some_and(|holder| holder.0 == thread::current().id()) {
             self.held.push(launch);
             return Ok(());
@@ -105,7 +106,7 @@ impl Graphs {
     ///
     /// # Safety
     /// See the type. Since they were made, none of their kernels or buffers has been released.
-    pub unsafe fn flush(&mut self, runtime: &dyn Runtime, stream: Pointer) {
+    pub unsafe fn flush(&mut self, runtime: &dyn VendorApi, stream: Pointer) {
         if self.held.is_empty() {
             return;
         }
@@ -118,17 +119,19 @@ impl Graphs {
     }
 
     /// Queues a run, and returns the launches that a graph saved.
-    unsafe fn send(&mut self, runtime: &dyn Runtime, stream: Pointer, launches: Vec<Launch>) -> Result<u64> {
+    unsafe fn send(&mut self, runtime: &dyn VendorApi, stream: Pointer, launches: Vec<HeldLaunch>) -> Result<u64> {
         let known = self.seen.iter().position(|seen| seen.launches == launches);
-        let mut run = known.map_or(Seen { launches, graph: None }, |place| self.seen.remove(place));
+        let mut run = known.map_or(KnownSequence { launches, graph: None }, |place| self.seen.remove(place));
         // SAFETY: a graph is launched only in place of the very launches that it was made from.
         unsafe {
             if known.is_some() && run.graph.is_none() {
                 run.graph = Some(build(runtime, &mut run.launches).unwrap_or(null_mut()));
             }
             let sent = match run.graph.filter(|graph| !graph.is_null()) {
-                Some(graph) => check(runtime.call(Call::LaunchGraph(graph, stream)), "launch", |s| runtime.describe(s))
-                    .map(|()| run.launches.len() as u64 - 1),
+                Some(graph) => {
+                    check(runtime.call(VendorCall::LaunchGraph(graph, stream)), "launch", |s| runtime.describe(s))
+                        .map(|()| run.launches.len() as u64 - 1)
+                }
                 None => run.launches.iter_mut().try_for_each(|launch| launch.send(runtime, stream)).map(|()| 0),
             };
             if run.launches.len() >= SHORTEST {
@@ -143,13 +146,13 @@ impl Graphs {
     ///
     /// # Safety
     /// See the type.
-    pub unsafe fn forget(&mut self, runtime: &dyn Runtime, stream: Pointer, kept: usize) {
+    pub unsafe fn forget(&mut self, runtime: &dyn VendorApi, stream: Pointer, kept: usize) {
         let oldest = self.seen.drain(..self.seen.len().saturating_sub(kept));
         for graph in oldest.filter_map(|run| run.graph).filter(|graph| !graph.is_null()) {
             // SAFETY: the graph is ours, and no longer runs. A failure of the work stays with the device.
             unsafe {
-                runtime.call(Call::Synchronize(stream));
-                runtime.call(Call::DestroyExecutable(graph));
+                runtime.call(VendorCall::Synchronize(stream));
+                runtime.call(VendorCall::DestroyExecutable(graph));
             }
         }
     }
@@ -158,20 +161,21 @@ impl Graphs {
 /// Returns the executable graph in which each launch follows the one before.
 ///
 /// # Safety
-/// As for [`Launch::send`].
-unsafe fn build(runtime: &dyn Runtime, launches: &mut [Launch]) -> Result<Pointer, Status> {
+/// As for [`HeldLaunch::send`].
+unsafe fn build(runtime: &dyn VendorApi, launches: &mut [HeldLaunch]) -> Result<Pointer, Status> {
     let (mut graph, mut executable) = (null_mut(), null_mut());
     // SAFETY: each handle is used only once it is made, and the vendor copies a node's arguments.
     unsafe {
-        let call = |call: Call<'_>| Some(runtime.call(call)).filter(|&status| status != 0).map_or(Ok(()), Err);
-        call(Call::CreateGraph(&mut graph))?;
+        let call = |call: VendorCall<'_>| Some(runtime.call(call)).filter(|&status| status != 0).map_or(Ok(()), Err);
+        call(VendorCall::CreateGraph(&mut graph))?;
         let chained = launches.iter_mut().try_fold(None, |before: Option<Pointer>, launch| {
             let (mut node, args) = (null_mut(), &mut launch.addresses());
-            let added = call(Call::AddKernel(&mut node, graph, before.as_slice(), launch.kernel, launch.shape, args));
+            let added =
+                call(VendorCall::AddKernel(&mut node, graph, before.as_slice(), launch.kernel, launch.shape, args));
             added.map(|()| Some(node))
         });
-        let made = chained.and_then(|_| call(Call::Instantiate(&mut executable, graph)));
-        runtime.call(Call::DestroyGraph(graph));
+        let made = chained.and_then(|_| call(VendorCall::Instantiate(&mut executable, graph)));
+        runtime.call(VendorCall::DestroyGraph(graph));
         made.map(|()| executable)
     }
 }

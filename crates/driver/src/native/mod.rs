@@ -4,8 +4,8 @@ mod driver;
 mod graph;
 mod rtc;
 
-pub use driver::{Call, Pointer, Runtime, Status, check, driver, is_default_stream, is_legacy_stream};
-pub use rtc::{Compiled, Report, Resources, Rtc};
+pub use driver::{Pointer, Status, VendorApi, VendorCall, check, driver, is_default_stream, is_legacy_stream};
+pub use rtc::{CompilerOutput, CompilerReport, Resources, Rtc};
 
 use std::ffi::CStr;
 

@@ -13,7 +13,8 @@ use sumfact_core::{Result, ensure, error};
 type Strings = *const *const c_char;
 
 /// The two functions that give the size and the bytes of one of a program's results.
-type Output = (unsafe extern "C" fn(Pointer, *mut usize) -> Status, unsafe extern "C" fn(Pointer, *mut u8) -> Status);
+type ResultGetters =
+    (unsafe extern "C" fn(Pointer, *mut usize) -> Status, unsafe extern "C" fn(Pointer, *mut u8) -> Status);
 
 /// A run-time compiler. It needs no device.
 pub struct Rtc {
@@ -21,12 +22,12 @@ pub struct Rtc {
     compile: unsafe extern "C" fn(Pointer, c_int, Strings) -> Status,
     destroy: unsafe extern "C" fn(*mut Pointer) -> Status,
     describe: unsafe extern "C" fn(Status) -> *const c_char,
-    log: Output,
-    binary: Output,
+    log: ResultGetters,
+    binary: ResultGetters,
 }
 
 /// What a compiler made of a source.
-pub struct Compiled {
+pub struct CompilerOutput {
     /// What the device loads.
     pub binary: Vec<u8>,
     /// The compiler's messages.
@@ -34,9 +35,9 @@ pub struct Compiled {
 }
 
 /// A compilation, with what each kernel needs of the device.
-pub struct Report {
+pub struct CompilerReport {
     /// The binary and the log.
-    pub compiled: Compiled,
+    pub compiled: CompilerOutput,
     /// The kernels by name.
     pub kernels: BTreeMap<String, Resources>,
 }
@@ -63,7 +64,7 @@ impl Rtc {
         let name = |name: &str| format!("{prefix}{name}");
         // SAFETY: both libraries declare the functions with these types.
         unsafe {
-            let pair = |what: &str| -> Result<Output> {
+            let pair = |what: &str| -> Result<ResultGetters> {
                 Ok((
                     library.function(&name(&format!("Get{what}Size")))?,
                     library.function(&name(&format!("Get{what}")))?,
@@ -81,7 +82,7 @@ impl Rtc {
     }
 
     /// Compiles a complete source. `options` are separated by spaces.
-    pub fn compile(&self, source: &str, options: &str) -> Result<Compiled> {
+    pub fn compile(&self, source: &str, options: &str) -> Result<CompilerOutput> {
         let c_string =
             |text: &str| CString::new(text).map_err(|_| error!(Argument, "a kernel's text holds a zero byte"));
         let source = c_string(source)?;
@@ -94,7 +95,7 @@ impl Rtc {
             let describe = |status| CStr::from_ptr((self.describe)(status)).to_string_lossy();
             let status = (self.create)(&mut program, source.as_ptr(), c"sumfact.cu".as_ptr(), 0, null(), null());
             ensure!(status == 0, Device, "cannot start the kernel compiler: {}", describe(status));
-            let read = |(size, get): Output| {
+            let read = |(size, get): ResultGetters| {
                 let mut length = 0;
                 (size(program, &mut length) == 0 && length > 0).then_some(())?;
                 // One spare byte, for a terminator that the size may leave out.
@@ -106,7 +107,7 @@ impl Rtc {
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
             let log = text(&read(self.log).unwrap_or_default());
             let result = match (status == 0).then(|| read(self.binary)) {
-                Some(Some(binary)) => Ok(Compiled { binary, log }),
+                Some(Some(binary)) => Ok(CompilerOutput { binary, log }),
                 Some(None) => Err(compile_error("the compiler gave no binary", &log)),
                 None => Err(compile_error(describe(status), &log)),
             };
@@ -116,9 +117,9 @@ impl Rtc {
     }
 }
 
-impl Report {
+impl CompilerReport {
     /// Reads the log, in which each kernel's part starts with `heading` and then its name.
-    pub fn new(compiled: Compiled, heading: &str, parse: impl Fn(&str) -> Option<Resources>) -> Result<Self> {
+    pub fn new(compiled: CompilerOutput, heading: &str, parse: impl Fn(&str) -> Option<Resources>) -> Result<Self> {
         let kernel = |part: &str| {
             let name = part.split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
             Some((name.to_owned(), parse(part)?))

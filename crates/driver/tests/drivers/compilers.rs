@@ -2,7 +2,7 @@
 
 use crate::*;
 use sumfact_core::ErrorKind::*;
-use sumfact_driver::{Profile, native::Report};
+use sumfact_driver::{Profile, native::CompilerReport};
 
 /// Holds 300 values across a barrier, in a block whose threads get at most 128 registers each.
 const CROWDED: &str = "KERNEL(1024, 1, 1) void crowded(GLOBAL volatile float *y) {
@@ -12,9 +12,9 @@ const CROWDED: &str = "KERNEL(1024, 1, 1) void crowded(GLOBAL volatile float *y)
     UNROLL for (int i = 0; i < 300; i++) y[THREAD_X + 1024 * i] = v[299 - i];
 }";
 
-fn check(profile: Profile, report: impl Fn(&str) -> Result<Report>) -> Result<()> {
+fn check(profile: Profile, report: impl Fn(&str) -> Result<CompilerReport>) -> Result<()> {
     for (f64, bytes) in [(false, 4), (true, 8)] {
-        let Report { compiled, kernels } = report(&profile.source(KERNELS, f64))?;
+        let CompilerReport { compiled, kernels } = report(&profile.source(KERNELS, f64))?;
         assert!(compiled.binary.starts_with(b"\x7fELF"));
         assert!(kernels.keys().eq(["identities", "reverse", "tally"]), "{}", compiled.log);
         let reverse = kernels["reverse"];
@@ -30,7 +30,7 @@ fn check(profile: Profile, report: impl Fn(&str) -> Result<Report>) -> Result<()
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_reports_shared_memory_and_spills() -> Result<()> {
-    let new = |architecture| sumfact_cuda::Compiler::new(&Search::from_env(), architecture);
+    let new = |architecture| sumfact_cuda::Compiler::new(&LibrarySearch::from_env(), architecture);
     assert_fails(new("sm_999"), Unavailable, "cannot compile for sm_999");
     sumfact_cuda::PROFILES
         .into_iter()
@@ -40,13 +40,13 @@ fn nvrtc_reports_shared_memory_and_spills() -> Result<()> {
 #[test]
 #[ignore = "needs hipRTC"]
 fn hiprtc_reports_shared_memory_and_spills() -> Result<()> {
-    let new = |architecture| sumfact_hip::Compiler::new(&Search::from_env(), architecture);
+    let new = |architecture| sumfact_hip::Compiler::new(&LibrarySearch::from_env(), architecture);
     assert_fails(new("gfx999"), Unavailable, "cannot compile for gfx999");
     sumfact_hip::PROFILES.into_iter().try_for_each(|profile| check(profile, |source| new(profile.name)?.report(source)))
 }
 
 #[test]
 fn a_malformed_architecture_is_refused_before_any_search() {
-    assert_fails(sumfact_cuda::Compiler::new(&Search::default(), "ampere"), Argument, "sm_90");
-    assert_fails(sumfact_hip::Compiler::new(&Search::default(), "gfx90a:fast"), Argument, "gfx90a");
+    assert_fails(sumfact_cuda::Compiler::new(&LibrarySearch::default(), "ampere"), Argument, "sm_90");
+    assert_fails(sumfact_hip::Compiler::new(&LibrarySearch::default(), "gfx90a:fast"), Argument, "gfx90a");
 }

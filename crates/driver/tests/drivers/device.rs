@@ -25,7 +25,7 @@ for_vendors! {
 fn each_listed_device_opens_and_no_other(vendor: Vendor) -> Result<()> {
     let devices = vendor.devices()?.into_iter().collect::<Result<Vec<_>>>()?;
     assert!(devices.is_sorted_by_key(|device| !device.identity.is_gpu));
-    for (index, sumfact_driver::Listed { identity, limits, .. }) in devices.iter().enumerate() {
+    for (index, sumfact_driver::ListedDevice { identity, limits, .. }) in devices.iter().enumerate() {
         let queue = Queue::new(vendor.driver(index)?, None);
         assert_eq!((queue.identity(), queue.limits(), identity.index), (identity, limits, index));
     }
@@ -60,7 +60,7 @@ fn empty_buffers_and_grids_do_nothing(vendor: Vendor) -> Result<()> {
     queue.zero(&empty, 0..0)?;
     tally(&queue, &sum, [1, 0, 1], 1)?;
     assert_eq!((get::<u8>(&queue, &empty)?, get::<f32>(&queue, &sum)?), (vec![], vec![5.0]));
-    assert_eq!([queue.counts().uploads, queue.counts().downloads, queue.counts().launches], [1, 1, 0]);
+    assert_eq!([queue.counts().uploads, queue.counts().downloads, queue.counts().kernels], [1, 1, 0]);
     Ok(())
 }
 
@@ -145,7 +145,7 @@ fn threads_keep_their_own_arguments(vendor: Vendor) -> Result<()> {
     let sums =
         std::thread::scope(|scope| [1, 2, 3, 4].map(|term| scope.spawn(move || work(term))).map(|t| t.join().unwrap()));
     assert_eq!(sums.map(Result::unwrap), [[800.0], [1600.0], [2400.0], [3200.0]]);
-    assert_eq!([queue.counts().compilations, queue.counts().launches], [1, 400]);
+    assert_eq!([queue.counts().compilations, queue.counts().kernels], [1, 400]);
     Ok(())
 }
 

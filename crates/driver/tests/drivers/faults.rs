@@ -45,7 +45,7 @@ pub fn with_env(variables: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -
 }
 
 fn stand_in() -> PathBuf {
-    let mut folders = Search::from_env().folders.into_iter().map(|folder| folder.join("libstand-in.so"));
+    let mut folders = LibrarySearch::from_env().folders.into_iter().map(|folder| folder.join("libstand-in.so"));
     folders.find(|path| path.exists()).expect("the stand-in is not in SUMFACT_LIBRARY_PATH")
 }
 
@@ -63,7 +63,7 @@ fn with_libraries(paths: &[&str], test: impl FnOnce(&Path) -> Result<()>) -> Res
     with_env(&[("LD_LIBRARY_PATH", prefix), ("SUMFACT_TEST_PREFIX", prefix)], || unreachable!())
 }
 
-fn open(vendor: Vendor, search: &Search) -> Result<Box<dyn Driver>> {
+fn open(vendor: Vendor, search: &LibrarySearch) -> Result<Box<dyn Driver>> {
     if vendor == Vendor::Cuda { sumfact_cuda::open(search, 0) } else { sumfact_hip::open(search, 0) }
 }
 
@@ -124,7 +124,7 @@ fn a_graph_that_cannot_be_made_is_done_without(vendor: Vendor) -> Result<()> {
         let queue = vendor.queue(None)?;
         let sum = put(&queue, &[0_f32])?;
         (0..3).try_for_each(|_| queue.as_graph(|| graphs::five(&queue, &sum, 1)))?;
-        assert_eq!((get::<f32>(&queue, &sum)?, queue.counts().saved_launches), (vec![120.0], 0));
+        assert_eq!((get::<f32>(&queue, &sum)?, queue.counts().kernels - queue.counts().launches), (vec![120.0], 0));
         Ok(())
     })
 }
@@ -205,7 +205,7 @@ fn a_missing_compiler_names_what_to_install(vendor: Vendor) -> Result<()> {
     // The compilers that are there are too new for the stand-in's CUDA 12 and ROCm 6.
     with_libraries(&["libcuda.so", "libamdhip64.so.6", "libnvrtc.so.13", "libhiprtc.so.7"], |_| {
         let remedy = if vendor == Vendor::Cuda { "pip install nvidia-cuda-nvrtc-cu12" } else { "install a ROCm" };
-        assert_fails(open(vendor, &Search::default()), Unavailable, remedy);
+        assert_fails(open(vendor, &LibrarySearch::default()), Unavailable, remedy);
         Ok(())
     })
 }
@@ -219,7 +219,7 @@ fn a_library_without_the_functions_is_unavailable(vendor: Vendor) -> Result<()> 
             _ => ("libamdhip64.so.6", "hipInit is missing; install ROCm"),
         };
         symlink(libc, prefix.join(name)).unwrap();
-        assert_fails(open(vendor, &Search::default()), Unavailable, words);
+        assert_fails(open(vendor, &LibrarySearch::default()), Unavailable, words);
         Ok(())
     })
 }
@@ -274,7 +274,10 @@ fn the_compiler_is_found_under_a_prefix(vendor: Vendor) -> Result<()> {
         _ => (&hip, &["rocm", "site"]),
     };
     with_libraries(paths, |root| {
-        let search = |prefix| Search { prefixes: vec![root.join("empty"), root.join(prefix)], ..Search::default() };
+        let search = |prefix| LibrarySearch {
+            prefixes: vec![root.join("empty"), root.join(prefix)],
+            ..LibrarySearch::default()
+        };
         assert_fails(open(vendor, &search("other")), Unavailable, "was not found; install");
         prefixes.iter().try_for_each(|prefix| open(vendor, &search(prefix)).map(drop))
     })
@@ -288,9 +291,10 @@ fn stand_in_hip_keeps_no_error_of_ours_and_loses_none_of_the_programs() -> Resul
         let last_error = stand_in_function::<extern "C" fn() -> i32>("hipGetLastError");
         // SAFETY: the pointer and the stream are refused.
         unsafe {
-            let borrowed = queue.borrow(sumfact_driver::Foreign::Pointer(host.as_ptr().cast_mut().cast()), 8, false);
+            let borrowed =
+                queue.borrow(sumfact_driver::ForeignMemory::Pointer(host.as_ptr().cast_mut().cast()), 8, false);
             assert_fails(borrowed, Argument, "not device memory");
-            assert_fails(sumfact_hip::adopt(&Search::from_env(), 77 as _), Argument, "not a HIP stream");
+            assert_fails(sumfact_hip::adopt(&LibrarySearch::from_env(), 77 as _), Argument, "not a HIP stream");
         }
         assert_fails(queue.allocate(8), Memory, "out of memory");
         assert_eq!(last_error(), 0);

@@ -23,11 +23,11 @@ fn a_run_is_replayed_only_with_the_same_arguments(vendor: Vendor) -> Result<()> 
     let (sums, mut expected) = ([put(&queue, &[0_f32])?, put(&queue, &[0_f32])?], [0.0; 2]);
     // More runs than are remembered, each with one buffer, then with the other, then with the first again.
     for (term, which, is_replayed) in (1..40).flat_map(|term| [(term, 0, false), (term, 1, false), (term, 0, true)]) {
-        let before = queue.counts().saved_launches;
+        let before = queue.counts().kernels - queue.counts().launches;
         queue.as_graph(|| five(&queue, &sums[which], term))?;
         expected[which] += 40.0 * term as f32;
         let saved = if is_replayed && vendor != Vendor::OpenCl { 4 } else { 0 };
-        assert_eq!(queue.counts().saved_launches - before, saved);
+        assert_eq!((queue.counts().kernels - queue.counts().launches) - before, saved);
         assert_eq!([get::<f32>(&queue, &sums[0])?[0], get::<f32>(&queue, &sums[1])?[0]], expected);
     }
     Ok(())

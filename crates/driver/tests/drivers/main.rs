@@ -10,7 +10,7 @@ mod memory;
 
 use std::path::Path;
 use sumfact_core::{ErrorKind, Result};
-use sumfact_driver::{Arg, Buffer, Driver, Kernel, Listing, Queue, Search};
+use sumfact_driver::{Arg, Buffer, DeviceKernel, Driver, LibrarySearch, Listing, Queue};
 
 const KERNELS: &str = include_str!("kernels.c");
 
@@ -24,16 +24,16 @@ enum Vendor {
 impl Vendor {
     fn devices(self) -> Result<Listing> {
         match self {
-            Self::Cuda => sumfact_cuda::devices(&Search::from_env()),
-            Self::Hip => sumfact_hip::devices(&Search::from_env()),
+            Self::Cuda => sumfact_cuda::devices(&LibrarySearch::from_env()),
+            Self::Hip => sumfact_hip::devices(&LibrarySearch::from_env()),
             Self::OpenCl => sumfact_opencl::devices(),
         }
     }
 
     fn driver(self, index: usize) -> Result<Box<dyn Driver>> {
         match self {
-            Self::Cuda => sumfact_cuda::open(&Search::from_env(), index),
-            Self::Hip => sumfact_hip::open(&Search::from_env(), index),
+            Self::Cuda => sumfact_cuda::open(&LibrarySearch::from_env(), index),
+            Self::Hip => sumfact_hip::open(&LibrarySearch::from_env(), index),
             Self::OpenCl => sumfact_opencl::open(index),
         }
     }
@@ -61,7 +61,7 @@ macro_rules! for_vendors {
 }
 use for_vendors;
 
-fn kernel(queue: &Queue, name: &str, f64: bool) -> Result<Kernel> {
+fn kernel(queue: &Queue, name: &str, f64: bool) -> Result<DeviceKernel> {
     queue.kernel(&queue.profile().source(KERNELS, f64), name)
 }
 

@@ -3,7 +3,7 @@
 use crate::faults::{stand_in_function, with_env};
 use crate::*;
 use std::ptr::null_mut;
-use sumfact_driver::Foreign;
+use sumfact_driver::ForeignMemory;
 
 for_vendors! {
     cuda: Cuda, "needs the stand-in";
@@ -47,11 +47,11 @@ fn memory_that_another_stream_reads_is_not_overwritten(vendor: Vendor) -> Result
                 let mut context = 0;
                 stand_in_function::<extern "C" fn(&mut usize, i32) -> i32>("cuDevicePrimaryCtxRetain")(&mut context, 1);
                 stand_in_function::<extern "C" fn(usize) -> i32>("cuCtxPushCurrent_v2")(context);
-                sumfact_cuda::adopt(&Search::from_env(), null_mut())
+                sumfact_cuda::adopt(&LibrarySearch::from_env(), null_mut())
             }
             _ => {
                 stand_in_function::<extern "C" fn(i32) -> i32>("hipSetDevice")(1);
-                sumfact_hip::adopt(&Search::from_env(), null_mut())
+                sumfact_hip::adopt(&LibrarySearch::from_env(), null_mut())
             }
         }
     }?;
@@ -60,7 +60,7 @@ fn memory_that_another_stream_reads_is_not_overwritten(vendor: Vendor) -> Result
         // SAFETY: both streams are alive, the block and the arguments match the kernel, and freeing waits for it.
         unsafe {
             queue.order(queue.stream()?, reader.stream()?)?;
-            let lent = reader.borrow(Foreign::Pointer(queue.place(&x).unwrap().offset as _), 96, false)?;
+            let lent = reader.borrow(ForeignMemory::Pointer(queue.place(&x).unwrap().offset as _), 96, false)?;
             let args = [Arg::Buffer(&lent), Arg::Buffer(&y), Arg::F32(1.0), Arg::U64(0)];
             reader.launch(&reverse, [1; 3], [4, 3, 2], &args)?;
         }

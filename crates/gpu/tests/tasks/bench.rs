@@ -4,13 +4,15 @@
 use std::sync::Arc;
 use sumfact_core::task::{Accum, Call, Kernel, Source, Target};
 use sumfact_core::{Precision, Result};
-use sumfact_driver::{Arg, Buffer, Driver, Function, Identity, Limits, Memory, Module, Profile, Queue};
+use sumfact_driver::{
+    Arg, Buffer, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, Limits, Module, Profile, Queue,
+};
 use sumfact_gpu::Gpu;
 
 /// A driver that claims to be a GPU with other limits, and whose kernels run at most `threads` in a block.
 struct Narrowed<T> {
     inner: T,
-    identity: Identity,
+    identity: DeviceIdentity,
     profile: Profile,
     threads: usize,
 }
@@ -24,22 +26,22 @@ impl<T> Narrowed<T> {
 // SAFETY (all blocks): each call is passed on unchanged, under the same contract.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Driver for Narrowed<Box<dyn Driver>> {
-    fn identity(&self) -> &Identity {
+    fn identity(&self) -> &DeviceIdentity {
         &self.identity
     }
     fn profile(&self) -> &Profile {
         &self.profile
     }
-    fn allocate(&self, bytes: usize) -> Result<Box<Memory>> {
+    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         self.inner.allocate(bytes)
     }
-    unsafe fn upload(&self, to: &Memory, offset: usize, from: &[u8]) -> Result<()> {
+    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
         unsafe { self.inner.upload(to, offset, from) }
     }
-    unsafe fn download(&self, from: &Memory, offset: usize, to: &mut [u8]) -> Result<()> {
+    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
         unsafe { self.inner.download(from, offset, to) }
     }
-    unsafe fn zero(&self, memory: &Memory, offset: usize, bytes: usize) -> Result<()> {
+    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         unsafe { self.inner.zero(memory, offset, bytes) }
     }
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
@@ -59,12 +61,12 @@ impl Module for Narrowed<Arc<dyn Module>> {
     fn binary(&self) -> Option<Vec<u8>> {
         None
     }
-    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn Function>> {
+    fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
         Ok(Box::new(self.wrap(self.inner.clone().function(name)?)))
     }
 }
 
-impl Function for Narrowed<Box<dyn Function>> {
+impl DeviceFunction for Narrowed<Box<dyn DeviceFunction>> {
     fn threads_per_block(&self) -> usize {
         self.inner.threads_per_block().min(self.threads)
     }
@@ -91,7 +93,7 @@ impl Bench {
         let inner = sumfact_opencl::open(0).expect("these tests need an OpenCL runtime, such as PoCL");
         let mut profile = *inner.profile();
         change(&mut profile.limits);
-        let identity = Identity { is_gpu: true, ..inner.identity().clone() };
+        let identity = DeviceIdentity { is_gpu: true, ..inner.identity().clone() };
         Self {
             gpu: Gpu::new(Queue::new(Box::new(Narrowed { inner, identity, profile, threads }), None)).unwrap(),
             precision,

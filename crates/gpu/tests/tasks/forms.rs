@@ -297,10 +297,10 @@ fn a_large_pass_is_timed_once_and_every_block_gives_the_same_bits() {
         let case = Case::gradient(&bench.gpu, 513, 3, 4);
         let mut results = Vec::new();
         let launches = [(); 2].map(|()| {
-            let before = bench.gpu.queue().counts().launches;
+            let before = bench.gpu.queue().counts().kernels;
             let kernel = bench.gpu.prepare(Task::Form(case.form.clone()), bench.precision).unwrap();
             results.push(bench.run(&*kernel, &case.job, &vec![f64::NAN; case.test.len], Accum::Replace).unwrap());
-            bench.gpu.queue().counts().launches - before
+            bench.gpu.queue().counts().kernels - before
         });
         (launches, results)
     };

@@ -2,7 +2,9 @@
 
 use crate::bench::{Bench, Job, random};
 use sumfact_core::expr::Program;
-use sumfact_core::task::{Accum, Call, Dense, Fused, Kept, Kernel, Map, Packing, Source, Sparse, Target, Task};
+use sumfact_core::task::{
+    Accum, Call, Dense, DeviceSums, Fused, Kernel, Packing, Source, Sparse, Target, Task, VectorUpdate,
+};
 use sumfact_core::{Entry, ErrorKind, Precision, Restriction, Result};
 
 /// Returns y = A x and then 2 y, from a fusion of `parts` that read x and then `data`.
@@ -10,7 +12,8 @@ fn doubled(bench: &Bench, parts: &[&dyn Kernel], cleared: &[u32], x: &[f64], dat
     let (gpu, precision) = (&bench.gpu, bench.precision);
     let fusion = gpu.fuse(parts, cleared, precision)?.expect("these parts can be fused");
     let program = Program::trace(2, |old| vec![old[0], 2.0 * old[0]]);
-    let map = gpu.prepare(Task::Map(Map { reads: vec![], writes: 2, program, after_product: true }), precision)?;
+    let map =
+        gpu.prepare(Task::Update(VectorUpdate { reads: vec![], writes: 2, program, after_product: true }), precision)?;
     let [mut y, mut twice] = [(); 2].map(|()| bench.upload(&vec![f64::NAN; x.len()]));
     let (x, data): (_, Vec<_>) = (bench.upload(x), data.iter().map(|numbers| bench.upload(numbers)).collect());
     for (number, part) in parts.iter().enumerate() {
@@ -56,11 +59,11 @@ fn a_map_takes_a_quotient_of_kept_sums_and_leaves_its_own_without_a_wait() -> Re
     for (precision, threads) in [(Precision::Double, usize::MAX), (Precision::Single, 20)] {
         let bench = Bench::narrowed(precision, threads, |limits| limits.f64 = precision == Precision::Double);
         let program = Program::trace(2, |v| vec![v[1] * v[0]]);
-        let map = Map { reads: vec![precision], writes: 0, program, after_product: false };
-        let (map, x) = (bench.gpu.prepare(Task::Map(map), precision)?, bench.upload(&[1.0; 300]));
+        let map = VectorUpdate { reads: vec![precision], writes: 0, program, after_product: false };
+        let (map, x) = (bench.gpu.prepare(Task::Update(map), precision)?, bench.upload(&[1.0; 300]));
         let sums = bench.upload(&[4.0, 6.0, 0.0]);
         let run = |first| {
-            let kept = Some(Kept { buffer: Source::Device(&sums), first, quotient: Some([1, 0]) });
+            let kept = Some(DeviceSums { buffer: Source::Device(&sums), first, quotient: Some([1, 0]) });
             map.run(Call { parameters: &[0.0], sums: &mut [0.0], kept, ..Call::new(&[Source::Device(&x)], &mut []) })
         };
         let before = bench.gpu.queue().counts().downloads;

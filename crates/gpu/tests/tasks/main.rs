@@ -6,7 +6,7 @@ mod fused;
 
 use bench::{Bench, Job, random};
 use sumfact_core::expr::{Node, Op, Program};
-use sumfact_core::task::{Accum, Map, Sparse, Task};
+use sumfact_core::task::{Accum, Sparse, Task, VectorUpdate};
 use sumfact_core::{ErrorKind, Precision};
 
 #[test]
@@ -17,7 +17,10 @@ fn a_map_updates_and_sums_at_any_length_with_or_without_f64() {
         let program = Program::trace(3, |v| vec![v[1] + v[2] * v[0], v[0] * v[0], v[1] * v[1]]);
         let kernel = bench
             .gpu
-            .prepare(Task::Map(Map { reads: vec![precision], writes: 1, program, after_product: false }), precision)
+            .prepare(
+                Task::Update(VectorUpdate { reads: vec![precision], writes: 1, program, after_product: false }),
+                precision,
+            )
             .unwrap();
         for len in [0, 1, 129, 3100] {
             let [x, y] = [1, 2].map(|seed| random(&mut fastrand::Rng::with_seed(seed), len));
@@ -40,8 +43,8 @@ fn every_operation_and_constant_means_what_it_does_on_the_host() {
         nodes.extend(Op::ALL.iter().map(|&op| Node::Apply(op, [0, 1, 2])));
         nodes.extend([Node::Apply(Op::Exp, [3; 3]), Node::Apply(Op::Equal, [4; 3]), Node::Apply(Op::Abs, [2; 3])]);
         let program = Program { inputs: 1, outputs: (5..nodes.len()).collect(), nodes };
-        let map = Map { reads: vec![], writes: 1, program: program.clone(), after_product: false };
-        let kernel = bench.gpu.prepare(Task::Map(map), precision).unwrap();
+        let map = VectorUpdate { reads: vec![], writes: 1, program: program.clone(), after_product: false };
+        let kernel = bench.gpu.prepare(Task::Update(map), precision).unwrap();
         for x in [0.25, 0.75, 0.875] {
             let job = Job { sums: program.outputs.len() - 1, ..Job::default() };
             bench.assert_close(&bench.run(&*kernel, &job, &[x], Accum::Add).unwrap(), &program.evaluate(&[x]), "ops");

@@ -6,7 +6,7 @@ use super::host;
 use super::vendors::{NAMES, Vendor};
 use std::fmt::Write;
 use sumfact_core::{ErrorKind, Result};
-use sumfact_driver::{Listed, Listing, Search};
+use sumfact_driver::{LibrarySearch, ListedDevice, Listing};
 
 /// What a thread of the CPU sustains: some 4 GB/s of the memory's bandwidth, at 2 operations a byte.
 const THREAD_FLOPS: f64 = 8e9;
@@ -21,14 +21,14 @@ const MARGIN: f64 = 2.0;
 const ENOUGH_FLOPS: f64 = 4e12;
 
 /// Returns the `f64` operations a second that a GPU is credited with.
-pub(super) fn rating(gpu: &Listed) -> f64 {
+pub(super) fn rating(gpu: &ListedDevice) -> f64 {
     gpu.flops_per_second * if gpu.is_integrated { INTEGRATED_SHARE } else { 1.0 }
 }
 
-/// What `auto` found.
-pub(super) struct Survey {
+/// The usable GPUs of this machine, rated against its CPU, for the backend `auto` to choose from.
+pub(super) struct GpuSurvey {
     /// The GPUs with `f64` of the best backend, with the best first.
-    pub gpus: Vec<Listed>,
+    pub gpus: Vec<ListedDevice>,
     /// Why each backend that has a GPU cannot use it, and the remedy.
     troubles: Vec<String>,
     /// The CPU's threads for each rank, and the ranks on this node.
@@ -36,8 +36,8 @@ pub(super) struct Survey {
     ranks: usize,
 }
 
-impl Survey {
-    pub fn new(search: &Search, threads: usize, ranks: usize) -> Self {
+impl GpuSurvey {
+    pub fn new(search: &LibrarySearch, threads: usize, ranks: usize) -> Self {
         let mut survey = Self { gpus: Vec::new(), troubles: Vec::new(), threads, ranks };
         for (name, vendor) in NAMES.into_iter().filter_map(|name| Some((name, Vendor::named(name).ok()?))) {
             let best = survey.gpus.first().map_or(0.0, rating);
@@ -58,7 +58,7 @@ impl Survey {
     }
 
     /// Returns the GPUs that are about as fast as the best, for the ranks to take in turn.
-    fn peers(&self) -> Vec<&Listed> {
+    fn peers(&self) -> Vec<&ListedDevice> {
         let mut peers: Vec<_> = self.gpus.iter().filter(|gpu| MARGIN * rating(gpu) > rating(&self.gpus[0])).collect();
         peers.truncate(self.ranks);
         peers
@@ -70,7 +70,7 @@ impl Survey {
     }
 
     /// Returns the GPU for a rank of this node, unless the CPU is faster.
-    pub fn choice(&self, rank_on_node: usize) -> Option<&Listed> {
+    pub fn choice(&self, rank_on_node: usize) -> Option<&ListedDevice> {
         let (gpus, cpu) = self.totals();
         self.peers().into_iter().cycle().nth(rank_on_node).filter(|_| gpus > cpu)
     }

@@ -77,7 +77,7 @@ impl DeviceOptions {
     #[doc(hidden)]
     pub fn over(&self, driver: Box<dyn Driver>) -> Result<Device> {
         let device = super::vendors::over(driver, self.cache.clone())?;
-        Ok(Device(device.0, self.ranks.clone().into(), device.2))
+        Ok(Device { ranks: self.ranks.clone().into(), ..device })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finding and choosing a device.
 
 use super::Device;
-use super::auto::{Survey, rating};
+use super::auto::{GpuSurvey, rating};
 use super::host;
 use super::vendors::{NAMES, Vendor, describe};
 use crate::ranks::Ranks;
@@ -10,7 +10,7 @@ use std::env::var_os;
 use std::path::PathBuf;
 use sumfact_core::{Precision, Result, ensure, error};
 use sumfact_cpu::Cpu;
-use sumfact_driver::{Listed, Search};
+use sumfact_driver::{LibrarySearch, ListedDevice};
 
 /// How to choose a [`Device`]. The default reads no environment variable, and keeps no kernels on disk.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct DeviceOptions {
     threads: Option<usize>,
     instruction_set: Option<String>,
     #[doc(hidden)]
-    pub search: Search,
+    pub search: LibrarySearch,
     pub(super) cache: Option<PathBuf>,
     pub(super) ranks: Ranks,
 }
@@ -95,7 +95,14 @@ impl DeviceOptions {
         };
         let [backend, instruction_set] =
             ["SUMFACT_BACKEND", "SUMFACT_SIMD"].map(|name| set(name).map(|value| value.to_string_lossy().into_owned()));
-        Self { backend, threads: None, instruction_set, search: Search::from_env(), cache, ranks: Ranks::default() }
+        Self {
+            backend,
+            threads: None,
+            instruction_set,
+            search: LibrarySearch::from_env(),
+            cache,
+            ranks: Ranks::default(),
+        }
     }
 
     /// Chooses `auto`, `cpu`, `cuda`, `hip` or `opencl`, each with an optional `:INDEX`.
@@ -153,7 +160,7 @@ impl DeviceOptions {
                 opened.map_err(|error| error.context(format_args!("cannot use backend {asked}")))
             }
         };
-        device.map(|device| Device(device.0, self.ranks.clone().into(), device.2))
+        device.map(|device| Device { ranks: self.ranks.clone().into(), ..device })
     }
 
     /// Returns what was asked for, and the backend and the index that it names.
@@ -179,9 +186,9 @@ impl DeviceOptions {
         Ok(devices.iter().cycle().nth(self.ranks.on_node).map_or(0, |device| device.index))
     }
 
-    fn survey(&self) -> Survey {
+    fn survey(&self) -> GpuSurvey {
         let threads = self.own_threads().unwrap_or_else(|| Cpu::default().threads());
-        Survey::new(&self.search, threads, self.ranks.node_count)
+        GpuSurvey::new(&self.search, threads, self.ranks.node_count)
     }
 
     /// Opens the fastest device, or with an `index` that one of the best backend's GPUs, counted from the fastest.
@@ -199,7 +206,7 @@ impl DeviceOptions {
             None => self.cpu(index.unwrap_or(0)),
         }?;
         let notices = survey.notices(device.info().backend);
-        Ok(Device(device.0, device.1, notices.into()))
+        Ok(Device { notices: notices.into(), ..device })
     }
 
     /// Returns the size of the CPU's own pool, unless it uses the current one.
@@ -231,7 +238,7 @@ impl DeviceOptions {
 }
 
 impl Inventory {
-    fn add(&mut self, backend: &'static str, listing: Vec<Result<Listed>>) {
+    fn add(&mut self, backend: &'static str, listing: Vec<Result<ListedDevice>>) {
         if let Some(Err(error)) = listing.first().filter(|_| listing.iter().all(Result::is_err)) {
             self.unavailable.push(Unavailable { backend, reason: error.to_string() });
         }

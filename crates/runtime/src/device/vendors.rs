@@ -5,17 +5,18 @@ use super::{Device, DeviceInfo};
 use std::ffi::c_void;
 use std::path::PathBuf;
 use sumfact_core::{Result, error};
-use sumfact_driver::{Driver, Identity, Limits, Listing, Profile, Queue, Search};
+use sumfact_driver::{DeviceIdentity, Driver, LibrarySearch, Limits, Listing, Profile, Queue};
 use sumfact_gpu::Gpu;
 
 /// The names of the GPU backends, in the order that `auto` prefers them.
 pub(super) const NAMES: [&str; 3] = ["cuda", "hip", "opencl"];
 
+/// The entry points of one GPU backend's crate: to list devices, open one, or adopt the caller's stream.
 pub(super) struct Vendor {
     name: &'static str,
-    devices: fn(&Search) -> Result<Listing>,
-    open: fn(&Search, usize) -> Result<Box<dyn Driver>>,
-    pub adopt: unsafe fn(&Search, *mut c_void) -> Result<Box<dyn Driver>>,
+    devices: fn(&LibrarySearch) -> Result<Listing>,
+    open: fn(&LibrarySearch, usize) -> Result<Box<dyn Driver>>,
+    pub adopt: unsafe fn(&LibrarySearch, *mut c_void) -> Result<Box<dyn Driver>>,
     profiles: &'static [Profile],
 }
 
@@ -54,15 +55,16 @@ impl Vendor {
         VENDORS.iter().find(|vendor| vendor.name == name).ok_or_else(absent)
     }
 
-    pub fn devices(&self, search: &Search) -> Result<Listing> {
+    pub fn devices(&self, search: &LibrarySearch) -> Result<Listing> {
         (self.devices)(search)
     }
 
-    pub fn open(&self, search: &Search, index: usize, cache: Option<PathBuf>) -> Result<Device> {
+    pub fn open(&self, search: &LibrarySearch, index: usize, cache: Option<PathBuf>) -> Result<Device> {
         over((self.open)(search, index)?, cache)
     }
 }
 
+/// Makes a device of an open driver.
 pub(super) fn over(driver: Box<dyn Driver>, cache: Option<PathBuf>) -> Result<Device> {
     Gpu::new(Queue::new(driver, cache)).map(device)
 }
@@ -81,8 +83,8 @@ fn device(gpu: Gpu) -> Device {
     Device::new(gpu.into(), info)
 }
 
-pub(super) fn describe(identity: &Identity, limits: &Limits) -> DeviceInfo {
-    let Identity { backend, index, ref name, is_gpu, .. } = *identity;
+pub(super) fn describe(identity: &DeviceIdentity, limits: &Limits) -> DeviceInfo {
+    let DeviceIdentity { backend, index, ref name, is_gpu, .. } = *identity;
     let named = [
         ("threads_per_block", limits.threads_per_block as u64),
         ("threads_in_z", limits.block[2] as u64),

@@ -7,7 +7,7 @@ use super::{Ranks, idle};
 use bytemuck::Pod;
 use sumfact_core::{Result, Sharing};
 
-/// How the entries of a kind of vector are divided among the ranks.
+/// The entries of a space's vectors that several ranks hold, with the means to exchange them.
 pub struct Halo {
     /// The ranks that hold parts of the vector.
     pub ranks: Ranks,
@@ -16,7 +16,8 @@ pub struct Halo {
 }
 
 impl Halo {
-    /// Gives each of the `shared` entries the values of all its copies, joined in the order of their ranks.
+    /// Combines all ranks' copies of each `shared` entry, by folding `join` from `start` in the order of the ranks. So
+    /// every copy gets the same bits. `meanwhile` runs while the messages are on their way.
     pub fn join<V: Pod>(
         &self,
         shared: &mut [V],
@@ -47,7 +48,8 @@ impl Halo {
         self.join(shared, (u32::MAX, u32::min), idle)
     }
 
-    /// Marks each shared unknown that another rank has `found`, and leaves it to the lowest such rank to mark its own.
+    /// Gives each shared unknown to the lowest rank that has it in `found`, and sets `marks` for those that go to other
+    /// ranks.
     pub fn mark_elsewhere(&self, found: impl Iterator<Item = usize>, marks: &mut [bool]) -> Result<()> {
         let (Sharing { private, len, .. }, rank) = (&self.sharing, self.ranks.rank as u32);
         let mut finders = vec![u32::MAX; len - private];

@@ -21,16 +21,18 @@ use sumfact_core::{Result, bail, ensure};
 const DATA: i32 = 0;
 const FAREWELL: i32 = 1;
 
-/// What a rank says when it ends: its calls and whether it gave requests up; and the rank.
+/// What a rank sends when it ends: [its number of calls, 1 if it abandoned requests]; and that rank's number.
 type Farewell = ([u64; 2], i32);
 
+/// The [`Transport`] over a duplicate of the user's communicator.
 struct Mpi {
     /// The only thread that may enter MPI, unless all may.
     thread: Option<ThreadId>,
-    state: Mutex<State>,
+    state: Mutex<MpiState>,
 }
 
-struct State {
+/// The communicator, and what is known of how far each rank has got.
+struct MpiState {
     communicator: ManuallyDrop<SimpleCommunicator>,
     /// The number of calls that are complete.
     calls: u64,
@@ -40,7 +42,7 @@ struct State {
 }
 
 // SAFETY: a communicator is a handle that is valid on any thread, and `Mpi::may_enter` guards each use.
-unsafe impl Send for State {}
+unsafe impl Send for MpiState {}
 
 impl Ranks {
     /// Takes the ranks of a duplicate of `communicator`.
@@ -57,7 +59,7 @@ impl Ranks {
         let own = ManuallyDrop::new(communicator.duplicate());
         // SAFETY: both handles are valid.
         unsafe { ffi::MPI_Comm_set_errhandler(own.as_raw(), ffi::RSMPI_ERRORS_ARE_FATAL) };
-        let state = Mutex::new(State { communicator: own, calls: 0, ended: Vec::new(), abandoned: false });
+        let state = Mutex::new(MpiState { communicator: own, calls: 0, ended: Vec::new(), abandoned: false });
         Self {
             rank: communicator.rank() as usize,
             count: communicator.size() as usize,
@@ -127,7 +129,7 @@ impl Mpi {
     }
 }
 
-impl State {
+impl MpiState {
     /// Checks that no rank has ended before the next call.
     fn ensure_all_follow(&self) -> Result<()> {
         match self.ended.iter().min() {
@@ -139,6 +141,7 @@ impl State {
     }
 }
 
+/// Receives the farewell that a probe has found.
 fn hear((message, status): (mpi::point_to_point::Message, mpi::point_to_point::Status)) -> Farewell {
     let mut numbers = [0; 2];
     message.matched_receive_into(&mut numbers[..]);
@@ -206,7 +209,7 @@ impl Drop for Mpi {
         if self.may_enter().is_err() {
             return;
         }
-        let State { communicator, calls, ended, abandoned } =
+        let MpiState { communicator, calls, ended, abandoned } =
             self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         let farewell = [*calls, u64::from(*abandoned)];
         mpi::request::scope(|scope| {

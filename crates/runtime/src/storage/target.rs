@@ -6,19 +6,20 @@ use sumfact_core::task::Target;
 use sumfact_core::{Result, error};
 use sumfact_driver::{Buffer, Queue};
 
-pub(crate) enum Memory<'a> {
+/// A kernel's output as bytes on the host or as a buffer on a GPU, of which a range can be read or written.
+pub(crate) enum TargetMemory<'a> {
     Host(&'a mut [u8]),
     Device(&'a Queue, &'a Buffer),
 }
 
-pub(crate) fn memory<'a>(device: &'a Device, target: &'a mut Target<'_>) -> Result<Memory<'a>> {
+pub(crate) fn memory<'a>(device: &'a Device, target: &'a mut Target<'_>) -> Result<TargetMemory<'a>> {
     match target {
-        Target::Host(bytes) => Ok(Memory::Host(bytes)),
+        Target::Host(bytes) => Ok(TargetMemory::Host(bytes)),
         Target::Device(buffer) => {
             let (queue, buffer) = (device.engine().queue(), buffer.downcast_ref());
             let both =
                 queue.zip(buffer).ok_or_else(|| error!(Argument, "a vector is not on {device}; make it there"))?;
-            Ok(Memory::Device(both.0, both.1))
+            Ok(TargetMemory::Device(both.0, both.1))
         }
     }
 }
@@ -26,8 +27,8 @@ pub(crate) fn memory<'a>(device: &'a Device, target: &'a mut Target<'_>) -> Resu
 /// Zeroes a buffer from a byte on.
 pub fn zero_from(device: &Device, target: &mut Target<'_>, start: usize) -> Result<()> {
     match memory(device, target)? {
-        Memory::Host(bytes) => bytes[start..].fill(0),
-        Memory::Device(queue, buffer) => queue.zero(buffer, start..buffer.bytes())?,
+        TargetMemory::Host(bytes) => bytes[start..].fill(0),
+        TargetMemory::Device(queue, buffer) => queue.zero(buffer, start..buffer.bytes())?,
     }
     Ok(())
 }

@@ -1,38 +1,40 @@
 //! The caller's memory as vectors, and a vector's memory for the caller.
 #![allow(unsafe_code)]
 
-use super::{Borrowed, View, ViewMut};
-use crate::storage::{Host, Lent};
+use super::{View, ViewMut, Viewed};
+use crate::storage::{BorrowedMemory, HostMemory};
 use crate::{Backend, Device, Storage, Vector};
 use std::ffi::c_void;
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, bail, ensure, error};
-use sumfact_driver::{Foreign, Place};
+use sumfact_driver::{ForeignMemory, MemoryStart};
 
 /// Wraps `len` numbers of the caller's, after every check that can be made.
 ///
 /// # Safety
 /// The memory is valid, for writing too if `writable`, while the result lives and its queued work runs.
-unsafe fn borrow<T: Scalar>(device: &Device, memory: Foreign, len: usize, writable: bool) -> Result<Storage> {
+unsafe fn borrow<T: Scalar>(device: &Device, memory: ForeignMemory, len: usize, writable: bool) -> Result<Storage> {
     let storage = Storage::new(device, T::PRECISION, len);
     let bytes = std::alloc::Layout::array::<T>(len).map(|layout| layout.size());
     let bytes = bytes.map_err(|_| error!(Argument, "no memory holds {len} numbers; check the length"))?;
-    let (Foreign::Pointer(handle) | Foreign::Object(handle)) = memory;
+    let (ForeignMemory::Pointer(handle) | ForeignMemory::Object(handle)) = memory;
     if len == 0 {
         return Ok(storage);
     }
     ensure!(!handle.is_null(), Argument, "the memory of {len} numbers is null; allocate it first");
-    let aligned = matches!(memory, Foreign::Object(_)) || handle.cast::<T>().is_aligned();
+    let aligned = matches!(memory, ForeignMemory::Object(_)) || handle.cast::<T>().is_aligned();
     ensure!(aligned, Argument, "{handle:p} is not aligned; numbers must start at a multiple of {}", align_of::<T>());
     match (device.engine().queue(), memory) {
         // SAFETY: the caller vouches for the memory.
         (Some(queue), _) => unsafe { queue.borrow(memory, bytes, writable) }.map(|buffer| storage.with_remote(buffer)),
-        (None, Foreign::Pointer(_)) => {
+        (None, ForeignMemory::Pointer(_)) => {
             // SAFETY: passed on from the caller.
-            let lent = unsafe { Lent::new(std::ptr::slice_from_raw_parts_mut(handle.cast(), bytes)) };
-            Ok(storage.with_host(Host::Lent(lent)))
+            let lent = unsafe { BorrowedMemory::new(std::ptr::slice_from_raw_parts_mut(handle.cast(), bytes)) };
+            Ok(storage.with_host(HostMemory::Lent(lent)))
         }
-        (None, Foreign::Object(_)) => bail!(Argument, "{device} cannot use a cl_mem; make the device from its queue"),
+        (None, ForeignMemory::Object(_)) => {
+            bail!(Argument, "{device} cannot use a cl_mem; make the device from its queue")
+        }
     }
 }
 
@@ -48,7 +50,7 @@ impl<'a, T: Scalar> View<'a, T> {
     /// If the pointer is null or not aligned, or the vendor knows the range not to be memory of this device.
     pub unsafe fn from_device_pointer(device: &Device, pointer: *const T, len: usize) -> Result<Self> {
         // SAFETY: the contract is the same.
-        unsafe { borrow::<T>(device, Foreign::Pointer(pointer.cast_mut().cast()), len, false) }.map(Self::foreign)
+        unsafe { borrow::<T>(device, ForeignMemory::Pointer(pointer.cast_mut().cast()), len, false) }.map(Self::foreign)
     }
 
     /// Views the first `len` numbers of a `cl_mem`, which is retained. Nothing is copied.
@@ -60,7 +62,7 @@ impl<'a, T: Scalar> View<'a, T> {
     /// If the buffer is null, too small, of another context, or not readable by kernels.
     pub unsafe fn from_opencl_buffer(device: &Device, buffer: *mut c_void, len: usize) -> Result<Self> {
         // SAFETY: the contract is the same.
-        unsafe { borrow::<T>(device, Foreign::Object(buffer), len, false) }.map(Self::foreign)
+        unsafe { borrow::<T>(device, ForeignMemory::Object(buffer), len, false) }.map(Self::foreign)
     }
 
     /// Uses a slice in place on the CPU.
@@ -70,7 +72,7 @@ impl<'a, T: Scalar> View<'a, T> {
     }
 
     fn foreign(storage: Storage) -> Self {
-        Self(Borrowed::Foreign(storage))
+        Self(Viewed::Foreign(storage))
     }
 }
 
@@ -81,7 +83,7 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
     /// As there, and nothing else reads the numbers meanwhile. An overlap with the input of the same call is an error.
     pub unsafe fn from_device_pointer(device: &Device, pointer: *mut T, len: usize) -> Result<Self> {
         // SAFETY: the contract is the same.
-        unsafe { borrow::<T>(device, Foreign::Pointer(pointer.cast()), len, true) }.map(Self::foreign)
+        unsafe { borrow::<T>(device, ForeignMemory::Pointer(pointer.cast()), len, true) }.map(Self::foreign)
     }
 
     /// Does for an output what [`View::from_opencl_buffer`] does for an input. Kernels must be free to read and write.
@@ -90,7 +92,7 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
     /// `buffer` is a live `cl_mem`; otherwise as for [`from_device_pointer`](Self::from_device_pointer).
     pub unsafe fn from_opencl_buffer(device: &Device, buffer: *mut c_void, len: usize) -> Result<Self> {
         // SAFETY: the contract is the same.
-        unsafe { borrow::<T>(device, Foreign::Object(buffer), len, true) }.map(Self::foreign)
+        unsafe { borrow::<T>(device, ForeignMemory::Object(buffer), len, true) }.map(Self::foreign)
     }
 
     /// Uses a slice in place on the CPU.
@@ -100,7 +102,7 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
     }
 
     fn foreign(storage: Storage) -> Self {
-        Self(Borrowed::Foreign(storage))
+        Self(Viewed::Foreign(storage))
     }
 }
 
@@ -120,10 +122,10 @@ impl<T: Scalar> Vector<T> {
                 "{start:p} is null or not aligned; copy the numbers"
             );
             // SAFETY: passed on from the caller.
-            vector.storage.with_host(Host::Lent(unsafe { Lent::new(bytes) }))
+            vector.storage.with_host(HostMemory::Lent(unsafe { BorrowedMemory::new(bytes) }))
         } else {
             // SAFETY: the contract is the same.
-            unsafe { borrow::<T>(device, Foreign::Pointer(start.cast()), len, writable) }?
+            unsafe { borrow::<T>(device, ForeignMemory::Pointer(start.cast()), len, writable) }?
         };
         Ok(vector)
     }
@@ -141,7 +143,8 @@ impl<T: Scalar> Vector<T> {
         self.address().map(<*mut T>::cast_const)
     }
 
-    /// The same, to be read and written. It outdates the host's copy, so ask again after each [`read`](Self::read).
+    /// Like [`device_pointer`](Self::device_pointer), to be read and written. It outdates the host's copy, so ask again
+    /// after each [`read`](Self::read).
     pub fn device_pointer_mut(&mut self) -> Result<*mut T> {
         if self.device().engine().queue().is_none() {
             return self.read_write().map(<[T]>::as_mut_ptr);
@@ -152,7 +155,7 @@ impl<T: Scalar> Vector<T> {
 
     fn address(&self) -> Result<*mut T> {
         match self.storage.place() {
-            Some(Place { object: 0, offset }) => Ok(std::ptr::with_exposed_provenance_mut(offset)),
+            Some(MemoryStart { object: 0, offset }) => Ok(std::ptr::with_exposed_provenance_mut(offset)),
             _ => bail!(Unavailable, "vectors on {} have no address; copy into a view of your memory", self.device()),
         }
     }

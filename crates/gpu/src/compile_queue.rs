@@ -3,46 +3,47 @@
 //! A kernel that is known to run soon is *expected*. When one of those first runs, the others are compiled with it,
 //! on threads that end before it goes on. So nothing is compiled in the background, or without being needed.
 
-use crate::launch::lock;
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
-use sumfact_core::Result;
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Call, Choice, Kernel};
+use sumfact_core::{Result, lock};
 
 /// The stack of a main thread, which the vendors' compilers take for granted.
 const STACK: usize = 16 << 20;
 
 /// The kernels that are expected and not yet compiled; cheap to clone.
 #[derive(Clone, Default)]
-pub struct Expected(Arc<Mutex<Vec<Waiting>>>);
+pub struct CompileQueue(Arc<Mutex<Vec<Announced>>>);
 
-struct Waiting {
+/// A kernel in a [`CompileQueue`], which may be dropped before it is ever compiled.
+struct Announced {
     kernel: Weak<dyn Kernel>,
     is_slow: bool,
 }
 
-impl Expected {
+impl CompileQueue {
     /// Returns the kernel as one that can be expected. One that `is_slow` to compile never holds up one that is not,
     /// since more of its kind may still be announced.
     pub fn admit(&self, kernel: impl Kernel + 'static, is_slow: bool) -> Box<dyn Kernel> {
-        Box::new(Member { expected: self.clone(), kernel: Arc::new(kernel), is_slow })
+        Box::new(QueuedKernel { expected: self.clone(), kernel: Arc::new(kernel), is_slow })
     }
 }
 
-struct Member {
-    expected: Expected,
+/// Wraps a kernel so that [`Kernel::expect`] puts it in a [`CompileQueue`], and its first run compiles the queue.
+struct QueuedKernel {
+    expected: CompileQueue,
     kernel: Arc<dyn Kernel>,
     is_slow: bool,
 }
 
-impl Member {
-    fn is_among(&self, waiting: &[Waiting]) -> bool {
+impl QueuedKernel {
+    fn is_among(&self, waiting: &[Announced]) -> bool {
         waiting.iter().any(|other| std::ptr::addr_eq(other.kernel.as_ptr(), Arc::as_ptr(&self.kernel)))
     }
 }
 
-impl Kernel for Member {
+impl Kernel for QueuedKernel {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         self.compile();
         self.kernel.run(call)
@@ -60,7 +61,7 @@ impl Kernel for Member {
         let mut waiting = lock(&self.expected.0);
         waiting.retain(|other| other.kernel.strong_count() > 0);
         if !self.is_among(&waiting) {
-            waiting.push(Waiting { kernel: Arc::downgrade(&self.kernel), is_slow: self.is_slow });
+            waiting.push(Announced { kernel: Arc::downgrade(&self.kernel), is_slow: self.is_slow });
         }
     }
 
@@ -117,7 +118,7 @@ mod tests {
 
     #[test]
     fn expected_kernels_compile_side_by_side_and_slow_ones_hold_up_no_others() {
-        let (expected, started) = (Expected::default(), Arc::default());
+        let (expected, started) = (CompileQueue::default(), Arc::default());
         let company = thread::available_parallelism().map_or(1, usize::from).min(2);
         let kernels = [false, false, true, true, true]
             .map(|is_slow| expected.admit(Probe { started: Arc::clone(&started), company }, is_slow));

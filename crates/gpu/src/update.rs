@@ -2,12 +2,12 @@
 #![allow(unsafe_code)]
 
 use crate::fusion::{CONSTANTS, with_product};
-use crate::launch::{Compiled, Context, Lazy, ensure_counts, longest_grid, parameters, sized, source, target};
-use crate::linear::ENTRY;
-use crate::source::Text;
+use crate::launch::ENTRY;
+use crate::launch::{CompiledKernel, GpuContext, Lazy, ensure_counts, longest_grid, parameters, sized, source, target};
+use crate::source::SourceWriter;
 use std::sync::Arc;
 use sumfact_core::expr::Node;
-use sumfact_core::task::{Call, Fused, Kept, Kernel, Map};
+use sumfact_core::task::{Call, DeviceSums, Fused, Kernel, VectorUpdate};
 use sumfact_core::{Entry, Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
 
@@ -17,32 +17,33 @@ const RUN: usize = 8;
 const BLOCKS_PER_UNIT: usize = 16;
 pub const SUM: &str = include_str!("../kernels/sum.h");
 
-pub struct Entrywise {
-    context: Arc<Context>,
-    map: Map,
+/// The GPU's kernel for a [`VectorUpdate`]. Each block sums its own entries, and `total` adds the blocks' sums.
+pub struct UpdateKernel {
+    context: Arc<GpuContext>,
+    map: VectorUpdate,
     precision: Precision,
     /// The precision of the sums.
     wide: Precision,
     parameters: usize,
     sums: usize,
-    kernel: Lazy<Compiled>,
-    total: Lazy<Compiled>,
+    kernel: Lazy<CompiledKernel>,
+    total: Lazy<CompiledKernel>,
 }
 
-impl Entrywise {
-    pub fn new(context: Arc<Context>, map: Map, precision: Precision) -> Result<Self> {
+impl UpdateKernel {
+    pub fn new(context: Arc<GpuContext>, map: VectorUpdate, precision: Precision) -> Result<Self> {
         map.reads.iter().try_for_each(|&read| context.supports(read))?;
         let (vectors, program) = (map.reads.len() + map.writes, &map.program);
         let fits = (1..=program.inputs).contains(&vectors)
             && (usize::from(map.after_product)..=program.outputs.len()).contains(&map.writes);
-        ensure!(fits, Argument, "a map needs a vector, an input for each, and an output for each that it writes");
+        ensure!(fits, Argument, "an update needs a vector, an input for each, and an output for each that it writes");
         let (parameters, sums) = (program.inputs - vectors, program.outputs.len() - map.writes);
         let wide = if context.queue.limits().f64 { Precision::Double } else { Precision::Single };
         Ok(Self { context, map, precision, wide, parameters, sums, kernel: Lazy::new(), total: Lazy::new() })
     }
 
-    fn text(&self) -> Text {
-        let Map { reads, writes, program, after_product } = &self.map;
+    fn text(&self) -> SourceWriter {
+        let VectorUpdate { reads, writes, program, after_product } = &self.map;
         let mut text = self.context.text(self.precision);
         for (n, &read) in reads.iter().enumerate() {
             text.typedef(format_args!("type{n}"), read);
@@ -62,12 +63,12 @@ impl Entrywise {
         text
     }
 
-    fn kernel(&self) -> Result<&Compiled> {
+    fn kernel(&self) -> Result<&CompiledKernel> {
         let files = [SUM, ENTRY, include_str!("../kernels/map.h")];
         self.kernel.get(|| self.context.compile_row("map", || self.text(), &files))
     }
 
-    fn total(&self) -> Result<&Compiled> {
+    fn total(&self) -> Result<&CompiledKernel> {
         let text = || {
             let mut text = self.context.text(self.wide);
             text.typedef("wide", self.wide);
@@ -77,11 +78,11 @@ impl Entrywise {
     }
 
     /// Returns the buffer of the kept sums, after checking that it has the places that the call names.
-    fn kept<'a>(&self, kept: &Kept<'a>) -> Result<&'a Buffer> {
+    fn kept<'a>(&self, kept: &DeviceSums<'a>) -> Result<&'a Buffer> {
         let buffer = source(&kept.buffer)?;
         let count = buffer.bytes() / self.wide.bytes();
         let fits = kept.first.saturating_add(self.sums) <= count && kept.quotient.iter().flatten().all(|&k| k < count);
-        ensure!(fits, Argument, "a map names a sum beyond the {count} that are kept");
+        ensure!(fits, Argument, "an update names a sum beyond the {count} that are kept");
         Ok(buffer)
     }
 
@@ -98,13 +99,13 @@ impl Entrywise {
     }
 }
 
-impl Kernel for Entrywise {
+impl Kernel for UpdateKernel {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         let (context, sums, limits) = (&self.context, self.sums, self.context.queue.limits());
         ensure_counts(&call, [self.map.reads.len(), self.map.writes, self.parameters])?;
-        ensure!(call.sums.len() == sums, Argument, "a map makes {sums} sums, not {}", call.sums.len());
+        ensure!(call.sums.len() == sums, Argument, "an update makes {sums} sums, not {}", call.sums.len());
         let product = if let Some(Fused::Finish(fusion, factor)) = call.fused { Some((fusion, factor)) } else { None };
-        ensure!(product.is_none() || self.map.after_product, Argument, "a map was not made to finish a product");
+        ensure!(product.is_none() || self.map.after_product, Argument, "an update was not made to finish a product");
         let kept = call.kept.map(|kept| self.kept(&kept)).transpose()?;
         let reads = call.reads.iter().map(source).zip(self.map.reads.iter().copied());
         let writes = call.writes.iter().map(|write| (target(write), self.precision));

@@ -1,51 +1,53 @@
 //! Runs a plan on every batch of cells.
 
-use crate::access::{Access, Move, Sink, chunks};
-use crate::chunks::{ABSENT, Chunks, Division};
+use crate::access::{BufferAccess, ChunkOutput, Transfer, chunks};
+use crate::chunks::{ABSENT, Batching, ChunkedRestriction};
 use crate::plan::{Action, FIRST_INPUT, Plan};
-use crate::workers::{Pool, Workers};
-use crate::{Cpu, List, Number, Pages, buffers};
+use crate::workers::{ScratchPool, Workers};
+use crate::{Cpu, Number, Pages, ShortVec, buffers};
 use bytemuck::{cast_slice, cast_slice_mut};
 use sumfact_core::form::{Form, Operand};
 use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing};
 use sumfact_core::{Result, ensure};
-use sumfact_simd::{self as simd, Context, MAX_SPECIALIZED, Place, Product, Route};
+use sumfact_simd::{self as simd, BatchContext, Location, MAX_SPECIALIZED, MatrixOrder, PrefetchRoute};
 
 /// How many numbers of the output are zeroed beyond those that a batch needs.
 const ZERO_AHEAD: usize = 64;
 
-/// What a thread works in.
+/// One thread's working memory: the tensors of the current batch, and the ghosts of the current chunk.
 struct Scratch<T> {
     cubes: Pages,
     /// The ghosts of each input in the current chunk.
     ghosts: Vec<Vec<T>>,
 }
 
-pub(crate) struct Walk<T: Number> {
+/// The CPU's kernel for a form or for element matrices: it runs a [`Plan`] on every batch, a chunk on each thread.
+pub(crate) struct CellLoop<T: Number> {
     workers: Workers,
-    division: Division,
+    batching: Batching,
     plan: Plan<T>,
     constants: Pages,
-    inputs: Vec<Access<T>>,
-    output: Access<T>,
+    inputs: Vec<BufferAccess<T>>,
+    output: BufferAccess<T>,
     /// The arrangement and the number of columns, if the output is element matrices.
     matrices: Option<(Packing, usize)>,
     /// The largest interleaved input, the numbers of a batch in each of its parts, and how they are prefetched.
-    stream: Option<(usize, usize, Route)>,
-    scratch: Pool<Scratch<T>>,
-    ghosts: Pool<Pages>,
+    stream: Option<(usize, usize, PrefetchRoute)>,
+    scratch: ScratchPool<Scratch<T>>,
+    ghosts: ScratchPool<Pages>,
 }
 
-impl<T: Number> Walk<T> {
+impl<T: Number> CellLoop<T> {
     pub fn of_form(cpu: &Cpu, form: &Form, packing: Option<Packing>) -> Result<Self> {
-        let access = |(number, field): (usize, &Operand)| match (number, packing) {
-            (0, Some(_)) => Ok(Access::Unit(field.basis.size())),
-            _ => Access::new(field, field.basis.size()),
+        let access = |(number, operand): (usize, &Operand)| match (number, packing) {
+            (0, Some(_)) => Ok(BufferAccess::Unit(operand.basis.size())),
+            _ => BufferAccess::new(operand, operand.basis.size()),
         };
         let inputs = form.inputs.iter().enumerate().map(access).collect::<Result<_>>()?;
         let (rows, matrices) =
             (form.output.basis.size(), packing.map(|packing| (packing, form.inputs[0].basis.size())));
-        let output = Access::new(&form.output, matrices.map_or(rows, |(packing, columns)| packing.len(rows, columns)))?;
+        let output =
+            BufferAccess::new(&form.output, matrices.map_or(rows, |(packing, columns)| packing.len(rows, columns)))?;
         Self::new(cpu, form.cells, Plan::of(cpu.isa(), form, packing.is_some()), inputs, output, matrices)
     }
 
@@ -53,45 +55,50 @@ impl<T: Number> Walk<T> {
         let (input, output) = (chunks::<T>(&dense.input)?, chunks::<T>(&dense.output)?);
         let (n, m, mut plan) = (input.per_cell, output.per_cell, Plan::new(cpu.isa(), 0, false));
         let product = match dense.packing {
-            Packing::Upper => Product::Symmetric,
-            Packing::Full if dense.transposed => Product::Columns,
-            Packing::Full => Product::Rows,
+            Packing::Upper => MatrixOrder::Symmetric,
+            Packing::Full if dense.transposed => MatrixOrder::Columns,
+            Packing::Full => MatrixOrder::Rows,
         };
         plan.arena.make_groups(n.max(m));
         let (x, y, stride) = (plan.arena.take(n), plan.arena.take(m), dense.packing.len(m, n));
-        let matrices = Place { buffer: FIRST_INPUT + 1, offset: 0, stride };
-        let product = simd::Dense::new(plan.isa, product, [n as u32, m as u32], [x, y, matrices]);
+        let matrices = Location { buffer: FIRST_INPUT + 1, offset: 0, stride };
+        let product = simd::DenseProduct::new(plan.isa, product, [n as u32, m as u32], [x, y, matrices]);
         plan.actions = vec![Action::Load(0, 0..n, x), Action::Dense(product), Action::Store(0..m, y)];
-        let (cells, inputs) = (input.division.cells, vec![Access::Indexed(input), Access::Interleaved(1, stride)]);
-        Self::new(cpu, cells, plan, inputs, Access::Indexed(output), None)
+        let (cells, inputs) =
+            (input.batching.cells, vec![BufferAccess::Indexed(input), BufferAccess::Interleaved(1, stride)]);
+        Self::new(cpu, cells, plan, inputs, BufferAccess::Indexed(output), None)
     }
 
     fn new(
         cpu: &Cpu,
         cells: usize,
         plan: Plan<T>,
-        inputs: Vec<Access<T>>,
-        output: Access<T>,
+        inputs: Vec<BufferAccess<T>>,
+        output: BufferAccess<T>,
         matrices: Option<(Packing, usize)>,
     ) -> Result<Self> {
-        let (workers, division) = (cpu.workers.clone(), Division::new(&cpu.workers, cells, plan.arena.lanes));
-        let fits = inputs.iter().chain([&output]).filter_map(Access::indexed).all(|all| all.division == division);
+        let (workers, batching) = (cpu.workers.clone(), Batching::new(&cpu.workers, cells, plan.arena.lanes));
+        let fits = inputs.iter().chain([&output]).filter_map(BufferAccess::indexed).all(|all| all.batching == batching);
         ensure!(fits, Argument, "the spaces are on differently configured CPU devices; open one and clone it");
         let streams = inputs.iter().enumerate().filter_map(|(number, access)| match *access {
-            Access::Interleaved(parts, per_cell) => Some((number, parts, per_cell * division.lanes)),
+            BufferAccess::Interleaved(parts, per_cell) => Some((number, parts, per_cell * batching.lanes)),
             _ => None,
         });
         let stream = streams.max_by_key(|stream| stream.1 * stream.2).map(|(number, parts, len)| {
             let bytes = len * size_of::<T>();
-            (number, len, Route::new(plan.turns(), parts, [plan.arena.group * bytes, bytes * division.all_batches()]))
+            (
+                number,
+                len,
+                PrefetchRoute::new(plan.turns(), parts, [plan.arena.group * bytes, bytes * batching.all_batches()]),
+            )
         });
-        let (constants, scratch, ghosts) = (Pages::of(&plan.arena.constants)?, Pool::new(), Pool::new());
-        Ok(Self { workers, division, plan, constants, inputs, output, matrices, stream, scratch, ghosts })
+        let (constants, scratch, ghosts) = (Pages::of(&plan.arena.constants)?, ScratchPool::new(), ScratchPool::new());
+        Ok(Self { workers, batching, plan, constants, inputs, output, matrices, stream, scratch, ghosts })
     }
 
     fn new_scratch(&self) -> Result<Scratch<T>> {
-        let cubes = Pages::zeroed(self.plan.arena.len * self.division.lanes * size_of::<T>())?;
-        let most = |all: &Chunks<T>| all.chunks.iter().map(|chunk| ABSENT + chunk.ghosts.len()).max();
+        let cubes = Pages::zeroed(self.plan.arena.len * self.batching.lanes * size_of::<T>())?;
+        let most = |all: &ChunkedRestriction<T>| all.chunks.iter().map(|chunk| ABSENT + chunk.ghosts.len()).max();
         let ghosts = self.inputs.iter().map(|access| vec![T::default(); access.indexed().and_then(most).unwrap_or(0)]);
         Ok(Scratch { cubes, ghosts: ghosts.collect() })
     }
@@ -102,22 +109,23 @@ impl<T: Number> Walk<T> {
         chunk: usize,
         reads: &[&[T]],
         parameters: &[f64],
-        mut sink: Sink<'_, '_, T>,
+        mut sink: ChunkOutput<'_, '_, T>,
         scratch: &mut Scratch<T>,
     ) {
-        let (division, cubes) = (self.division, cast_slice_mut::<_, T>(&mut scratch.cubes));
+        let (batching, cubes) = (self.batching, cast_slice_mut::<_, T>(&mut scratch.cubes));
         for ((access, x), ghosts) in self.inputs.iter().zip(reads).zip(&mut scratch.ghosts) {
             access.indexed().into_iter().for_each(|all| all.chunks[chunk].look_up(x, ghosts));
         }
-        let vectors = cubes[self.plan.parameters.offset * division.lanes..].chunks_mut(division.lanes);
+        let vectors = cubes[self.plan.parameters.offset * batching.lanes..].chunks_mut(batching.lanes);
         vectors.zip(parameters).for_each(|(vector, &value)| vector.fill(T::of(value)));
-        let mut context = Context::new([cubes], [cast_slice(&self.constants)].into_iter().chain(reads.iter().copied()));
+        let mut context =
+            BatchContext::new([cubes], [cast_slice(&self.constants)].into_iter().chain(reads.iter().copied()));
 
         let replaced = self.output.indexed().filter(|_| sink.accum == Accum::Replace);
         let (replaced, len) = (replaced.map(|all| &all.chunks[chunk].pattern), sink.parts[0].len());
         let mut zeroed = if replaced.is_some() { 0 } else { len };
         sink.ghosts.fill(T::default());
-        let batches = division.batches(chunk);
+        let batches = batching.batches(chunk);
         for (local, batch) in batches.clone().enumerate().step_by(self.plan.arena.group) {
             let group = self.plan.arena.group.min(batches.end - batch);
             let reached = replaced.map(|pattern| pattern.reached(local + group - 1));
@@ -130,8 +138,8 @@ impl<T: Number> Walk<T> {
                 context.prefetch(route, FIRST_INPUT + input, (batch + group) * len);
             }
             for column in 0..self.matrices.map_or(1, |matrices| matrices.1) {
-                let moving = |numbers: &_, &place| Move {
-                    division,
+                let moving = |numbers: &_, &place| Transfer {
+                    batching,
                     chunk,
                     local,
                     column,
@@ -151,7 +159,7 @@ impl<T: Number> Walk<T> {
                         Action::Pointwise(program, points) => program.run(&mut context, *points),
                         Action::Stage(stage) => stage.run(&mut context),
                         Action::Laplace(laplace) => laplace.run(&mut context),
-                        Action::Measures(measures) => measures.run(&mut context),
+                        Action::MassWeights(mass_weights) => mass_weights.run(&mut context),
                         Action::Dense(product) => product.run(&mut context),
                     }
                 }
@@ -162,11 +170,11 @@ impl<T: Number> Walk<T> {
 
     /// Returns the length of the output's share of the chunks from `first` up to `end`.
     fn share(&self, first: usize, end: usize) -> usize {
-        self.output.start(self.division, end) - self.output.start(self.division, first)
+        self.output.start(self.batching, end) - self.output.start(self.batching, first)
     }
 
     /// Adds the ghosts to the chunks that own them.
-    fn deliver(&self, all: &Chunks<T>, ghosts: &[T], output: &mut [T]) -> Result<()> {
+    fn deliver(&self, all: &ChunkedRestriction<T>, ghosts: &[T], output: &mut [T]) -> Result<()> {
         self.workers.in_order(
             (all.chunks.len(), ghosts.len()),
             output,
@@ -179,15 +187,15 @@ impl<T: Number> Walk<T> {
     }
 }
 
-impl<T: Number> Kernel for Walk<T> {
+impl<T: Number> Kernel for CellLoop<T> {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
-        let (division, chunks, mut sources) = (self.division, self.division.chunks, call.reads.iter());
-        let read = |access: &Access<T>| match access {
-            Access::Unit(_) => Ok(&[][..]),
-            _ => buffers::read(sources.next(), Some(access.len(division))),
+        let (batching, chunks, mut sources) = (self.batching, self.batching.chunks, call.reads.iter());
+        let read = |access: &BufferAccess<T>| match access {
+            BufferAccess::Unit(_) => Ok(&[][..]),
+            _ => buffers::read(sources.next(), Some(access.len(batching))),
         };
-        let reads: List<&[T]> = self.inputs.iter().map(read).collect::<Result<_>>()?;
-        let output = buffers::write::<T>(call.writes.first_mut(), Some(self.output.len(division)))?;
+        let reads: ShortVec<&[T]> = self.inputs.iter().map(read).collect::<Result<_>>()?;
+        let output = buffers::write::<T>(call.writes.first_mut(), Some(self.output.len(batching)))?;
         if output.is_empty() {
             return Ok(());
         }
@@ -195,8 +203,8 @@ impl<T: Number> Kernel for Walk<T> {
         let work = |ghosts: &mut Pages| {
             let ghosts: &mut [T] = cast_slice_mut(ghosts);
             self.workers.in_order(
-                (chunks, division.cells * self.plan.arena.len),
-                (output.chunks_mut(self.share(0, chunks)).collect::<List<_>>(), &mut *ghosts),
+                (chunks, batching.cells * self.plan.arena.len),
+                (output.chunks_mut(self.share(0, chunks)).collect::<ShortVec<_>>(), &mut *ghosts),
                 |(parts, ghosts), first, middle| {
                     let (low, high) =
                         parts.into_iter().map(|part| part.split_at_mut(self.share(first, middle))).unzip();
@@ -204,7 +212,7 @@ impl<T: Number> Kernel for Walk<T> {
                     ((low, ghosts.0), (high, ghosts.1))
                 },
                 |chunk, (mut parts, ghosts)| {
-                    let sink = Sink { parts: &mut parts, ghosts, accum: call.accum, matrices: self.matrices };
+                    let sink = ChunkOutput { parts: &mut parts, ghosts, accum: call.accum, matrices: self.matrices };
                     let visit = |scratch: &mut _| {
                         self.visit(chunk, &reads, call.parameters, sink, scratch);
                         Ok(())
@@ -233,6 +241,6 @@ impl<T: Number> Kernel for Walk<T> {
         } else {
             format!("{name} even-odd sweeps around a pointwise program")
         };
-        Choice { specialized, reason, block: [1; 3], cells_per_block: self.division.lanes, ..Choice::default() }
+        Choice { specialized, reason, block: [1; 3], cells_per_block: self.batching.lanes, ..Choice::default() }
     }
 }

@@ -1,19 +1,19 @@
 //! Host memory that belongs to the caller.
 //!
-//! Contract: that of [`Lent::new`].
+//! Contract: that of [`BorrowedMemory::new`].
 #![allow(unsafe_code)]
 
-use sumfact_driver::Place;
+use sumfact_driver::MemoryStart;
 
 /// Host memory that its owner leaves to us for as long as this lives. It is written only if it was lent for that.
-pub(crate) struct Lent(*mut [u8]);
+pub(crate) struct BorrowedMemory(*mut [u8]);
 
 // SAFETY: it stands for a borrowed slice.
-unsafe impl Send for Lent {}
+unsafe impl Send for BorrowedMemory {}
 // SAFETY: as above.
-unsafe impl Sync for Lent {}
+unsafe impl Sync for BorrowedMemory {}
 
-impl Lent {
+impl BorrowedMemory {
     /// # Safety
     /// The bytes stay valid while the result lives, nothing else writes them while they are read, and they are
     /// borrowed mutably only if they may be written.
@@ -21,8 +21,8 @@ impl Lent {
         Self(bytes)
     }
 
-    pub fn place(&self) -> Place {
-        Place::of(self.0.cast::<u8>())
+    pub fn place(&self) -> MemoryStart {
+        MemoryStart::of(self.0.cast::<u8>())
     }
 
     pub fn bytes(&self) -> &[u8] {
