@@ -1,4 +1,4 @@
-//! Uses all of what `sumfact` takes from its internal crates, which cargo-semver-checks cannot see.
+//! The small types that `sumfact` re-exports from its internal crates do what their docs say.
 
 use std::fmt::{Debug, Display};
 use std::hash::Hash;

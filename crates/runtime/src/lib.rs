@@ -1,28 +1,18 @@
 //! Internal to sumfact: ranks, devices, storage and vectors. It knows nothing of meshes. Depend on `sumfact` instead.
 //!
 //! `sumfact` re-exports [`Device`], [`Vector`] and the views, so what only the library needs of them is hidden from
-//! the docs.
-
-// Each module imports only those above it. The blank lines keep rustfmt from sorting them.
-mod ranks;
-
-mod backend;
-
-mod device;
-
-mod storage;
-
-mod layout;
-
-mod vector;
-
-mod update;
+//! the docs. The modules import one way, in the order that `docs/architecture.md` gives.
 
 mod arithmetic;
-
-mod view;
-
+mod backend;
+mod device;
+mod layout;
 mod peaks;
+mod ranks;
+mod storage;
+mod update;
+mod vector;
+mod view;
 
 pub use backend::{Backend, Engine};
 pub use device::{Device, DeviceInfo, DeviceOptions, Inventory, Skipped, Unavailable};

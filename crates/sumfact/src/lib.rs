@@ -23,16 +23,16 @@
 //!
 //! # Compatibility
 //!
-//! What these pages document keeps compiling, and keeps its meaning, in later releases. So do the C header, the names
-//! that the Python package exports, and the command's flags, JSON keys, exit statuses and environment variables.
-//! Releases may add to all of them, and may accept what is refused today. The promise leaves out:
+//! A program that follows a release's manual and these pages keeps working with later releases, whether it uses Rust,
+//! Python, C or the command. A release breaks such a program only where users gain by it, and `CHANGELOG.md` then gives
+//! the upgrade step. Everything else may change in any release, such as:
 //!
 //! - items that are hidden from these pages, and the `sumfact-*` libraries behind this one;
 //! - the wording of messages, notices, reports and `Debug` output;
-//! - what is chosen automatically, the order of cells and unknowns, iteration counts, and the last bits of results;
-//! - the oldest Rust, Python and NumPy that are supported; no release needs one that is under a year old.
+//! - what is chosen automatically, the order of cells and unknowns, iteration counts, and the last bits of results.
 //!
-//! The feature `mpi` stays with version 0.8 of that crate.
+//! Data that you store with a release opens, whole, in every later one. sumfact has no file format of its own yet, and
+//! its kernel cache can be deleted at any time.
 
 #![warn(missing_debug_implementations)]
 
