@@ -57,6 +57,32 @@ fn terms_written_by_hand_match_the_built_in_ones() -> Result<()> {
 }
 
 #[test]
+fn elasticity_written_by_hand_is_solved_like_the_built_in_term() -> Result<()> {
+    let solid = displacements(&cube(3, 7, 1)?, 2)?;
+    let hooke = Term::custom(&solid, |p, u| {
+        let strain = 0.5 * (u.gradient() + u.gradient().transpose());
+        Flux::gradient(2.0 * strain.trace() * p.identity(3) + 2.0 * (1.0 + p.y) * strain)
+    });
+    let clamp = solid.dirichlet(Coefficient::piecewise().on("xmin", 0.0))?;
+    // With no clamp, the six rigid motions are a null space, against which this load balances.
+    let b =
+        image(&Operator::new(&solid, [Term::elasticity([1.0, 1.0])])?, &solid.interpolate(f("x*y, z^2, x"))?, false)?;
+    for dirichlet in [Some(&clamp), None] {
+        let [custom, built_in] = [hooke.clone(), Term::elasticity(f("2, 1 + y"))].map(|term| -> Result<_> {
+            let (a, mut u) = (Operator::new(&solid, [term])?, solid.zeros());
+            let builder = dirichlet.into_iter().fold(Solver::builder(&a), |builder, clamp| builder.dirichlet(clamp));
+            let report = builder.build()?.solve(&b, &mut u)?;
+            Ok(((report.method(), report.preconditioner(), report.iterations(), report.notices().to_vec()), u))
+        });
+        let (custom, built_in) = (custom?, built_in?);
+        assert_eq!(custom.0, built_in.0);
+        assert_eq!((custom.0.1, custom.0.3.is_empty()), (Preconditioner::Multigrid, dirichlet.is_some()));
+        assert_same(custom.1.read()?, built_in.1.read()?, "the displacement");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_custom_term_may_lead_to_another_space() -> Result<()> {
     let mesh = cube(3, 2, 1)?;
     let (velocity, pressure) = (displacements(&mesh, 2)?, space(&mesh, Family::L2, 1)?);
@@ -263,6 +289,7 @@ fn a_wrong_shape_is_an_error_that_names_the_field() -> Result<()> {
     let (e, own) = (Field::new("e", &edges)?, Field::new("own", &h1)?);
     let far = Field::new("far", &space(&cube(2, 2, 1)?, Family::H1, 1)?)?;
     let single = Field::new("single", &Space::<f32>::h1(device(), &mesh, 1)?)?;
+    let by_region = Coefficient::piecewise().on(1, 2.0);
     let cases = [
         (Term::custom(&h1, |p, u| Flux::gradient(u.value() * p.field(&colour).vector())), "field `colour`, but for h1"),
         (Term::custom(&h1, |p, u| Flux::value(u.gradient().dot(p.field(&colour).vector()))), "3 from field `colour`"),
@@ -274,7 +301,7 @@ fn a_wrong_shape_is_an_error_that_names_the_field() -> Result<()> {
         (Term::custom(&edges, |_, u| Flux::vector(u.vector())), "unknown is hcurl"),
         (Term::mass(&far), "field `far` of another mesh"),
         (Term::mass(&single), "field `single` is of another device or precision"),
-        (Term::robin(Coefficient::scalar(|p| p.field(&own).gradient().at(0))), "derivative of field `own`"),
+        (Term::custom_boundary(&h1, |p, u, _| Flux::value(p.scalar(&by_region) * u.value())), "its own term"),
     ];
     for (term, words) in cases {
         for error in [Operator::new(&h1, [term.clone()]).unwrap_err(), Nonlinear::new(&h1, [term]).unwrap_err()] {
@@ -285,7 +312,7 @@ fn a_wrong_shape_is_an_error_that_names_the_field() -> Result<()> {
     for term in [soap(&h1), affine, Term::custom(&h1, |_, u| Flux::value(u.value().floor()))] {
         assert!(Operator::new(&h1, [term]).unwrap_err().to_string().contains("use `Nonlinear`"));
     }
-    assert!(h1.dirichlet(&own).unwrap_err().to_string().contains("cannot read field `own`"));
+
     assert!(own.set(&edges.zeros()).unwrap_err().to_string().contains("field `own`"));
     Ok(())
 }

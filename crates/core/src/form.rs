@@ -146,7 +146,7 @@ pub struct Form {
     pub shortcut: Option<Shortcut>,
 }
 
-/// Says that a form is mass, diffusion or their sum, on each block of a scalar element, with a symmetric D.
+/// Says that a form is ∫ (K ∇u)·∇v + c u v on each block of a scalar element, with a symmetric K.
 ///
 /// Input 0 and the output have the same equal blocks. Input 1 is stored, and its blocks are as [`Metric`] says.
 #[derive(Clone, Debug)]
@@ -157,22 +157,22 @@ pub struct Shortcut {
     pub rule: crate::line::Line,
     /// The values of the 1D basis at its points.
     pub values: Matrix,
-    /// Whether there is a diffusion term.
-    pub diffusion: bool,
-    /// Whether there is a mass term.
-    pub mass: bool,
+    /// Whether there is a K.
+    pub has_gradients: bool,
+    /// Whether there is a c.
+    pub has_values: bool,
     /// What input 1 holds.
     pub metric: Metric,
 }
 
-/// How the pointwise factor D of a [`Shortcut`] is stored. The numbers of a term that is absent are left out.
+/// How the pointwise factor D of a [`Shortcut`] is stored. The numbers of a K or c that is absent are left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
-    /// At each point: the upper triangle of diffusion's D, row by row, then the D of mass.
+    /// At each point: the upper triangle of the D of K, row by row, then the D of c.
     Points,
     /// D as for `Points`, but once for each cell and without the quadrature weight.
     Cells,
     /// For a cell: the vector that multiplies each monomial x, y, xy, z, xz, yz, xyz of its multilinear map, then the
-    /// scalar coefficients of diffusion and of mass.
+    /// scalars K and c.
     Multilinear,
 }

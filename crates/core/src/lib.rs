@@ -1,6 +1,7 @@
 //! Internal to sumfact: the vocabulary that its other crates share. Depend on `sumfact` instead.
 
 pub mod budget;
+pub mod cost;
 pub mod element;
 mod error;
 pub mod expr;

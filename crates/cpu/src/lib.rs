@@ -9,6 +9,8 @@ mod arena;
 mod buffers;
 mod cell_loop;
 mod chunks;
+mod cost;
+
 mod pages;
 mod plan;
 mod program;
@@ -17,7 +19,6 @@ mod update;
 mod workers;
 
 pub use pages::Pages;
-pub use sumfact_simd::MAX_SPECIALIZED;
 
 use std::sync::Arc;
 use sumfact_core::form::Prepared;

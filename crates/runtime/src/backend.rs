@@ -2,7 +2,8 @@
 
 use enum_dispatch::enum_dispatch;
 use sumfact_core::budget::{ensure_memory, human_bytes};
-use sumfact_core::form::Prepared;
+use sumfact_core::cost::{Costs, Workload};
+use sumfact_core::form::{Prepared, volume};
 use sumfact_core::task::{Kernel, Task};
 use sumfact_core::{Precision, Restriction, Result, ensure};
 use sumfact_cpu::Cpu;
@@ -27,6 +28,9 @@ pub trait Backend {
     /// Puts a restriction on the device.
     fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared>;
 
+    /// Estimates what each way of applying an operator costs.
+    fn costs(&self, work: &Workload, precision: Precision) -> Costs;
+
     /// Chooses and prepares the kernel for a task.
     fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>>;
 }
@@ -41,6 +45,10 @@ pub enum Engine {
 }
 
 impl Backend for Cpu {
+    fn costs(&self, work: &Workload, _: Precision) -> Costs {
+        self.costs(work)
+    }
+
     fn lanes(&self, precision: Precision) -> usize {
         self.lanes(precision)
     }
@@ -67,6 +75,14 @@ impl Backend for Cpu {
 }
 
 impl Backend for Gpu {
+    fn costs(&self, work: &Workload, precision: Precision) -> Costs {
+        // With fast arithmetic, a multilinear cell's geometry takes a little longer than reading one number at each point.
+        let is_fast = work.is_multilinear && (precision == Precision::Single || !self.queue().limits().slow_f64);
+        let points = volume(work.points) as f64;
+        let recomputed = if is_fast { 1.5 * points } else { f64::INFINITY };
+        Costs { matrices: f64::INFINITY, stored: work.entries as f64 * points, recomputed }
+    }
+
     fn lanes(&self, _: Precision) -> usize {
         1
     }

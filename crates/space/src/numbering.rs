@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::element::{Element, Family};
 use sumfact_core::line::MAX_POINTS;
-use sumfact_core::{Entry, Restriction, Result, Sharing, bail, ensure};
+use sumfact_core::{Entry, Restriction, Result, Sharing, ensure};
 use sumfact_mesh::{Face, Mesh};
 
 /// The most components of a space. Setting an operator up takes time in proportion to their square.
@@ -205,29 +205,22 @@ impl Numbering {
         Ok(owners)
     }
 
-    /// Returns the unknowns on some faces as cells of one dimension less, in the axes of [`Mesh::face_nodes`].
-    ///
-    /// The trace of `h1` is `h1`, that of `hcurl` is `hcurl` with the tangential components, and that of `hdiv` is the
-    /// flux out of each face's cell, as `l2` of one order less.
-    ///
-    /// # Errors
-    /// `Argument` for `l2`, which has no unknowns on faces.
-    pub fn trace(&self, faces: &[Face]) -> Result<(Element, Restriction)> {
-        let Element { family, order, .. } = self.element;
-        let dimension = self.element.dimension - 1;
-        let element = match family {
-            Family::H1 => Element { dimension, ..self.element },
-            Family::Hcurl => Element { dimension, components: dimension, ..self.element },
-            Family::Hdiv => Element { family: Family::L2, order: order - 1, dimension, components: 1 },
-            _ => bail!(Argument, "an {family} space has no unknowns on faces; use h1 for boundary terms and data"),
-        };
-        let (sides, mut entries) = (self.sides(|_| true), Vec::with_capacity(faces.len() * element.size()));
-        for face in faces {
+    /// Returns the element that `h1` has on a face, and the restriction of these faces.
+    pub fn trace(&self, faces: &[Face]) -> (Element, Restriction) {
+        let (element, sides) =
+            (Element { dimension: self.element.dimension - 1, ..self.element }, self.sides(|_| true));
+        let on = |face: &Face| {
             let cell = self.restriction.cell(face.cell as usize);
-            let sign = Entry::new(0, family == Family::Hdiv && !face.is_high());
-            entries.extend(sides[usize::from(face.side)].iter().map(|&local| Entry(cell[local].0 ^ sign.0)));
-        }
-        Ok((element, Restriction { len: self.restriction.len, per_cell: element.size(), entries }))
+            sides[usize::from(face.side)].iter().map(|&local| cell[local])
+        };
+        (
+            element,
+            Restriction {
+                len: self.restriction.len,
+                per_cell: element.size(),
+                entries: faces.iter().flat_map(on).collect(),
+            },
+        )
     }
 
     /// Returns each face's whole cell, with every entry absent but the unknowns on that face.

@@ -1,11 +1,12 @@
 //! What the command and the bindings need beyond the public interface. It may change in any release.
 #![allow(unsafe_code)]
 
+use crate::symbolic::BoundaryPiece;
 use crate::{Coefficient, Device, DeviceOptions, Dirichlet, Mesh, MeshOptions, Newton, Result, Scalar, Vector};
 use sumfact_core::bail;
 
-pub use crate::file::{check_output_path, replace as replace_file};
-pub use crate::vtu::pieces::{index_path, piece_path};
+pub use crate::io::file::{check_output_path, replace as replace_file};
+pub use crate::io::vtu::pieces::{index_path, piece_path};
 pub use sumfact_mesh::{ElementBuilder, Labels};
 
 /// Reads the contents of a mesh file.
@@ -30,12 +31,12 @@ pub fn leaving_free(data: Coefficient, entries: &[usize]) -> Coefficient {
 
 /// Checks that the mesh has the boundaries that `data` names, and that no face gets two values.
 pub fn check_boundaries(mesh: &Mesh, data: &Coefficient) -> Result<()> {
-    data.faces_by_piece(&mesh.inner, "the boundary data").map(drop)
+    data.boundary_pieces(&mesh.inner, "the boundary data").map(drop)
 }
 
 /// Refuses Neumann or Robin `data` with a value that has no effect, because `dirichlet` fixes all its faces.
 pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichlet: &Dirichlet<T>) -> Result<()> {
-    for (label, faces) in data.faces_by_piece(&mesh.inner, "the boundary data")? {
+    for BoundaryPiece { label, faces, .. } in data.boundary_pieces(&mesh.inner, "the boundary data")? {
         if dirichlet.covers(mesh, &faces)? {
             let place = label.map_or("with no name".to_owned(), |label| format!("on `{label}`"));
             bail!(

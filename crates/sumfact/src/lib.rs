@@ -36,35 +36,49 @@
 
 #![warn(missing_debug_implementations)]
 
-mod coefficient;
-mod custom;
-mod file;
+// Each module imports only those above it. The blank lines keep rustfmt from sorting them.
+mod mesh;
+
+mod space;
+
+mod symbolic;
+
+mod weak_form;
+
+mod term;
+
+mod lower;
+
+mod function;
+
+mod operator;
+
+mod precondition;
+
+mod krylov;
+
+mod solve;
+
+mod io;
+
 #[doc(hidden)]
 pub mod internal;
-mod market;
-mod mesh;
-mod operator;
-mod pass;
-mod solver;
-mod space;
-mod term;
-mod vtu;
 
-pub use coefficient::Coefficient;
-pub use custom::{Field, Flux, Nonlinear, Point, Sample, Tensor};
+pub use function::{Dirichlet, Tracked};
+pub use io::Vtu;
+pub use krylov::{Method, Outcome};
 pub use mesh::{Group, Mesh, MeshBuilder, MeshOptions};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use operator::{Assembly, KernelInfo, Operator, OperatorBuilder, SparseMatrix};
-pub use pass::Parameter;
-pub use solver::{LinearMap, Method, Newton, NewtonReport, Outcome, Preconditioner, Report, Solver, SolverBuilder};
-pub use space::{Dirichlet, Quadrature, Space, SpaceBuilder, Tracked};
+pub use operator::{Assembly, KernelInfo, LinearMap, Nonlinear, Operator, OperatorBuilder, SparseMatrix};
+pub use solve::{Newton, NewtonReport, Preconditioner, Report, Solver, SolverBuilder};
+pub use space::{Quadrature, Space, SpaceBuilder};
 pub use sumfact_core::element::Family;
 pub use sumfact_core::expr::Expr;
 pub use sumfact_core::{Error, ErrorKind, Result, Scalar};
 pub use sumfact_mesh::Bodies;
 pub use sumfact_runtime::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};
 pub use sumfact_runtime::{Vector, View, ViewMut};
-pub use term::Term;
-pub use vtu::Vtu;
+pub use symbolic::{Coefficient, Field, Parameter, Point, Sample, Tensor};
+pub use term::{Flux, Term};

@@ -1,6 +1,9 @@
 //! Meshes of segments, quadrilaterals and hexahedra.
 
 mod division;
+mod groups;
+
+pub(crate) use groups::Groups;
 
 use division::Division;
 use std::path::Path;

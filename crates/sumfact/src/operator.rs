@@ -5,20 +5,24 @@ mod bilinear;
 mod builder;
 mod diagonal;
 mod fusion;
+mod linear_map;
 mod maps;
 mod materials;
+mod nonlinear;
 mod sparse;
 
 pub use assembly::Assembly;
-pub(crate) use assembly::SMALL_CELL;
+pub(crate) use bilinear::BilinearForm;
 pub use builder::OperatorBuilder;
 pub(crate) use fusion::{Fusion, Product};
-pub(crate) use materials::{Materials, Survey};
+pub use linear_map::LinearMap;
+pub(crate) use linear_map::{BoxedMap, noise};
+pub(crate) use materials::{MaterialSurvey, Materials};
+pub use nonlinear::Nonlinear;
 pub use sparse::SparseMatrix;
 
-use crate::pass::{Job, Pass, Port};
+use crate::lower::{BoundKernel, FormBuilder, Port};
 use crate::{Device, Space, Term, Vector, View, ViewMut};
-use bilinear::Site;
 use sumfact_core::expr::Expr;
 use sumfact_core::task::{Accum, Choice, Target};
 use sumfact_core::{Result, Scalar, ensure, error};
@@ -46,39 +50,40 @@ pub struct Operator<T: Scalar = f64> {
     device: Device,
     /// The length and space of the input, then of the output.
     ends: [(usize, Option<SpaceId>); 2],
-    /// The passes whose results add up: one over the cells, and one for each Robin term.
-    parts: Vec<Part>,
-    /// The pass over the cells that are left for the time of the exchange between ranks.
-    late: Option<Part>,
+    /// The kernels whose results add up: one over the cells, and one for each group of faces.
+    parts: Vec<KernelPair>,
+    /// The kernel over the cells that are left for the time of the exchange between ranks.
+    late: Option<KernelPair>,
     assembly: Assembly,
-    /// What a bilinear form was built from, and where it is integrated.
-    pub(crate) origin: Option<(OperatorBuilder<T>, Vec<Site>)>,
+    /// The bilinear form, if the operator is one.
+    pub(crate) bilinear: Option<BilinearForm<T>>,
 }
 
-struct Part {
-    forward: Job,
+/// The kernels of one summand of an operator and of its transpose.
+struct KernelPair {
+    forward: BoundKernel,
     /// The transpose, unless it is the same.
-    backward: Option<Job>,
+    backward: Option<BoundKernel>,
 }
 
-impl Part {
-    /// Makes the two passes of an `integrand` that is bilinear in two ports, each changed by `adjust`.
+impl KernelPair {
+    /// Makes the two kernels of an `integrand` that is bilinear in two ports, each changed by `adjust`.
     fn new<'g>(
-        pass: &Pass<'g>,
+        builder: &FormBuilder<'g>,
         integrand: Expr<'g>,
         [trial, test]: [&Port<'g>; 2],
         symmetric: bool,
         adjust: impl Fn(&mut sumfact_core::form::Form),
     ) -> Result<Self> {
-        let job = |from, to: &Port<'g>| {
-            let mut draft = pass.draft(Some(from), &to.testing(integrand));
-            adjust(&mut draft.form);
-            draft.prepare()
+        let kernel = |from, to: &Port<'g>| {
+            let mut spec = builder.spec(Some(from), &to.testing(integrand));
+            adjust(&mut spec.form);
+            spec.prepare()
         };
-        Ok(Self { forward: job(trial, test)?, backward: (!symmetric).then(|| job(test, trial)).transpose()? })
+        Ok(Self { forward: kernel(trial, test)?, backward: (!symmetric).then(|| kernel(test, trial)).transpose()? })
     }
 
-    fn job(&self, transposed: bool) -> &Job {
+    fn kernel(&self, transposed: bool) -> &BoundKernel {
         self.backward.as_ref().filter(|_| transposed).unwrap_or(&self.forward)
     }
 }
@@ -140,7 +145,7 @@ impl<T: Scalar> Operator<T> {
     /// Describes the kernel that applies the operator to the cells.
     pub fn kernel(&self) -> KernelInfo {
         let Choice { specialized, reason, block, cells_per_block, shared_bytes, source } =
-            self.parts[0].forward.kernel.choice();
+            self.parts[0].forward.inner.choice();
         KernelInfo { specialized, reason, block, cells_per_block, shared_bytes, source }
     }
 
@@ -179,19 +184,17 @@ impl<T: Scalar> Operator<T> {
     /// [`ErrorKind::NotSquare`](crate::ErrorKind::NotSquare) unless this is a bilinear form on one space.
     pub fn diagonal(&self) -> Result<Vector<T>> {
         let mut diagonal = self.end(0).zeros();
-        for job in self.diagonal_jobs()? {
-            job.run(None, diagonal.storage.target(Accum::Add)?, Accum::Add)?;
-        }
+        BoundKernel::sum(&self.diagonal_kernels()?, None, &mut diagonal)?;
         self.add_own_couplings(&mut diagonal)?;
         diagonal.sum_shared().map(|()| diagonal)
     }
 
-    /// Prepares the passes that add up to the diagonal, but for what a cell that meets itself adds.
-    pub(crate) fn diagonal_jobs(&self) -> Result<Vec<Job>> {
-        let square = self.origin.as_ref().filter(|_| self.ends[0] == self.ends[1]);
-        let (builder, sites) = square.ok_or_else(|| error!(NotSquare, "only a form on one space has a diagonal"))?;
-        let jobs: Result<Vec<_>> = sites.iter().map(|site| site.diagonal(&builder.trial)).collect();
-        Ok(jobs?.into_iter().flatten().collect())
+    /// Prepares the kernels that add up to the diagonal, but for what a cell that meets itself adds.
+    pub(crate) fn diagonal_kernels(&self) -> Result<Vec<BoundKernel>> {
+        let square = self.bilinear.as_ref().filter(|_| self.ends[0] == self.ends[1]);
+        let form = square.ok_or_else(|| error!(NotSquare, "only a form on one space has a diagonal"))?;
+        let kernels: Result<Vec<_>> = form.groups.iter().map(|group| group.diagonal(&form.trial)).collect();
+        Ok(kernels?.into_iter().flatten().collect())
     }
 
     /// Writes each cell's matrix, row by row. A row is a test function and a column a trial function, in the order
@@ -209,11 +212,15 @@ impl<T: Scalar> Operator<T> {
     }
 
     fn matrices(&self, matrices: ViewMut<'_, T>, accum: Accum) -> Result<()> {
-        let sites = self.origin.as_ref().map_or(&[][..], |origin| &origin.1);
-        let over_cells = sites.len() == 1 && sites[0].faces.is_none();
-        ensure!(over_cells, Argument, "only a form over the cells has element matrices; leave Robin terms out");
-        let wanted = VectorLayout { device: &self.device, len: sites[0].matrices_len(), space: None };
-        matrices.lend(wanted, accum, |target| sites[0].matrices(target, accum))
+        let groups = self.bilinear.as_ref().map_or(&[][..], |form| &form.groups);
+        let over_cells = groups.len() == 1 && groups[0].domain.is_whole();
+        ensure!(
+            over_cells,
+            Argument,
+            "only a form over the cells has element matrices; leave Robin and other boundary terms out"
+        );
+        let wanted = VectorLayout { device: &self.device, len: groups[0].matrices_len(), space: None };
+        matrices.lend(wanted, accum, |target| groups[0].matrices(target, accum))
     }
 
     /// Describes the input (0) or the output (1).
@@ -223,14 +230,14 @@ impl<T: Scalar> Operator<T> {
 
     /// Announces that A, or Aᵀ, will be applied soon, so that a GPU compiles its kernels side by side with others.
     pub(crate) fn expect(&self, transposed: bool) {
-        self.parts.iter().chain(&self.late).for_each(|part| part.job(transposed).kernel.expect());
+        self.parts.iter().chain(&self.late).for_each(|part| part.kernel(transposed).inner.expect());
     }
 
     fn run(&self, transposed: bool, x: View<'_, T>, y: ViewMut<'_, T>, accum: Accum) -> Result<()> {
         let ends = [(self.end(transposed.into()), "the input"), (self.end((!transposed).into()), "the output")];
         x.with_output(y, ends, |x, y| {
             let (x, y) = (x.storage.source()?, y.storage.target(accum)?);
-            let run = |part: &Part, y: Target<'_>, accum| part.job(transposed).run(Some(x), y, accum);
+            let run = |part: &KernelPair, y: Target<'_>, accum| part.kernel(transposed).run(Some(x), y, accum);
             let early = |mut y: Target<'_>| {
                 run(&self.parts[0], y.reborrow(), accum)?;
                 self.parts[1..].iter().try_for_each(|part| run(part, y.reborrow(), Accum::Add))

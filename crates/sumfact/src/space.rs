@@ -1,27 +1,27 @@
 //! Finite element spaces.
 
-mod boundary;
 mod claims;
-mod functions;
+mod constraints;
+mod domain;
 mod gather;
 mod periodic;
-mod points;
-mod tracked;
+mod remoteness;
+mod sparse_map;
 
-pub use boundary::Dirichlet;
-pub(crate) use boundary::Held;
+pub(crate) use constraints::{ConstraintMap, Fixed, FixedFaces};
+pub(crate) use domain::{Domain, Mapping, Support};
 pub(crate) use gather::Gather;
-pub(crate) use periodic::Image;
-pub use tracked::Tracked;
+pub(crate) use periodic::PeriodicImage;
+pub(crate) use remoteness::Remoteness;
+pub(crate) use sparse_map::{SparseMap, prepare};
 
-use crate::pass::{ConstraintMap, Domain, Jet, Pass};
 use crate::{Device, Family, Mesh, Vector};
 use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 use sumfact_core::element::Element;
-use sumfact_core::form::{Layout, Prepared};
+use sumfact_core::form::Layout;
 use sumfact_core::line::{Line, MAX_POINTS};
 use sumfact_core::{Restriction, Result, Scalar, Sharing, ensure};
 use sumfact_runtime::{Halo, SpaceId, VectorLayout};
@@ -72,14 +72,13 @@ pub struct Space<T: Scalar = f64> {
     quadrature: Quadrature,
     pub(crate) numbering: Arc<Numbering>,
     pub(crate) domain: Arc<Domain>,
-    pub(crate) restriction: Prepared,
-    pub(crate) constraint_map: ConstraintMap,
+    pub(crate) constraints: ConstraintMap,
     signature: SpaceId,
     /// The first component of each vector, if the mesh turns them.
     vectors: Arc<[usize]>,
     global_dofs: usize,
     /// The boundaries that Neumann loads have named.
-    loaded: Arc<Mutex<BTreeSet<String>>>,
+    pub(crate) loaded: Arc<Mutex<BTreeSet<String>>>,
     scalar: PhantomData<T>,
 }
 
@@ -161,14 +160,9 @@ impl<T: Scalar> SpaceBuilder<T> {
         let is_vector = copies > 1 && copies == mesh.space_dimension();
         let mut vectors = self.vectors.unwrap_or_else(|| Vec::from_iter(is_vector.then_some(0)));
         vectors.sort_unstable();
-        let here = || {
-            let numbering = Numbering::new(&mesh.inner, element)?.with_vectors(&mesh.inner, &vectors)?;
-            let domain = domain()?;
-            let map = ConstraintMap::of(&domain.device, T::PRECISION, &numbering)?;
-            Ok((map.under(domain.device.restriction(numbering.restriction(), T::PRECISION)?), map, numbering, domain))
-        };
+        let here = || Ok((Numbering::new(&mesh.inner, element)?.with_vectors(&mesh.inner, &vectors)?, domain()?));
         let ranks = mesh.division.ranks.clone();
-        let (restriction, constraint_map, mut numbering, domain) = ranks.agree(here())?;
+        let (mut numbering, domain) = ranks.agree(here())?;
         let (sharing, mesh) = (numbering.sharing().clone(), mesh.clone());
         let global_dofs = ranks.sum(sharing.owned as f64)? as usize;
         let halo = Halo { ranks, sharing };
@@ -178,14 +172,15 @@ impl<T: Scalar> SpaceBuilder<T> {
         let name =
             format!("{family} of order {order} with {} component(s) on mesh #{}{turned}", element.components, mesh.id);
         let signature = SpaceId { name: name.into(), halo: halo.into() };
-        let numbering = numbering.into();
+        let numbering = Arc::new(numbering);
+        let constraints =
+            signature.halo.ranks.agree(ConstraintMap::new(&domain.device, T::PRECISION, numbering.clone()))?;
         Ok(Space {
             mesh,
             quadrature,
             numbering,
             domain,
-            restriction,
-            constraint_map,
+            constraints,
             signature,
             vectors: vectors.into(),
             global_dofs,
@@ -316,11 +311,6 @@ impl<T: Scalar> Space<T> {
         VectorLayout { device: self.device(), len: self.dofs(), space: Some(&self.signature) }
     }
 
-    /// Returns a function of this space at the points of a pass over its cells.
-    pub(crate) fn jet<'g>(&self, pass: &Pass<'g>) -> Jet<'g> {
-        Jet::new(pass.graph, Layout::Indexed(self.restriction.clone()), self.element(), &pass.lines)
-    }
-
     /// Returns the first component of each vector that the mesh turns.
     pub(crate) fn vectors(&self) -> impl Iterator<Item = usize> {
         self.vectors.iter().copied()
@@ -328,7 +318,7 @@ impl<T: Scalar> Space<T> {
 
     /// Puts another restriction on the device. One that is longer than a vector points to the rows of the constraints.
     pub(crate) fn layout(&self, restriction: &Restriction) -> Result<Layout> {
-        let map = if restriction.len > self.dofs() { &self.constraint_map } else { &ConstraintMap::default() };
+        let map = if restriction.len > self.dofs() { &self.constraints.periodic } else { &SparseMap::default() };
         map.layout(self.device(), T::PRECISION, restriction)
     }
 

@@ -1,184 +1,177 @@
-//! The terms of a bilinear form, each as its formula.
+//! The terms that users add up, each of which becomes an [`Integral`] once its spaces are known.
+//!
+//! This is the only module that knows the built-in terms.
 
-use crate::coefficient::Spread;
-use crate::custom::Physics;
-use crate::pass::{Jet, Pass};
+mod custom;
+
+pub use custom::Flux;
+
+use crate::mesh::Groups;
+use crate::symbolic::{FunctionShape, Input, Point, Reading};
+use crate::weak_form::{Integral, Measure, WeakForm};
 use crate::{Coefficient, Family};
 use std::sync::Arc;
-use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, dot};
 use sumfact_core::{Result, ensure};
 
-/// One integral in a bilinear form a(u, v). The terms of an [`Operator`](crate::Operator) add up.
+/// One integral in a weak form a(u, v). The terms of an [`Operator`](crate::Operator) add up.
 ///
 /// K is a scalar, a diagonal or a full matrix in physical coordinates. It never couples the components of an `h1` or
 /// `l2` field, each of which gets the same term.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Term {
-    pub(crate) kind: Kind,
-    pub(crate) coefficient: Coefficient,
-    pub(crate) written: Written,
+    integral: Arc<WriteIntegral>,
+    /// The groups that [`Self::on`] has named.
+    groups: Vec<String>,
 }
 
-/// How a term is given.
-#[derive(Clone, Debug)]
-pub(crate) enum Written {
-    /// By its kind and coefficient.
-    Named,
-    /// By the coefficient of a [`Kind::Custom`]. Its kind only tells a solver which term it resembles.
-    Matrix,
-    /// By a formula alone, until it is [lowered](Term::lowered) to the other two.
-    Flux(Arc<Physics>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Mass,
-    Diffusion,
-    Convection,
-    CurlCurl,
-    DivDiv,
-    Elasticity,
-    Robin,
-    /// Any matrix from the value and derivative of u to those of v.
-    Custom,
-}
+/// Writes an integral in the trial and test functions of a form, or refuses them.
+type WriteIntegral = dyn Fn(&WeakForm) -> Result<Integral> + Send + Sync;
 
 impl Term {
-    fn named(kind: Kind, coefficient: Coefficient) -> Self {
-        Self { kind, coefficient, written: Written::Named }
-    }
-
     /// ∫ c u v for `h1` and `l2`, or ∫ (K u)·v for `hcurl` and `hdiv` in any pairing.
     pub fn mass(c: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::Mass, c.into())
+        let needs = Needs("two of h1 and l2, or two of hcurl and hdiv", |u, v| u.has_copies() == v.has_copies());
+        Self::built_in("the mass coefficient", c, Measure::Cells, needs, |at| {
+            weighted(&at.matrix(if at.shape.has_copies() { 1 } else { at.shape.dimension }), at.u, at.v)
+        })
     }
 
     /// ∫ (K ∇u)·∇v, for `h1`, or cell by cell for `l2`.
     pub fn diffusion(k: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::Diffusion, k.into())
+        Self::built_in("the diffusion coefficient", k, Measure::Cells, SCALARS, |at| {
+            weighted(&at.matrix(at.shape.dimension), at.du, at.dv)
+        })
     }
 
     /// ∫ (b·∇u) v, for `h1`, or cell by cell for `l2`.
     pub fn convection(b: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::Convection, b.into())
+        Self::built_in("the convection velocity", b, Measure::Cells, SCALARS, |at| {
+            let b = at.vector(at.shape.dimension);
+            at.du.chunks(b.len()).zip(at.v).map(|(gradient, &v)| dot(&b, gradient) * v).sum()
+        })
     }
 
     /// ∫ (K curl u)·curl v, for `hcurl`. In 2D the curl and K are scalars.
     pub fn curl_curl(k: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::CurlCurl, k.into())
+        let needs = Needs("hcurl", |u, v| [u.family, v.family] == [Family::Hcurl; 2]);
+        Self::built_in("the curl-curl coefficient", k, Measure::Cells, needs, |at| {
+            weighted(&at.matrix(at.du.len()), at.du, at.dv)
+        })
     }
 
     /// ∫ c div u div v, for `hdiv`.
     pub fn div_div(c: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::DivDiv, c.into())
+        let needs = Needs("hdiv", |u, v| [u.family, v.family] == [Family::Hdiv; 2]);
+        Self::built_in("the div-div coefficient", c, Measure::Cells, needs, |at| weighted(&at.vector(1), at.du, at.dv))
     }
 
     /// ∫ λ div u div v + 2μ ε(u):ε(v), for `h1` with a component for each dimension. `lame` is the vector (λ, μ).
     pub fn elasticity(lame: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::Elasticity, lame.into())
+        let needs = Needs("h1 with a component for each dimension, and no curve or surface", |u, v| {
+            u.is_displacement() && v.is_displacement()
+        });
+        Self::built_in("the elasticity coefficient (lambda, mu)", lame, Measure::Cells, needs, |at| {
+            let (lame, n) = (at.vector(2), at.shape.dimension);
+            let [div_u, div_v] =
+                [at.du, at.dv].map(|gradient| gradient.iter().step_by(n + 1).copied().sum::<Expr<'_>>());
+            let strain: Vec<_> = (0..n * n).map(|i| at.du[i] + at.du[i % n * n + i / n]).collect();
+            lame[0] * div_u * div_v + lame[1] * dot(&strain, at.dv)
+        })
     }
 
     /// ∫ c u v over boundary faces, for `h1`. A piecewise c is by boundary; a plain one covers the whole boundary.
     pub fn robin(c: impl Into<Coefficient>) -> Self {
-        Self::named(Kind::Robin, c.into())
+        let needs = Needs("h1", |u, v| [u.family, v.family] == [Family::H1; 2]);
+        Self::built_in("the Robin coefficient", c, Measure::Boundary, needs, |at| weighted(&at.vector(1), at.u, at.v))
+    }
+
+    /// Takes the term over one region, or a boundary term over one boundary, by its name or number. Each further call
+    /// adds a group.
+    #[must_use]
+    pub fn on(mut self, group: impl ToString) -> Self {
+        self.groups.push(group.to_string());
+        self
+    }
+
+    /// Makes a bilinear term with one coefficient, which messages call `name`. It is taken where that has a value.
+    fn built_in(
+        name: &'static str,
+        coefficient: impl Into<Coefficient>,
+        measure: fn(Groups) -> Measure,
+        Needs(needs, fits): Needs,
+        integrand: for<'g> fn(&Arguments<'_, 'g>) -> Expr<'g>,
+    ) -> Self {
+        let coefficient = coefficient.into();
+        Self::new(move |form| {
+            let (shape, test) = (form.trial[0], form.test[0]);
+            let given = if shape == test { shape.to_string() } else { format!("{shape} and {test}") };
+            ensure!(
+                fits(shape, test),
+                Argument,
+                "{name} needs {needs}, not {given}; change the space or drop the term"
+            );
+            ensure!(shape.components == test.components, Argument, "trial and test need equal components, not {given}");
+            Ok(form.integral(name, measure(coefficient.support()), |p, u, v| {
+                let [(u, du), (v, dv)] = [u, v].map(|numbers| numbers.split_at(shape.components));
+                integrand(&Arguments { p, coefficient: &coefficient, shape, u, du, v, dv })
+            }))
+        })
+    }
+
+    fn new(integral: impl Fn(&WeakForm) -> Result<Integral> + Send + Sync + 'static) -> Self {
+        Self { integral: Arc::new(integral), groups: Vec::new() }
+    }
+
+    /// Writes the integral in the functions of a `form`, on the groups that the term is confined to.
+    fn confined(&self, form: &WeakForm) -> Result<Integral> {
+        let (whole, groups) = ((self.integral)(form)?, Groups { named: self.groups.clone(), rest: None });
+        Ok(match whole.measure {
+            _ if self.groups.is_empty() => whole,
+            Measure::Boundary(_) => Integral { measure: Measure::Boundary(groups), ..whole },
+            // A selection keeps out what is not finite in the other regions.
+            Measure::Cells(_) => form.integral(whole.name, Measure::Cells(groups), |p, _, v| {
+                let is_inside = self.groups.iter().map(|group| p.scalar(&Coefficient::piecewise().on(group, 1.0)));
+                let is_inside: Expr<'_> = is_inside.sum();
+                form.flux(p, &whole).into_iter().zip(v).map(|(flux, &v)| is_inside.select(flux, 0.0) * v).sum()
+            }),
+        })
+    }
+
+    /// Returns the sum of `terms` between a trial and a test function.
+    pub(crate) fn sum(terms: &[Self], trial: FunctionShape, test: FunctionShape) -> Result<WeakForm> {
+        ensure!(!terms.is_empty(), Argument, "an operator needs a term; add one such as mass or diffusion");
+        let form = WeakForm::new(&[trial], &[test]);
+        Ok(form.with(terms.iter().map(|term| term.confined(&form)).collect::<Result<Vec<_>>>()?))
     }
 }
 
-fn is_scalar(element: Element) -> bool {
-    matches!(element.family, Family::H1 | Family::L2)
+/// The spaces that a built-in term exists on: in words, and as a test of the trial and the test function.
+struct Needs(&'static str, fn(FunctionShape, FunctionShape) -> bool);
+
+const SCALARS: Needs = Needs("h1 or l2", |u, v| u.has_copies() && v.has_copies());
+
+/// What the integrand of a built-in term reads at a point: its coefficient, and the values and derivatives of u and v.
+struct Arguments<'a, 'g> {
+    p: Point<'g>,
+    coefficient: &'a Coefficient,
+    /// The kind of function that u is.
+    shape: FunctionShape,
+    u: &'a [Expr<'g>],
+    du: &'a [Expr<'g>],
+    v: &'a [Expr<'g>],
+    dv: &'a [Expr<'g>],
 }
 
-impl Kind {
-    /// Names the term's coefficient in messages.
-    pub fn what(self) -> &'static str {
-        match self {
-            Self::Mass => "the mass coefficient",
-            Self::Diffusion => "the diffusion coefficient",
-            Self::Convection => "the convection velocity",
-            Self::CurlCurl => "the curl-curl coefficient",
-            Self::DivDiv => "the div-div coefficient",
-            Self::Elasticity => "the elasticity coefficient (lambda, mu)",
-            Self::Robin => "the Robin coefficient",
-            Self::Custom => "a custom term",
-        }
+impl<'g> Arguments<'_, 'g> {
+    /// Reads the coefficient as `n` entries.
+    fn vector(&self, n: usize) -> Vec<Expr<'g>> {
+        self.p.read(Input::Coefficient(self.coefficient.clone(), Reading::Vector(n)))
     }
 
-    /// Checks that the term exists between these elements.
-    pub fn admit(self, trial: Element, test: Element, space_dimension: usize) -> Result<()> {
-        let both = |family| trial.family == family && test.family == family;
-        let (scalars, d) = (is_scalar(trial) && is_scalar(test), trial.dimension);
-        let (fits, needs) = match self {
-            Self::Mass => {
-                (is_scalar(trial) == is_scalar(test), "mass needs two of h1 and l2, or two of hcurl and hdiv")
-            }
-            Self::Diffusion => (scalars, "diffusion needs h1 or l2"),
-            Self::Convection => (scalars, "convection needs h1 or l2"),
-            Self::CurlCurl => (both(Family::Hcurl), "curl-curl needs hcurl"),
-            Self::DivDiv => (both(Family::Hdiv), "div-div needs hdiv"),
-            Self::Robin => (both(Family::H1), "a Robin term needs h1"),
-            Self::Custom => (false, "a general matrix needs a custom term"),
-            Self::Elasticity => (
-                both(Family::H1) && trial.components == d && space_dimension == d,
-                "elasticity needs h1 with a component for each dimension, and no curve or surface",
-            ),
-        };
-        let [u, v] =
-            [trial, test].map(|element| format!("{} with {} component(s)", element.family, element.components));
-        let given = if u == v { u } else { format!("{u} and {v}") };
-        ensure!(fits, Argument, "{needs}, not {given}; change the space or drop the term");
-        ensure!(trial.components == test.components, Argument, "trial and test need equal components, not {given}");
-        Ok(())
-    }
-
-    /// Returns the entries of the coefficient, in the shape that [`Self::density`] takes.
-    pub fn entries<'g>(self, pass: &mut Pass<'g>, coefficient: &Spread, trial: Element) -> Result<Vec<Expr<'g>>> {
-        let n = pass.domain.space_dimension;
-        match self {
-            Self::Mass if !is_scalar(trial) => coefficient.matrix(pass, n),
-            Self::Diffusion => coefficient.matrix(pass, n),
-            Self::CurlCurl if n == 3 => coefficient.matrix(pass, n),
-            Self::Convection => coefficient.vector(pass, n),
-            Self::Elasticity => coefficient.vector(pass, 2),
-            Self::Custom => coefficient.tensor(pass),
-            Self::Mass | Self::CurlCurl | Self::DivDiv | Self::Robin => coefficient.vector(pass, 1),
-        }
-    }
-
-    /// Says whether the term is the same with u and v exchanged.
-    pub fn is_symmetric(self, k: &[Expr<'_>]) -> bool {
-        let n = k.len().isqrt();
-        match self {
-            Self::Convection => k.iter().all(|b| b.constant() == Some(0.0)),
-            _ => (0..n * n).all(|i| k[i].same(k[i % n * n + i / n])),
-        }
-    }
-
-    /// Returns the integrand for the coefficient's entries `k`.
-    pub fn density<'g>(self, pass: &Pass<'g>, k: &[Expr<'g>], trial: &Jet<'g>, test: &Jet<'g>) -> Expr<'g> {
-        let geometry = &pass.geometry;
-        let [u, v] = [trial, test].map(|field| field.physical_value(geometry));
-        let [du, dv] = [trial, test].map(|field| field.physical_derivative(geometry));
-        let (n, is_dual) =
-            (geometry.space_dimension, !is_scalar(trial.element) && trial.element.family != test.element.family);
-        match self {
-            // The two Piola maps cancel.
-            Self::Mass if is_dual && as_scalar(k).is_some() => {
-                k[0] * geometry.inverse_measure * dot(&trial.value, &test.value)
-            }
-            Self::Mass | Self::Robin => weighted(k, &u, &v),
-            Self::Diffusion | Self::CurlCurl | Self::DivDiv => weighted(k, &du, &dv),
-            Self::Convection => du.chunks(n).zip(v).map(|(gradient, v)| dot(k, gradient) * v).sum(),
-            Self::Custom => {
-                let (u, v) = ([u, du].concat(), [v, dv].concat());
-                k.chunks(u.len()).zip(v).map(|(row, v)| dot(row, &u) * v).sum()
-            }
-            Self::Elasticity => {
-                let trace = |gradient: &[Expr<'g>]| gradient.iter().step_by(n + 1).copied().sum::<Expr<'g>>();
-                let strain: Vec<_> = (0..n * n).map(|i| du[i] + du[i % n * n + i / n]).collect();
-                k[0] * trace(&du) * trace(&dv) + weighted(&k[1..], &strain, &dv)
-            }
-        }
+    /// Reads the coefficient as an `n` × `n` matrix, row by row.
+    fn matrix(&self, n: usize) -> Vec<Expr<'g>> {
+        self.p.read(Input::Coefficient(self.coefficient.clone(), Reading::Matrix(n)))
     }
 }
 
@@ -188,8 +181,8 @@ fn weighted<'g>(k: &[Expr<'g>], u: &[Expr<'g>], v: &[Expr<'g>]) -> Expr<'g> {
     u.chunks(n).zip(v.chunks(n)).flat_map(|(u, v)| k.chunks(n).zip(v).map(move |(row, &v)| dot(row, u) * v)).sum()
 }
 
-/// Returns c if the square matrix is c times the identity.
-pub(crate) fn as_scalar<'g>(k: &[Expr<'g>]) -> Option<Expr<'g>> {
-    let expected = |i: usize| if i.is_multiple_of(k.len().isqrt() + 1) { k[0] } else { 0.0.into() };
-    (0..k.len()).all(|i| k[i].same(expected(i))).then_some(k[0])
+impl std::fmt::Debug for Term {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Term").field("on", &self.groups).finish_non_exhaustive()
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::{assert_alike, meshes, on_ranks};
 use sumfact::Family::{H1, Hcurl, Hdiv, L2};
-use sumfact::{Coefficient, ErrorKind, Family, Field, Mesh, Operator, Parameter, Result, Space, Term, Vector};
+use sumfact::{Coefficient, ErrorKind, Family, Field, Flux, Mesh, Operator, Parameter, Result, Space, Term, Vector};
 use sumfact_tests::{assert_close, f};
 
 /// Boxes made in parts and whole, refinements before and after the last division, and every kind of cell.
@@ -48,6 +48,9 @@ fn figures(space: &Space) -> Result<Vec<f64>> {
     a.apply_add(&u, &mut y)?;
     let mut all = vec![space.global_dofs() as f64, norm(&u)?, norm(&y)?, a.form(&u, &u)?, space.l2_norm(&u)?];
     all.push(norm(&a.diagonal()?)?);
+    let outflow = Term::custom_boundary(space, |p, u, n| Flux::vector((2.0 + p.y) * n.at(0) * u.vector()));
+    let outflow = Operator::new(space, [outflow])?;
+    all.extend([norm(&outflow.diagonal()?)?, outflow.form(&u, &y)?]);
     if family != L2 {
         let groups = space.mesh().boundaries().into_iter().zip(1..);
         let steps =

@@ -2,6 +2,7 @@
 
 mod adjoints;
 mod blocks;
+mod boundary;
 mod conformance;
 mod convergence;
 mod data;

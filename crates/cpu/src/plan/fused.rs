@@ -1,4 +1,4 @@
-//! The plan for scalar mass and diffusion, whose contractions are fused with each other and with D.
+//! The plan for a form with a [`Shortcut`], whose contractions are fused with each other and with D.
 
 use super::{Action, Plan, line_matrix, numbers, place};
 use crate::Number;
@@ -59,7 +59,7 @@ impl<T: Number> Plan<T> {
     /// Plans the steps between the x and y sweeps and their transposes: the sweeps along z, and D.
     fn middle(&mut self, shortcut: &Shortcut, planes: Location, data: (Location, usize)) -> Option<Location> {
         let values = &shortcut.values;
-        match (shortcut.dimension, shortcut.diffusion) {
+        match (shortcut.dimension, shortcut.has_gradients) {
             (2, _) => self.laplace(shortcut, [planes, planes], data)?,
             (_, false) => self.weigh(shortcut, planes, data.0)?,
             _ => {
@@ -79,7 +79,7 @@ impl<T: Number> Plan<T> {
         Some(planes)
     }
 
-    /// Takes the planes of a mass in three dimensions along z to the points, through D, and back.
+    /// Takes the planes of a form without gradients in three dimensions along z to the points, through D, and back.
     fn weigh(&mut self, shortcut: &Shortcut, planes: Location, data: Location) -> Option<()> {
         let (values, w, n) = (&shortcut.values, &shortcut.rule.weights, shortcut.rule.weights.len());
         let by_point = match shortcut.metric {
@@ -106,12 +106,18 @@ impl<T: Number> Plan<T> {
         [u, along_z]: [Location; 2],
         (data, spacing): (Location, usize),
     ) -> Option<()> {
-        let Shortcut { dimension, mass, diffusion: true, .. } = shortcut else { return None };
+        let Shortcut { dimension, has_values, has_gradients: true, .. } = shortcut else { return None };
         let (rule, metric) = (rule(shortcut), metric(shortcut));
         let (derivative, plane) = (collocated(shortcut), self.arena.take(rule.len().pow(2)));
         let matrices = [&derivative, &derivative.transposed()].map(line_matrix);
-        let laplace =
-            Laplace::new(self.isa, *dimension, rule, matrices, (metric, spacing, *mass), [u, along_z, plane, data])?;
+        let laplace = Laplace::new(
+            self.isa,
+            *dimension,
+            rule,
+            matrices,
+            (metric, spacing, *has_values),
+            [u, along_z, plane, data],
+        )?;
         self.actions.push(Action::Laplace(laplace));
         self.arena.free(plane);
         Some(())

@@ -1,89 +1,91 @@
-//! A bilinear form as one scalar integrand. Its derivatives with respect to the test and trial slots give the
-//! operator, its transpose, D and the diagonal.
+//! A bilinear form on two spaces. At the points it is one scalar density, whose derivatives by the test and trial
+//! slots give the operator, its transpose, D and the diagonal.
 
 use crate::Space;
-use crate::coefficient::Spread;
-use crate::pass::{Domain, Jet, Pass};
-use crate::term::Kind;
-use std::ops::Range;
-use std::sync::Arc;
-use sumfact_core::element::Element;
-use sumfact_core::expr::{Expr, Graph};
+use crate::lower::{ElementValues, FormBuilder, IntegralGroup, Integrand};
+use crate::symbolic::FunctionShape;
+use crate::weak_form::{Block, Hessian, WeakForm};
+use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
-use sumfact_core::line::Line;
 use sumfact_core::task::{Accum, Packing, Target};
-use sumfact_core::{Restriction, Result, Scalar};
+use sumfact_core::{Result, Scalar};
 
-/// Changes the entries of a term's coefficient, as multigrid does to keep its levels definite.
-pub(crate) type Adjust = fn(Kind, &mut [Expr<'_>]);
-
-/// The terms that are integrated over the same cells or faces.
-pub(crate) struct Site {
-    pub(super) domain: Arc<Domain>,
-    pub(super) line: Line,
-    /// The trial and the test functions.
-    pub(super) fields: [(Element, Layout); 2],
-    pub(super) terms: Vec<(Kind, Spread)>,
-    pub(super) adjust: Option<Adjust>,
-    /// The trial and test unknowns of the faces, unless the site is the mesh's cells.
-    pub faces: Option<[Restriction; 2]>,
+/// A weak form with the spaces that discretize it.
+pub(crate) struct BilinearForm<T: Scalar> {
+    pub trial: Space<T>,
+    pub test: Space<T>,
+    pub weak: WeakForm,
+    pub(super) groups: Vec<IntegralGroup>,
 }
 
-/// A site's terms, written out in one pass.
-pub(super) struct Integrand<'g> {
-    pub pass: Pass<'g>,
-    pub trial: Jet<'g>,
-    pub test: Jet<'g>,
-    /// The entries of the coefficient of each kind of term.
-    pub coefficients: Vec<(Kind, Vec<Expr<'g>>)>,
-    /// The integrand on the reference cell, without the weight.
-    pub density: Expr<'g>,
+/// The integrand of a group of bilinear integrals, at the points of a kernel that is being written.
+pub(super) struct Density<'g> {
+    pub builder: FormBuilder<'g>,
+    pub trial: ElementValues<'g>,
+    pub test: ElementValues<'g>,
+    pub hessian: Hessian<'g>,
+    /// The integrand on the reference cell, without the quadrature weight.
+    pub value: Expr<'g>,
     pub symmetric: bool,
 }
 
-impl Site {
-    /// Writes the terms out, after checking that their coefficients are finite if `check` is set.
-    pub(super) fn integrand<'g>(&'g self, graph: &'g Graph, check: bool) -> Result<Integrand<'g>> {
-        let mut pass = Pass::new(graph, &self.domain, &self.line);
-        let [trial, test] = self.fields.clone().map(|(element, layout)| Jet::new(graph, layout, element, &pass.lines));
-        let mut coefficients: Vec<(Kind, Vec<Expr<'g>>)> = Vec::new();
-        for (kind, spread) in &self.terms {
-            let mut entries = kind.entries(&mut pass, spread, trial.element)?;
-            self.adjust.inspect(|adjust| adjust(*kind, &mut entries));
-            // Parameters and fields may have no meaningful values yet.
-            if check && !pass.is_live(&entries) {
-                spread.ensure_finite(&pass, &entries)?;
+impl<T: Scalar> BilinearForm<T> {
+    /// Takes the finer of the two spaces' quadrature rules.
+    pub fn new(weak: WeakForm, [trial, test]: [&Space<T>; 2]) -> Result<Self> {
+        let line = std::cmp::max_by_key(test.quadrature(), trial.quadrature(), |rule| rule.points()).line();
+        let groups = IntegralGroup::all(&weak, WeakForm::second_derivative, &[trial, test], &line)?;
+        Ok(Self { trial: trial.clone(), test: test.clone(), weak, groups })
+    }
+
+    /// Returns the integrals over the cells on a run of them.
+    pub(super) fn run_of_cells(&self, cells: std::ops::Range<usize>) -> Result<IntegralGroup> {
+        self.groups[0].of_run(&[&self.trial.constraints, &self.test.constraints], cells)
+    }
+}
+
+impl<'g> Density<'g> {
+    pub fn new(Integrand { builder, functions, factors, .. }: Integrand<'g>) -> Self {
+        let (geometry, [trial, test]) = (&builder.geometry, [0, 1].map(|k| functions[k].clone()));
+        let [u, v] = [&trial, &test].map(|it| FunctionShape::new(it.element, &builder.domain.mesh));
+        let mut hessian = Hessian::zero(u, v);
+        hessian.entries[..factors.len()].copy_from_slice(&factors);
+        let is_dual = !u.has_copies() && !v.has_copies() && u.family != v.family;
+        let (rest, cancelled) = match hessian.as_scalar(Block::Values).filter(|_| is_dual) {
+            // The Piola maps of `hcurl` and `hdiv` cancel.
+            Some(c) => {
+                let rest = hessian.clone().with(Block::Values, std::iter::repeat(Expr::default()));
+                (rest, c * geometry.inverse_measure * dot(&trial.value, &test.value))
             }
-            match coefficients.iter_mut().find(|known| known.0 == *kind) {
-                Some(known) => known.1.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += entry),
-                None => coefficients.push((*kind, entries)),
-            }
+            None => (hessian.clone(), Expr::default()),
+        };
+        let value = (rest.contract(&trial.physical(geometry), &test.physical(geometry)) + cancelled) * geometry.measure;
+        Self {
+            symmetric: trial.element == test.element && hessian.is_symmetric(),
+            builder,
+            trial,
+            test,
+            hessian,
+            value,
         }
-        let symmetric = trial.element == test.element && coefficients.iter().all(|(kind, k)| kind.is_symmetric(k));
-        let terms = coefficients.iter().map(|(kind, k)| kind.density(&pass, k, &trial, &test));
-        let density = terms.sum::<Expr<'g>>() * pass.geometry.measure;
-        Ok(Integrand { pass, trial, test, coefficients, density, symmetric })
     }
+}
 
-    /// Returns the same terms on a run of the cells of the trial and test `spaces`.
-    pub(super) fn of_run<T: Scalar>(&self, spaces: [&Space<T>; 2], cells: Range<usize>) -> Result<Self> {
-        let domain = self.domain.of_run(&spaces[0].mesh().inner, cells)?;
-        let layout = |space: &Space<T>| domain.layout(space.numbering.restriction(), &space.constraint_map);
-        let from = layout(spaces[0])?;
-        let to =
-            if Arc::ptr_eq(&spaces[0].numbering, &spaces[1].numbering) { from.clone() } else { layout(spaces[1])? };
-        let (fields, terms) = ([(self.fields[0].0, from), (self.fields[1].0, to)], self.terms.clone());
-        Ok(Self { domain: domain.into(), line: self.line.clone(), fields, terms, faces: None, ..*self })
-    }
-
+impl IntegralGroup {
     /// Returns the number of entries in all element matrices.
-    pub fn matrices_len(&self) -> usize {
-        self.domain.cells.saturating_mul(self.fields[0].0.size() * self.fields[1].0.size())
+    pub(super) fn matrices_len(&self) -> usize {
+        self.domain.cells.saturating_mul(self.functions.iter().map(|(element, _)| element.size()).product())
     }
 
     /// Writes the element matrices, cell by cell and row by row.
-    pub fn matrices(&self, target: Target<'_>, accum: Accum) -> Result<()> {
+    pub(super) fn matrices(&self, target: Target<'_>, accum: Accum) -> Result<()> {
         let graph = Graph::default();
-        self.integrand(&graph, false)?.matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
+        Density::new(self.integrand(&graph)?).matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
+    }
+
+    /// Returns the same on the host.
+    pub(super) fn host_matrices<T: Scalar>(&self) -> Result<Vec<f64>> {
+        let mut matrices = crate::Vector::<T>::zeros(&self.domain.device, self.matrices_len());
+        self.matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace)?;
+        matrices.storage.doubles()
     }
 }

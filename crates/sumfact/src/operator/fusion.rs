@@ -1,4 +1,4 @@
-//! Products whose last pass is left to the vector update after them, which on a GPU saves launches.
+//! Products whose last step is left to the vector update after them, which on a GPU saves launches.
 
 use super::Operator;
 use crate::Vector;
@@ -33,7 +33,7 @@ impl Fusion {
 fn prepare<T: Scalar>(operator: &Operator<T>, transposed: bool, cleared: &[u32]) -> Result<Option<Prepared>> {
     let is_whole = operator.end((!transposed).into()).halo().is_none();
     let Some(gpu) = operator.device.engine().gpu().filter(|_| is_whole) else { return Ok(None) };
-    let kernels: Vec<_> = operator.parts.iter().map(|part| &*part.job(transposed).kernel).collect();
+    let kernels: Vec<_> = operator.parts.iter().map(|part| &*part.kernel(transposed).inner).collect();
     gpu.fuse(&kernels, cleared, T::PRECISION)
 }
 
@@ -50,7 +50,7 @@ impl<T: Scalar> PendingProduct<T> for Product<'_, T> {
         let (x, mut y) = (self.x.storage.source()?, y.storage.target(Accum::Replace)?);
         for (number, part) in self.operator.parts.iter().enumerate() {
             let fused = Some(Fused::Summand(prepared, number));
-            part.job(self.fusion.transposed).run_fused(Some(x), y.reborrow(), Accum::Replace, fused)?;
+            part.kernel(self.fusion.transposed).run_fused(Some(x), y.reborrow(), Accum::Replace, fused)?;
         }
         Ok(Some(Fused::Finish(prepared, x)))
     }

@@ -1,7 +1,7 @@
 //! Operators that are not bilinear forms: from unknowns to points, and from one space to another.
 
-use super::{Assembly, Operator, Part};
-use crate::pass::{Geometry, Jet, Pass, Port};
+use super::{Assembly, KernelPair, Operator};
+use crate::lower::{ElementValues, FormBuilder, Geometry, Port};
 use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
@@ -40,9 +40,9 @@ impl<T: Scalar> Operator<T> {
     pub fn interpolation(from: &Space<T>, to: &Space<T>) -> Result<Self> {
         Self::between(from, to, |field, geometry| {
             if from.family() == to.family() {
-                Quantity::Unknowns(field.value.clone())
+                Interpolated::Unknowns(field.value.clone())
             } else {
-                Quantity::Physical(field.physical_value(geometry))
+                Interpolated::Physical(field.physical_value(geometry))
             }
         })
     }
@@ -64,9 +64,11 @@ impl<T: Scalar> Operator<T> {
             to.family()
         );
         Self::between(from, to, |field, geometry| match (from.family(), to.family(), &field.derivative[..]) {
-            (Family::H1, Family::Hcurl, all) | (Family::Hcurl, Family::Hdiv, all) => Quantity::Unknowns(all.to_vec()),
-            (Family::H1, Family::Hdiv, &[dx, dy]) => Quantity::Unknowns(vec![dy, -dx]),
-            _ => Quantity::Physical(field.physical_derivative(geometry)),
+            (Family::H1, Family::Hcurl, all) | (Family::Hcurl, Family::Hdiv, all) => {
+                Interpolated::Unknowns(all.to_vec())
+            }
+            (Family::H1, Family::Hdiv, &[dx, dy]) => Interpolated::Unknowns(vec![dy, -dx]),
+            _ => Interpolated::Physical(field.physical_derivative(geometry)),
         })
     }
 
@@ -82,21 +84,21 @@ impl<T: Scalar> Operator<T> {
 
     fn to_points(
         space: &Space<T>,
-        entries: impl for<'g> FnOnce(&Jet<'g>, &Geometry<'g>) -> Vec<Expr<'g>>,
+        entries: impl for<'g> FnOnce(&ElementValues<'g>, &Geometry<'g>) -> Vec<Expr<'g>>,
     ) -> Result<Self> {
         let graph = Graph::default();
-        let pass = Pass::new(&graph, &space.domain, &space.quadrature().line());
-        let field = space.jet(&pass);
-        let entries = entries(&field, &pass.geometry);
-        let output = Port::plain(Layout::Contiguous, pass.points(), &graph.variables(entries.len()));
+        let builder = FormBuilder::new(&graph, &space.domain, &space.quadrature().line());
+        let field = ElementValues::of(space, &builder);
+        let entries = entries(&field, &builder.geometry);
+        let output = Port::plain(Layout::Contiguous, builder.points(), &graph.variables(entries.len()));
         let len = space.mesh().cells() * entries.len() * space.points_per_cell();
-        Self::mapping(space, &pass, &field, &entries, &output, (len, space.point_signature(len)))
+        Self::mapping(space, &builder, &field, &entries, &output, (len, space.point_signature(len)))
     }
 
     fn between(
         from: &Space<T>,
         to: &Space<T>,
-        quantity: impl for<'g> FnOnce(&Jet<'g>, &Geometry<'g>) -> Quantity<'g>,
+        quantity: impl for<'g> FnOnce(&ElementValues<'g>, &Geometry<'g>) -> Interpolated<'g>,
     ) -> Result<Self> {
         from.ensure_beside(to)?;
         let (element, graph) = (to.element(), Graph::default());
@@ -107,10 +109,10 @@ impl<T: Scalar> Operator<T> {
             Family::H1 => Line::lobatto(element.order + 1),
             _ => Line::lobatto(element.order.max(from.order()) + 1),
         };
-        let pass = Pass::new(&graph, &from.domain, &common);
-        let field = from.jet(&pass);
-        let quantity = quantity(&field, &pass.geometry);
-        let (Quantity::Unknowns(given) | Quantity::Physical(given)) = &quantity;
+        let builder = FormBuilder::new(&graph, &from.domain, &common);
+        let field = ElementValues::of(from, &builder);
+        let quantity = quantity(&field, &builder.geometry);
+        let (Interpolated::Unknowns(given) | Interpolated::Physical(given)) = &quantity;
         let (found, wanted) = (given.len(), element.components);
         ensure!(
             found == wanted,
@@ -118,9 +120,9 @@ impl<T: Scalar> Operator<T> {
             "this gives {found} component(s), but the target space has {wanted}; match them"
         );
         let entries: Vec<_> = match &quantity {
-            Quantity::Unknowns(entries) => entries.clone(),
-            Quantity::Physical(value) => {
-                (0..wanted).map(|c| pass.geometry.pull_back(element.family, value, c)).collect()
+            Interpolated::Unknowns(entries) => entries.clone(),
+            Interpolated::Physical(value) => {
+                (0..wanted).map(|c| builder.geometry.pull_back(element.family, value, c)).collect()
             }
         };
         let mut output = Port::of(to.layout(&to.numbering.owners()?)?, element);
@@ -132,20 +134,21 @@ impl<T: Scalar> Operator<T> {
                 (0..element.dimension).map(|axis| (axis, to_nodes(axis))).collect(),
             );
         }
-        Self::mapping(from, &pass, &field, &entries, &output, (to.dofs(), Some(to.signature())))
+        Self::mapping(from, &builder, &field, &entries, &output, (to.dofs(), Some(to.signature())))
     }
 
     /// Makes the operator that writes `entries` of a field to the slots of `output`.
     fn mapping<'g>(
         from: &Space<T>,
-        pass: &Pass<'g>,
-        field: &Jet<'g>,
+        builder: &FormBuilder<'g>,
+        field: &ElementValues<'g>,
         entries: &[Expr<'g>],
         output: &Port<'g>,
         end: (usize, Option<SpaceId>),
     ) -> Result<Self> {
-        let part =
-            Part::new(pass, dot(entries, &output.exprs()), [&field.port, output], false, |form| form.fallback = false)?;
+        let part = KernelPair::new(builder, dot(entries, &output.exprs()), [&field.port, output], false, |form| {
+            form.fallback = false
+        })?;
         let ends = [(from.dofs(), Some(from.signature())), end];
         Ok(Self {
             device: from.device().clone(),
@@ -153,13 +156,13 @@ impl<T: Scalar> Operator<T> {
             parts: vec![part],
             late: None,
             assembly: Assembly::None,
-            origin: None,
+            bilinear: None,
         })
     }
 }
 
 /// What is to be interpolated.
-enum Quantity<'g> {
+enum Interpolated<'g> {
     /// Something that maps as the target's functions do, so that no geometry is needed.
     Unknowns(Vec<Expr<'g>>),
     /// A value in space.

@@ -1,13 +1,14 @@
 //! Averages of a form's coefficients, from which a solver judges how well a residual shows an error.
 
-use super::Operator;
-use super::bilinear::Site;
-use crate::pass::Job;
-use crate::term::Kind;
+use super::bilinear::Density;
+use super::{BilinearForm, Operator};
+use crate::lower::{BoundKernel, IntegralGroup};
+use crate::weak_form::Block;
 use crate::{Family, Space, Vector};
 use sumfact_core::expr::{Expr, Graph};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
+use sumfact_mesh::vector::{cross, dot};
 use sumfact_runtime::{Ranks, Reduce, Update};
 
 /// Means over all cells, where k is the coefficient of the derivatives, c that of the values, and L the mesh's size.
@@ -25,14 +26,14 @@ pub(crate) struct Materials {
     /// How many times softer the form is if it is judged point by point, and not cell by cell. This is large where a
     /// weak layer is thinner than the cells, or a coefficient nearly vanishes at some point. Constants give zero.
     pub contrast_within_cells: f64,
-    /// The Robin coefficients of all faces, added up.
-    pub robin: f64,
-    /// How many cells have a k, how many have a c, and how many faces have a Robin coefficient.
+    /// The c of the boundary integrals, added up over all faces.
+    pub boundary: f64,
+    /// How many cells have a k, how many have a c, and how many faces have a c.
     pub counts: [f64; 3],
 }
 
 /// Measures the [`Materials`] of a form on its device, as often as they change.
-pub(crate) struct Survey<T: Scalar> {
+pub(crate) struct MaterialSurvey<T: Scalar> {
     ranks: Ranks,
     /// The diagonal of the mesh's bounding box.
     pub length: f64,
@@ -44,18 +45,18 @@ pub(crate) struct Survey<T: Scalar> {
     pub side: f64,
     pub shortest_edge: f64,
     is_h1: bool,
-    sites: Vec<Means<T>>,
+    groups: Vec<Means<T>>,
 }
 
-/// The strongest k, the weakest k, c and the softness, each averaged over each cell or face of a site. The softness is
+/// The strongest k, the weakest k, c and the softness, each averaged over each cell or face of a group. The softness is
 /// 1 / (k + c L²), or 1 / c where only the mass term holds the null space of the derivative, as it does outside `h1`.
 struct Means<T: Scalar> {
     is_boundary: bool,
     cells: usize,
     /// The first three, if they are the same everywhere.
     constants: Option<[f64; 3]>,
-    /// Otherwise each as the pass that computes it, unless it is zero, and room for the result.
-    passes: Vec<(Option<Job>, Vector<T>)>,
+    /// Otherwise each as the kernel that computes it, unless it is zero, and room for the result.
+    kernels: Vec<(Option<BoundKernel>, Vector<T>)>,
 }
 
 impl<T: Scalar> Operator<T> {
@@ -65,10 +66,8 @@ impl<T: Scalar> Operator<T> {
     }
 }
 
-impl<T: Scalar> Survey<T> {
-    /// Returns `None` unless the operator is a bilinear form.
-    pub fn new(a: &Operator<T>) -> Result<Option<Self>> {
-        let Some((form, sites)) = &a.origin else { return Ok(None) };
+impl<T: Scalar> MaterialSurvey<T> {
+    pub fn new(form: &BilinearForm<T>) -> Result<Self> {
         let (space, mesh, ranks) = (&form.trial, &form.trial.mesh().inner, form.trial.halo().ranks.clone());
         // The least of each coordinate and of its negative.
         let mut least = [[f64::INFINITY; 2]; 3];
@@ -89,22 +88,23 @@ impl<T: Scalar> Survey<T> {
         let [volume, cells] = ranks.reduce([volume, mesh.cells() as f64], Reduce::Sum)?;
         let side = (volume / cells).powf(1.0 / mesh.dimension() as f64);
         let shortest_edge = ranks.reduce([shortest], Reduce::Min)?[0].sqrt();
-        let sites = sites.iter().map(|site| Means::new(site, space, length * length)).collect::<Result<_>>()?;
+        let groups =
+            form.groups.iter().map(|group| Means::new(group, space, length * length)).collect::<Result<_>>()?;
         let is_h1 = space.family() == Family::H1;
-        Ok(Some(Self { ranks, length, volume, cells, side, shortest_edge, is_h1, sites }))
+        Ok(Self { ranks, length, volume, cells, side, shortest_edge, is_h1, groups })
     }
 
     pub fn measure(&mut self) -> Result<Materials> {
         let (area, mut sums) = (self.length * self.length, [0.0; 9]);
-        for site in &mut self.sites {
-            let found = site.sums(area)?;
-            if site.is_boundary {
+        for group in &mut self.groups {
+            let found = group.sums(area)?;
+            if group.is_boundary {
                 (sums[7], sums[8]) = (sums[7] + found[1], sums[8] + found[5]);
             } else {
                 sums[..7].copy_from_slice(&found);
             }
         }
-        let [k, c, soft, inverse, with_k, with_c, by_point, robin, with_robin] =
+        let [k, c, soft, inverse, with_k, with_c, by_point, boundary, with_boundary] =
             self.ranks.reduce(sums, Reduce::Sum)?;
         let by_cell = if self.is_h1 { soft } else { inverse };
         Ok(Materials {
@@ -113,48 +113,38 @@ impl<T: Scalar> Survey<T> {
             compliance: soft * area / self.cells,
             inverse_mass: inverse / self.cells,
             contrast_within_cells: if by_cell > 0.0 { by_point / by_cell } else { 0.0 },
-            robin,
-            counts: [with_k, with_c, with_robin],
+            boundary,
+            counts: [with_k, with_c, with_boundary],
         })
     }
 }
 
 impl<T: Scalar> Means<T> {
-    fn new(site: &Site, space: &Space<T>, area: f64) -> Result<Self> {
-        let graph = Graph::default();
-        let integrand = site.integrand(&graph, false)?;
-        let (mut sizes, values) = ([Expr::default(); 3], integrand.trial.value.len());
-        for (kind, entries) in &integrand.coefficients {
-            let n = entries.len().isqrt();
-            let diagonal: Vec<_> = entries.iter().step_by(n + 1).map(|entry| entry.abs()).collect();
-            let ([strong, weak], mass) = match kind {
-                Kind::Convection => continue,
-                Kind::Mass | Kind::Robin => ([Expr::default(); 2], least(&pivots::<T>(entries))),
-                Kind::Elasticity => ([(entries[0] + 2.0 * entries[1]).abs(), entries[1].abs()], Expr::default()),
-                // Rotations make such a matrix singular, so only its diagonal counts.
-                Kind::Custom => {
-                    ([greatest(&diagonal[values..]), least(&diagonal[values..])], least(&diagonal[..values]))
-                }
-                _ => ([greatest(&diagonal), least(&pivots::<T>(entries))], Expr::default()),
-            };
-            sizes.iter_mut().zip([strong, weak, mass]).for_each(|(sum, size)| *sum += size);
-        }
-        let (pass, cells) = (&integrand.pass, site.domain.cells);
+    fn new(group: &IntegralGroup, space: &Space<T>, area: f64) -> Result<Self> {
+        let (graph, cells) = (Graph::default(), group.domain.cells);
+        let Density { builder, hessian, .. } = Density::new(group.integrand(&graph)?);
+        let [derivatives, values] = [Block::Derivatives, Block::Values].map(|block| {
+            let (own, all) = (hessian.per_copy(block), hessian.block(block));
+            let diagonal: Vec<_> = all.iter().step_by(all.len().isqrt() + 1).map(|entry| entry.abs()).collect();
+            // Rotations make a matrix that couples the components singular, so only its diagonal counts.
+            [greatest(&diagonal), least(&own.map_or(diagonal, |own| pivots::<T>(&own)))]
+        });
+        let sizes = [derivatives[0], derivatives[1], values[1]];
         let known = sizes.map(|size| size.constant().or((cells == 0).then_some(0.0)));
         let constants = known.iter().all(Option::is_some).then(|| known.map(Option::unwrap_or_default));
         let [_, _, soft, inverse, ..] = summands(sizes, Expr::default(), area.into());
-        let (is_boundary, mut passes) = (site.faces.is_some(), Vec::new());
+        let (is_boundary, mut kernels) = (group.domain.faces().is_some(), Vec::new());
         let softness = match space.family() {
             _ if is_boundary => Expr::default(),
             Family::H1 => soft,
             _ => inverse,
         };
         for size in sizes.iter().chain([&softness]).filter(|_| constants.is_none()) {
-            let job =
-                (size.constant() != Some(0.0)).then(|| pass.draft(None, &pass.summing(*size * pass.weight)).prepare());
-            passes.push((job.transpose()?, Vector::zeros(space.device(), cells)));
+            let kernel = (size.constant() != Some(0.0))
+                .then(|| builder.spec(None, &builder.summing(*size * builder.weight)).prepare());
+            kernels.push((kernel.transpose()?, Vector::zeros(space.device(), cells)));
         }
-        Ok(Self { is_boundary, cells, constants, passes })
+        Ok(Self { is_boundary, cells, constants, kernels })
     }
 
     /// Adds up the [`summands`] of this rank's cells.
@@ -163,10 +153,12 @@ impl<T: Scalar> Means<T> {
             let each = summands(constants.map(Expr::from), Expr::default(), area.into());
             return Ok(each.map(|summand| summand.constant().unwrap_or_default() * self.cells as f64));
         }
-        for (job, means) in &mut self.passes {
-            job.iter().try_for_each(|job| job.run(None, means.storage.target(Accum::Replace)?, Accum::Replace))?;
+        for (kernel, means) in &mut self.kernels {
+            kernel
+                .iter()
+                .try_for_each(|kernel| kernel.run(None, means.storage.target(Accum::Replace)?, Accum::Replace))?;
         }
-        let [strong, weak, mass, softness] = [0, 1, 2, 3].map(|k| &self.passes[k].1);
+        let [strong, weak, mass, softness] = [0, 1, 2, 3].map(|k| &self.kernels[k].1);
         let add = Update::<T, 4, 0, 1, 7>::new(mass.device(), |[strong, weak, mass, softness], [], [area]| {
             ([], summands([strong, weak, mass], softness, area))
         })?;
@@ -183,14 +175,6 @@ fn corner_edges(mesh: &sumfact_mesh::Mesh, cell: usize) -> [[f64; 3]; 3] {
     edges
 }
 
-fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i])
-}
-
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
 /// Returns a cell's k, c, 1 / (k + c L²) and 1 / c, whether it has a k and a c, and its mean softness.
 fn summands<'g>([strong, weak, mass]: [Expr<'g>; 3], softness: Expr<'g>, area: Expr<'g>) -> [Expr<'g>; 7] {
     let [soft, inverse] = [weak + area * mass, mass].map(|x| x.select(1.0 / x, 0.0));
@@ -198,7 +182,7 @@ fn summands<'g>([strong, weak, mass]: [Expr<'g>; 3], softness: Expr<'g>, area: E
 }
 
 fn greatest<'g>(sizes: &[Expr<'g>]) -> Expr<'g> {
-    sizes.iter().copied().reduce(Expr::max).unwrap_or_default()
+    sizes.iter().copied().reduce(|a, b| if a.same(b) { a } else { a.max(b) }).unwrap_or_default()
 }
 
 /// Returns the least of the sizes that are not zero.

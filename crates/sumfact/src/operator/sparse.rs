@@ -1,13 +1,13 @@
 //! Assembled matrices: for export, and as operators.
 
-use super::{Assembly, Operator, Part};
-use crate::pass::{Job, constraint_matrix};
-use crate::space::Gather;
-use crate::{Device, Space, Vector};
+use super::{Assembly, BilinearForm, KernelPair, Operator};
+use crate::lower::BoundKernel;
+use crate::space::{ConstraintMap, Gather};
+use crate::{Device, Space};
 use sumfact_algebra::{Blocks, Csr};
 use sumfact_core::budget::ensure_memory;
-use sumfact_core::task::{Accum, Task};
-use sumfact_core::{Entry, Restriction, Result, Scalar, error};
+use sumfact_core::task::Task;
+use sumfact_core::{Result, Scalar, error};
 
 /// An assembled operator in compressed rows, on the host. Entries that are exactly zero may be left out.
 ///
@@ -61,7 +61,7 @@ impl std::fmt::Debug for SparseMatrix {
 }
 
 impl<T: Scalar> Operator<T> {
-    /// Assembles the matrix of a bilinear form, with its Robin terms and no Dirichlet condition.
+    /// Assembles the matrix of a bilinear form, with its boundary terms and no Dirichlet condition.
     ///
     /// That takes O(P^(2d)) memory a cell, and is meant for export and for other libraries' solvers. The components of
     /// a vector across the axis of a periodic sector have empty rows; [`Dirichlet::dofs`](crate::Dirichlet::dofs)
@@ -73,52 +73,44 @@ impl<T: Scalar> Operator<T> {
     /// # Errors
     /// If this is not a bilinear form, or the matrix does not fit in memory.
     pub fn to_sparse(&self) -> Result<SparseMatrix> {
-        let (own, (form, _)) = (self.assemble(&[])?, self.origin.as_ref().expect("it has been assembled"));
+        let form = self.bilinear.as_ref().ok_or_else(|| error!(Argument, "only a bilinear form can be assembled"))?;
+        let own = form.assemble([&form.trial.constraints, &form.test.constraints])?;
         let (rows, columns) = (Gather::new(&form.test)?, Gather::new(&form.trial)?);
         rows.ranks.agree(rows.ensure_room(&own))?;
         rows.matrix(&columns, own).map(SparseMatrix)
     }
 
-    /// Assembles this rank's cells, with empty rows and columns for the unknowns that are marked as `fixed`.
-    pub(crate) fn assemble(&self, fixed: &[bool]) -> Result<Csr> {
-        let (builder, sites) =
-            self.origin.as_ref().ok_or_else(|| error!(Argument, "only a bilinear form can be assembled"))?;
-        let entries: f64 = sites.iter().map(|site| site.matrices_len() as f64).sum();
-        ensure_memory(32.0 * entries, "the assembled matrix", "lower the order or use a coarser mesh")?;
-        let free = |restriction: &Restriction| {
-            let mut free = restriction.clone();
-            let is_fixed = |entry: &&mut Entry| entry.index().and_then(|dof| fixed.get(dof)) == Some(&true);
-            free.entries.iter_mut().filter(is_fixed).for_each(|entry| *entry = Entry::ABSENT);
-            free
-        };
-        let (cells, mut parts) =
-            ([&builder.trial, &builder.test].map(|space| space.numbering.restriction()), Vec::new());
-        for site in sites {
-            let mut matrices = Vector::<T>::zeros(&self.device, site.matrices_len());
-            site.matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace)?;
-            parts.push((site.faces.as_ref().map_or(cells, <[_; 2]>::each_ref).map(free), matrices.storage.doubles()?));
-        }
-        let blocks: Vec<_> = parts.iter().map(|([columns, rows], values)| Blocks { rows, columns, values }).collect();
-        let mut matrix = Csr::assemble(cells[1].len, cells[0].len, &blocks);
-        if let Some(constraints) = builder.trial.numbering.active_constraints() {
-            matrix = matrix.times(&constraint_matrix(constraints, fixed));
-        }
-        if let Some(constraints) = builder.test.numbering.active_constraints() {
-            matrix = constraint_matrix(constraints, fixed).transposed().times(&matrix);
-        }
-        Ok(matrix)
-    }
-
     /// Puts a matrix on a device, with its transpose unless it is symmetric.
     pub(crate) fn from_sparse(device: &Device, matrix: Csr, transpose: Option<Csr>) -> Result<Self> {
         let ends = [(matrix.0.width, None), (matrix.rows(), None)];
-        let job = |matrix: Csr| Job::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
-        let parts = vec![Part { forward: job(matrix)?, backward: transpose.map(job).transpose()? }];
-        Ok(Self { device: device.clone(), ends, parts, late: None, assembly: Assembly::Element, origin: None })
+        let kernel = |matrix: Csr| BoundKernel::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
+        let parts = vec![KernelPair { forward: kernel(matrix)?, backward: transpose.map(kernel).transpose()? }];
+        Ok(Self { device: device.clone(), ends, parts, late: None, assembly: Assembly::Element, bilinear: None })
     }
 
     /// Makes a matrix on each rank's unknowns of two spaces stand for the sum of all ranks' matrices.
     pub(crate) fn across(self, from: &Space<T>, to: &Space<T>) -> Self {
         Self { ends: [from, to].map(|space| (space.dofs(), Some(space.signature()))), ..self }
+    }
+}
+
+impl<T: Scalar> BilinearForm<T> {
+    /// Assembles Cᵀ A C over this rank's cells, for the constraint maps of the trial and the test space.
+    pub fn assemble(&self, maps @ [trial, test]: [&ConstraintMap; 2]) -> Result<Csr> {
+        let entries: f64 = self.groups.iter().map(|group| group.matrices_len() as f64).sum();
+        ensure_memory(32.0 * entries, "the assembled matrix", "lower the order or use a coarser mesh")?;
+        let mut parts = Vec::new();
+        for group in &self.groups {
+            parts.push((
+                maps.map(|map| map.without_fixed(group.domain.restriction(map).1)),
+                group.host_matrices::<T>()?,
+            ));
+        }
+        let blocks: Vec<_> = parts.iter().map(|([columns, rows], values)| Blocks { rows, columns, values }).collect();
+        let mut matrix = Csr::assemble(blocks[0].rows.len, blocks[0].columns.len, &blocks);
+        if let Some(c) = trial.periodic_matrix() {
+            matrix = matrix.times(&c);
+        }
+        Ok(if let Some(c) = test.periodic_matrix() { c.transposed().times(&matrix) } else { matrix })
     }
 }

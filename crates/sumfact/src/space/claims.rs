@@ -1,7 +1,6 @@
 //! Which unknowns Dirichlet data fixes, and which of the cells' numbers gives each its value.
 
-use super::{Held, Space};
-use crate::pass::ConstraintMap;
+use super::{ConstraintMap, Fixed, FixedFaces, Space, SparseMap};
 use std::collections::BTreeMap;
 use sumfact_algebra::Csr;
 use sumfact_core::form::Layout;
@@ -14,7 +13,7 @@ const NEGLIGIBLE: f64 = 1e-4;
 
 /// The unknowns that some pieces of Dirichlet data fix, or that the space pins itself.
 pub(crate) struct Claims {
-    pub fixed: Vec<bool>,
+    fixed: Vec<bool>,
     /// For each piece, where the numbers of the cells behind its faces go, and the matrix from the unknowns to those
     /// places unless they are the unknowns. All pieces of all ranks add up to the values.
     pieces: Vec<(Restriction, Option<Csr>)>,
@@ -28,10 +27,19 @@ struct Equation {
 }
 
 impl<T: Scalar> Space<T> {
-    /// Gives each unknown to the first piece that holds it, on the lowest rank. All ranks call this together.
-    pub(crate) fn claims(&self, held: &[Held]) -> Result<Claims> {
-        let on_faces =
-            |Held { faces, free }: &Held| self.numbering.on_faces(faces, |component| !free.contains(&component));
+    /// Returns the constraint map with a Dirichlet condition on these faces, and which face gives each fixed unknown its
+    /// value. All ranks call this together.
+    pub(crate) fn constrained(&self, faces: &[FixedFaces]) -> Result<(ConstraintMap, Claims)> {
+        let claims = self.claims(faces)?;
+        let fixed = Fixed::new(self.device(), T::PRECISION, &claims.fixed, faces)?;
+        Ok((ConstraintMap { fixed, ..self.constraints.clone() }, claims))
+    }
+
+    /// Gives each unknown to the first piece that holds it, on the lowest rank.
+    fn claims(&self, held: &[FixedFaces]) -> Result<Claims> {
+        let on_faces = |FixedFaces { faces, free }: &FixedFaces| {
+            self.numbering.on_faces(faces, |component| !free.contains(&component))
+        };
         let mut pieces: Vec<_> = held.iter().map(on_faces).collect();
         if let Some(constraints) = self.numbering.constraints() {
             let equations = self.independent_equations(constraints, &pieces)?;
@@ -50,9 +58,9 @@ impl<T: Scalar> Space<T> {
     }
 
     /// Returns the layout through which one of the pieces writes its values.
-    pub(super) fn claimed(&self, claims: &Claims, piece: usize) -> Result<Layout> {
+    pub(crate) fn claimed(&self, claims: &Claims, piece: usize) -> Result<Layout> {
         let ((restriction, matrix), device) = (&claims.pieces[piece], self.device());
-        let map = matrix.clone().map(|matrix| ConstraintMap::new(device, T::PRECISION, matrix)).transpose()?;
+        let map = matrix.clone().map(|matrix| SparseMap::new(device, T::PRECISION, matrix)).transpose()?;
         map.unwrap_or_default().layout(device, T::PRECISION, restriction)
     }
 

@@ -1,0 +1,32 @@
+//! What it costs a backend to apply an operator in each way.
+//!
+//! The estimates are fixed. They depend on no timing and on no number of threads, since results must not.
+
+use crate::form::{Metric, Shape};
+
+/// The most unknowns of a cell for which any backend prefers an element matrix.
+pub const SMALL_CELL: usize = 27;
+
+/// The work of an operator on one cell, whose D differs from point to point.
+pub struct Workload {
+    /// The rows and columns of the element matrix.
+    pub matrix: [usize; 2],
+    /// The quadrature points.
+    pub points: Shape,
+    /// The different entries of D at a point.
+    pub entries: usize,
+    /// Whether D follows from the cell's vertices and from coefficients that are constant in it.
+    pub is_multilinear: bool,
+    /// If a [`Shortcut`](crate::form::Shortcut) describes the operator, the least data that it could run on.
+    pub shortcut: Option<Metric>,
+}
+
+/// The time for one cell, in units of reading one number from memory. A way that is never worth taking is infinite.
+pub struct Costs {
+    /// With its element matrix stored.
+    pub matrices: f64,
+    /// With D stored at its points.
+    pub stored: f64,
+    /// With D computed again in each application.
+    pub recomputed: f64,
+}

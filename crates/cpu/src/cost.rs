@@ -1,0 +1,28 @@
+//! The estimates behind automatic assembly on a CPU.
+
+use crate::Cpu;
+use sumfact_core::Precision;
+use sumfact_core::cost::{Costs, SMALL_CELL, Workload};
+use sumfact_core::form::{Metric, volume};
+use sumfact_core::task::Packing;
+use sumfact_simd::MAX_SPECIALIZED;
+
+impl Cpu {
+    /// Estimates what each way of applying an operator costs.
+    pub fn costs(&self, work: &Workload) -> Costs {
+        let Workload { matrix: [rows, columns], points: [q, _, depth], .. } = *work;
+        let (points, data) = (volume(work.points) as f64, (work.entries * volume(work.points)) as f64);
+        // The sweeps of a fused kernel add half to the time of reading D. Those of an interpreted plan add more.
+        let sweeps = if work.shortcut.is_some() { 0.5 * data } else { data + (2 * q * (rows + columns)) as f64 };
+        // Larger matrices take too long to set up.
+        let matrices = match work.shortcut {
+            Some(_) if rows <= SMALL_CELL => Packing::Upper.len(rows, columns) as f64,
+            None if rows * columns <= 144 => (rows * columns) as f64,
+            _ => f64::INFINITY,
+        };
+        // Only the fused kernels in 3D recompute the geometry quickly, and it takes 512-bit vectors to beat the memory.
+        let is_fused = work.shortcut == Some(Metric::Multilinear) && depth > 1 && (4..=MAX_SPECIALIZED).contains(&q);
+        let geometry = if is_fused { 40.0 * points / self.lanes(Precision::Double) as f64 } else { f64::INFINITY };
+        Costs { matrices, stored: data + sweeps, recomputed: geometry + sweeps }
+    }
+}

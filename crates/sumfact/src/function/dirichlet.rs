@@ -1,0 +1,140 @@
+//! Dirichlet conditions.
+
+use super::Tracked;
+use crate::mesh::Groups;
+use crate::space::{ConstraintMap, FixedFaces, Support};
+use crate::symbolic::{BoundaryPiece, lock};
+use crate::weak_form::{Measure, WeakForm};
+use crate::{Coefficient, Family, Mesh, Space, Vector};
+use sumfact_core::{Result, Scalar, ensure};
+use sumfact_mesh::Face;
+
+/// The unknowns that a Dirichlet condition fixes, with their values.
+///
+/// Where those read a [`Parameter`](crate::Parameter) or a [`Field`](crate::Field), a solver takes its value at the start of each solve.
+///
+/// ```
+/// use sumfact::{Coefficient, Device, Mesh, Space};
+///
+/// let space = Space::<f64>::h1(&Device::from_env()?, &Mesh::unit_box([4])?, 2)?;
+/// let mut left = space.dirichlet(Coefficient::piecewise().on("xmin", 5.0))?;
+/// assert_eq!(left.dofs().len(), 1);
+/// assert_eq!(left.values()?.sum()?, 5.0);
+/// # Ok::<(), sumfact::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Dirichlet<T: Scalar = f64> {
+    /// The C of u = C û + g.
+    pub(crate) constraints: ConstraintMap,
+    /// The g.
+    values: Tracked<T>,
+    /// What the condition was made from, if it has a value with no name, which other conditions may narrow.
+    unnamed: Option<(Space<T>, Coefficient)>,
+}
+
+impl<T: Scalar> Dirichlet<T> {
+    /// Returns the unknowns that are fixed, in ascending order. They include the components of a vector across the
+    /// axis of a periodic sector, which are always zero.
+    pub fn dofs(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.constraints.fixed.dofs.iter().map(|&dof| dof as usize)
+    }
+
+    /// Returns the function that has the given values at those unknowns, and zero at the others. It is first brought
+    /// up to date with its parameters, as by [`Tracked::current`].
+    pub fn values(&mut self) -> Result<&Vector<T>> {
+        self.values.current()
+    }
+
+    /// Returns the [`values`](Self::values) as they were last computed.
+    pub(crate) fn last(&self) -> &Vector<T> {
+        &self.values.values
+    }
+
+    /// Returns the condition that holds the fixed unknowns of a constraint map at zero.
+    pub(crate) fn at_zero(space: &Space<T>, constraints: ConstraintMap) -> Self {
+        Self { constraints, values: Tracked::new((space.zeros(), Vec::new())), unnamed: None }
+    }
+
+    /// Says whether there are such `faces`, and all components are fixed on all of them. All ranks call this together.
+    pub(crate) fn covers(&self, mesh: &Mesh, faces: &[Face]) -> Result<bool> {
+        let is_fixed = |face| {
+            self.constraints
+                .fixed
+                .faces
+                .iter()
+                .any(|held| held.free.is_empty() && held.faces.binary_search(face).is_ok())
+        };
+        let ranks = &mesh.division.ranks;
+        Ok(ranks.any(!faces.is_empty())? && !ranks.any(!faces.iter().all(is_fixed))?)
+    }
+
+    /// Keeps the value with no name off the boundaries that an integral of `form` names.
+    pub(crate) fn make_room_for(&mut self, form: &WeakForm) -> Result<()> {
+        let Some((space, g)) = &self.unnamed else { return Ok(()) };
+        let named = form.integrals.iter().flat_map(|integral| match &integral.measure {
+            Measure::Boundary(groups) => &groups.named[..],
+            Measure::Cells(_) => &[],
+        });
+        let labels: Vec<_> = named.filter(|label| !g.leaves(label)).collect();
+        if !labels.is_empty() {
+            *self = space.dirichlet(labels.into_iter().fold(g.clone(), Coefficient::except))?;
+        }
+        Ok(())
+    }
+
+    /// Returns a notice for each boundary that the space has made a Neumann load for, and that the value with no name
+    /// covers. A load is a plain vector, so a solver cannot tell whether its right-hand side has that one in it.
+    pub(crate) fn overridden_loads(&self) -> Result<Vec<String>> {
+        let Some((space, g)) = &self.unnamed else { return Ok(Vec::new()) };
+        let (labels, mut notices) = (lock(&space.loaded).clone(), Vec::new());
+        for label in labels.iter().filter(|label| !g.leaves(label)) {
+            let boundary = Groups { named: vec![label.clone()], rest: None };
+            if self.covers(space.mesh(), &boundary.faces(&space.mesh().inner)?)? {
+                notices.push(format!(
+                    "the Dirichlet data with no name fixes boundary `{label}` too, so a Neumann load there has no \
+                     effect; to leave it open, use `except`, or in Python give it the value None"
+                ));
+            }
+        }
+        Ok(notices)
+    }
+
+    /// Returns the condition that holds the same unknowns at zero.
+    pub(crate) fn homogeneous(&self) -> Self {
+        Self { values: Tracked::new((self.last().zeros_like(), Vec::new())), unnamed: None, ..self.clone() }
+    }
+}
+
+/// Boundary data is [piecewise](Coefficient::piecewise) by boundary; a plain value covers the faces with one cell.
+/// These fail for `l2`, and if the data has the wrong shape, names a boundary that the mesh lacks, or is not finite.
+impl<T: Scalar> Space<T> {
+    /// Interpolates `g` on the boundary: all of it for `h1`, its tangential part for `hcurl` and its normal part for
+    /// `hdiv`. Where boundaries meet, the one given first wins.
+    ///
+    /// A solver keeps a value with no name off the boundaries that its boundary terms name. Keep it off those with a
+    /// Neumann load yourself, by [`Coefficient::except`].
+    pub fn dirichlet(&self, g: impl Into<Coefficient>) -> Result<Dirichlet<T>> {
+        const WHAT: &str = "the Dirichlet data";
+        let (g, family) = (g.into(), self.family());
+        ensure!(family != Family::L2, Argument, "l2 has no unknowns on the boundary for Dirichlet data; use h1");
+        let pieces = g.boundary_pieces(&self.mesh().inner, WHAT)?;
+        let separable = family == Family::H1 || pieces.iter().all(|piece| piece.free.is_empty());
+        ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
+        let faces = pieces.iter().map(|piece| FixedFaces { faces: piece.faces.clone(), free: piece.free.to_vec() });
+        let (constraints, claims) = self.constrained(&faces.collect::<Vec<_>>())?;
+        let (mut values, mut kernels) = (self.zeros(), Vec::new());
+        for (number, BoundaryPiece { faces, function, .. }) in pieces.into_iter().enumerate() {
+            let (cells, to) = (self.domain.over(Support::BehindFaces(faces, None))?, self.claimed(&claims, number)?);
+            kernels.extend(self.add_interpolant(&cells, &to, (&function, WHAT), &mut values)?);
+        }
+        values.sum_shared()?;
+        let unnamed = g.support().rest.map(|_| (self.clone(), g));
+        Ok(Dirichlet { constraints, values: Tracked::new((values, kernels)), unnamed })
+    }
+}
+
+impl<T: Scalar> std::fmt::Debug for Dirichlet<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Dirichlet({} unknowns of {:?})", self.dofs().len(), self.last())
+    }
+}

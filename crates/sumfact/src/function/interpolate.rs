@@ -1,0 +1,87 @@
+//! Interpolates functions of position.
+
+use super::Tracked;
+use crate::lower::{BoundKernel, CellCoefficient, FormBuilder, Port};
+use crate::space::Domain;
+use crate::symbolic::Reading;
+use crate::{Coefficient, Family, Space, Vector};
+use sumfact_core::element::Nodes;
+use sumfact_core::expr::Graph;
+use sumfact_core::form::Layout;
+use sumfact_core::line::Line;
+use sumfact_core::task::Accum;
+use sumfact_core::{Restriction, Result, Scalar};
+use sumfact_runtime::Reduce;
+
+/// These fail if the function has the wrong shape, names a region that the mesh lacks, or is not finite somewhere.
+impl<T: Scalar> Space<T> {
+    /// Returns the interpolant: the values at the nodes, or for `hcurl` and `hdiv` the tangential or normal parts.
+    pub fn interpolate(&self, function: impl Into<Coefficient>) -> Result<Vector<T>> {
+        self.interpolant(&function.into()).map(|pair| pair.0)
+    }
+
+    /// Returns the [interpolant](Self::interpolate), to be kept up to date with the parameters and fields in it.
+    pub fn tracked_interpolant(&self, function: impl Into<Coefficient>) -> Result<Tracked<T>> {
+        self.interpolant(&function.into()).map(Tracked::new)
+    }
+
+    fn interpolant(&self, function: &Coefficient) -> Result<(Vector<T>, Vec<BoundKernel>)> {
+        self.interpolant_through(&self.numbering.owners()?, function)
+    }
+
+    fn interpolant_through(
+        &self,
+        owners: &Restriction,
+        function: &Coefficient,
+    ) -> Result<(Vector<T>, Vec<BoundKernel>)> {
+        let (owners, mut u) = (self.layout(owners)?, self.zeros());
+        let kernels = self.add_interpolant(&self.domain, &owners, (function, "the function"), &mut u)?;
+        u.sum_shared().map(|()| (u, kernels))
+    }
+
+    /// Adds the unknowns of `function` on some cells to `u`, through a restriction that has each at most once on
+    /// all ranks together. Returns the kernels that did so.
+    pub(super) fn add_interpolant(
+        &self,
+        cells: &Domain,
+        to: &Layout,
+        (function, what): (&Coefficient, &'static str),
+        u: &mut Vector<T>,
+    ) -> Result<Vec<BoundKernel>> {
+        let (element, mut kernels) = (self.element(), Vec::new());
+        let function = CellCoefficient::new(function, Reading::Vector(element.components), cells, what)?;
+        let together = if matches!(element.family, Family::H1 | Family::L2) { element.components } else { 1 };
+        for first in (0..element.components).step_by(together) {
+            let lines = (0..element.dimension).map(|axis| match element.nodes(first, axis) {
+                Nodes::Closed(n) => Line::lobatto(n),
+                Nodes::Open(n) => Line::gauss(n),
+            });
+            let graph = Graph::default();
+            let mut builder = FormBuilder::along(&graph, cells, lines.collect());
+            let (value, mut output) = (function.entries(&mut builder)?, Port::of(to.clone(), element));
+            for component in first..first + together {
+                output.push(builder.geometry.pull_back(element.family, &value, component), component, Vec::new());
+            }
+            let kernel = builder.spec(None, &output).prepare()?;
+            kernel.run(None, u.storage.target(Accum::Add)?, Accum::Add)?;
+            if !u.sum_here()?.is_finite() {
+                function.ensure_finite(&builder, &value)?;
+            }
+            kernels.push(kernel);
+        }
+        Ok(kernels)
+    }
+
+    /// Returns the position of each node, where its components are stored, if there is one for each dimension.
+    pub(crate) fn node_positions(&self) -> Result<Vec<[f64; 3]>> {
+        let d = self.components();
+        // Far from the origin, `f32` can hold only the offsets from a point near the mesh.
+        let near = if self.domain.exact.is_some() { self.mesh().inner.corner(0, 0) } else { [f64::INFINITY; 3] };
+        let near = self.halo().ranks.reduce(near, Reduce::Min)?.map(|x| if x.is_finite() { x } else { 0.0 });
+        let constants = [("a", near[0]), ("b", near[1]), ("c", near[2])];
+        let position = Coefficient::parse(&["x - a", "y - b", "z - c"][..d].join(","), &constants)?;
+        let (positions, _) = self.interpolant_through(&self.numbering.node_owners()?, &position)?;
+        let point = |x: &[T]| [0, 1, 2].map(|axis| x.get(axis).map_or(0.0, |&x| near[axis] + x.into()));
+        Ok(positions.read()?.chunks(d).map(point).collect())
+    }
+}

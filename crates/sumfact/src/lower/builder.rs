@@ -1,0 +1,259 @@
+//! Builds the [`Form`] that a backend runs from expressions at the points.
+
+use super::{ElementValues, Geometry, InputBuffer, KernelSpec, Port};
+use crate::space::{Domain, Support};
+use crate::symbolic::FieldData;
+use crate::{Parameter, Vector};
+use std::sync::Arc;
+use sumfact_core::expr::{Expr, Graph, Program, reaches};
+use sumfact_core::form::{AxisTable, Form, Layout, Shape, volume};
+use sumfact_core::line::Line;
+use sumfact_core::task::Accum;
+use sumfact_core::{Matrix, Precision, Result};
+use sumfact_runtime::{Backend, Storage};
+
+/// Builds a [`Form`] from a formula in the geometry, functions and coefficients at the quadrature points of a domain.
+pub(crate) struct FormBuilder<'g> {
+    pub graph: &'g Graph,
+    pub domain: &'g Domain,
+    /// The points along each axis of the cells.
+    pub lines: Vec<Line>,
+    pub geometry: Geometry<'g>,
+    /// The quadrature weight on the reference cell.
+    pub weight: Expr<'g>,
+    /// The buffers that can be read. Where two have the same expression, the earlier supplies it.
+    pub(super) bound: Vec<(Port<'g>, InputBuffer)>,
+    axis_tables: Vec<(AxisTable, Expr<'g>)>,
+    pub(super) parameters: Vec<(Parameter, Expr<'g>)>,
+    /// The value and derivative of each field that is bound.
+    fields: Vec<(Arc<FieldData>, Vec<Expr<'g>>)>,
+    /// The trial functions that a nonlinear integrand or a functional reads.
+    pub trials: Vec<ElementValues<'g>>,
+}
+
+impl<'g> FormBuilder<'g> {
+    /// Starts a form with the same points along each axis.
+    pub fn new(graph: &'g Graph, domain: &'g Domain, line: &Line) -> Self {
+        let mut lines = vec![line.clone(); domain.dimension];
+        if let Support::BehindFaces(_, Some(axis)) = domain.support {
+            // Sweeps need symmetric points, so both ends of the axis are visited, and only one [counts](Geometry::counts).
+            lines[axis] = Line { points: vec![0.0, 1.0], weights: vec![1.0; 2] };
+        }
+        Self::along(graph, domain, lines)
+    }
+
+    /// Starts a form with a line of points for each axis.
+    pub fn along(graph: &'g Graph, domain: &'g Domain, lines: Vec<Line>) -> Self {
+        let mut axis_tables = Vec::new();
+        let mut ruled = |values: fn(&Line) -> &Vec<f64>| {
+            let variables = graph.variables(lines.len());
+            let new = lines.iter().enumerate().map(|(axis, line)| AxisTable { axis, values: values(line).clone() });
+            axis_tables.extend(new.zip(variables.iter().copied()));
+            variables
+        };
+        let weight = ruled(|line| &line.weights).into_iter().fold(Expr::from(1.0), |product, w| product * w);
+        let reference = ruled(|line| &line.points);
+        let (geometry, bound) = Geometry::at_points(graph, domain, &lines, &reference);
+        let bound = bound.into_iter().map(|(port, storage)| (port, InputBuffer::Fixed(storage))).collect();
+        let (parameters, fields, trials) = Default::default();
+        Self { graph, domain, lines, geometry, weight, bound, axis_tables, parameters, fields, trials }
+    }
+
+    pub fn points(&self) -> Shape {
+        [0, 1, 2].map(|axis| self.lines.get(axis).map_or(1, |line| line.points.len()))
+    }
+
+    /// Returns w |J|, which turns a sum over the points into an integral.
+    pub fn volume_element(&self) -> Expr<'g> {
+        self.weight * self.geometry.measure
+    }
+
+    /// Says whether a constant is finite in the precision of the form.
+    pub fn can_hold(&self, value: f64) -> bool {
+        value.is_finite() && (self.domain.precision == Precision::Double || (value as f32).is_finite())
+    }
+
+    /// Makes a buffer readable, and returns the expressions of its slots.
+    pub fn bind(&mut self, port: Port<'g>, storage: impl Into<Arc<Storage>>) -> Vec<Expr<'g>> {
+        let slots = port.exprs();
+        self.bound.insert(0, (port, InputBuffer::Fixed(storage.into())));
+        slots
+    }
+
+    /// Returns the expression of a parameter.
+    pub fn parameter(&mut self, parameter: &Parameter) -> Expr<'g> {
+        let known = self.parameters.iter().find(|known| known.0.is(parameter)).map(|known| known.1);
+        let expr = known.unwrap_or_else(|| self.graph.variable());
+        self.parameters.extend(known.is_none().then(|| (parameter.clone(), expr)));
+        expr
+    }
+
+    /// Returns the value and then the derivative of a field, in space.
+    pub fn field(&mut self, field: &Arc<FieldData>) -> Result<Vec<Expr<'g>>> {
+        if let Some((_, known)) = self.fields.iter().find(|known| Arc::ptr_eq(&known.0, field)) {
+            return Ok(known.clone());
+        }
+        let (element, layout) = self.domain.layout(&field.constraints)?;
+        let values = ElementValues::new(self.graph, layout, element, &self.lines);
+        let numbers = values.physical(&self.geometry);
+        self.bound.push((values.port, InputBuffer::Field(field.clone())));
+        self.fields.push((field.clone(), numbers.clone()));
+        Ok(numbers)
+    }
+
+    /// Says whether any of `exprs` depends on a parameter or a field.
+    pub fn can_change(&self, exprs: &[Expr<'g>]) -> bool {
+        let ports = self.bound.iter().filter(|(_, bound)| bound.changes().is_some()).flat_map(|(port, _)| port.exprs());
+        reaches(exprs, &ports.chain(self.parameters.iter().map(|known| known.1)).collect::<Vec<_>>()).contains(&true)
+    }
+
+    /// Returns each column's entry in the row that `row_of` gives for a cell, or zero. Equal columns are stored once.
+    pub fn table(&mut self, columns: &[Vec<f64>], row_of: impl Fn(usize) -> Option<usize>) -> Result<Vec<Expr<'g>>> {
+        let mut distinct = Vec::new();
+        for column in columns.iter().filter(|column| column.iter().any(|&entry| entry != 0.0)) {
+            if !distinct.contains(&column) {
+                distinct.push(column);
+            }
+        }
+        let storage = self.domain.store(distinct.len(), |cell, numbers| {
+            numbers
+                .iter_mut()
+                .zip(&distinct)
+                .for_each(|(to, column)| *to = row_of(cell).map_or(0.0, |row| column[row]));
+        })?;
+        let slots = self.bind(Port::plain(Layout::Interleaved, [1; 3], &self.graph.variables(distinct.len())), storage);
+        let slot = |column| distinct.iter().position(|&other| other == column).map_or(0.0.into(), |k| slots[k]);
+        Ok(columns.iter().map(slot).collect())
+    }
+
+    /// Says whether any of `exprs` can differ between the points of a cell.
+    pub fn varies(&self, exprs: &[Expr<'g>]) -> bool {
+        let by_point = self.bound.iter().filter(|(port, _)| port.is_by_point());
+        let leaves: Vec<_> =
+            by_point.flat_map(|(port, _)| port.exprs()).chain(self.axis_tables.iter().map(|r| r.1)).collect();
+        reaches(exprs, &leaves).contains(&true)
+    }
+
+    /// Stores `values`, once a cell if they allow it, and from here on reads them as `names`. They are computed again
+    /// after a change of a parameter or a field in them.
+    pub fn store(&mut self, values: &[Expr<'g>], names: &[Expr<'g>]) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let shape = if self.varies(values) { self.points() } else { [1; 3] };
+        let remedy = "use assembly `none`, f32 or a smaller problem";
+        let storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
+        let mut spec = self.spec(None, &Port::plain(Layout::Stored, shape, values));
+        spec.form.points = shape;
+        self.bound
+            .insert(0, (Port::plain(Layout::Stored, shape, names), InputBuffer::computed(spec.prepare()?, storage)?));
+        Ok(())
+    }
+
+    /// Computes `values` into a vector: by cell, then value, then point.
+    pub fn evaluate<T: sumfact_core::Scalar>(
+        &self,
+        field: Option<(&Port<'g>, &Storage)>,
+        values: &[Expr<'g>],
+    ) -> Result<Vector<T>> {
+        let mut vector = Vector::zeros(&self.domain.device, self.domain.cells * values.len() * volume(self.points()));
+        self.run(field, &Port::plain(Layout::Contiguous, self.points(), values), &mut vector.storage, Accum::Replace)?;
+        Ok(vector)
+    }
+
+    /// Computes `values` for the host: by cell, then value, then point.
+    pub fn on_host(&self, values: &[Expr<'g>]) -> Result<Vec<f64>> {
+        Ok(match self.domain.precision {
+            Precision::Single => self.evaluate::<f32>(None, values)?.read()?.iter().map(|&x| x.into()).collect(),
+            Precision::Double => self.evaluate::<f64>(None, values)?.read()?.to_vec(),
+        })
+    }
+
+    /// Sums `value` over all points.
+    pub fn total(&self, value: Expr<'g>) -> Result<f64> {
+        match self.domain.precision {
+            Precision::Single => self.cell_sums::<f32>(None, value)?.sum(),
+            Precision::Double => self.cell_sums::<f64>(None, value)?.sum(),
+        }
+    }
+
+    /// Sums `value` over the points of each cell.
+    pub fn cell_sums<T: sumfact_core::Scalar>(
+        &self,
+        field: Option<(&Port<'g>, &Storage)>,
+        value: Expr<'g>,
+    ) -> Result<Vector<T>> {
+        let mut sums = Vector::zeros(&self.domain.device, self.domain.cells);
+        self.run(field, &self.summing(value), &mut sums.storage, Accum::Replace)?;
+        Ok(sums)
+    }
+
+    /// Returns the output that sums `value` over the points of each cell.
+    pub fn summing(&self, value: Expr<'g>) -> Port<'g> {
+        let mut output = Port::new(Layout::Contiguous, vec![[1; 3]]);
+        output.push(
+            value,
+            0,
+            self.points().into_iter().map(|n| Matrix::from_fn(n, 1, |_, _| 1.0)).enumerate().collect(),
+        );
+        output
+    }
+
+    /// Writes `output` once.
+    pub fn run(
+        &self,
+        field: Option<(&Port<'g>, &Storage)>,
+        output: &Port<'g>,
+        to: &mut Storage,
+        accum: Accum,
+    ) -> Result<()> {
+        let kernel = self.spec(field.map(|field| field.0), output).prepare()?;
+        kernel.run(field.map(|field| field.1.source()).transpose()?, to.target(accum)?, accum)
+    }
+
+    /// Describes the form that writes `output` from a `field` that each call supplies, if any, and the bound buffers.
+    pub fn spec(&self, field: Option<&Port<'g>>, output: &Port<'g>) -> KernelSpec {
+        let (output, results) = output.operand(|expr| expr.constant() != Some(0.0));
+        let ports = || field.into_iter().chain(self.bound.iter().map(|bound| &bound.0));
+        let scalars = self.axis_tables.iter().map(|table| table.1).chain(self.parameters.iter().map(|known| known.1));
+        let offered: Vec<_> = ports().flat_map(Port::exprs).chain(scalars).collect();
+        let needed = offered.iter().zip(reaches(&results, &offered)).filter(|pair| pair.1);
+        let mut missing: Vec<_> = needed.map(|pair| *pair.0).collect();
+        let mut take = |expr: Expr<'g>| {
+            let before = missing.len();
+            missing.retain(|other| !other.same(expr));
+            missing.len() < before
+        };
+        let (mut inputs, mut bound, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
+        let supplied = field.map(|port| (port, None));
+        for (port, storage) in supplied.into_iter().chain(self.bound.iter().map(|(port, data)| (port, Some(data)))) {
+            let (input, mut slots) = port.operand(&mut take);
+            if storage.is_none() || !slots.is_empty() {
+                inputs.push(input);
+                bound.extend(storage.cloned());
+                arguments.append(&mut slots);
+            }
+        }
+        let (axis_tables, mut ruled): (_, Vec<_>) =
+            self.axis_tables.iter().filter(|table| take(table.1)).cloned().unzip();
+        let (parameters, mut scalars): (Vec<_>, Vec<_>) =
+            self.parameters.iter().filter(|known| take(known.1)).cloned().unzip();
+        arguments.append(&mut ruled);
+        arguments.append(&mut scalars);
+        let (cells, points, program) = (self.domain.cells, self.points(), Program::new(&arguments, &results));
+        // Most forms run once, which does not repay compiling a kernel for their sizes.
+        let fallback = self.domain.device.engine().queue().is_some() && !self.can_change(&results);
+        let form = Form {
+            cells,
+            points,
+            inputs,
+            axis_tables,
+            parameters: parameters.len(),
+            program,
+            output,
+            fallback,
+            shortcut: None,
+        };
+        KernelSpec { form, bound, parameters, device: self.domain.device.clone(), precision: self.domain.precision }
+    }
+}

@@ -1,0 +1,136 @@
+//! Finite element functions at the points.
+
+use super::port::Steps;
+use super::{FormBuilder, Geometry, Port};
+use crate::Space;
+use sumfact_core::Scalar;
+use sumfact_core::element::{Element, Family};
+use sumfact_core::expr::{Expr, Graph, dot, gradient};
+use sumfact_core::form::Layout;
+use sumfact_core::line::{self, Line};
+
+/// The values and derivatives of a finite element function at the points of the reference cell, as expressions.
+#[derive(Clone)]
+pub(crate) struct ElementValues<'g> {
+    pub element: Element,
+    pub port: Port<'g>,
+    /// For each component its value, then its derivative along each axis.
+    pub slots: Vec<Vec<Expr<'g>>>,
+    /// The value of each component.
+    pub value: Vec<Expr<'g>>,
+    /// The gradient of each component in turn; for `hcurl` the curl, and for `hdiv` the divergence.
+    pub derivative: Vec<Expr<'g>>,
+}
+
+impl<'g> ElementValues<'g> {
+    /// Takes a function of a space, for a form over all cells.
+    pub fn of<T: Scalar>(space: &Space<T>, builder: &FormBuilder<'g>) -> Self {
+        Self::new(builder.graph, space.constraints.cells.clone(), space.element(), &builder.lines)
+    }
+
+    pub fn new(graph: &'g Graph, layout: Layout, element: Element, lines: &[Line]) -> Self {
+        let (mut port, d) = (Port::of(layout, element), element.dimension);
+        let slots: Vec<_> = (0..element.components).map(|_| graph.variables(1 + d)).collect();
+        for (component, slots) in slots.iter().enumerate() {
+            let values = factors(element, component, lines, 0);
+            port.push(slots[0], component, values.clone());
+            // Once the values are at about as many points, a derivative takes one more sweep instead of d.
+            // The geometry goes without: its order is low, and every other derivative inherits its rounding.
+            let is_geometry = matches!(port.layout, Layout::Interleaved);
+            let collocate =
+                !is_geometry && values.iter().all(|(_, b)| (b.columns()..=b.columns() + 3).contains(&b.rows()));
+            for (axis, Line { points, .. }) in lines.iter().enumerate() {
+                let collocated = || values.iter().cloned().chain([(axis, line::derivatives(points, points))]).collect();
+                let steps =
+                    if collocate && d > 1 { collocated() } else { factors(element, component, lines, 1 + axis) };
+                port.push(slots[1 + axis], component, steps);
+            }
+        }
+        let partial = |component: usize, axis: usize| slots[component][1 + axis];
+        let curl = |a: usize, b: usize| partial(b, a) - partial(a, b);
+        let derivative = match (element.family, d) {
+            (Family::Hcurl, 3) => vec![curl(1, 2), curl(2, 0), curl(0, 1)],
+            (Family::Hcurl, 2) => vec![curl(0, 1)],
+            (Family::Hdiv, _) => vec![(0..d).map(|axis| partial(axis, axis)).sum()],
+            _ => slots.iter().flat_map(|slots| slots[1..].iter().copied()).collect(),
+        };
+        Self { element, port, value: slots.iter().map(|slots| slots[0]).collect(), slots, derivative }
+    }
+
+    /// Returns the value and then the derivative.
+    pub fn quantities(&self) -> Vec<Expr<'g>> {
+        [&self.value[..], &self.derivative].concat()
+    }
+
+    /// Returns the value and then the derivative, in space.
+    pub fn physical(&self, geometry: &Geometry<'g>) -> Vec<Expr<'g>> {
+        [self.physical_value(geometry), self.physical_derivative(geometry)].concat()
+    }
+
+    /// Returns the value in space.
+    pub fn physical_value(&self, geometry: &Geometry<'g>) -> Vec<Expr<'g>> {
+        match self.element.family {
+            Family::Hcurl => geometry.covariant(&self.value),
+            Family::Hdiv => geometry.contravariant(&self.value),
+            _ => self.value.clone(),
+        }
+    }
+
+    /// Returns the gradients, the curl or the divergence in space.
+    pub fn physical_derivative(&self, geometry: &Geometry<'g>) -> Vec<Expr<'g>> {
+        match (self.element.family, &self.derivative[..]) {
+            (Family::Hcurl | Family::Hdiv, &[density]) => vec![density * geometry.inverse_measure],
+            (Family::Hcurl, curl) => geometry.contravariant(curl),
+            _ => self.slots.iter().flat_map(|slots| geometry.covariant(&slots[1..])).collect(),
+        }
+    }
+
+    /// Returns the output that sums the diagonal of `integrand`, which is bilinear in this field and `test`. It is that
+    /// of the block between each component of `test` and its `partner` here, which has the same nodes.
+    ///
+    /// A basis function is a product over the axes, and so is a product of two of its derivatives: the diagonal is
+    /// a transposed sweep with entrywise products of the 1D matrices.
+    pub fn diagonal(
+        &self,
+        test: &Self,
+        integrand: Expr<'g>,
+        partner: impl Fn(usize) -> Option<usize>,
+        lines: &[Line],
+    ) -> Port<'g> {
+        let mut output = Port::of(self.port.layout.clone(), self.element);
+        for (component, test) in test.slots.iter().enumerate() {
+            let Some(trial) = partner(component).map(|partner| &self.slots[partner]) else { continue };
+            let factors: Vec<_> = (0..trial.len()).map(|slot| factors(self.element, component, lines, slot)).collect();
+            for (row, left) in gradient(integrand, test).into_iter().zip(&factors) {
+                for (entry, right) in gradient(row, trial).into_iter().zip(&factors) {
+                    output.push(
+                        entry,
+                        component,
+                        left.iter().zip(right).map(|(a, b)| (a.0, a.1.hadamard(&b.1))).collect(),
+                    );
+                }
+            }
+        }
+        output
+    }
+}
+
+/// Returns the 1D matrices of a component's value (slot 0), or of its derivative along axis `slot − 1`.
+fn factors(element: Element, component: usize, lines: &[Line], slot: usize) -> Steps {
+    let factor = |axis: usize, points| {
+        let nodes = element.nodes(component, axis).points();
+        if slot == 1 + axis { line::derivatives(&nodes, points) } else { line::values(&nodes, points) }
+    };
+    lines.iter().enumerate().map(|(axis, line)| (axis, factor(axis, &line.points))).collect()
+}
+
+impl<'g> Geometry<'g> {
+    /// Returns the unknown of `component` that a physical value gives at a node: the inverse of the Piola map.
+    pub fn pull_back(&self, family: Family, value: &[Expr<'g>], component: usize) -> Expr<'g> {
+        match family {
+            Family::Hcurl => dot(value, &self.tangents[component]),
+            Family::Hdiv => dot(value, &self.cofactors[component]),
+            _ => value[component],
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The map of a cell at a point, as expressions.
+
+use super::{ElementValues, Port};
+use crate::space::{Domain, Mapping, Support};
+use crate::symbolic::adjugate;
+use std::sync::Arc;
+use sumfact_core::element::{Element, Family};
+use sumfact_core::expr::{Expr, Graph, dot, gradient};
+use sumfact_core::form::Layout;
+use sumfact_core::line::Line;
+use sumfact_runtime::Storage;
+
+/// The position, the Jacobian J and what follows from it.
+pub(crate) struct Geometry<'g> {
+    /// The coordinates, which are constants beyond the dimension of space.
+    pub position: [Expr<'g>; 3],
+    /// The columns of J.
+    pub tangents: Vec<Vec<Expr<'g>>>,
+    /// The rows of |J| J⁻¹.
+    pub cofactors: Vec<Vec<Expr<'g>>>,
+    /// |J|, which is √det(JᵀJ) on curves and surfaces. For an integral over a face, it is the face's own.
+    pub measure: Expr<'g>,
+    /// 1 / |J| of the cell.
+    pub inverse_measure: Expr<'g>,
+    /// The outward unit normal, for an integral over the face of a cell.
+    pub normal: Vec<Expr<'g>>,
+    /// 1 at the points that belong to the integral, and 0 on the face opposite to such a one.
+    pub counts: Expr<'g>,
+    /// For a multilinear map, the vector that multiplies each monomial but the constant one.
+    pub monomials: Vec<Expr<'g>>,
+    pub space_dimension: usize,
+}
+
+impl<'g> Geometry<'g> {
+    /// Returns the geometry at points with these `reference` coordinates, and the buffers that it reads.
+    pub(super) fn at_points(
+        graph: &'g Graph,
+        domain: &Domain,
+        lines: &[Line],
+        reference: &[Expr<'g>],
+    ) -> (Self, Vec<(Port<'g>, Arc<Storage>)>) {
+        let (components, dimension) = (domain.mesh.space_dimension(), domain.dimension);
+        let monomials = domain.mapping.monomials(dimension);
+        let terms = graph.variables(monomials.len() * components);
+        let mut bound = vec![(Port::plain(Layout::Interleaved, [1; 3], &terms), domain.terms.clone())];
+        let (position, rows): (Vec<_>, Vec<_>) = if let (Mapping::Curved(order), Some(nodes)) =
+            (domain.mapping, &domain.nodes)
+        {
+            let element = Element { family: Family::H1, order, dimension, components };
+            let function = ElementValues::new(graph, Layout::Interleaved, element, lines);
+            bound.push((function.port, nodes.clone()));
+            function.slots.iter().zip(&terms).map(|(slots, &origin)| (origin + slots[0], slots[1..].to_vec())).unzip()
+        } else {
+            let coordinate = |component: usize| {
+                let mut all = vec![Expr::default(); 1 << dimension];
+                monomials.iter().enumerate().for_each(|(k, &m)| all[m] = terms[k * components + component]);
+                // Horner's rule, with x first: the innermost loop of a GPU kernel runs along z.
+                reference.iter().fold(all, |all, &x| all.chunks(2).map(|pair| pair[0] + pair[1] * x).collect())[0]
+            };
+            (0..components).map(coordinate).map(|x| (x, gradient(x, reference))).unzip()
+        };
+        let tangents = (0..dimension).map(|axis| rows.iter().map(|row| row[axis]).collect()).collect();
+        let mut geometry = Self::new(&position, tangents, terms[components..].to_vec());
+        (components..3).for_each(|axis| geometry.position[axis] = domain.mesh.level()[axis].into());
+        if let (Support::BehindFaces(_, Some(axis)), Some(ends)) = (&domain.support, &domain.ends) {
+            let (end, across) = (graph.variable(), &geometry.cofactors[*axis]);
+            bound.push((Port::plain(Layout::Interleaved, [1; 3], &[end]), ends.clone()));
+            geometry.measure = dot(across, across).sqrt();
+            geometry.normal = across.iter().map(|&entry| entry * ((2.0 * end - 1.0) / geometry.measure)).collect();
+            geometry.counts = reference[*axis].equals(end);
+        }
+        (geometry, bound)
+    }
+
+    fn new(position: &[Expr<'g>], tangents: Vec<Vec<Expr<'g>>>, monomials: Vec<Expr<'g>>) -> Self {
+        let (cofactors, measure) = if tangents.len() == position.len() {
+            adjugate(&tangents)
+        } else {
+            // J⁻¹ stands for (JᵀJ)⁻¹Jᵀ.
+            let gram: Vec<Vec<_>> = tangents.iter().map(|a| tangents.iter().map(|b| dot(a, b)).collect()).collect();
+            let (cofactors, determinant) = adjugate(&gram);
+            let measure = determinant.sqrt();
+            (cofactors.iter().map(|row| combine(&tangents, row, 1.0 / measure, position.len())).collect(), measure)
+        };
+        let (space_dimension, inverse_measure) = (position.len(), 1.0 / measure);
+        let position = [0, 1, 2].map(|axis| position.get(axis).copied().unwrap_or_default());
+        let (normal, counts) = (Vec::new(), 1.0.into());
+        Self { position, tangents, cofactors, normal, counts, measure, inverse_measure, monomials, space_dimension }
+    }
+
+    /// Returns J⁻ᵀ `reference`: how gradients and `hcurl` values map.
+    pub fn covariant(&self, reference: &[Expr<'g>]) -> Vec<Expr<'g>> {
+        combine(&self.cofactors, reference, self.inverse_measure, self.space_dimension)
+    }
+
+    /// Returns J `reference` / |J|: how curls and `hdiv` values map.
+    pub fn contravariant(&self, reference: &[Expr<'g>]) -> Vec<Expr<'g>> {
+        combine(&self.tangents, reference, self.inverse_measure, self.space_dimension)
+    }
+}
+
+/// Returns the sum of `vectors`, of length `len`, each times `scale` and its factor.
+fn combine<'g>(vectors: &[Vec<Expr<'g>>], factors: &[Expr<'g>], scale: Expr<'g>, len: usize) -> Vec<Expr<'g>> {
+    (0..len).map(|k| vectors.iter().zip(factors).map(|(vector, &factor)| vector[k] * scale * factor).sum()).collect()
+}

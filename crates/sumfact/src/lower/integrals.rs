@@ -1,0 +1,138 @@
+//! The integrals of a weak form, sorted by where they are taken, so that each group is one kernel.
+
+use super::{BoundKernel, CellCoefficient, ElementValues, FormBuilder};
+use crate::space::{ConstraintMap, Domain, Support};
+use crate::symbolic::{Formula, Reading};
+use crate::weak_form::{Integral, Measure, WeakForm};
+use crate::{Coefficient, Family, Point, Space};
+use std::ops::Range;
+use std::sync::Arc;
+use sumfact_core::element::Element;
+use sumfact_core::expr::{Expr, Graph, dot};
+use sumfact_core::form::Layout;
+use sumfact_core::line::Line;
+use sumfact_core::{Result, Scalar};
+
+/// Which derivative of an integrand a kernel needs: [`WeakForm::flux`] or [`WeakForm::second_derivative`].
+type Derivative = for<'g> fn(&WeakForm, Point<'g>, &Integral) -> Vec<Expr<'g>>;
+
+/// The integrals that are taken over the same cells or faces.
+pub(crate) struct IntegralGroup {
+    pub domain: Arc<Domain>,
+    line: Line,
+    /// How the trial functions and then the test functions are read and written there.
+    pub functions: Vec<(Element, Layout)>,
+    /// How many of those are trial functions.
+    trials: usize,
+    /// The derivative of each integrand.
+    derivatives: Vec<CellCoefficient>,
+}
+
+/// The sum of a group's integrands, at the points of a kernel that is being written.
+pub(crate) struct Integrand<'g> {
+    pub builder: FormBuilder<'g>,
+    /// The trial functions and then the test functions.
+    pub functions: Vec<ElementValues<'g>>,
+    /// The derivative that the group was made with.
+    pub factors: Vec<Expr<'g>>,
+    /// What each integral adds to that.
+    shares: Vec<(&'g CellCoefficient, Vec<Expr<'g>>)>,
+}
+
+impl IntegralGroup {
+    /// Groups the integrals of a form, the cells first. `spaces` has that of each trial and then each test function.
+    pub fn all<T: Scalar>(
+        form: &WeakForm,
+        derivative: Derivative,
+        spaces: &[&Space<T>],
+        line: &Line,
+    ) -> Result<Vec<Self>> {
+        let (whole, maps) = (&spaces[0].domain, Vec::from_iter(spaces.iter().map(|space| &space.constraints)));
+        let group = |domain: Arc<Domain>, integrals: &[&Integral]| {
+            let lay = |integral: &&Integral| {
+                let coefficient = Coefficient::from_formula(Formula::of(|p| derivative(form, p, integral)));
+                CellCoefficient::new(&coefficient, Reading::AsGiven, &domain, integral.name)
+            };
+            let (derivatives, functions) =
+                (integrals.iter().map(lay).collect::<Result<_>>()?, layouts(&domain, &maps)?);
+            Ok(Self { domain, line: line.clone(), functions, trials: form.trial.len(), derivatives })
+        };
+        let (mesh, mut groups) = (&*whole.mesh, Vec::new());
+        for integral in &form.integrals {
+            let Measure::Boundary(boundaries) = &integral.measure else { continue };
+            let faces = boundaries.faces(mesh)?;
+            let supports =
+                if spaces.iter().all(|it| it.family() == Family::H1) && integral.integrand.reads_only_traces() {
+                    vec![Support::Faces(faces)]
+                } else {
+                    let across = |axis| faces.iter().copied().filter(|face| face.axis() == axis).collect();
+                    (0..mesh.dimension()).map(|axis| Support::BehindFaces(across(axis), Some(axis))).collect()
+                };
+            for support in supports {
+                groups.push(group(whole.over(support)?.into(), &[integral])?);
+            }
+        }
+        // A rank with none of the faces must still know what the others do, such as whether it is symmetric.
+        groups.retain(|group: &Self| group.domain.cells > 0 || !spaces[0].halo().ranks.is_alone());
+        let in_cells: Vec<_> = form.integrals.iter().filter(|integral| !integral.measure.is_boundary()).collect();
+        if !in_cells.is_empty() || groups.is_empty() {
+            groups.insert(0, group(whole.clone(), &in_cells)?);
+        }
+        Ok(groups)
+    }
+
+    /// Returns the same integrals over a run of the cells. `maps` has the constraints of each function's space.
+    pub fn of_run(&self, maps: &[&ConstraintMap], cells: Range<usize>) -> Result<Self> {
+        let domain = Arc::new(self.domain.over(Support::Cells(cells))?);
+        let (functions, derivatives) = (layouts(&domain, maps)?, self.derivatives.clone());
+        Ok(Self { domain, line: self.line.clone(), functions, trials: self.trials, derivatives })
+    }
+
+    /// Starts a kernel, and writes the integrands out in it.
+    pub fn integrand<'g>(&'g self, graph: &'g Graph) -> Result<Integrand<'g>> {
+        let mut builder = FormBuilder::new(graph, &self.domain, &self.line);
+        let at_points =
+            |(element, layout): &(_, Layout)| ElementValues::new(graph, layout.clone(), *element, &builder.lines);
+        let functions: Vec<_> = self.functions.iter().map(at_points).collect();
+        builder.trials = functions[..self.trials].to_vec();
+        let (mut factors, mut shares) = (Vec::new(), Vec::new());
+        for derivative in &self.derivatives {
+            let (entries, counts) = (derivative.entries(&mut builder)?, builder.geometry.counts);
+            let share: Vec<_> = entries.into_iter().map(|entry| counts.select(entry, 0.0)).collect();
+            factors.resize(share.len(), Expr::default());
+            factors.iter_mut().zip(&share).for_each(|(sum, &entry)| *sum += entry);
+            shares.push((derivative, share));
+        }
+        Ok(Integrand { builder, functions, factors, shares })
+    }
+}
+
+/// Puts the restriction of each space to a domain on the device, once for equal spaces.
+fn layouts(domain: &Domain, maps: &[&ConstraintMap]) -> Result<Vec<(Element, Layout)>> {
+    let mut layouts: Vec<(Element, Layout)> = Vec::new();
+    for map in maps {
+        let earlier = maps.iter().zip(&layouts).find(|(other, _)| Arc::ptr_eq(&other.numbering, &map.numbering));
+        layouts.push(earlier.map_or_else(|| domain.layout(map), |known| Ok(known.1.clone()))?);
+    }
+    Ok(layouts)
+}
+
+impl Integrand<'_> {
+    /// Checks that each integrand is finite at every point, and otherwise says where it is not. Those that read a
+    /// parameter or a field, which may have no meaningful values yet, are checked only `after_use`.
+    pub fn ensure_finite(&self, after_use: bool) -> Result<()> {
+        let mut checked = self.shares.iter().filter(|(_, share)| after_use || !self.builder.can_change(share));
+        checked.try_for_each(|(coefficient, share)| coefficient.ensure_finite(&self.builder, share))
+    }
+
+    /// Prepares the kernel that integrates a flux against every test function. It reads the trial function, if any.
+    pub fn tested(&self) -> Result<BoundKernel> {
+        let Self { builder, functions, factors, .. } = self;
+        let (test, trial) = (&functions[builder.trials.len()], builder.trials.first());
+        let density = dot(factors, &test.physical(&builder.geometry)) * builder.volume_element();
+        let mut spec = builder.spec(trial.map(|trial| &trial.port), &test.port.testing(density));
+        // A residual runs many times, and a load seldom.
+        spec.form.fallback &= trial.is_none();
+        spec.prepare()
+    }
+}

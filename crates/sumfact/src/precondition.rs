@@ -1,0 +1,3 @@
+//! Approximate inverses of a bilinear form.
+
+pub(crate) mod multigrid;

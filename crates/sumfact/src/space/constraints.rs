@@ -1,0 +1,102 @@
+//! The constraint map u = C û + g, which gives the numbers of the cells from the free unknowns.
+//!
+//! Most rows of C copy one unknown, and are the cells' restriction. A periodic pair that turns vectors adds rows that
+//! combine several, and a Dirichlet condition leaves rows empty. Operators, smoothers and transfers see only Cᵀ A C.
+//! The values g are with the [`Dirichlet`](crate::Dirichlet) condition.
+
+use super::SparseMap;
+use crate::{Device, Vector};
+use std::sync::Arc;
+use sumfact_algebra::Csr;
+use sumfact_core::form::Layout;
+use sumfact_core::task::{Accum, Call, Kernel, Task};
+use sumfact_core::{Entry, Precision, Restriction, Result, Scalar};
+use sumfact_mesh::Face;
+use sumfact_runtime::Backend;
+use sumfact_space::Numbering;
+
+/// The matrix C of a space, on a device, with or without a Dirichlet condition.
+#[derive(Clone)]
+pub(crate) struct ConstraintMap {
+    pub numbering: Arc<Numbering>,
+    /// The rows that combine unknowns. Kernels apply them as they read and write.
+    pub periodic: SparseMap,
+    /// How a kernel over all cells reads and writes a vector.
+    pub cells: Layout,
+    /// The empty rows. Vectors keep their full length, so these are applied as a mask, which costs next to nothing.
+    pub fixed: Fixed,
+}
+
+/// The unknowns that are not free: those with Dirichlet data, and the components of a vector across a sector's axis.
+#[derive(Clone, Default)]
+pub(crate) struct Fixed {
+    /// Their numbers, ascending.
+    pub dofs: Arc<[u32]>,
+    /// Where the Dirichlet data is, from which the same condition follows in a space of another order.
+    pub faces: Arc<[FixedFaces]>,
+    clear: Option<Arc<dyn Kernel>>,
+}
+
+/// Faces on which a Dirichlet condition fixes all components but the `free` ones.
+#[derive(Clone, Debug)]
+pub(crate) struct FixedFaces {
+    pub faces: Vec<Face>,
+    pub free: Vec<usize>,
+}
+
+impl Fixed {
+    /// Fixes the unknowns that `mask` marks.
+    pub(super) fn new(device: &Device, precision: Precision, mask: &[bool], faces: &[FixedFaces]) -> Result<Self> {
+        let dofs: Vec<_> = (0..).zip(mask).filter(|pair| *pair.1).map(|pair| pair.0).collect();
+        let clear = (!dofs.is_empty()).then(|| device.engine().prepare(Task::Clear(dofs.clone()), precision));
+        Ok(Self { dofs: dofs.into(), faces: faces.into(), clear: clear.transpose()?.map(Arc::from) })
+    }
+
+    /// Sets the fixed entries of `x` to zero.
+    pub fn clear<T: Scalar>(&self, x: &mut Vector<T>) -> Result<()> {
+        let Some(clear) = &self.clear else { return Ok(()) };
+        clear.run(Call { accum: Accum::Add, ..Call::new(&[], &mut [x.storage.target(Accum::Add)?]) })
+    }
+}
+
+impl ConstraintMap {
+    /// Puts the constraints of a numbering itself on a device.
+    pub fn new(device: &Device, precision: Precision, numbering: Arc<Numbering>) -> Result<Self> {
+        let periodic = periodic_rows(&numbering, &[]).map(|rows| SparseMap::new(device, precision, rows));
+        let (periodic, mut pinned) = (periodic.transpose()?.unwrap_or_default(), Vec::new());
+        if let Some(constraints) = numbering.constraints() {
+            pinned.resize(numbering.len(), false);
+            constraints.pinned().for_each(|dof| pinned[dof] = true);
+        }
+        let cells = periodic.layout(device, precision, numbering.restriction())?;
+        Ok(Self { numbering, periodic, cells, fixed: Fixed::new(device, precision, &pinned, &[])? })
+    }
+
+    /// Says for each unknown whether it is fixed.
+    pub fn mask(&self) -> Vec<bool> {
+        let mut mask = vec![false; self.numbering.len()];
+        self.fixed.dofs.iter().for_each(|&dof| mask[dof as usize] = true);
+        mask
+    }
+
+    /// Returns C on the host as two factors: the `restriction` of some cells without its fixed unknowns is the first.
+    pub fn without_fixed(&self, mut restriction: Restriction) -> Restriction {
+        let mask = self.mask();
+        let is_fixed = |entry: &&mut Entry| entry.index().and_then(|dof| mask.get(dof)) == Some(&true);
+        restriction.entries.iter_mut().filter(is_fixed).for_each(|entry| *entry = Entry::ABSENT);
+        restriction
+    }
+
+    /// Returns the second factor, unless it is the identity.
+    pub fn periodic_matrix(&self) -> Option<Csr> {
+        periodic_rows(&self.numbering, &self.mask())
+    }
+}
+
+/// Returns the rows that a numbering's restriction points to, without the columns that `mask` marks.
+fn periodic_rows(numbering: &Numbering, mask: &[bool]) -> Option<Csr> {
+    let constraints = numbering.active_constraints()?;
+    Some(Csr::from_rows(constraints.rows(), constraints.columns(), |i, row| {
+        constraints.row(i).filter(|&(j, _)| mask.get(j) != Some(&true)).for_each(|(j, weight)| row.add(j, weight));
+    }))
+}

@@ -1,0 +1,33 @@
+//! Formulas that are traced from closures or parsed from text, and what they read: coefficients, parameters and fields.
+//!
+//! Nothing here runs on a device. A formula is evaluated when it is [lowered](crate::lower) into a kernel.
+
+mod coefficient;
+mod exact;
+mod field;
+mod formula;
+mod parameter;
+mod pieces;
+mod shape;
+mod snapshot;
+mod tensor;
+mod trace;
+
+pub use coefficient::Coefficient;
+pub(crate) use coefficient::{Rule, Value};
+pub use field::Field;
+pub(crate) use field::FieldData;
+pub(crate) use formula::{Formula, Input, Reading, Role};
+pub use parameter::Parameter;
+pub(crate) use pieces::BoundaryPiece;
+pub(crate) use shape::{FunctionShape, Quantity, describe};
+pub use tensor::Tensor;
+pub(crate) use tensor::adjugate;
+pub use trace::{Point, Sample};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex whose contents no panic can leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,110 @@
+//! What can be read of a function at a point, and in which shape.
+
+use crate::{Family, Space};
+use std::fmt;
+use sumfact_core::element::Element;
+use sumfact_core::expr::Expr;
+use sumfact_core::{Result, Scalar, bail};
+use sumfact_mesh::Mesh;
+
+/// Rows and columns. A vector is one column.
+pub(crate) type Shape = [usize; 2];
+
+/// Puts a shape into words.
+pub(crate) fn describe(shape: Shape) -> String {
+    match shape {
+        [1, 1] => "a scalar".to_owned(),
+        [rows, 1] => format!("a vector of {rows}"),
+        [rows, columns] => format!("a {rows}×{columns} matrix"),
+    }
+}
+
+/// What a formula can read of a function.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Quantity {
+    Value,
+    Gradient,
+    Curl,
+    Divergence,
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The kind of function that a space has, whatever its order. At a point, such a function is a list of numbers: its
+/// components, and then their gradients, its curl or its divergence.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct FunctionShape {
+    pub family: Family,
+    pub components: usize,
+    /// The dimension of space.
+    pub dimension: usize,
+    /// Whether the cells have fewer dimensions than that, as on a curve or a surface.
+    pub is_embedded: bool,
+}
+
+impl FunctionShape {
+    pub fn new(Element { family, components, .. }: Element, mesh: &Mesh) -> Self {
+        Self {
+            family,
+            components,
+            dimension: mesh.space_dimension(),
+            is_embedded: mesh.dimension() < mesh.space_dimension(),
+        }
+    }
+
+    pub fn of<T: Scalar>(space: &Space<T>) -> Self {
+        Self::new(space.element(), &space.mesh().inner)
+    }
+
+    /// Says whether the function can be the displacement of a solid.
+    pub fn is_displacement(self) -> bool {
+        self.family == Family::H1 && self.components == self.dimension && !self.is_embedded
+    }
+
+    /// Says whether the components are copies of one scalar space.
+    pub fn has_copies(self) -> bool {
+        matches!(self.family, Family::H1 | Family::L2)
+    }
+
+    /// Counts the numbers of a function at a point.
+    pub fn len(self) -> usize {
+        self.components
+            + match self.family {
+                Family::Hcurl if self.dimension == 3 => 3,
+                Family::Hcurl | Family::Hdiv => 1,
+                _ => self.components * self.dimension,
+            }
+    }
+
+    /// Makes a quantity from the `numbers` of a function.
+    pub fn pick<'g>(self, quantity: Quantity, numbers: &[Expr<'g>]) -> Result<(Shape, Vec<Expr<'g>>)> {
+        let ((value, derivative), n) = (numbers.split_at(self.components), self.dimension);
+        let is_vector = self.has_copies() && self.components == n;
+        let curl = |(a, b): (usize, usize)| derivative[b * n + a] - derivative[a * n + b];
+        let entries = match (quantity, self.family) {
+            (Quantity::Value, _) => value.to_vec(),
+            (Quantity::Gradient, _) if self.has_copies() && self.components > 1 => {
+                return Ok(([self.components, n], derivative.to_vec()));
+            }
+            (Quantity::Gradient, Family::H1 | Family::L2)
+            | (Quantity::Curl, Family::Hcurl)
+            | (Quantity::Divergence, Family::Hdiv) => derivative.to_vec(),
+            (Quantity::Curl, _) if is_vector && n == 3 => [(1, 2), (2, 0), (0, 1)].map(curl).to_vec(),
+            (Quantity::Curl, _) if is_vector && n == 2 => vec![curl((0, 1))],
+            (Quantity::Divergence, _) if is_vector => vec![derivative.iter().step_by(n + 1).copied().sum()],
+            _ => bail!(Argument, "{self} has no {quantity}; use another derivative or another space"),
+        };
+        Ok(([entries.len(), 1], entries))
+    }
+}
+
+impl fmt::Display for FunctionShape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let embedded = if self.is_embedded { " on a curve or surface" } else { "" };
+        write!(f, "{} with {} component(s){embedded} in {}D", self.family, self.components, self.dimension)
+    }
+}

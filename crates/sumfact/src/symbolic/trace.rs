@@ -1,0 +1,219 @@
+//! Runs a user's closure once on expressions, and keeps the formula.
+//!
+//! Arithmetic cannot return an error, so the first mistake is kept with the formula, and reported where that is used.
+
+use super::shape::{Quantity, Shape, describe};
+use super::{Coefficient, Field, Formula, FunctionShape, Input, Parameter, Reading, Tensor, exact};
+use std::cell::RefCell;
+use std::fmt;
+
+use sumfact_core::expr::{Expr, Graph, Program, reaches};
+use sumfact_core::{Error, Scalar, error};
+
+impl Formula {
+    /// Records the expressions that `closure` returns, and passes on what else it returns.
+    pub fn trace<R>(closure: impl for<'g> FnOnce(Point<'g>) -> (Vec<Expr<'g>>, R)) -> (Self, R) {
+        let graph = Graph::default();
+        let trace = Trace { graph: &graph, inputs: [].to_vec().into(), entries: Vec::new().into(), fault: None.into() };
+        let [x, y, z] = [(); 3].map(|()| graph.variable());
+        let (outputs, rest) = closure(Point { x, y, z, trace: &trace });
+        // Only the inputs that the outputs need are kept.
+        let needed = trace.inputs.take().into_iter().filter(|(_, numbers)| reaches(&outputs, numbers).contains(&true));
+        let (inputs, numbers): (_, Vec<_>) = needed.unzip();
+        let program = Program::new(&[vec![x, y, z], numbers.concat()].concat(), &outputs);
+        (Self { program, inputs, fault: trace.fault.take() }, rest)
+    }
+
+    /// Records the expressions that `closure` returns.
+    pub fn of(closure: impl for<'g> FnOnce(Point<'g>) -> Vec<Expr<'g>>) -> Self {
+        Self::trace(|p| (closure(p), ())).0
+    }
+}
+
+/// What a closure has read and made so far.
+pub(super) struct Trace<'g> {
+    graph: &'g Graph,
+    inputs: RefCell<Vec<(Input, Vec<Expr<'g>>)>>,
+    /// The entries of all tensors, which are kept here so that a tensor can be `Copy`.
+    pub entries: RefCell<Vec<Expr<'g>>>,
+    fault: RefCell<Option<Error>>,
+}
+
+impl<'g> Trace<'g> {
+    pub fn fail(&self, error: Error) {
+        self.fault.borrow_mut().get_or_insert(error);
+    }
+
+    /// Returns the place of an input, which is added unless it is known.
+    fn read(&self, input: Input) -> usize {
+        let mut inputs = self.inputs.borrow_mut();
+        let known = inputs.iter().position(|(known, _)| known.is(&input));
+        known.unwrap_or_else(|| {
+            let numbers = self.graph.variables(input.len());
+            inputs.push((input, numbers));
+            inputs.len() - 1
+        })
+    }
+
+    fn numbers(&self, place: usize) -> Vec<Expr<'g>> {
+        self.inputs.borrow()[place].1.clone()
+    }
+
+    /// Describes a tensor for a message, with the fields that it comes from.
+    pub fn describe(&self, shape: Shape, entries: &[Expr<'g>]) -> String {
+        let inputs = self.inputs.borrow();
+        let used = inputs.iter().filter(|(_, numbers)| reaches(entries, numbers).contains(&true));
+        let names: Vec<_> = used.filter_map(|(input, _)| input.name()).collect();
+        describe(shape) + &if names.is_empty() { String::new() } else { format!(" from {}", names.join(" and ")) }
+    }
+}
+
+impl fmt::Debug for Trace<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+/// The place at which a traced formula is evaluated. Coordinates beyond the mesh's are constant, and usually zero.
+///
+/// A wrong shape does not stop the closure: it is an error from whatever is then built with the formula.
+#[derive(Clone, Copy, Debug)]
+pub struct Point<'g> {
+    /// The first coordinate.
+    pub x: Expr<'g>,
+    /// The second coordinate.
+    pub y: Expr<'g>,
+    /// The third coordinate.
+    pub z: Expr<'g>,
+    pub(super) trace: &'g Trace<'g>,
+}
+
+impl<'g> Point<'g> {
+    /// Reads the value that a parameter has when the formula is used.
+    pub fn parameter(self, parameter: &Parameter) -> Expr<'g> {
+        self.read(Input::Parameter(parameter.clone()))[0]
+    }
+
+    /// Reads the function that a field holds when the formula is used. It may be of any space on the same mesh.
+    pub fn field<T: Scalar>(self, field: &Field<T>) -> Sample<'g> {
+        self.sample(Input::Field(field.data.clone()), field.data.shape())
+    }
+
+    /// Reads a scalar coefficient, which may be given by region, by a plain closure or point by point.
+    pub fn scalar(self, coefficient: &Coefficient) -> Expr<'g> {
+        self.tensor(coefficient).scalar("`Point::scalar`", "use `Point::tensor`")
+    }
+
+    /// Reads a vector or matrix coefficient, which must have one shape in all regions.
+    pub fn tensor(self, coefficient: &Coefficient) -> Tensor<'g> {
+        let numbers = self.read(Input::Coefficient(coefficient.clone(), Reading::AsGiven));
+        Tensor::new(self.trace, coefficient.shape(), numbers)
+    }
+
+    /// Makes a vector.
+    pub fn vector<E: Into<Expr<'g>>>(self, entries: impl IntoIterator<Item = E>) -> Tensor<'g> {
+        self.matrix(entries.into_iter().map(|entry| [entry]))
+    }
+
+    /// Makes a matrix, row by row.
+    pub fn matrix<E: Into<Expr<'g>>, R: IntoIterator<Item = E>>(self, rows: impl IntoIterator<Item = R>) -> Tensor<'g> {
+        let rows: Vec<Vec<_>> = rows.into_iter().map(|row| row.into_iter().map(E::into).collect()).collect();
+        let columns = rows.first().map_or(0, Vec::len);
+        if columns == 0 || rows.iter().any(|row| row.len() != columns) {
+            self.trace.fail(error!(Argument, "a vector or matrix is empty or has unequal rows; give every entry"));
+            return self.identity(1);
+        }
+        Tensor::new(self.trace, [rows.len(), columns], rows.concat())
+    }
+
+    /// Makes the `n` × `n` identity.
+    pub fn identity(self, n: usize) -> Tensor<'g> {
+        self.matrix((0..n).map(|i| (0..n).map(move |j| f64::from(i == j))))
+    }
+}
+
+/// What the library itself does in a trace.
+impl<'g> Point<'g> {
+    /// Returns the numbers of an input.
+    pub(crate) fn read(self, input: Input) -> Vec<Expr<'g>> {
+        self.trace.numbers(self.trace.read(input))
+    }
+
+    /// Reads an input that is a function of this shape.
+    pub(crate) fn sample(self, input: Input, shape: FunctionShape) -> Sample<'g> {
+        Sample { trace: self.trace, place: self.trace.read(input), shape }
+    }
+
+    /// Replays a formula, whose inputs become this one's.
+    pub(crate) fn call(self, formula: &Formula) -> Vec<Expr<'g>> {
+        formula.fault.iter().for_each(|fault| self.trace.fail(fault.clone()));
+        let numbers = formula.inputs.iter().flat_map(|input| self.read(input.clone()));
+        formula.program.call(&Vec::from_iter([self.x, self.y, self.z].into_iter().chain(numbers)))
+    }
+
+    /// Describes a tensor for a message.
+    pub(crate) fn describe(self, shape: Shape, entries: &[Expr<'g>]) -> String {
+        self.trace.describe(shape, entries)
+    }
+
+    /// Says whether `outputs` are linear in `variables`.
+    pub(crate) fn is_linear(self, outputs: &[Expr<'g>], variables: &[Expr<'g>]) -> bool {
+        exact::is_linear(&Program::new(&[variables, &self.leaves()].concat(), outputs), 0..variables.len())
+    }
+
+    /// Replaces each of `exprs` by the first that is equal to it as a function, or by zero.
+    pub(crate) fn canonical(self, exprs: Vec<Expr<'g>>) -> Vec<Expr<'g>> {
+        let prints = exact::fingerprints(&Program::new(&self.leaves(), &exprs));
+        let mut first = std::collections::HashMap::from([(0, Expr::default())]);
+        prints.into_iter().zip(exprs).map(|(print, expr)| *first.entry(print).or_insert(expr)).collect()
+    }
+
+    /// Returns all that has been read.
+    fn leaves(self) -> Vec<Expr<'g>> {
+        let inputs = self.trace.inputs.borrow();
+        inputs.iter().flat_map(|input| input.1.iter().copied()).chain([self.x, self.y, self.z]).collect()
+    }
+}
+
+/// A function at a [`Point`]: the unknown of a custom term, or a [`Field`]. All is in physical coordinates.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'g> {
+    trace: &'g Trace<'g>,
+    place: usize,
+    shape: FunctionShape,
+}
+
+impl<'g> Sample<'g> {
+    /// Returns the value of a function with one component.
+    pub fn value(self) -> Expr<'g> {
+        self.vector().scalar("`value`", "use `vector`")
+    }
+
+    /// Returns the value of a function with any number of components.
+    pub fn vector(self) -> Tensor<'g> {
+        self.pick(Quantity::Value)
+    }
+
+    /// Returns the gradient in `h1` or `l2`: a vector, or for several components a matrix with a row for each.
+    pub fn gradient(self) -> Tensor<'g> {
+        self.pick(Quantity::Gradient)
+    }
+
+    /// Returns the curl in `hcurl`, or in `h1` or `l2` with a component for each dimension. In 2D it has one entry.
+    pub fn curl(self) -> Tensor<'g> {
+        self.pick(Quantity::Curl)
+    }
+
+    /// Returns the divergence in `hdiv`, or in `h1` or `l2` with a component for each dimension.
+    pub fn divergence(self) -> Expr<'g> {
+        self.pick(Quantity::Divergence).at(0)
+    }
+
+    fn pick(self, quantity: Quantity) -> Tensor<'g> {
+        let (shape, entries) = self.shape.pick(quantity, &self.trace.numbers(self.place)).unwrap_or_else(|error| {
+            self.trace.fail(error.context(self.trace.inputs.borrow()[self.place].0.name().unwrap_or_default()));
+            ([1, 1], vec![Expr::default()])
+        });
+        Tensor::new(self.trace, shape, entries)
+    }
+}

@@ -1,0 +1,117 @@
+//! The one description of a problem: a sum of integrals in some trial and test functions.
+//!
+//! | a weak form with | is |
+//! |---|---|
+//! | trial and test functions | an operator, or a nonlinear residual |
+//! | test functions alone | a load |
+//! | trial functions alone | a number, such as a norm |
+//!
+//! All else is a derivative of the integrands. What solvers want to know of an operator is in [`structure`].
+
+mod hessian;
+mod structure;
+
+pub(crate) use hessian::{Block, Hessian};
+
+use crate::mesh::Groups;
+use crate::symbolic::{FieldData, Formula, FunctionShape, Input, Point, Role};
+use std::sync::Arc;
+use sumfact_core::expr::{Expr, gradient, tangents};
+
+/// A sum of integrals, each linear in the test functions.
+#[derive(Clone)]
+pub(crate) struct WeakForm {
+    pub trial: Vec<FunctionShape>,
+    pub test: Vec<FunctionShape>,
+    pub integrals: Vec<Integral>,
+}
+
+/// ∫ integrand d(measure).
+#[derive(Clone)]
+pub(crate) struct Integral {
+    /// What a message blames if the integrand is faulty, such as "the source".
+    pub name: &'static str,
+    pub measure: Measure,
+    /// A formula with one output, in physical quantities.
+    pub integrand: Formula,
+}
+
+/// Where an integral is taken.
+#[derive(Clone, Debug)]
+pub(crate) enum Measure {
+    /// Over the cells of some regions. The integrand is zero in all others, so a kernel may run over the whole mesh.
+    Cells(Groups),
+    /// Over the faces of some boundaries.
+    Boundary(Groups),
+}
+
+impl Measure {
+    pub fn is_boundary(&self) -> bool {
+        matches!(self, Self::Boundary(_))
+    }
+}
+
+impl WeakForm {
+    /// Starts a form with no integrals.
+    pub fn new(trial: &[FunctionShape], test: &[FunctionShape]) -> Self {
+        Self { trial: trial.to_vec(), test: test.to_vec(), integrals: Vec::new() }
+    }
+
+    /// Traces an integrand from the point and the numbers of the trial and the test functions. A function's numbers
+    /// are its value and then its derivative.
+    pub fn integral(
+        &self,
+        name: &'static str,
+        measure: Measure,
+        integrand: impl for<'g> FnOnce(Point<'g>, &[Expr<'g>], &[Expr<'g>]) -> Expr<'g>,
+    ) -> Integral {
+        Integral {
+            name,
+            measure,
+            integrand: Formula::of(|p| vec![integrand(p, &self.read(p, Role::Trial), &self.read(p, Role::Test))]),
+        }
+    }
+
+    /// Returns the form in the same functions with other integrals.
+    pub fn with(&self, integrals: impl IntoIterator<Item = Integral>) -> Self {
+        Self { integrals: integrals.into_iter().collect(), ..Self::new(&self.trial, &self.test) }
+    }
+
+    /// Returns the numbers of all trial functions, or of all test functions.
+    fn read<'g>(&self, p: Point<'g>, role: Role) -> Vec<Expr<'g>> {
+        let shapes = if role == Role::Trial { &self.trial } else { &self.test };
+        shapes.iter().enumerate().flat_map(|(k, &shape)| p.read(Input::Function(role, k, shape))).collect()
+    }
+
+    /// Returns the factor of each number of the test functions in an integrand, or with none the integrand itself.
+    pub fn flux<'g>(&self, p: Point<'g>, integral: &Integral) -> Vec<Expr<'g>> {
+        let integrand = p.call(&integral.integrand);
+        if self.test.is_empty() { integrand } else { gradient(integrand[0], &self.read(p, Role::Test)) }
+    }
+
+    /// Returns the derivative of the [flux](Self::flux) by each number of the trial functions, row by row. Entries that
+    /// are equal as functions become one expression, which is how symmetry and other patterns show.
+    pub fn second_derivative<'g>(&self, p: Point<'g>, integral: &Integral) -> Vec<Expr<'g>> {
+        let flux = self.flux(p, integral);
+        let columns: Vec<_> = self.read(p, Role::Trial).into_iter().map(|u| tangents(&flux, u)).collect();
+        p.canonical((0..flux.len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect())
+    }
+
+    /// Says whether an integral is linear in the trial functions.
+    pub fn is_linear(&self, integral: &Integral) -> bool {
+        Formula::trace(|p| (Vec::new(), p.is_linear(&self.flux(p, integral), &self.read(p, Role::Trial)))).1
+    }
+
+    /// Returns the Jacobian of the form at the `state` of each trial function.
+    pub fn jacobian(&self, state: &[Arc<FieldData>]) -> Self {
+        self.with(self.integrals.iter().map(|integral| {
+            let mut matrix = Formula::of(|p| self.second_derivative(p, integral));
+            for input in &mut matrix.inputs {
+                if let Input::Function(_, k, _) = *input {
+                    *input = Input::Field(state[k].clone());
+                }
+            }
+            self.integral(integral.name, integral.measure.clone(), |p, u, v| hessian::contract(&p.call(&matrix), u, v))
+        }))
+    }
+}
