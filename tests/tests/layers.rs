@@ -111,7 +111,6 @@ fn the_runtime_imports_one_way() {
 }
 
 #[test]
-#[ignore = "its modules are not in layers yet"]
 fn the_library_imports_one_way() {
     assert_layered("crates/sumfact");
 }
