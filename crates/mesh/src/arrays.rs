@@ -1,6 +1,6 @@
 //! Meshes from a user's own arrays.
 
-use crate::{Bodies, Draft, Group, Mesh, geometry::contract};
+use crate::{Bodies, Group, Mesh, RawMesh, geometry::contract};
 use std::collections::BTreeMap;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, bail, ensure};
@@ -39,10 +39,10 @@ impl Mesh {
     /// `Argument` if the lengths, indices or names do not fit each other, and as for [`Mesh::new`].
     pub fn from_arrays(arrays: &Arrays) -> Result<Self> {
         let Arrays { dimension, space_dimension, order, points, cells, region_ids, faces, face_ids, .. } = *arrays;
-        let mut draft = Draft { dimension, space_dimension, order, bodies: arrays.bodies, ..Draft::default() };
+        let mut raw = RawMesh { dimension, space_dimension, order, bodies: arrays.bodies, ..RawMesh::default() };
         let estimate = cells.len() as f64 / (order as f64 + 1.0).powf(dimension as f64);
-        draft.ensure_room(estimate, "the mesh", "use a coarser mesh")?;
-        let (per_cell, per_face) = (draft.cell_size() / space_dimension, 1 << (dimension - 1));
+        raw.ensure_room(estimate, "the mesh", "use a coarser mesh")?;
+        let (per_cell, per_face) = (raw.cell_size() / space_dimension, 1 << (dimension - 1));
         let whole = |what: &str, len: usize, each: usize| {
             ensure!(len.is_multiple_of(each), Argument, "{what} take {each} numbers each, but {len} were given in all");
             Ok(len / each)
@@ -67,27 +67,27 @@ impl Mesh {
 
         let equispaced: Vec<_> = (0..=order).map(|k| k as f64 / order as f64).collect();
         let resample = line::values(&equispaced, &Line::lobatto(order + 1).points);
-        let corners: Vec<_> = (0..1 << dimension).map(|corner| draft.corner_node(corner)).collect();
-        draft.nodes.reserve_exact(cells.len() * space_dimension);
+        let corners: Vec<_> = (0..1 << dimension).map(|corner| raw.corner_node(corner)).collect();
+        raw.nodes.reserve_exact(cells.len() * space_dimension);
         for cell in cells.chunks(per_cell) {
-            draft.vertices.extend(corners.iter().map(|&node| cell[node] as u32));
+            raw.vertices.extend(corners.iter().map(|&node| cell[node] as u32));
             for c in 0..space_dimension {
-                let first = draft.nodes.len();
-                draft.nodes.extend(cell.iter().map(|point| points[point * space_dimension + c]));
+                let first = raw.nodes.len();
+                raw.nodes.extend(cell.iter().map(|point| points[point * space_dimension + c]));
                 // Up to order 2, equispaced points are the Gauss–Lobatto points.
                 if order > 2 {
-                    let values = contract(std::iter::repeat_n(&resample, dimension), &draft.nodes[first..]);
-                    draft.nodes[first..].copy_from_slice(&values);
+                    let values = contract(std::iter::repeat_n(&resample, dimension), &raw.nodes[first..]);
+                    raw.nodes[first..].copy_from_slice(&values);
                 }
             }
         }
-        draft.tags = (0..cell_count as u64).collect();
+        raw.tags = (0..cell_count as u64).collect();
         let region_ids = region_ids.iter().copied().chain(std::iter::repeat(1));
-        draft.regions = groups("region", region_ids.zip(0..cell_count as u32), arrays.region_names)?;
+        raw.regions = groups("region", region_ids.zip(0..cell_count as u32), arrays.region_names)?;
         let keys =
             faces.chunks(per_face).map(|face| std::array::from_fn(|k| face.get(k).map_or(u32::MAX, |&p| p as u32)));
-        draft.boundaries = groups("boundary", face_ids.iter().copied().zip(keys), arrays.boundary_names)?;
-        Self::new(draft)
+        raw.boundaries = groups("boundary", face_ids.iter().copied().zip(keys), arrays.boundary_names)?;
+        Self::new(raw)
     }
 }
 

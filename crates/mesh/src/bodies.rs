@@ -7,11 +7,11 @@ mod contact;
 mod tree;
 
 use crate::sets::DisjointSets;
-use crate::{Draft, Face, Mesh, Part};
-use contact::{DEPTH, Probe};
+use crate::{Face, LocalEntity, Mesh, RawMesh};
+use contact::{DEPTH, FaceProbe};
 use rayon::prelude::*;
 use sumfact_core::{Result, bail};
-use tree::Tree;
+use tree::CellTree;
 
 /// What to do about bodies that touch or overlap without sharing vertices, so that nothing would pass between them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,10 +38,10 @@ pub(crate) fn vertices_to_fuse(mesh: &Mesh, how: Bodies) -> Result<Vec<[u32; 2]>
     else {
         return Ok(Vec::new());
     };
-    let tree = Tree::new(&mesh.draft, &body_of);
-    let near = |probe: &Probe| tree.others_near(&probe.bounds, body_of[probe.face.cell as usize]);
-    let (sides, faces) = (Part::sides(mesh.dimension()), mesh.outer_faces());
-    let probe = |face: Face| Probe::new(mesh, face, sides[usize::from(face.side)].1.corners());
+    let tree = CellTree::new(&mesh.raw, &body_of);
+    let near = |probe: &FaceProbe| tree.others_near(&probe.bounds, body_of[probe.face.cell as usize]);
+    let (sides, faces) = (LocalEntity::sides(mesh.dimension()), mesh.outer_faces());
+    let probe = |face: Face| FaceProbe::new(mesh, face, sides[usize::from(face.side)].1.corners());
     // Each face gives the vertices that it shares with another body, or else the cell of one that it meets.
     let examine = |&face: &Face| {
         let probe = probe(face);
@@ -72,7 +72,7 @@ pub(crate) fn vertices_to_fuse(mesh: &Mesh, how: Bodies) -> Result<Vec<[u32; 2]>
          Gmsh's `BooleanFragments`. If they are meant apart, set `bodies` to `apart` (in the command, `--bodies apart`)",
         mesh.tag(first),
         mesh.tag(second),
-        mesh.draft.describe_point(point)
+        mesh.raw.describe_point(point)
     )
 }
 
@@ -82,9 +82,9 @@ pub(crate) fn ensure_no_overlap(mesh: &Mesh, how: Bodies) -> Result<()> {
         return Ok(());
     }
     let (tree, sides) =
-        (Tree::new(&mesh.draft, &Vec::from_iter(0..mesh.cells() as u32)), Part::sides(mesh.dimension()));
+        (CellTree::new(&mesh.raw, &Vec::from_iter(0..mesh.cells() as u32)), LocalEntity::sides(mesh.dimension()));
     let overlap = mesh.outer_faces().par_iter().find_map_first(|&face| {
-        let (probe, own) = (Probe::new(mesh, face, sides[usize::from(face.side)].1.corners()), face.cell as usize);
+        let (probe, own) = (FaceProbe::new(mesh, face, sides[usize::from(face.side)].1.corners()), face.cell as usize);
         let is_distant = |&cell: &usize| !mesh.cell_vertices(cell).iter().any(|v| mesh.cell_vertices(own).contains(v));
         let cells = tree.others_near(&probe.around_middle(DEPTH), face.cell);
         cells.into_iter().filter(is_distant).find_map(|cell| Some((own, cell, probe.meets(cell, DEPTH)?)))
@@ -96,14 +96,14 @@ pub(crate) fn ensure_no_overlap(mesh: &Mesh, how: Bodies) -> Result<()> {
          `apart` (in the command, `--bodies apart`)",
         mesh.tag(first),
         mesh.tag(second),
-        mesh.draft.describe_point(point)
+        mesh.raw.describe_point(point)
     )
 }
 
 /// Returns the body of each cell, as the least cell in it.
 fn label(mesh: &Mesh) -> Vec<u32> {
-    let (sides, mut bodies) = (Part::sides(mesh.dimension()), DisjointSets::new(mesh.cells()));
-    let mut first_cell = vec![u32::MAX; mesh.entity_counts().iter().sum()];
+    let (sides, mut bodies) = (LocalEntity::sides(mesh.dimension()), DisjointSets::new(mesh.cells()));
+    let mut first_cell = vec![u32::MAX; mesh.entity_count()];
     for cell in 0..mesh.cells() as u32 {
         for (number, _) in &sides {
             let first = &mut first_cell[mesh.cell_entities(cell as usize)[*number] as usize];
@@ -114,16 +114,16 @@ fn label(mesh: &Mesh) -> Vec<u32> {
     bodies.into_least()
 }
 
-/// Returns the draft of a mesh in which these `pairs` of vertices are one.
-pub(crate) fn fuse(mesh: Mesh, pairs: &[[u32; 2]]) -> Draft {
+/// Returns a raw mesh in which these `pairs` of vertices are one.
+pub(crate) fn fuse(mesh: Mesh, pairs: &[[u32; 2]]) -> RawMesh {
     let mut copies = DisjointSets::new(mesh.entity_counts()[0]);
     pairs.iter().for_each(|&[a, b]| copies.join(a, b));
-    let (new, sides) = (copies.into_least(), Part::sides(mesh.dimension()));
+    let (new, sides) = (copies.into_least(), LocalEntity::sides(mesh.dimension()));
     let key = |face: &Face| sides[usize::from(face.side)].1.key(mesh.cell_vertices(face.cell as usize));
     let boundaries = mesh.boundaries().iter().map(|group| group.with(group.members.iter().map(key))).collect();
-    let mut draft = Draft { boundaries, ..mesh.draft };
-    draft.renumber_vertices(&new, new.len() as u32);
+    let mut raw = RawMesh { boundaries, ..mesh.raw };
+    raw.renumber_vertices(&new, new.len() as u32);
     let count = (0..).zip(new).filter(|(old, new)| old != new).count();
-    draft.notices.push(format!("fused the bodies that touch, by merging {count} of their vertices with others"));
-    draft
+    raw.notices.push(format!("fused the bodies that touch, by merging {count} of their vertices with others"));
+    raw
 }

@@ -1,8 +1,8 @@
 //! Refuses cells that are each sound but do not fit together.
 
-use crate::entities::{Table, valences};
+use crate::entities::{VertexSetMap, valences};
 use crate::geometry::{Vector, cross, dot, minus, norm};
-use crate::{Face, Mesh, Part};
+use crate::{Face, LocalEntity, Mesh};
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, bail, ensure};
 
@@ -18,8 +18,8 @@ pub(crate) fn neighbours(mesh: &Mesh) -> Result<()> {
 }
 
 fn duplicates(mesh: &Mesh) -> Result<()> {
-    let valences = valences(&mesh.draft, mesh.entity_counts()[0]);
-    let mut table = Table::<8>::new(&valences);
+    let valences = valences(&mesh.raw, mesh.entity_counts()[0]);
+    let mut table = VertexSetMap::<8>::new(&valences);
     for cell in 0..mesh.cells() {
         let mut key = std::array::from_fn(|k| mesh.cell_vertices(cell).get(k).copied().unwrap_or(u32::MAX));
         key.sort_unstable();
@@ -28,7 +28,7 @@ fn duplicates(mesh: &Mesh) -> Result<()> {
             first == cell,
             Mesh,
             "{} has the same vertices as cell {}; remove the duplicate, and note that {THIN}",
-            mesh.draft.describe(cell),
+            mesh.raw.describe(cell),
             mesh.tag(first)
         );
     }
@@ -41,13 +41,13 @@ fn shared_faces(mesh: &Mesh) -> Result<()> {
         return Ok(());
     }
     // For each face: its first cell, a mark of its diagonals, and which of its two sides are taken.
-    let count = mesh.entity_counts().iter().sum();
-    let (sides, mut firsts, mut taken) = (Part::sides(mesh.dimension()), vec![[0; 2]; count], vec![0u8; count]);
+    let count = mesh.entity_count();
+    let (sides, mut firsts, mut taken) = (LocalEntity::sides(mesh.dimension()), vec![[0; 2]; count], vec![0u8; count]);
     for cell in 0..mesh.cells() {
-        for (side, (number, part)) in sides.iter().enumerate() {
+        for (side, (number, entity)) in sides.iter().enumerate() {
             let (id, vertices) = (mesh.cell_entities(cell)[*number] as usize, mesh.cell_vertices(cell));
-            let bit = 1 << u8::from(part.orientation(vertices).opposes_normal(side / 2) ^ (side % 2 == 1));
-            let diagonals = match *part.corners() {
+            let bit = 1 << u8::from(entity.orientation(vertices).opposes_normal(side / 2) ^ (side % 2 == 1));
+            let diagonals = match *entity.corners() {
                 [a, b, c, d] => (vertices[a] ^ vertices[d]).min(vertices[b] ^ vertices[c]),
                 _ => 0,
             };
@@ -65,7 +65,7 @@ fn shared_faces(mesh: &Mesh) -> Result<()> {
                     continue;
                 }
             };
-            bail!(Mesh, "{} and {} {fault}", mesh.draft.describe(firsts[id][0] as usize), mesh.draft.describe(cell));
+            bail!(Mesh, "{} and {} {fault}", mesh.raw.describe(firsts[id][0] as usize), mesh.raw.describe(cell));
         }
     }
     Ok(())
@@ -76,23 +76,23 @@ fn shared_faces(mesh: &Mesh) -> Result<()> {
 /// They leave one point and arrive at two, as the copies of an edge on the axis of a rotational period also do. But
 /// those have the same length, and are not opposite unless the period is half a turn.
 fn thin_periods(mesh: &Mesh) -> Result<()> {
-    let draft = &mesh.draft;
-    let nodes: Vec<_> = (0..1 << mesh.dimension()).map(|corner| draft.corner_node(corner)).collect();
+    let raw = &mesh.raw;
+    let nodes: Vec<_> = (0..1 << mesh.dimension()).map(|corner| raw.corner_node(corner)).collect();
     let (mut places, mut moves) = (Vec::new(), vec![false; mesh.entity_counts()[0]]);
     for cell in 0..mesh.cells() {
         for (&vertex, &node) in mesh.cell_vertices(cell).iter().zip(&nodes) {
-            let position = draft.position(cell, node).map(|x| x as f32);
+            let position = raw.position(cell, node).map(|x| x as f32);
             match places.get(vertex as usize) {
                 Some(&place) => moves[vertex as usize] |= place != position,
                 None => places.push(position),
             }
         }
     }
-    let (parts, mut edges) = (Part::all(mesh.dimension()), Vec::new());
+    let (local_entities, mut edges) = (LocalEntity::all(mesh.dimension()), Vec::new());
     for cell in (0..mesh.cells()).filter(|&cell| mesh.cell_vertices(cell).iter().any(|&v| moves[v as usize])) {
-        for (part, &id) in parts.iter().zip(mesh.cell_entities(cell)) {
-            if let [a, b] = *part.corners() {
-                let ends = if part.orientation(mesh.cell_vertices(cell)).reverses(0) { [b, a] } else { [a, b] };
+        for (entity, &id) in local_entities.iter().zip(mesh.cell_entities(cell)) {
+            if let [a, b] = *entity.corners() {
+                let ends = if entity.orientation(mesh.cell_vertices(cell)).reverses(0) { [b, a] } else { [a, b] };
                 edges.push((id, cell as u32, ends.map(|corner| corner as u8)));
             }
         }
@@ -100,7 +100,7 @@ fn thin_periods(mesh: &Mesh) -> Result<()> {
     edges.sort_unstable();
     for pair in edges.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
         let [[a, b], [c, d]] =
-            [pair[0], pair[1]].map(|(_, cell, ends)| ends.map(|k| draft.position(cell as usize, nodes[k as usize])));
+            [pair[0], pair[1]].map(|(_, cell, ends)| ends.map(|k| raw.position(cell as usize, nodes[k as usize])));
         let (u, v) = (minus(b, a), minus(d, c));
         let (start, end, small) = (norm(minus(a, c)), norm(minus(b, d)), 1e-3 * norm(u));
         let forks = start.min(end) < small && start.max(end) > norm(u);
@@ -108,8 +108,8 @@ fn thin_periods(mesh: &Mesh) -> Result<()> {
             !forks || (norm(u) - norm(v)).abs() < small && dot(u, v) > -0.999 * dot(u, u),
             Mesh,
             "{} and {} have different edges between the same two vertices; {THIN}",
-            draft.describe(pair[0].1 as usize),
-            draft.describe(pair[1].1 as usize)
+            raw.describe(pair[0].1 as usize),
+            raw.describe(pair[1].1 as usize)
         );
     }
     Ok(())
@@ -121,26 +121,26 @@ fn thin_periods(mesh: &Mesh) -> Result<()> {
 fn hanging_nodes(mesh: &Mesh) -> Result<()> {
     /// Edges compared with each at one vertex. Only a hub has more, and comparing all of those would take too long.
     const REACH: usize = 64;
-    let (draft, sides) = (&mesh.draft, Part::sides(mesh.dimension()));
+    let (raw, sides) = (&mesh.raw, LocalEntity::sides(mesh.dimension()));
     let mut rays = Vec::new();
     for &Face { cell, side } in mesh.outer_faces() {
-        let (part, vertices) = (&sides[usize::from(side)].1, mesh.cell_vertices(cell as usize));
-        for &from in part.corners() {
-            let ends = part.axes().iter().map(|axis| from ^ 1 << axis);
+        let (entity, vertices) = (&sides[usize::from(side)].1, mesh.cell_vertices(cell as usize));
+        for &from in entity.corners() {
+            let ends = entity.axes().iter().map(|axis| from ^ 1 << axis);
             rays.extend(ends.map(|to| (vertices[from], vertices[to], cell, from as u8, to as u8)));
         }
     }
     rays.sort_unstable();
     rays.dedup_by_key(|ray| (ray.0, ray.1));
-    let halfway = line::values(&Line::lobatto(draft.order + 1).points, &[0.5]);
+    let halfway = line::values(&Line::lobatto(raw.order + 1).points, &[0.5]);
     let trace = |&(_, _, cell, from, to): &(u32, u32, u32, u8, u8)| {
-        let (cell, [from, to]) = (cell as usize, [from, to].map(|corner| draft.corner_node(corner.into())));
-        let offset = |node| minus(draft.position(cell, node), draft.position(cell, from));
+        let (cell, [from, to]) = (cell as usize, [from, to].map(|corner| raw.corner_node(corner.into())));
+        let offset = |node| minus(raw.position(cell, node), raw.position(cell, from));
         let add = |sum: Vector, k: usize| {
-            let x = offset((from * (draft.order - k) + to * k) / draft.order);
+            let x = offset((from * (raw.order - k) + to * k) / raw.order);
             [0, 1, 2].map(|c| sum[c] + halfway[(0, k)] * x[c])
         };
-        (cell, to, offset(to), (0..=draft.order).fold([0.0; 3], add))
+        (cell, to, offset(to), (0..=raw.order).fold([0.0; 3], add))
     };
     for star in rays.chunk_by(|a, b| a.0 == b.0).flat_map(|star| star.chunks(REACH)) {
         let star: Vec<_> = star.iter().map(trace).collect();
@@ -156,7 +156,7 @@ fn hanging_nodes(mesh: &Mesh) -> Result<()> {
                     "the mesh is non-conforming: cell {} has a hanging node at {}, inside an edge of cell {}; \
                      use a mesh whose cells meet face to face",
                     mesh.tag(fine),
-                    draft.describe_point(draft.position(fine, node)),
+                    raw.describe_point(raw.position(fine, node)),
                     mesh.tag(coarse)
                 );
             }

@@ -1,24 +1,25 @@
 //! Finds the edges and faces that cells share.
 
-use crate::{Draft, Face, Group, Interface, Part};
+use crate::{Face, Group, Interface, LocalEntity, RawMesh};
 
 /// A map from sets of vertices to ids, with a chain of records for each vertex.
 ///
 /// A set is filed under its vertex with the fewest cells, which keeps the chains short even around a hub. Cells in
 /// locality order touch only recent records, so a search stays in the cache.
-pub(crate) struct Table<'a, const N: usize> {
+pub(crate) struct VertexSetMap<'a, const N: usize> {
     valences: &'a [u32],
     heads: Vec<u32>,
-    records: Vec<Record<N>>,
+    records: Vec<VertexSet<N>>,
 }
 
-struct Record<const N: usize> {
+/// One entry of a [`VertexSetMap`], with the index of the next in its chain.
+struct VertexSet<const N: usize> {
     vertices: [u32; N],
     id: u32,
     next: u32,
 }
 
-impl<'a, const N: usize> Table<'a, N> {
+impl<'a, const N: usize> VertexSetMap<'a, N> {
     pub(crate) fn new(valences: &'a [u32]) -> Self {
         Self { valences, heads: vec![u32::MAX; valences.len()], records: Vec::new() }
     }
@@ -37,41 +38,41 @@ impl<'a, const N: usize> Table<'a, N> {
             link = record.next;
         }
         let next = std::mem::replace(head, self.records.len() as u32);
-        self.records.push(Record { vertices, id: fresh, next });
+        self.records.push(VertexSet { vertices, id: fresh, next });
         fresh
     }
 }
 
 /// Returns the number of cells at each of the `count` vertices.
-pub(crate) fn valences(draft: &Draft, count: usize) -> Vec<u32> {
+pub(crate) fn valences(raw: &RawMesh, count: usize) -> Vec<u32> {
     let mut valences = vec![0; count];
-    draft.vertices.iter().for_each(|&vertex| valences[vertex as usize] += 1);
+    raw.vertices.iter().for_each(|&vertex| valences[vertex as usize] += 1);
     valences
 }
 
-/// Returns an id for each part of each cell, and the number of entities of each dimension. Vertices keep their ids.
-pub(crate) fn identify(draft: &Draft, vertex_count: usize) -> (Vec<u32>, [usize; 4]) {
-    let (parts, valences) = (Part::all(draft.dimension), valences(draft, vertex_count));
-    let (mut edges, mut faces) = (Table::new(&valences), Table::new(&valences));
-    let labels = &draft.periodicity.labels;
-    let mut labelled = Table::new(if labels.is_empty() { &[] } else { &valences });
-    let cells = draft.vertices.len() >> draft.dimension;
-    let (mut ids, mut counts) = (Vec::with_capacity(cells * parts.len()), [vertex_count, 0, 0, 0]);
+/// Returns an id for each entity of each cell, and the number of entities of each dimension. Vertices keep their ids.
+pub(crate) fn identify(raw: &RawMesh, vertex_count: usize) -> (Vec<u32>, [usize; 4]) {
+    let (local_entities, valences) = (LocalEntity::all(raw.dimension), valences(raw, vertex_count));
+    let (mut edges, mut faces) = (VertexSetMap::new(&valences), VertexSetMap::new(&valences));
+    let labels = &raw.periodicity.labels;
+    let mut labelled = VertexSetMap::new(if labels.is_empty() { &[] } else { &valences });
+    let cells = raw.vertices.len() >> raw.dimension;
+    let (mut ids, mut counts) = (Vec::with_capacity(cells * local_entities.len()), [vertex_count, 0, 0, 0]);
     let mut fresh = vertex_count as u32;
-    for vertices in draft.vertices.chunks(1 << draft.dimension) {
-        for part in &parts {
-            let id = match *part.corners() {
+    for vertices in raw.vertices.chunks(1 << raw.dimension) {
+        for entity in &local_entities {
+            let id = match *entity.corners() {
                 [a] => vertices[a],
-                _ if part.axes().len() == draft.dimension => fresh,
+                _ if entity.axes().len() == raw.dimension => fresh,
                 _ if !labels.is_empty() => {
                     // Inverted, the twin's number is beyond those of the vertices, as padding is.
-                    let [a, b, c, d] = part.key(vertices);
+                    let [a, b, c, d] = entity.key(vertices);
                     labelled.id([a, b, c, d, !labels[ids.len()].twin], fresh)
                 }
                 [a, b] => edges.id([vertices[a].min(vertices[b]), vertices[a].max(vertices[b])], fresh),
-                _ => faces.id(part.key(vertices), fresh),
+                _ => faces.id(entity.key(vertices), fresh),
             };
-            counts[part.axes().len()] += usize::from(id == fresh);
+            counts[entity.axes().len()] += usize::from(id == fresh);
             fresh += u32::from(id == fresh);
             ids.push(id);
         }
@@ -81,7 +82,7 @@ pub(crate) fn identify(draft: &Draft, vertex_count: usize) -> (Vec<u32>, [usize;
 
 /// Returns the faces with one cell that no other rank has, ascending.
 pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, interface: &Interface) -> Vec<Face> {
-    let (sides, mut uses, mut outer) = (Part::sides(dimension), vec![0u8; count], Vec::new());
+    let (sides, mut uses, mut outer) = (LocalEntity::sides(dimension), vec![0u8; count], Vec::new());
     interface.shared.iter().for_each(|shared| uses[shared.entity as usize] = 1);
     let cells = || ids.chunks(3usize.pow(dimension as u32));
     for ids in cells() {
@@ -98,17 +99,17 @@ pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, interface
 }
 
 /// Finds each listed face in the first cell that has it. Returns the groups and the number of faces found in no cell.
-pub(crate) fn locate(draft: &Draft, listed: &[Group<[u32; 4]>], vertex_count: usize) -> (Vec<Group<Face>>, usize) {
+pub(crate) fn locate(raw: &RawMesh, listed: &[Group<[u32; 4]>], vertex_count: usize) -> (Vec<Group<Face>>, usize) {
     let mut keys: Vec<_> = listed.iter().flat_map(|group| &group.members).copied().collect();
     keys.sort_unstable();
     keys.dedup();
     let mut marked = vec![false; vertex_count];
     keys.iter().flatten().filter(|&&v| (v as usize) < vertex_count).for_each(|&v| marked[v as usize] = true);
-    let (sides, mut found) = (Part::sides(draft.dimension), vec![None; keys.len()]);
-    for (cell, vertices) in (0..).zip(draft.vertices.chunks(1 << draft.dimension)) {
-        for (side, (_, part)) in (0..).zip(&sides) {
-            if part.corners().iter().all(|&corner| marked[vertices[corner] as usize])
-                && let Ok(k) = keys.binary_search(&part.key(vertices))
+    let (sides, mut found) = (LocalEntity::sides(raw.dimension), vec![None; keys.len()]);
+    for (cell, vertices) in (0..).zip(raw.vertices.chunks(1 << raw.dimension)) {
+        for (side, (_, entity)) in (0..).zip(&sides) {
+            if entity.corners().iter().all(|&corner| marked[vertices[corner] as usize])
+                && let Ok(k) = keys.binary_search(&entity.key(vertices))
             {
                 found[k].get_or_insert(Face { cell, side });
             }

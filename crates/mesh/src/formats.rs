@@ -1,7 +1,7 @@
 //! Mesh files.
 //!
-//! Each reader turns its format into a [`source::Source`]: cells of any shape and order, with their nodes in one
-//! common order. That becomes a draft of segments, quadrilaterals or hexahedra with Gauss–Lobatto nodes.
+//! Each reader turns its format into a [`parsed::ParsedMesh`]: cells of any shape and order, with their nodes in one
+//! common order. That becomes a raw mesh of segments, quadrilaterals or hexahedra with Gauss–Lobatto nodes.
 //!
 //! No count in a file sizes an allocation. Lists grow as their items are read, and whatever takes more memory than
 //! the text that asks for it is checked against the budget first.
@@ -11,12 +11,12 @@ mod conversion;
 mod cursor;
 mod gmsh;
 mod mfem;
+mod parsed;
 mod shape;
-mod source;
 
 pub use builder::{ElementBuilder, Labels};
 
-use crate::{Bodies, Draft, Mesh};
+use crate::{Bodies, Mesh, RawMesh};
 use cursor::{Cursor, quoted};
 use std::fs::File;
 use std::io::Read;
@@ -33,12 +33,12 @@ impl Mesh {
         Self::read_with(path, Bodies::default())
     }
 
-    /// Does the same as [`Mesh::read`], with a choice for bodies that touch or overlap.
+    /// Reads a file like [`Mesh::read`], with a choice for bodies that touch or overlap.
     pub fn read_with(path: &Path, bodies: Bodies) -> Result<Self> {
         let read = || {
             // The file's bytes are freed before the cells are converted.
             let source = recognise(&contents(path)?)?;
-            Self::from_source(source, bodies)
+            Self::from_parsed(source, bodies)
         };
         read().map_err(|error| error.context(path.display()))
     }
@@ -54,12 +54,12 @@ impl Mesh {
         Self::parse_with(bytes, Bodies::default())
     }
 
-    /// Does the same as [`Mesh::parse`], with a choice for bodies that touch or overlap.
+    /// Reads a file's contents like [`Mesh::parse`], with a choice for bodies that touch or overlap.
     pub fn parse_with(bytes: &[u8], bodies: Bodies) -> Result<Self> {
-        Self::from_source(recognise(bytes)?, bodies)
+        Self::from_parsed(recognise(bytes)?, bodies)
     }
 
-    fn from_source(source: source::Source, bodies: Bodies) -> Result<Self> {
+    fn from_parsed(source: parsed::ParsedMesh, bodies: Bodies) -> Result<Self> {
         ensure!(
             !source.is_piece || bodies == Bodies::Apart,
             Mesh,
@@ -67,7 +67,7 @@ impl Mesh {
              mesh in one file, in Gmsh with `Mesh.PartitionSplitMeshFiles = 0`, or in MFEM with `PrintAsSerial`. If it \
              is meant to stand alone, set `bodies` to `apart` (in the command, `--bodies apart`)"
         );
-        Self::new(Draft { bodies, ..source.into_draft()? })
+        Self::new(RawMesh { bodies, ..source.into_raw()? })
     }
 }
 
@@ -93,13 +93,13 @@ fn start(bytes: &[u8]) -> Cursor<'_> {
     Cursor::new(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
 }
 
-fn recognise(bytes: &[u8]) -> Result<source::Source> {
+fn recognise(bytes: &[u8]) -> Result<parsed::ParsedMesh> {
     let mut cursor = start(bytes);
     reader(&mut cursor)?(&mut cursor)
 }
 
 /// Returns the reader that the file's first word calls for.
-fn reader(cursor: &mut Cursor<'_>) -> Result<fn(&mut Cursor<'_>) -> Result<source::Source>> {
+fn reader(cursor: &mut Cursor<'_>) -> Result<fn(&mut Cursor<'_>) -> Result<parsed::ParsedMesh>> {
     match cursor.peek() {
         b"MFEM" => Ok(mfem::read),
         [b'$', ..] => Ok(gmsh::read),

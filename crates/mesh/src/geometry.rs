@@ -2,9 +2,9 @@
 
 mod sign;
 
-use crate::Draft;
+use crate::RawMesh;
 use rayon::prelude::*;
-use sign::{ControlNet, Search};
+use sign::{ControlNet, LowValueSearch};
 use std::ops::Range;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Matrix, Result, error};
@@ -48,32 +48,32 @@ pub(crate) fn contract<'a>(matrices: impl Iterator<Item = &'a Matrix>, tensors: 
 }
 
 /// Evaluates the Jacobians of cells at the points of a tensor-product rule.
-struct Sampler<'a> {
-    draft: &'a Draft,
+struct JacobianSampler<'a> {
+    raw: &'a RawMesh,
     values: Matrix,
     derivatives: Matrix,
     weights: Vec<f64>,
 }
 
-impl<'a> Sampler<'a> {
-    fn new(draft: &'a Draft, rule: &Line) -> Self {
-        let nodes = Line::lobatto(draft.order + 1).points;
+impl<'a> JacobianSampler<'a> {
+    fn new(raw: &'a RawMesh, rule: &Line) -> Self {
+        let nodes = Line::lobatto(raw.order + 1).points;
         let extend =
             |weights: Vec<f64>, _| rule.weights.iter().flat_map(|a| weights.iter().map(move |b| a * b)).collect();
         Self {
-            draft,
+            raw,
             values: line::values(&nodes, &rule.points),
             derivatives: line::derivatives(&nodes, &rule.points),
-            weights: (0..draft.dimension).fold(vec![1.0], extend),
+            weights: (0..raw.dimension).fold(vec![1.0], extend),
         }
     }
 
     /// Returns the columns of J by point and cell, padded with zeros.
     fn jacobians(&self, cells: Range<usize>) -> Vec<[Vector; 3]> {
-        let Draft { dimension, space_dimension, .. } = *self.draft;
-        let size = self.draft.cell_size();
+        let RawMesh { dimension, space_dimension, .. } = *self.raw;
+        let size = self.raw.cell_size();
         // Differences from the first node lose no digits in a small cell far from the origin.
-        let components = self.draft.nodes[cells.start * size..cells.end * size].chunks(size / space_dimension);
+        let components = self.raw.nodes[cells.start * size..cells.end * size].chunks(size / space_dimension);
         let shifted: Vec<f64> = components.flat_map(|values| values.iter().map(|x| x - values[0])).collect();
         let mut jacobians = vec![[[0.0; 3]; 3]; self.weights.len() * cells.len()];
         for axis in 0..dimension {
@@ -87,7 +87,7 @@ impl<'a> Sampler<'a> {
 
     /// Returns a vector of length |J|: the tangent, the normal or the determinant. It reverses where a cell folds.
     fn element(&self, [a, b, c]: [Vector; 3]) -> Vector {
-        match self.draft.dimension {
+        match self.raw.dimension {
             1 => a,
             2 => cross(a, b),
             _ => [dot(cross(a, b), c), 0.0, 0.0],
@@ -100,8 +100,8 @@ impl<'a> Sampler<'a> {
     }
 
     /// Says whether a cell is clockwise, or what is wrong with it, from Gauss–Lobatto samples that determine |J|.
-    fn is_clockwise(&self, cell: usize, search: &Search) -> Result<bool, &'static str> {
-        let Draft { dimension, space_dimension, order, .. } = *self.draft;
+    fn is_clockwise(&self, cell: usize, search: &LowValueSearch) -> Result<bool, &'static str> {
+        let RawMesh { dimension, space_dimension, order, .. } = *self.raw;
         let jacobians = self.jacobians(cell..cell + 1);
         let elements: Vec<Vector> = jacobians.iter().map(|&j| self.element(j)).collect();
         let peak = elements.iter().fold([0.0; 3], |peak, &e| if dot(e, e) > dot(peak, peak) { e } else { peak });
@@ -110,7 +110,7 @@ impl<'a> Sampler<'a> {
         let longest = |axis: usize| jacobians.iter().map(|j| dot(j[axis], j[axis])).fold(0.0, f64::max).sqrt();
         let [a, b, c] = [0, 1, 2].map(longest);
         let cofactors = [1.0, a + b, a * b + b * c + c * a][dimension - 1];
-        let noise = 4.0 * f64::EPSILON * (order * order) as f64 * magnitude(self.draft.cell_nodes(cell)) * cofactors;
+        let noise = 4.0 * f64::EPSILON * (order * order) as f64 * magnitude(self.raw.cell_nodes(cell)) * cofactors;
         // |J| may vanish on the cell's boundary, to the precision of a text file.
         let negligible = noise + 1e-6 * largest;
         let strides = || (0..dimension).map(|axis| n.pow(axis as u32));
@@ -169,16 +169,16 @@ fn clockwise_by_edges<const D: usize>(nodes: &[f64]) -> Option<bool> {
 }
 
 /// Returns the cells with |J| < 0, or an error for the first that is tangled or collapsed.
-pub(crate) fn clockwise_cells(draft: &Draft) -> Result<Vec<usize>> {
+pub(crate) fn clockwise_cells(raw: &RawMesh) -> Result<Vec<usize>> {
     // Along each axis, |J| has the degree dimension × order − 1.
-    let rule = Line::lobatto((2 * draft.order.max(2) + 1).max(draft.dimension * draft.order));
-    let (sampler, search) = (Sampler::new(draft, &rule), Search::new(draft.dimension, &rule.points));
-    let net = ControlNet::new(draft);
+    let rule = Line::lobatto((2 * raw.order.max(2) + 1).max(raw.dimension * raw.order));
+    let (sampler, search) = (JacobianSampler::new(raw, &rule), LowValueSearch::new(raw.dimension, &rule.points));
+    let net = ControlNet::new(raw);
     let verdict = |cell: usize| {
-        let quick = match (draft.order, draft.dimension, draft.space_dimension) {
-            (1, 1, 1) => clockwise_by_edges::<1>(draft.cell_nodes(cell)),
-            (1, 2, 2) => clockwise_by_edges::<2>(draft.cell_nodes(cell)),
-            (1, 3, 3) => clockwise_by_edges::<3>(draft.cell_nodes(cell)),
+        let quick = match (raw.order, raw.dimension, raw.space_dimension) {
+            (1, 1, 1) => clockwise_by_edges::<1>(raw.cell_nodes(cell)),
+            (1, 2, 2) => clockwise_by_edges::<2>(raw.cell_nodes(cell)),
+            (1, 3, 3) => clockwise_by_edges::<3>(raw.cell_nodes(cell)),
             // At higher orders, rounding swamps the control points.
             (..=10, d, s) if d == s => net.is_clockwise(cell),
             _ => None,
@@ -186,24 +186,24 @@ pub(crate) fn clockwise_cells(draft: &Draft) -> Result<Vec<usize>> {
         Some((cell, quick.map_or_else(|| sampler.is_clockwise(cell, &search), Ok)))
             .filter(|(_, verdict)| *verdict != Ok(false))
     };
-    let verdicts: Vec<_> = (0..draft.tags.len()).into_par_iter().filter_map(verdict).collect();
-    let remedy = match draft.order {
+    let verdicts: Vec<_> = (0..raw.tags.len()).into_par_iter().filter_map(verdict).collect();
+    let remedy = match raw.order {
         1 => "check the order of its nodes, or mesh again",
         _ => {
             "check the order of its nodes, or mesh again with smaller cells; in Gmsh, try without recombination, or \
               with Mesh.HighOrderOptimize = 2"
         }
     };
-    let refuse = |cell, fault| error!(Mesh, "{} {fault}; {remedy}", draft.describe(cell));
+    let refuse = |cell, fault| error!(Mesh, "{} {fault}; {remedy}", raw.describe(cell));
     verdicts.into_iter().map(|(cell, verdict)| verdict.map(|_| cell).map_err(|fault| refuse(cell, fault))).collect()
 }
 
 /// Integrates |J|: by one exact rule where it is a polynomial, and otherwise by ever finer ones until two agree.
-pub(crate) fn measure(draft: &Draft) -> f64 {
-    let exact = (draft.dimension * draft.order).div_ceil(2);
-    let rules = if draft.dimension == draft.space_dimension { 1 } else { 9 };
-    let samplers: Vec<_> = (0..rules).map(|k| Sampler::new(draft, &Line::gauss(exact + (1 << k) - 1))).collect();
-    let (cells, run) = (draft.tags.len(), if rules == 1 { 512usize.div_ceil(samplers[0].weights.len()) } else { 1 });
+pub(crate) fn measure(raw: &RawMesh) -> f64 {
+    let exact = (raw.dimension * raw.order).div_ceil(2);
+    let rules = if raw.dimension == raw.space_dimension { 1 } else { 9 };
+    let samplers: Vec<_> = (0..rules).map(|k| JacobianSampler::new(raw, &Line::gauss(exact + (1 << k) - 1))).collect();
+    let (cells, run) = (raw.tags.len(), if rules == 1 { 512usize.div_ceil(samplers[0].weights.len()) } else { 1 });
     let of_run = |first: usize| {
         let mut last = f64::NAN;
         for sampler in &samplers {

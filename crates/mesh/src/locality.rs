@@ -1,16 +1,20 @@
 //! Orders cells by recursive coordinate bisection, so that each aligned run of 2^k cells is compact.
 
-use crate::subdomain::first_cell;
 use rayon::prelude::*;
 
-/// A cell's centre in fixed point, which makes ties of positions that differ only by rounding, and then its index.
-type Item = [u32; 4];
+/// A cell's centre in fixed point, and then its index. Fixed point makes centres equal that differ only by rounding.
+type SortKey = [u32; 4];
 
 /// Returns the cells with these centres in their new order. Only cells with one centre keep their relative order.
 pub(crate) fn order(centres: Vec<[f64; 3]>) -> Vec<u32> {
     let mut items = items(centres);
     bisect(&mut items);
     items.iter().map(|item| item[3]).collect()
+}
+
+/// Returns how many of `cells` the ranks before `rank` take. The first rank always has one.
+pub(crate) fn first_cell(cells: usize, rank: usize, ranks: usize) -> usize {
+    (cells as u128 * rank as u128).div_ceil(ranks as u128) as usize
 }
 
 /// Returns which of `ranks` takes each of the cells with these centres.
@@ -32,7 +36,7 @@ pub(crate) fn owners(centres: Vec<[f64; 3]>, ranks: usize) -> Vec<u32> {
     owners
 }
 
-fn items(centres: Vec<[f64; 3]>) -> Vec<Item> {
+fn items(centres: Vec<[f64; 3]>) -> Vec<SortKey> {
     let first = centres.first().copied().unwrap_or_default();
     let bound = |pick: fn(f64, f64) -> f64| centres.iter().fold(first, |b, x| [0, 1, 2].map(|c| pick(b[c], x[c])));
     let (low, high) = (bound(f64::min), bound(f64::max));
@@ -44,7 +48,7 @@ fn items(centres: Vec<[f64; 3]>) -> Vec<Item> {
     centres.into_par_iter().enumerate().map(item).collect()
 }
 
-fn bisect(items: &mut [Item]) {
+fn bisect(items: &mut [SortKey]) {
     if items.len() < 2 {
         return;
     }
@@ -60,7 +64,7 @@ fn bisect(items: &mut [Item]) {
 }
 
 /// Moves the `middle` items that are lowest along the longest axis to the front.
-fn cut(items: &mut [Item], middle: usize) {
+fn cut(items: &mut [SortKey], middle: usize) {
     let (mut low, mut high) = (items[0], items[0]);
     for item in &*items {
         low = std::array::from_fn(|c| low[c].min(item[c]));

@@ -1,6 +1,6 @@
-//! The checked mesh.
+//! A mesh that has passed its checks, with its topology.
 
-use crate::{Draft, Group, Interface, bodies, checks, draft::tidy, entities, geometry};
+use crate::{Group, Interface, RawMesh, bodies, checks, entities, geometry, raw::tidy};
 use sumfact_core::Result;
 
 /// A side of a cell. A face that several cells share in one place is always named through the first of them.
@@ -24,11 +24,11 @@ impl Face {
     }
 }
 
-/// A conforming mesh whose cells are upright and ordered for locality, or one rank's part of such a mesh.
+/// A conforming mesh whose cells have det J > 0 and are ordered for locality, or one rank's subdomain of one.
 #[derive(Clone, Debug)]
 pub struct Mesh {
     /// The cells and regions, with dense vertex ids.
-    pub(crate) draft: Draft,
+    pub(crate) raw: RawMesh,
     entities: Vec<u32>,
     entity_counts: [usize; 4],
     boundaries: Vec<Group<Face>>,
@@ -37,106 +37,105 @@ pub struct Mesh {
 }
 
 impl Mesh {
-    /// Checks a draft, turns its clockwise cells round and orders its cells for locality.
+    /// Checks a raw mesh, turns its clockwise cells round and orders its cells for locality.
     ///
     /// # Errors
     /// `Mesh` if a cell is tangled or collapsed, or cells overlap or do not meet face to face; `Limit` and `Memory`.
-    pub fn new(mut draft: Draft) -> Result<Self> {
-        draft.check_arrays()?;
-        draft.turn_upright()?;
-        draft.reorder();
-        let mut mesh = Self::connect(draft);
+    pub fn new(mut raw: RawMesh) -> Result<Self> {
+        raw.check_arrays()?;
+        raw.turn_upright()?;
+        raw.reorder();
+        let mut mesh = Self::connect(raw);
         checks::neighbours(&mesh)?;
-        let pairs = bodies::vertices_to_fuse(&mesh, mesh.draft.bodies)?;
+        let pairs = bodies::vertices_to_fuse(&mesh, mesh.raw.bodies)?;
         if !pairs.is_empty() {
             let fused = bodies::fuse(mesh, &pairs);
             mesh = fused.check_arrays().map(|()| Self::connect(fused))?;
             checks::neighbours(&mesh)?;
         }
-        bodies::ensure_no_overlap(&mesh, mesh.draft.bodies)?;
+        bodies::ensure_no_overlap(&mesh, mesh.raw.bodies)?;
         mesh.close_periods()
     }
 
     /// Finds the topology of cells that are already upright and in order.
-    fn connect(mut draft: Draft) -> Self {
-        let vertex_count = draft.compact_vertices(&[]);
-        draft.cover_with_regions();
-        let listed = std::mem::take(&mut draft.boundaries);
-        let (entities, (mut boundaries, strays)) = rayon::join(
-            || entities::identify(&draft, vertex_count),
-            || entities::locate(&draft, &listed, vertex_count),
-        );
+    fn connect(mut raw: RawMesh) -> Self {
+        let vertex_count = raw.compact_vertices(&[]);
+        raw.cover_with_regions();
+        let listed = std::mem::take(&mut raw.boundaries);
+        let (entities, (mut boundaries, strays)) =
+            rayon::join(|| entities::identify(&raw, vertex_count), || entities::locate(&raw, &listed, vertex_count));
         tidy(&mut boundaries);
         if strays > 0 {
-            draft.notices.push(format!("boundary faces that belong to no cell are left out: {strays} of them"));
+            raw.notices.push(format!("boundary faces that belong to no cell are left out: {strays} of them"));
         }
-        Self::assemble(draft, entities, boundaries, Interface::default())
+        Self::assemble(raw, entities, boundaries, Interface::default())
     }
 
     pub(crate) fn assemble(
-        draft: Draft,
+        raw: RawMesh,
         (entities, entity_counts): (Vec<u32>, [usize; 4]),
         boundaries: Vec<Group<Face>>,
         interface: Interface,
     ) -> Self {
-        let outer_faces = entities::outer_faces(draft.dimension, &entities, entity_counts.iter().sum(), &interface);
-        Self { draft, entities, entity_counts, boundaries, outer_faces, interface }
+        let outer_faces = entities::outer_faces(raw.dimension, &entities, entity_counts.iter().sum(), &interface);
+        Self { raw, entities, entity_counts, boundaries, outer_faces, interface }
     }
 
-    /// Returns what this part shares with other ranks.
+    /// Returns what this subdomain shares with other ranks.
     pub fn interface(&self) -> &Interface {
         &self.interface
     }
 
     /// Returns the dimension d of the cells.
     pub fn dimension(&self) -> usize {
-        self.draft.dimension
+        self.raw.dimension
     }
 
     /// Returns the number of coordinates of a point.
     pub fn space_dimension(&self) -> usize {
-        self.draft.space_dimension
+        self.raw.space_dimension
     }
 
     /// Returns the coordinates beyond the space dimension, such as the height of a plane mesh. The others are zero.
     pub fn level(&self) -> [f64; 3] {
-        self.draft.level
+        self.raw.level
     }
 
     /// Returns the order of the cells' maps.
     pub fn order(&self) -> usize {
-        self.draft.order
+        self.raw.order
     }
 
     /// Returns the number of cells.
     pub fn cells(&self) -> usize {
-        self.draft.tags.len()
+        self.raw.tags.len()
     }
 
     /// Returns the coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
     pub fn nodes(&self) -> &[f64] {
-        &self.draft.nodes
+        &self.raw.nodes
     }
 
     /// Returns the coordinates of one cell, by component and node.
     pub fn cell_nodes(&self, cell: usize) -> &[f64] {
-        self.draft.cell_nodes(cell)
+        self.raw.cell_nodes(cell)
     }
 
     /// Returns the position of a corner of a cell, padded with zeros.
     pub fn corner(&self, cell: usize, corner: usize) -> [f64; 3] {
-        self.draft.position(cell, self.draft.corner_node(corner))
+        self.raw.position(cell, self.raw.corner_node(corner))
     }
 
     /// Returns the 2^d vertices of a cell, x fastest. Those of a whole mesh are numbered in order of first touch.
     #[inline]
     pub fn cell_vertices(&self, cell: usize) -> &[u32] {
-        self.draft.cell_vertices(cell)
+        self.raw.cell_vertices(cell)
     }
 
-    /// Returns an id for each [`Part`](crate::Part) of a cell, the same in all cells that share the part.
+    /// Returns the mesh-wide id of each [`LocalEntity`](crate::LocalEntity) of a cell. Cells that share one have the
+    /// same id for it.
     ///
-    /// Ids are below the sum of [`Self::entity_counts`], and a vertex's is its number.
+    /// Ids are below [`Self::entity_count`], and a vertex's is its number.
     #[inline]
     pub fn cell_entities(&self, cell: usize) -> &[u32] {
         let size = [1, 3, 9, 27][self.dimension()];
@@ -153,14 +152,19 @@ impl Mesh {
         self.entity_counts
     }
 
+    /// Returns the number of entities of all dimensions together.
+    pub fn entity_count(&self) -> usize {
+        self.entity_counts.iter().sum()
+    }
+
     /// Returns what the source called a cell, or the cell that it was split from.
     pub fn tag(&self, cell: usize) -> u64 {
-        self.draft.tags[cell]
+        self.raw.tags[cell]
     }
 
     /// Returns the groups of cells by ascending id, each sorted. Every cell is in at least one.
     pub fn regions(&self) -> &[Group<u32>] {
-        &self.draft.regions
+        &self.raw.regions
     }
 
     /// Returns the groups of faces by ascending id, each sorted. They may hold interior faces.
@@ -168,19 +172,19 @@ impl Mesh {
         &self.boundaries
     }
 
-    /// Returns the faces with one cell in all parts together, sorted.
+    /// Returns the faces on the boundary of the whole mesh, sorted. A face between two subdomains is not one.
     pub fn outer_faces(&self) -> &[Face] {
         &self.outer_faces
     }
 
     /// Returns what the user should know about how the source was read.
     pub fn notices(&self) -> &[String] {
-        &self.draft.notices
+        &self.raw.notices
     }
 
     /// Returns the length, area or volume: exact to rounding, or to seven digits for a curve or a surface.
     pub fn measure(&self) -> f64 {
-        geometry::measure(&self.draft)
+        geometry::measure(&self.raw)
     }
 
     /// Returns the coordinates of a face by component and node. Its axes are the cell's other axes, ascending.

@@ -2,19 +2,19 @@
 //!
 //! A source can say so in two ways. If it gives its [`Period`]s, the mesh is checked as it stands and then glued, so a
 //! cell may meet itself, as it does at the axis of a sector. If it only gives the copies one vertex id, the periods are
-//! inferred from their positions. Either way each copy gets a [`Frame`], in which it sees vectors.
+//! inferred from their positions. Either way each copy gets a [`VectorFrame`], in which it sees vectors.
 
 mod frames;
 mod gluing;
 mod inferred;
 mod links;
 
-pub use frames::Frame;
+pub use frames::VectorFrame;
 pub(crate) use frames::{IDENTITY, Rotation, determinant, rotate};
 
-use crate::draft::{gather, repeats};
 use crate::geometry::Vector;
-use crate::{Mesh, Orientation, Part};
+use crate::raw::{gather, repeats};
+use crate::{LocalEntity, Mesh, Orientation};
 use sumfact_core::Result;
 
 /// A rigid motion that takes some faces of a mesh to others.
@@ -27,39 +27,41 @@ pub(crate) struct Period {
     pub pairs: Vec<[u32; 2]>,
 }
 
-/// What the vertices of a part do not tell in a cell that meets itself or is near one.
+/// Identifies and orients an edge or a face where its vertex ids cannot: in a periodic mesh so thin that different
+/// entities have the same vertices.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Label {
+pub(crate) struct EntityLabel {
     /// Tells entities with the same vertices apart, in the same way on all ranks.
     pub twin: u32,
     orientation: u8,
 }
 
-/// How a mesh is joined to itself. It is empty unless that takes more than vertex ids.
+/// What a periodic mesh needs beyond its vertex ids: how vectors turn between paired faces, and labels for thin
+/// periods. It is empty for most meshes.
 #[derive(Clone, Debug, Default)]
 pub struct Periodicity {
     /// The periods that are still to be glued.
     pub(crate) periods: Vec<Period>,
-    /// A label for each part of each cell, or none.
-    pub(crate) labels: Vec<Label>,
-    /// For each part of each cell the number of its frame, counted from 1, or 0; or nothing.
+    /// A label for each entity of each cell, or none.
+    pub(crate) labels: Vec<EntityLabel>,
+    /// For each entity of each cell, 1 + the index of its frame, or 0 if it has none. It is empty if no entity has one.
     frame_numbers: Vec<u32>,
     /// The frames of the whole mesh, on every rank.
-    frames: Vec<Frame>,
+    frames: Vec<VectorFrame>,
     /// The rotation and the shift of each period that is not a translation.
     rotations: Vec<(Rotation, Vector)>,
     has_unknown_rotations: bool,
 }
 
 impl Periodicity {
-    /// Returns that of some of the cells.
+    /// Returns the periodicity of a mesh that has only these cells.
     pub(crate) fn select(&self, dimension: usize, cells: &[u32]) -> Self {
-        let parts = 3usize.pow(dimension as u32);
+        let local_entities = 3usize.pow(dimension as u32);
         let listed = |len: usize| if len == 0 { &[] } else { cells };
         Self {
             periods: self.periods.clone(),
-            labels: gather(&self.labels, parts, listed(self.labels.len())),
-            frame_numbers: gather(&self.frame_numbers, parts, listed(self.frame_numbers.len())),
+            labels: gather(&self.labels, local_entities, listed(self.labels.len())),
+            frame_numbers: gather(&self.frame_numbers, local_entities, listed(self.frame_numbers.len())),
             frames: self.frames.clone(),
             rotations: self.rotations.clone(),
             ..*self
@@ -73,23 +75,26 @@ impl Periodicity {
         }
     }
 
-    /// Returns that of the refined mesh. Each part of a child takes after the least part of its parent that holds it.
+    /// Returns the periodicity of the refined mesh. Each entity of a child takes after the smallest entity of its
+    /// parent that contains it.
     pub(crate) fn split(&self, dimension: usize) -> Self {
-        let parts = Part::all(dimension);
-        let all = (0..parts.len() << dimension).map(|k| (k / parts.len(), k % parts.len()));
-        let nested: Vec<_> = all.map(|(child, part)| (part, Part::in_parent(dimension, child, part))).collect();
-        let label = |labels: &[Label], &(part, (parent, place)): &(usize, (usize, [usize; 3]))| {
-            let (frame, axes) = (Orientation(labels[parent].orientation.into()), parts[parent].axes());
+        let local_entities = LocalEntity::all(dimension);
+        let all = (0..local_entities.len() << dimension).map(|k| (k / local_entities.len(), k % local_entities.len()));
+        let nested: Vec<_> =
+            all.map(|(child, entity)| (entity, LocalEntity::in_parent(dimension, child, entity))).collect();
+        let label = |labels: &[EntityLabel], &(entity, (parent, place)): &(usize, (usize, [usize; 3]))| {
+            let (frame, axes) = (Orientation(labels[parent].orientation.into()), local_entities[parent].axes());
             // The child's vertices say which entity it lies in, so its place in that entity's frame settles the rest.
             let along = |k: usize| if frame.reverses(k) { 4 - place[axes[k]] } else { place[axes[k]] };
             let twin = (0..axes.len()).map(|k| along(k) as u32 * 5u32.pow(frame.axis(k) as u32)).sum();
-            let orientation = match *parts[part].axes() {
+            let orientation = match *local_entities[entity].axes() {
                 [axis] => u8::from(frame.reverses(axes.partition_point(|&other| other < axis))),
                 _ => frame.0 as u8,
             };
-            Label { twin, orientation }
+            EntityLabel { twin, orientation }
         };
-        let (labels, numbers) = (self.labels.chunks(parts.len()), self.frame_numbers.chunks(parts.len()));
+        let (labels, numbers) =
+            (self.labels.chunks(local_entities.len()), self.frame_numbers.chunks(local_entities.len()));
         Self {
             periods: Vec::new(),
             labels: labels.flat_map(|labels| nested.iter().map(move |nested| label(labels, nested))).collect(),
@@ -104,55 +109,55 @@ impl Periodicity {
 impl Mesh {
     /// Glues a checked mesh along its periods, or finds those along which its source glued it.
     pub(crate) fn close_periods(mut self) -> Result<Self> {
-        match std::mem::take(&mut self.draft.periodicity.periods) {
+        match std::mem::take(&mut self.raw.periodicity.periods) {
             periods if periods.is_empty() => Ok(inferred::infer(self)),
             periods => gluing::glue(&self, &periods),
         }
     }
 
-    /// Returns how a cell sees the `part` with this `number`, if that is an edge or a face.
+    /// Returns how a cell sees the `entity` with this `number`, if that is an edge or a face.
     #[inline]
-    pub fn orientation(&self, cell: usize, number: usize, part: &Part) -> Orientation {
-        match self.draft.periodicity.labels.get(self.slot(cell, number)) {
+    pub fn orientation(&self, cell: usize, number: usize, entity: &LocalEntity) -> Orientation {
+        match self.raw.periodicity.labels.get(self.slot(cell, number)) {
             Some(label) => Orientation(label.orientation.into()),
-            None => part.orientation(self.cell_vertices(cell)),
+            None => entity.orientation(self.cell_vertices(cell)),
         }
     }
 
-    /// Returns how a cell sees the vectors on the part with this number, unless it sees them as they are stored.
+    /// Returns how a cell sees the vectors on the entity with this number, unless it sees them as they are stored.
     #[inline]
-    pub fn frame(&self, cell: usize, number: usize) -> Option<&Frame> {
-        let Periodicity { frame_numbers, frames, .. } = &self.draft.periodicity;
+    pub fn frame(&self, cell: usize, number: usize) -> Option<&VectorFrame> {
+        let Periodicity { frame_numbers, frames, .. } = &self.raw.periodicity;
         frames.get(frame_numbers.get(self.slot(cell, number))?.checked_sub(1)? as usize)
     }
 
     /// Returns the cells that have two copies of a vertex, ascending.
     pub fn cells_that_meet_themselves(&self) -> Vec<usize> {
-        let cells = if self.draft.periodicity.labels.is_empty() { 0 } else { self.cells() };
+        let cells = if self.raw.periodicity.labels.is_empty() { 0 } else { self.cells() };
         (0..cells).filter(|&cell| repeats(self.cell_vertices(cell))).collect()
     }
 
-    /// Says whether a period rotates or mirrors vectors, in the part of any rank.
+    /// Says whether a period rotates or mirrors vectors, in the subdomain of any rank.
     pub fn is_rotated(&self) -> bool {
-        !self.draft.periodicity.frames.is_empty()
+        !self.raw.periodicity.frames.is_empty()
     }
 
     /// Returns the rows of R, and t, for each period x → R x + t that rotates or mirrors. Each R comes once.
     pub fn rotations(&self) -> &[([[f64; 3]; 3], [f64; 3])] {
-        &self.draft.periodicity.rotations
+        &self.raw.periodicity.rotations
     }
 
-    /// Says whether a period mirrors vectors, in the part of any rank.
+    /// Says whether a period mirrors vectors, in the subdomain of any rank.
     pub fn is_mirrored(&self) -> bool {
-        self.draft.periodicity.frames.iter().any(|frame| frame.mirrors)
+        self.raw.periodicity.frames.iter().any(|frame| frame.mirrors)
     }
 
     /// Says whether some paired faces are not parallel, and their shapes do not tell how a vector turns between them.
     pub fn has_unknown_rotations(&self) -> bool {
-        self.draft.periodicity.has_unknown_rotations
+        self.raw.periodicity.has_unknown_rotations
     }
 
-    /// Returns the place of a cell's part among those of all cells.
+    /// Returns the place of a cell's entity among those of all cells.
     #[inline]
     fn slot(&self, cell: usize, number: usize) -> usize {
         cell * [1, 3, 9, 27][self.dimension()] + number

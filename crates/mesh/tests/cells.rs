@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 use sumfact_core::{ErrorKind, Result};
-use sumfact_mesh::{Arrays, Draft, Face, Group, Mesh};
+use sumfact_mesh::{Arrays, Face, Group, Mesh, RawMesh};
 
 /// Makes multilinear cells.
 fn flat(dimension: usize, space_dimension: usize, points: &[f64], cells: &[usize]) -> Result<Mesh> {
@@ -26,28 +26,28 @@ fn mapped<const S: usize>(dimension: usize, order: usize, map: impl Fn([f64; 3])
 }
 
 /// Returns the cells of a mesh in the given order, without groups.
-fn redraft(mesh: &Mesh, cells: impl Iterator<Item = usize> + Clone) -> Draft {
-    Draft {
+fn to_raw(mesh: &Mesh, cells: impl Iterator<Item = usize> + Clone) -> RawMesh {
+    RawMesh {
         dimension: mesh.dimension(),
         space_dimension: mesh.space_dimension(),
         order: mesh.order(),
         vertices: cells.clone().flat_map(|cell| mesh.cell_vertices(cell)).copied().collect(),
         nodes: cells.clone().flat_map(|cell| mesh.cell_nodes(cell)).copied().collect(),
         tags: cells.map(|cell| mesh.tag(cell)).collect(),
-        ..Draft::default()
+        ..RawMesh::default()
     }
 }
 
 /// Makes a box that is periodic in every direction.
 fn torus(counts: &[usize]) -> Result<Mesh> {
     let mesh = Mesh::unit_box(counts)?;
-    let (mut draft, corners) = (redraft(&mesh, 0..mesh.cells()), 1 << counts.len());
-    for (k, vertex) in draft.vertices.iter_mut().enumerate() {
+    let (mut raw, corners) = (to_raw(&mesh, 0..mesh.cells()), 1 << counts.len());
+    for (k, vertex) in raw.vertices.iter_mut().enumerate() {
         let x = |axis: usize| mesh.cell_nodes(k / corners)[axis * corners + k % corners];
         *vertex =
             counts.iter().enumerate().fold(0, |id, (a, &n)| id * n + (x(a) * n as f64).round() as usize % n) as u32;
     }
-    Mesh::new(draft)
+    Mesh::new(raw)
 }
 
 /// Makes a row of unit-high quadrilaterals between the given abscissae, below and above.
@@ -98,7 +98,7 @@ fn aligned_runs_of_cells_are_cubes_whatever_the_input_order() -> Result<()> {
         }
     }
     let mesh = Mesh::unit_box(&[21, 22, 23])?;
-    let shuffled = |step: usize| Mesh::new(redraft(&mesh, (0..mesh.cells()).map(|k| k * step % mesh.cells())));
+    let shuffled = |step: usize| Mesh::new(to_raw(&mesh, (0..mesh.cells()).map(|k| k * step % mesh.cells())));
     assert!(shuffled(1)?.nodes() == shuffled(1009)?.nodes());
     Ok(())
 }
@@ -115,7 +115,7 @@ fn refinement_follows_curved_geometry() -> Result<()> {
             let fine = mesh.refine(times)?;
             assert_eq!(fine.cells(), 1 << (times * mesh.dimension()));
             assert!((fine.measure() - exact).abs() < tolerance, "{} for {exact}", fine.measure());
-            assert_eq!(Mesh::new(redraft(&fine, 0..fine.cells()))?.entity_counts(), fine.entity_counts());
+            assert_eq!(Mesh::new(to_raw(&fine, 0..fine.cells()))?.entity_counts(), fine.entity_counts());
         }
     }
     for nodes in curve.refine(3)?.nodes().chunks(6) {
@@ -135,8 +135,8 @@ fn periodic_meshes_close_up_unless_they_are_too_thin() -> Result<()> {
     // Two edges go round the period at the bottom, and the cells on them have no other vertices in common.
     let nodes = vec![0.0, 2.0, 0.0, 1.0, 0.0, 0.0, 1.0, 1.0, 2.0, 4.0, 2.0, 3.0, 0.0, 0.0, 1.0, 1.0];
     let (vertices, tags) = (vec![0, 1, 2, 3, 1, 0, 4, 5], vec![0, 1]);
-    let draft = Draft { dimension: 2, space_dimension: 2, order: 1, vertices, nodes, tags, ..Draft::default() };
-    assert_refused(Mesh::new(draft), ErrorKind::Mesh, "different edges between the same two vertices");
+    let raw = RawMesh { dimension: 2, space_dimension: 2, order: 1, vertices, nodes, tags, ..RawMesh::default() };
+    assert_refused(Mesh::new(raw), ErrorKind::Mesh, "different edges between the same two vertices");
     Ok(())
 }
 
@@ -144,7 +144,7 @@ fn periodic_meshes_close_up_unless_they_are_too_thin() -> Result<()> {
 fn groups_follow_their_cells_and_faces() -> Result<()> {
     let group = |id, members| Group { id, name: None, members };
     let point = |vertex| [vertex, u32::MAX, u32::MAX, u32::MAX];
-    let mesh = Mesh::new(Draft {
+    let mesh = Mesh::new(RawMesh {
         dimension: 1,
         space_dimension: 1,
         order: 1,
@@ -153,7 +153,7 @@ fn groups_follow_their_cells_and_faces() -> Result<()> {
         tags: vec![7, 8, 9],
         regions: vec![group(4, vec![0, 2]), group(1, vec![0, 0])],
         boundaries: vec![Group { id: 5, name: None, members: vec![point(30), point(20), point(15), point(99)] }],
-        ..Draft::default()
+        ..RawMesh::default()
     })?;
     assert_eq!((mesh.nodes(), [0, 1, 2].map(|cell| mesh.tag(cell))), (&[0.0, 1.0, 1.0, 2.0, 2.0, 3.0][..], [8, 9, 7]));
     assert_eq!(mesh.regions(), [group(1, vec![2]), group(2, vec![0]), group(4, vec![1, 2])]);

@@ -1,7 +1,7 @@
 //! The map u = C û from the free unknowns û to the values u that cells see, on a mesh with rotated periodic faces.
 
 use sumfact_core::Entry;
-use sumfact_mesh::Frame;
+use sumfact_mesh::VectorFrame;
 
 /// The rows of C: one of the identity for each unknown, and then those that combine several or none.
 ///
@@ -15,7 +15,7 @@ pub struct Constraints {
     /// For each component of the space, which entry of a vector it is, if any.
     pub(crate) entries: Vec<Option<usize>>,
     /// For each block, the first unknown of its vector and the frame in which cells see that.
-    pub(crate) blocks: Vec<(usize, Frame)>,
+    pub(crate) blocks: Vec<(usize, VectorFrame)>,
     /// The unknowns whose values another rank interpolates.
     pub(crate) elsewhere: Vec<bool>,
 }
@@ -97,7 +97,7 @@ impl Constraints {
     }
 
     /// Returns the block of a row, and which entry of its vector the row is.
-    fn block(&self, row: usize) -> Option<(usize, &Frame, usize)> {
+    fn block(&self, row: usize) -> Option<(usize, &VectorFrame, usize)> {
         let place = row.checked_sub(self.unknowns)?;
         let (first, frame) = &self.blocks[place / self.dimension];
         Some((*first, frame, place % self.dimension))

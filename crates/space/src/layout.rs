@@ -2,7 +2,7 @@
 
 use sumfact_core::Entry;
 use sumfact_core::element::{Element, Family, Nodes};
-use sumfact_mesh::{Orientation, Part};
+use sumfact_mesh::{LocalEntity, Orientation};
 
 /// One of an element's unknowns: its component, and where its node lies in the reference cell.
 #[derive(Clone, Copy)]
@@ -38,15 +38,15 @@ impl Unknown {
         self.digits[side / 2] == side % 2 * 2
     }
 
-    /// Returns a key that sorts a part's unknowns in the common frame, and whether the cell sees this one negated.
-    fn in_frame(&self, element: Element, part: &Part, orientation: Orientation) -> ([usize; 4], bool) {
+    /// Returns a key that sorts an entity's unknowns in the common frame, and whether the cell sees this one negated.
+    fn in_frame(&self, element: Element, entity: &LocalEntity, orientation: Orientation) -> ([usize; 4], bool) {
         let (shape, mut node) = (element.shape(self.component), [0; 3]);
-        for (k, &axis) in part.axes().iter().enumerate() {
+        for (k, &axis) in entity.axes().iter().enumerate() {
             node[orientation.axis(k)] =
                 if orientation.reverses(k) { shape[axis] - 1 - self.node[axis] } else { self.node[axis] };
         }
         let [x, y, z] = node;
-        match (element.family, part.axes().iter().position(|&axis| axis == self.component)) {
+        match (element.family, entity.axes().iter().position(|&axis| axis == self.component)) {
             (Family::Hcurl | Family::Hdiv, Some(k)) => ([orientation.axis(k), z, y, x], orientation.reverses(k)),
             (Family::Hdiv, None) => ([0, z, y, x], orientation.opposes_normal(self.component)),
             _ => ([z, y, x, self.component], false),
@@ -54,41 +54,44 @@ impl Unknown {
     }
 }
 
-/// The unknowns of one part of the cell.
-pub(crate) struct Block {
-    /// The part's number.
+/// The unknowns of an element that lie inside one vertex, edge, face or interior, and how each orientation permutes
+/// them.
+pub(crate) struct EntityUnknowns {
+    /// The entity's number.
     pub(crate) number: usize,
-    pub(crate) part: Part,
+    pub(crate) entity: LocalEntity,
     /// For each orientation, the local position of each unknown with its offset in the entity and its sign.
-    /// There is one table if all orientations would have the same, or if the part is the interior.
+    /// There is one table if all orientations would have the same, or if the entity is the interior.
     pub(crate) tables: Vec<Vec<(u32, Entry)>>,
 }
 
-impl Block {
-    /// Returns the blocks of the parts that have unknowns.
+impl EntityUnknowns {
+    /// Returns the blocks of the entities that have unknowns.
     pub(crate) fn all(element: Element) -> Vec<Self> {
-        let parts = Part::all(element.dimension);
-        let mut unknowns = vec![Vec::new(); parts.len()];
+        let local_entities = LocalEntity::all(element.dimension);
+        let mut unknowns = vec![Vec::new(); local_entities.len()];
         for unknown in Unknown::all(element) {
             let digits = unknown.digits[..element.dimension].iter().rev();
             unknowns[digits.fold(0, |number, digit| 3 * number + digit)].push(unknown);
         }
-        let block = |(number, (part, unknowns)): (usize, (Part, Vec<Unknown>))| {
+        let block = |(number, (entity, unknowns)): (usize, (LocalEntity, Vec<Unknown>))| {
             let table = |orientation| {
-                let mut keyed: Vec<_> =
-                    unknowns.iter().map(|u| (u.in_frame(element, &part, Orientation(orientation)), u.local)).collect();
+                let mut keyed: Vec<_> = unknowns
+                    .iter()
+                    .map(|u| (u.in_frame(element, &entity, Orientation(orientation)), u.local))
+                    .collect();
                 keyed.sort_unstable();
                 (0..).zip(keyed).map(|(k, ((_, negated), local))| (local as u32, Entry::new(k, negated))).collect()
             };
-            let rank = part.axes().len();
+            let rank = entity.axes().len();
             let mut tables: Vec<_> =
                 (0..if rank < element.dimension { [1, 2, 8][rank] } else { 1 }).map(table).collect();
             if tables.iter().all(|table| *table == tables[0]) {
                 tables.truncate(1);
             }
-            Self { number, part, tables }
+            Self { number, entity, tables }
         };
-        parts.into_iter().zip(unknowns).enumerate().map(block).filter(|block| block.len() > 0).collect()
+        local_entities.into_iter().zip(unknowns).enumerate().map(block).filter(|block| block.len() > 0).collect()
     }
 
     pub(crate) fn len(&self) -> usize {

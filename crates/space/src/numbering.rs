@@ -1,7 +1,7 @@
 //! The global numbers of a space's unknowns.
 
 use crate::Constraints;
-use crate::layout::{Block, Unknown};
+use crate::layout::{EntityUnknowns, Unknown};
 use crate::sharing::place_shared;
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
@@ -33,10 +33,10 @@ impl Numbering {
     /// `Argument` if the element does not exist on this mesh; `Limit` or `Memory`, before anything large is allocated.
     pub fn new(mesh: &Mesh, element: Element) -> Result<Self> {
         let len = count(mesh, element)?;
-        let (blocks, per_cell) = (Block::all(element), element.size());
+        let (blocks, per_cell) = (EntityUnknowns::all(element), element.size());
         let mut entries = Vec::with_capacity(mesh.cells() * per_cell);
         // Where each entity's unknowns end, or 0 before it is touched: pages of entities without any stay unmapped.
-        let (mut ends, mut next) = (vec![0u32; mesh.entity_counts().iter().sum()], 0);
+        let (mut ends, mut next) = (vec![0u32; mesh.entity_count()], 0);
         let sharing = place_shared(mesh.interface(), &blocks, len, &mut ends);
         let mut row = vec![Entry::ABSENT; per_cell];
         let has_mirrored_normals = element.family == Family::Hdiv && mesh.is_mirrored();
@@ -45,7 +45,7 @@ impl Numbering {
             for block in &blocks {
                 let table = match &block.tables[..] {
                     [only] => only,
-                    tables => &tables[mesh.orientation(cell, block.number, &block.part).0],
+                    tables => &tables[mesh.orientation(cell, block.number, &block.entity).0],
                 };
                 let end = &mut ends[ids[block.number] as usize];
                 if *end == 0 {
@@ -92,11 +92,14 @@ impl Numbering {
         if !mesh.is_rotated() {
             return Ok(self);
         }
-        let (unknowns, nodes, parts) = (self.len(), self.element.size() / components, Block::all(self.element));
+        let (unknowns, nodes, local_entities) =
+            (self.len(), self.element.size() / components, EntityUnknowns::all(self.element));
         let (mut blocks, mut known) = (Vec::new(), HashMap::new());
         for (cell, row) in self.restriction.entries.chunks_mut(self.restriction.per_cell).enumerate() {
-            for (part, frame) in parts.iter().filter_map(|part| Some((part, mesh.frame(cell, part.number)?))) {
-                let starts = part.tables[0].iter().map(|pair| pair.0 as usize);
+            for (entity, frame) in
+                local_entities.iter().filter_map(|entity| Some((entity, mesh.frame(cell, entity.number)?)))
+            {
+                let starts = entity.tables[0].iter().map(|pair| pair.0 as usize);
                 for local in starts.filter(|local| firsts.contains(&(local / nodes))) {
                     let first = row[local].0 as usize;
                     let block = *known.entry((first, std::ptr::from_ref(frame))).or_insert_with(|| {
@@ -150,7 +153,10 @@ impl Numbering {
     }
 
     /// Returns the number of unknowns.
-    #[expect(clippy::len_without_is_empty, reason = "only a part with no cells has none, which is no special case")]
+    #[expect(
+        clippy::len_without_is_empty,
+        reason = "only a subdomain with no cells has none, which is no special case"
+    )]
     pub fn len(&self) -> usize {
         self.sharing.len
     }
@@ -286,8 +292,7 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
     let limit = Entry::MAX_LEN;
     ensure!(len <= limit as f64, Limit, "{what} has {len:.3e} unknowns, but the limit is {limit}; {SMALLER}");
     // The entries and a backend's arrangement of them, a number for each entity, and the tables of one cell.
-    let (per_cell, entities) =
-        (c * element.shape(0).iter().product::<usize>() as f64, mesh.entity_counts().iter().sum::<usize>());
+    let (per_cell, entities) = (c * element.shape(0).iter().product::<usize>() as f64, mesh.entity_count());
     ensure_memory(
         per_cell * (9.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64,
         format_args!("numbering {what}"),

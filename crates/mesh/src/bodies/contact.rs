@@ -1,7 +1,7 @@
 //! Whether a face has a point in common with a cell.
 
 use crate::geometry::{Vector, cross, dot, magnitude, minus, norm};
-use crate::{Draft, Face, Mesh};
+use crate::{Face, Mesh, RawMesh};
 use std::sync::OnceLock;
 use sumfact_core::line::{Line, MAX_POINTS};
 
@@ -15,55 +15,55 @@ pub(super) const DEPTH: f64 = 0.02;
 const AXES: [Vector; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// The least and the greatest value of each coordinate.
-pub(super) type Bounds = [[f64; 2]; 3];
+pub(super) type BoundingBox = [[f64; 2]; 3];
 
 /// Returns a box around the cell or face with these `nodes`, by component and node.
-pub(super) fn bounds(draft: &Draft, nodes: &[f64]) -> Bounds {
-    AXES.map(|axis| extent(draft, nodes, axis))
+pub(super) fn bounds(raw: &RawMesh, nodes: &[f64]) -> BoundingBox {
+    AXES.map(|axis| extent(raw, nodes, axis))
 }
 
 /// Returns the range of `direction` · x over a cell or face. A curved one is allowed to bulge between its nodes.
-fn extent(draft: &Draft, nodes: &[f64], direction: Vector) -> [f64; 2] {
-    let count = nodes.len() / draft.space_dimension;
+fn extent(raw: &RawMesh, nodes: &[f64], direction: Vector) -> [f64; 2] {
+    let count = nodes.len() / raw.space_dimension;
     let height = |node: usize| nodes[node..].iter().step_by(count).zip(direction).map(|(x, d)| x * d).sum::<f64>();
     let widen = |[low, high]: [f64; 2], x: f64| [low.min(x), high.max(x)];
     let [low, high] = (0..count).map(height).fold([f64::INFINITY, f64::NEG_INFINITY], widen);
-    let bulge = if draft.order > 1 { 0.25 * (high - low) } else { 0.0 };
+    let bulge = if raw.order > 1 { 0.25 * (high - low) } else { 0.0 };
     [low - bulge, high + bulge]
 }
 
 /// Returns the distance within which a point counts as on a cell.
-fn tolerance(draft: &Draft, cell: usize) -> f64 {
-    let corner = |k: usize| draft.position(cell, draft.corner_node(k));
-    let edges = (0..draft.dimension).map(|axis| norm(minus(corner(1 << axis), corner(0))));
-    GAP * edges.fold(f64::INFINITY, f64::min) + 16.0 * f64::EPSILON * magnitude(draft.cell_nodes(cell))
+fn tolerance(raw: &RawMesh, cell: usize) -> f64 {
+    let corner = |k: usize| raw.position(cell, raw.corner_node(k));
+    let edges = (0..raw.dimension).map(|axis| norm(minus(corner(1 << axis), corner(0))));
+    GAP * edges.fold(f64::INFINITY, f64::min) + 16.0 * f64::EPSILON * magnitude(raw.cell_nodes(cell))
 }
 
-/// An outer face, ready to be compared with cells.
-pub(super) struct Probe<'a> {
-    draft: &'a Draft,
+/// An outer face with its bounding box, to be tested for contact with the cells near it.
+pub(super) struct FaceProbe<'a> {
+    raw: &'a RawMesh,
     pub face: Face,
     corners: &'a [usize],
     /// A box around all that the face can meet.
-    pub bounds: Bounds,
+    pub bounds: BoundingBox,
     tolerance: f64,
 }
 
-impl<'a> Probe<'a> {
+impl<'a> FaceProbe<'a> {
     /// Takes a face with its `corners` among those of its cell.
     pub fn new(mesh: &'a Mesh, face: Face, corners: &'a [usize]) -> Self {
-        let (draft, tolerance) = (&mesh.draft, tolerance(&mesh.draft, face.cell as usize));
-        let bounds = bounds(draft, &mesh.face_nodes(face)).map(|[low, high]| [low - tolerance, high + tolerance]);
-        Self { draft, face, corners, bounds, tolerance }
+        let (raw, tolerance) = (&mesh.raw, tolerance(&mesh.raw, face.cell as usize));
+        let bounds = bounds(raw, &mesh.face_nodes(face)).map(|[low, high]| [low - tolerance, high + tolerance]);
+        Self { raw, face, corners, bounds, tolerance }
     }
 
     /// Pairs each vertex of the face with one of `cell`, if the face lies on that cell corner for corner.
     pub fn common_corners(&self, cell: usize) -> Option<Vec<[u32; 2]>> {
-        let (draft, own) = (self.draft, self.face.cell as usize);
-        let (at, tolerance) = (|cell, k| draft.position(cell, draft.corner_node(k)), self.tolerance_with(cell));
+        let (raw, own) = (self.raw, self.face.cell as usize);
+        let (at, tolerance) = (|cell, k| raw.position(cell, raw.corner_node(k)), self.tolerance_with(cell));
         let pair = |&corner: &usize| {
-            let other = (0..1 << draft.dimension).find(|&k| norm(minus(at(cell, k), at(own, corner))) <= tolerance)?;
-            Some([draft.cell_vertices(own)[corner], draft.cell_vertices(cell)[other]])
+            let other = (0..1 << raw.dimension).find(|&k| norm(minus(at(cell, k), at(own, corner))) <= tolerance)?;
+            Some([raw.cell_vertices(own)[corner], raw.cell_vertices(cell)[other]])
         };
         let pairs = self.corners.iter().map(pair).collect::<Option<_>>()?;
         // Curved faces may part between their corners, and the two cells may lie on the same side.
@@ -71,19 +71,19 @@ impl<'a> Probe<'a> {
     }
 
     fn tolerance_with(&self, cell: usize) -> f64 {
-        self.tolerance.min(tolerance(self.draft, cell))
+        self.tolerance.min(tolerance(self.raw, cell))
     }
 
     /// Returns a point in the middle of the face, once that is moved into its own cell by `depth`.
-    fn middle(&self, depth: f64) -> Walker<'a> {
+    fn middle(&self, depth: f64) -> MovingPoint<'a> {
         let (own, mut within) = (self.face.cell as usize, [[RIM, 1.0 - RIM]; 3]);
         within[self.face.axis()] = [if self.face.is_high() { 1.0 - depth } else { depth }; 2];
-        Walker::new(self.draft, own, self.draft.position(own, 0), within)
+        MovingPoint::new(self.raw, own, self.raw.position(own, 0), within)
     }
 
     /// Returns a box around all that is as good as at that point.
-    pub fn around_middle(&self, depth: f64) -> Bounds {
-        let Walker { origin, position, .. } = self.middle(depth);
+    pub fn around_middle(&self, depth: f64) -> BoundingBox {
+        let MovingPoint { origin, position, .. } = self.middle(depth);
         [0, 1, 2].map(|c| [-self.tolerance, self.tolerance].map(|gap| origin[c] + position[c] + gap))
     }
 
@@ -93,7 +93,7 @@ impl<'a> Probe<'a> {
     pub fn meets(&self, cell: usize, depth: f64) -> Option<Vector> {
         let (mut on_face, tolerance) = (self.middle(depth), self.tolerance_with(cell));
         let origin = on_face.origin;
-        let mut in_cell = Walker::new(self.draft, cell, origin, [[0.0, 1.0]; 3]);
+        let mut in_cell = MovingPoint::new(self.raw, cell, origin, [[0.0, 1.0]; 3]);
         let mut last = f64::INFINITY;
         loop {
             let here = on_face.position;
@@ -114,33 +114,33 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// A point that moves in a box of a cell's reference coordinates.
-struct Walker<'a> {
-    draft: &'a Draft,
+/// A point of a cell that moves towards a target, while its reference coordinates stay `within` a box.
+struct MovingPoint<'a> {
+    raw: &'a RawMesh,
     cell: usize,
     /// Positions count from here, so that they keep their digits.
     origin: Vector,
-    within: Bounds,
+    within: BoundingBox,
     reference: Vector,
     position: Vector,
     /// The columns of J, padded with zeros.
     tangents: [Vector; 3],
 }
 
-impl<'a> Walker<'a> {
+impl<'a> MovingPoint<'a> {
     /// Starts in the middle of the box.
-    fn new(draft: &'a Draft, cell: usize, origin: Vector, within: Bounds) -> Self {
+    fn new(raw: &'a RawMesh, cell: usize, origin: Vector, within: BoundingBox) -> Self {
         let (reference, position, tangents) = Default::default();
-        let mut walker = Self { draft, cell, origin, within, reference, position, tangents };
+        let mut walker = Self { raw, cell, origin, within, reference, position, tangents };
         walker.move_to(within.map(|[low, high]| 0.5 * (low + high)));
         walker
     }
 
     fn move_to(&mut self, reference: Vector) {
-        let Draft { dimension, order, .. } = *self.draft;
+        let RawMesh { dimension, order, .. } = *self.raw;
         let counts = [0, 1, 2].map(|axis| if axis < dimension { order + 1 } else { 1 });
         let [xs, ys, zs] = [0, 1, 2].map(|axis| lagrange(counts[axis], reference[axis]));
-        let (nodes, count) = (self.draft.cell_nodes(self.cell), counts.iter().product::<usize>());
+        let (nodes, count) = (self.raw.cell_nodes(self.cell), counts.iter().product::<usize>());
         let (mut sums, mut node) = ([[0.0; 3]; 4], 0);
         for [z, dz] in &zs[..counts[2]] {
             for [y, dy] in &ys[..counts[1]] {
@@ -163,7 +163,7 @@ impl<'a> Walker<'a> {
             let pulls = self.tangents.map(|tangent| dot(tangent, minus(target, self.position)));
             let is_free = [0, 1, 2].map(|axis| {
                 let (at, [low, high]) = (self.reference[axis], self.within[axis]);
-                axis < self.draft.dimension
+                axis < self.raw.dimension
                     && low < high
                     && (at > low || pulls[axis] > 0.0)
                     && (at < high || pulls[axis] < 0.0)

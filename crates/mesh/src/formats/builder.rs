@@ -4,11 +4,11 @@ mod elements;
 mod node_index;
 mod periodic;
 
-use super::source::{Cells, NONE, REPEATS, Source, padded, repeats};
+use super::parsed::{MixedCells, NONE, ParsedMesh, REPEATS, padded, repeats};
 use crate::{Bodies, Group, Mesh};
-use elements::Element;
+use elements::GmshType;
 use node_index::NodeIndex;
-use periodic::Link;
+use periodic::PeriodicMaster;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -30,7 +30,7 @@ pub struct Labels {
 }
 
 /// Consecutive elements with the same labels.
-struct Run {
+struct ElementRun {
     labels: Labels,
     cells: Range<u32>,
 }
@@ -45,12 +45,12 @@ pub struct ElementBuilder {
     index: NodeIndex,
     /// The nodes inside each entity, if the source says so.
     node_blocks: Vec<(DimensionAndId, Range<u32>)>,
-    types: BTreeMap<i64, Element>,
-    cells: [Cells; 4],
-    runs: [Vec<Run>; 4],
+    types: BTreeMap<i64, GmshType>,
+    cells: [MixedCells; 4],
+    runs: [Vec<ElementRun>; 4],
     /// The elements so far by their corners and last node, to know one that comes again for another group.
     seen: [HashMap<([u32; 8], u32), u32>; 4],
-    links: BTreeMap<DimensionAndId, Link>,
+    links: BTreeMap<DimensionAndId, PeriodicMaster>,
     names: BTreeMap<DimensionAndId, String>,
     /// Whether the source lists no element twice, which saves filling `seen`.
     pub(super) lists_once: bool,
@@ -87,9 +87,9 @@ impl ElementBuilder {
         labels: Labels,
         mut next_node: impl FnMut() -> Result<u64>,
     ) -> Result<()> {
-        let Element { kind, places } = match self.types.entry(gmsh_type) {
+        let GmshType { kind, places } = match self.types.entry(gmsh_type) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Element::new(gmsh_type)?),
+            Entry::Vacant(new) => new.insert(GmshType::new(gmsh_type)?),
         };
         let dimension = kind.shape.dimension();
         let (cells, runs) = (&mut self.cells[dimension], &mut self.runs[dimension]);
@@ -116,7 +116,7 @@ impl ElementBuilder {
         }
         match runs.last_mut() {
             Some(run) if (run.labels, run.cells.end) == (labels, cell) => run.cells.end += 1,
-            _ => runs.push(Run { labels, cells: cell..cell + 1 }),
+            _ => runs.push(ElementRun { labels, cells: cell..cell + 1 }),
         }
         Ok(())
     }
@@ -132,16 +132,16 @@ impl ElementBuilder {
         // Gmsh also lists the nodes of entities that it did not save.
         let known = pairs.iter().filter_map(|&[node, master]| Some([self.index.get(node)?, self.index.get(master)?]));
         let pairs = (!pairs.is_empty()).then(|| known.collect());
-        self.links.insert(entity, Link { master, affine: affine.as_chunks().0.try_into().ok(), pairs });
+        self.links.insert(entity, PeriodicMaster { master, affine: affine.as_chunks().0.try_into().ok(), pairs });
     }
 
     /// Makes the mesh. Triangles, tetrahedra and prisms are split, with a notice.
     pub fn build(self, bodies: Bodies) -> Result<Mesh> {
-        Mesh::from_source(self.into_source()?, bodies)
+        Mesh::from_parsed(self.into_parsed()?, bodies)
     }
 
     /// Picks the cells and the faces, joins the periodic nodes, and lists the groups.
-    pub(super) fn into_source(mut self) -> Result<Source> {
+    pub(super) fn into_parsed(mut self) -> Result<ParsedMesh> {
         (self.index, self.seen) = Default::default();
         let Some(dimension) = (1..=3).rfind(|&dimension| !self.cells[dimension].kinds.is_empty()) else {
             bail!(Mesh, "there are no lines, surface elements or volume elements; generate the mesh first");
@@ -176,7 +176,7 @@ impl ElementBuilder {
         }
         let faces: Vec<[u32; 4]> =
             self.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
-        Ok(Source {
+        Ok(ParsedMesh {
             space_dimension,
             level,
             is_piece: self.is_piece(dimension),
@@ -192,13 +192,14 @@ impl ElementBuilder {
     /// Says whether the cells are all of one partition, which is not known to be the only one.
     fn is_piece(&self, dimension: usize) -> bool {
         let (count, of_entity) = &self.partitions;
-        let owner = |run: &Run| of_entity.get(&(dimension, run.labels.entity)).copied().unwrap_or(run.labels.partition);
+        let owner =
+            |run: &ElementRun| of_entity.get(&(dimension, run.labels.entity)).copied().unwrap_or(run.labels.partition);
         let mut owners = self.runs[dimension].iter().map(owner).filter(|&partition| partition > 0);
         *count != 1 && owners.next().is_some_and(|first| owners.all(|other| other == first))
     }
 
     /// Returns the groups of a run or, if the mesh is not `grouped`, its entity.
-    fn owners<'a>(&'a self, dimension: usize, run: &'a Run, grouped: bool) -> &'a [i64] {
+    fn owners<'a>(&'a self, dimension: usize, run: &'a ElementRun, grouped: bool) -> &'a [i64] {
         let one = |id: &'a i64| if *id == 0 { &[] } else { std::slice::from_ref(id) };
         match self.entities.get(&(dimension, run.labels.entity)) {
             Some((_, groups)) if grouped => groups,
@@ -227,7 +228,7 @@ impl ElementBuilder {
 }
 
 /// Counts the coordinates up to the last that varies by more than rounding, and returns the values of the others.
-fn span(points: &[[f64; 3]], cells: &Cells, dimension: usize) -> (usize, [f64; 3]) {
+fn span(points: &[[f64; 3]], cells: &MixedCells, dimension: usize) -> (usize, [f64; 3]) {
     let first = points[cells.nodes[0] as usize];
     let widen = |reach: [f64; 3], &node: &u32| {
         [0, 1, 2].map(|axis| reach[axis].max((points[node as usize][axis] - first[axis]).abs()))

@@ -4,13 +4,13 @@
 //! p along each of the child's axes: the geometry is kept exactly, at the same order. The conversion is one matrix
 //! for each factor of the shape, applied by sum factorization.
 
-use super::shape::{Lattice, Shape, members};
+use super::shape::{CellShape, LatticePoint, members};
 use sumfact_core::Matrix;
 use sumfact_core::line::{self, Line};
 
-/// What the coefficients along an edge are: values at certain points, or control points.
+/// What a file's nodes along an edge are: values at equispaced, Lobatto or Gauss points, or Bézier control points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Basis {
+pub enum NodeFamily {
     Uniform,
     Lobatto,
     Gauss,
@@ -19,22 +19,22 @@ pub enum Basis {
 
 /// How a file describes the geometry of a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind {
-    pub shape: Shape,
+pub struct CellKind {
+    pub shape: CellShape,
     pub order: u8,
-    pub basis: Basis,
+    pub basis: NodeFamily,
     /// Whether only the corners and edges have nodes.
     pub serendipity: bool,
 }
 
-impl Kind {
+impl CellKind {
     /// Returns the kind that has nodes at its corners only.
-    pub fn linear(shape: Shape) -> Self {
-        Self { shape, order: 1, basis: Basis::Uniform, serendipity: false }
+    pub fn linear(shape: CellShape) -> Self {
+        Self { shape, order: 1, basis: NodeFamily::Uniform, serendipity: false }
     }
 
     /// Returns the nodes, with x running fastest.
-    pub fn nodes(self) -> Vec<Lattice> {
+    pub fn nodes(self) -> Vec<LatticePoint> {
         let order = self.order.into();
         let mut nodes = self.shape.lattice(order);
         nodes.retain(|&node| !self.serendipity || self.shape.depth(order, node) <= 1);
@@ -53,7 +53,7 @@ impl Kind {
             let bubble = |(&n, x): (&i32, f64)| if n == order { x } else { x * (x + away / 2.0).powi(n - 1) };
             own().map(bubble).product::<f64>()
         };
-        let table = |points: &[Lattice]| {
+        let table = |points: &[LatticePoint]| {
             Matrix::from_fn(points.len(), nodes.len(), |i, j| {
                 let factors = self.shape.barycentric(order, nodes[j]).zip(self.shape.barycentric(order, points[i]));
                 factors.map(|(node, at)| function(node, at)).product()
@@ -77,7 +77,7 @@ impl Kind {
         };
         let targets: Vec<_> = (0..line.len().pow(dimension as u32)).map(barycentric).collect();
 
-        let simplex = Shape::simplex(dimension);
+        let simplex = CellShape::simplex(dimension);
         let nodes: Vec<_> = simplex.lattice(order).into_iter().flat_map(|n| simplex.barycentric(order, n)).collect();
         let factorial = |n: i32| (1..=n).map(f64::from).product::<f64>();
         let bernstein = |points: &[Vec<f64>]| {
@@ -89,10 +89,10 @@ impl Kind {
             })
         };
         let spacing = match self.basis {
-            Basis::Bernstein => return bernstein(&targets),
-            Basis::Uniform => (0..=order).map(|i| f64::from(i) / f64::from(order)).collect(),
-            Basis::Lobatto => Line::lobatto(order as usize + 1).points,
-            Basis::Gauss => Line::gauss(order as usize + 1).points,
+            NodeFamily::Bernstein => return bernstein(&targets),
+            NodeFamily::Uniform => (0..=order).map(|i| f64::from(i) / f64::from(order)).collect(),
+            NodeFamily::Lobatto => Line::lobatto(order as usize + 1).points,
+            NodeFamily::Gauss => Line::gauss(order as usize + 1).points,
         };
         if dimension == 1 {
             return line::values(&spacing, &targets.iter().map(|at| at[1]).collect::<Vec<_>>());
@@ -105,17 +105,17 @@ impl Kind {
     }
 }
 
-/// One of the tensor cells that a cell becomes.
-pub struct Child {
+/// One of the segments, quadrilaterals or hexahedra that a file's cell becomes, with the map to its nodes.
+pub struct ChildCell {
     /// The vertices, as bit sets of the parent's corners.
     pub vertices: Vec<u8>,
     /// The matrices to apply in turn; none if the parent's nodes are already the child's.
     stages: Vec<Matrix>,
 }
 
-impl Child {
+impl ChildCell {
     /// Returns the children of a `kind` of cell, with nodes of `order`.
-    pub fn all(kind: Kind, split: bool, order: usize) -> Vec<Self> {
+    pub fn all(kind: CellKind, split: bool, order: usize) -> Vec<Self> {
         let line = Line::lobatto(order + 1).points;
         let completion = kind.serendipity.then(|| kind.completion());
         let child = |pieces: Vec<Vec<u8>>| {

@@ -4,20 +4,20 @@ mod input;
 
 use super::builder::{ElementBuilder, Labels};
 use super::cursor::{Cursor, quoted, unexpected};
-use super::source::Source;
-use input::{Encoding, Input};
+use super::parsed::ParsedMesh;
+use input::{Encoding, NumberReader};
 use sumfact_core::{Result, bail, ensure};
 
 const CONVERT: &str = "save it in format 4.1 or 2.2, as with `gmsh FILE -save -format msh41 -o mesh.msh`";
 
 /// Reads a file.
-pub fn read(cursor: &mut Cursor) -> Result<Source> {
-    cursor.locating(sections)?.into_source()
+pub fn read(cursor: &mut Cursor) -> Result<ParsedMesh> {
+    cursor.locating(sections)?.into_parsed()
 }
 
 fn sections(cursor: &mut Cursor) -> Result<ElementBuilder> {
     let mesh = ElementBuilder::new(cursor.file_size() / 4);
-    let mut reader = Reader { input: Input { cursor, encoding: Encoding::default() }, version: 0, mesh };
+    let mut reader = GmshReader { input: NumberReader { cursor, encoding: Encoding::default() }, version: 0, mesh };
     loop {
         let word = reader.input.cursor.word();
         let name = match word {
@@ -30,14 +30,15 @@ fn sections(cursor: &mut Cursor) -> Result<ElementBuilder> {
     }
 }
 
-struct Reader<'a, 'b> {
-    input: Input<'a, 'b>,
+/// Reads the sections of a Gmsh file into an [`ElementBuilder`].
+struct GmshReader<'a, 'b> {
+    input: NumberReader<'a, 'b>,
     /// The major version, or 0 before `$MeshFormat`.
     version: u8,
     mesh: ElementBuilder,
 }
 
-impl Reader<'_, '_> {
+impl GmshReader<'_, '_> {
     fn section(&mut self, name: &[u8]) -> Result<()> {
         match (name, self.version) {
             (b"MeshFormat", _) => self.format(),
@@ -197,7 +198,7 @@ impl Reader<'_, '_> {
         // Format 2.2 writes this section as text even in a binary file.
         let blocks = self.version == 4;
         let encoding = if blocks { self.input.encoding } else { Encoding::default() };
-        let mut input = Input { cursor: self.input.cursor, encoding };
+        let mut input = NumberReader { cursor: self.input.cursor, encoding };
         input.start_data();
         for _ in 0..input.size("a number of periodic entities")? {
             let dimension = input.dimension()?;

@@ -3,33 +3,33 @@
 mod inline;
 mod nodes;
 
-use super::conversion::Kind;
+use super::conversion::CellKind;
 use super::cursor::{Cursor, finite, quoted, unexpected};
-use super::shape::{NO_PYRAMIDS, SHAPES, Shape, parts};
-use super::source::{NONE, REPEATS, Source, padded, repeats};
+use super::parsed::{NONE, ParsedMesh, REPEATS, padded, repeats};
+use super::shape::{CellShape, NO_PYRAMIDS, SHAPES, entity_corners};
 use crate::Group;
 use std::collections::{BTreeMap, BTreeSet};
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::{Result, bail, ensure};
 
 /// Returns the corners, edges or faces of a shape, in MFEM's order, by their `dimension`.
-fn parts_of(shape: Shape, dimension: usize) -> Vec<Vec<u8>> {
-    parts(match (shape, dimension) {
+fn entities_of(shape: CellShape, dimension: usize) -> Vec<Vec<u8>> {
+    entity_corners(match (shape, dimension) {
         (_, 0) => &"0 1 2 3 4 5 6 7 "[..2 * shape.corners().len()],
-        (Shape::Triangle, 1) => "01 12 20",
-        (Shape::Quadrilateral, 1) => "01 12 23 30",
-        (Shape::Tetrahedron, 1) => "01 02 03 12 13 23",
-        (Shape::Tetrahedron, 2) => "123 032 013 021",
-        (Shape::Hexahedron, 1) => "01 12 32 03 45 56 76 47 04 15 26 37",
-        (Shape::Hexahedron, 2) => "3210 0154 1265 2376 3047 4567",
-        (Shape::Prism, 1) => "01 12 20 34 45 53 03 14 25",
-        (Shape::Prism, 2) => "021 345 0143 1254 2035",
+        (CellShape::Triangle, 1) => "01 12 20",
+        (CellShape::Quadrilateral, 1) => "01 12 23 30",
+        (CellShape::Tetrahedron, 1) => "01 02 03 12 13 23",
+        (CellShape::Tetrahedron, 2) => "123 032 013 021",
+        (CellShape::Hexahedron, 1) => "01 12 32 03 45 56 76 47 04 15 26 37",
+        (CellShape::Hexahedron, 2) => "3210 0154 1265 2376 3047 4567",
+        (CellShape::Prism, 1) => "01 12 20 34 45 53 03 14 25",
+        (CellShape::Prism, 2) => "021 345 0143 1254 2035",
         _ => "",
     })
 }
 
 /// Reads a file that starts with `MFEM`.
-pub fn read(cursor: &mut Cursor) -> Result<Source> {
+pub fn read(cursor: &mut Cursor) -> Result<ParsedMesh> {
     cursor.locating(|cursor| {
         let header = cursor.until(|byte| matches!(byte, b'\n' | b'\r' | b'#'));
         let words: Vec<_> = header.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take(5).collect();
@@ -51,8 +51,8 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
     })
 }
 
-fn conforming(cursor: &mut Cursor) -> Result<Source> {
-    let mut source = Source::default();
+fn conforming(cursor: &mut Cursor) -> Result<ParsedMesh> {
+    let mut source = ParsedMesh::default();
     cursor.expect("dimension")?;
     let dimension = cursor.integer("the dimension")?;
     ensure!((1..=3).contains(&dimension), Mesh, "the dimension is {dimension}, but must be 1, 2 or 3");
@@ -62,7 +62,7 @@ fn conforming(cursor: &mut Cursor) -> Result<Source> {
     cursor.expect("elements")?;
     let regions = elements(cursor, dimension, &mut highest, |shape, vertices| {
         let cell = cells.kinds.len() as u32;
-        cells.kinds.push(Kind::linear(shape));
+        cells.kinds.push(CellKind::linear(shape));
         cells.tags.push(cell.into());
         cells.vertices.extend(vertices);
         cell
@@ -121,7 +121,7 @@ fn elements<M>(
     cursor: &mut Cursor,
     dimension: usize,
     highest: &mut (u32, usize),
-    mut add: impl FnMut(Shape, &[u32]) -> M,
+    mut add: impl FnMut(CellShape, &[u32]) -> M,
 ) -> Result<BTreeMap<i64, Vec<M>>> {
     let mut members = BTreeMap::<i64, Vec<M>>::new();
     for _ in 0..cursor.integer::<u32>("the number of elements, below 2³²")? {

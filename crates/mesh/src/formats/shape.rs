@@ -1,20 +1,21 @@
 //! The cell shapes of mesh files. Each is a product of simplices: a prism is a triangle times a segment.
 
 /// A point of a reference cell, in multiples of one over the order.
-pub type Lattice = [i32; 3];
+pub type LatticePoint = [i32; 3];
 
 /// The remedy for a mesh with pyramids.
 pub const NO_PYRAMIDS: &str = "pyramids are not supported, since they cannot be split into hexahedra; \
                                mesh the part with tetrahedra, prisms or hexahedra only";
 
 /// Every shape, at its discriminant, which is also its geometry number in MFEM.
-pub const SHAPES: [Shape; 7] = {
-    use Shape::*;
+pub const SHAPES: [CellShape; 7] = {
+    use CellShape::*;
     [Point, Segment, Triangle, Quadrilateral, Tetrahedron, Hexahedron, Prism]
 };
 
+/// The shape of a cell or a face in a mesh file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum CellShape {
     Point,
     Segment,
     Triangle,
@@ -24,7 +25,7 @@ pub enum Shape {
     Prism,
 }
 
-impl Shape {
+impl CellShape {
     /// Returns the dimensions of the simplices whose product this is.
     pub fn factors(self) -> &'static [usize] {
         match self {
@@ -39,9 +40,9 @@ impl Shape {
     }
 
     /// Returns the corners, in the order that Gmsh and MFEM share.
-    pub fn corners(self) -> &'static [Lattice] {
-        const SIMPLEX: &[Lattice] = &[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]];
-        const CUBE: &[Lattice] =
+    pub fn corners(self) -> &'static [LatticePoint] {
+        const SIMPLEX: &[LatticePoint] = &[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]];
+        const CUBE: &[LatticePoint] =
             &[[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [1, 1, 1], [0, 1, 1]];
         match self {
             Self::Prism => &[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 1], [0, 1, 1]],
@@ -51,7 +52,7 @@ impl Shape {
     }
 
     /// Returns the shape of an edge or face that has this many corners.
-    pub fn of_part(corners: usize) -> Self {
+    pub fn of_entity(corners: usize) -> Self {
         [Self::Point, Self::Segment, Self::Triangle, Self::Quadrilateral][corners - 1]
     }
 
@@ -70,7 +71,7 @@ impl Shape {
     }
 
     /// Returns the barycentric coordinates of `point` in each factor. Those of one factor sum to `order`.
-    pub fn barycentric(self, order: i32, point: Lattice) -> impl Iterator<Item = Vec<i32>> {
+    pub fn barycentric(self, order: i32, point: LatticePoint) -> impl Iterator<Item = Vec<i32>> {
         self.factors().iter().scan(0, move |axis, &dimension| {
             let along = &point[*axis..][..dimension];
             *axis += dimension;
@@ -79,26 +80,26 @@ impl Shape {
     }
 
     /// Returns the points of the lattice of `order`, with x running fastest.
-    pub fn lattice(self, order: i32) -> Vec<Lattice> {
+    pub fn lattice(self, order: i32) -> Vec<LatticePoint> {
         let n = order + 1;
         let points = (0..n.pow(self.dimension() as u32)).map(|i| [i % n, i / n % n, i / (n * n)]);
         points.filter(|&point| self.barycentric(order, point).all(|weights| weights[0] >= 0)).collect()
     }
 
     /// Returns the dimension of the corner, edge, face or cell that `point` lies inside.
-    pub fn depth(self, order: i32, point: Lattice) -> usize {
+    pub fn depth(self, order: i32, point: LatticePoint) -> usize {
         self.barycentric(order, point).map(|weights| weights.iter().filter(|&&weight| weight > 0).count() - 1).sum()
     }
 
     /// Returns the points of the lattice that are not on the boundary, with x running fastest.
-    pub fn interior(self, order: i32) -> Vec<Lattice> {
+    pub fn interior(self, order: i32) -> Vec<LatticePoint> {
         self.lattice(order).into_iter().filter(|&point| self.depth(order, point) == self.dimension()).collect()
     }
 
-    /// Maps a point of an edge or face into the cell. `part` lists the corners that go round it.
-    pub fn embed(self, part: &[u8], order: i32, [u, v, _]: Lattice) -> Lattice {
-        let corner = |i: usize| self.corners()[usize::from(part[i % part.len()])];
-        let (origin, next, last) = (corner(0), corner(1), corner(part.len() - 1));
+    /// Maps a point of an edge or face into the cell. `entity` lists the corners that go round it.
+    pub fn embed(self, entity: &[u8], order: i32, [u, v, _]: LatticePoint) -> LatticePoint {
+        let corner = |i: usize| self.corners()[usize::from(entity[i % entity.len()])];
+        let (origin, next, last) = (corner(0), corner(1), corner(entity.len() - 1));
         [0, 1, 2].map(|axis| order * origin[axis] + u * (next[axis] - origin[axis]) + v * (last[axis] - origin[axis]))
     }
 
@@ -116,7 +117,7 @@ impl Shape {
 
     /// Returns the vertices of a child in lexicographic order, each as the bit set of corners whose centre it is.
     pub fn child_vertices(self, child: &[Vec<u8>]) -> Vec<u8> {
-        let holds = |mut vertex: usize, corner: Lattice| {
+        let holds = |mut vertex: usize, corner: LatticePoint| {
             self.barycentric(1, corner).zip(child).all(|(weights, piece)| {
                 let set = piece[vertex % piece.len()];
                 vertex /= piece.len();
@@ -152,11 +153,11 @@ pub fn members(set: u8) -> impl Iterator<Item = usize> {
 }
 
 /// Reads a list of edges or faces, each a word of corner digits.
-pub fn parts(list: &str) -> Vec<Vec<u8>> {
-    list.split_whitespace().map(|part| part.bytes().map(|digit| digit - b'0').collect()).collect()
+pub fn entity_corners(list: &str) -> Vec<Vec<u8>> {
+    list.split_whitespace().map(|entity| entity.bytes().map(|digit| digit - b'0').collect()).collect()
 }
 
 /// Returns the position of `point` among `points`, which hold it and run with x fastest.
-pub fn position(points: &[Lattice], [x, y, z]: Lattice) -> usize {
+pub fn position(points: &[LatticePoint], [x, y, z]: LatticePoint) -> usize {
     points.partition_point(|point| [point[2], point[1], point[0]] < [z, y, x])
 }

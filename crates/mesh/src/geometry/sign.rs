@@ -1,21 +1,21 @@
 //! The sign of |J| in all of a cell, and not only at samples.
 
 use super::{Vector, contract, cross, dot, magnitude, minus, norm};
-use crate::Draft;
+use crate::RawMesh;
 use std::f64::consts::PI;
 use sumfact_core::Matrix;
 use sumfact_core::line::{self, Line};
 
 /// Settles the orientation of gently curved cells from their Bézier control points.
 pub(super) struct ControlNet<'a> {
-    draft: &'a Draft,
+    raw: &'a RawMesh,
     /// From the values at the nodes of a line to the coefficients of its Bernstein polynomials.
     to_bernstein: Matrix,
 }
 
 impl<'a> ControlNet<'a> {
-    pub fn new(draft: &'a Draft) -> Self {
-        let nodes = Line::lobatto(draft.order + 1).points;
+    pub fn new(raw: &'a RawMesh) -> Self {
+        let nodes = Line::lobatto(raw.order + 1).points;
         let times_linear = |old: Vec<f64>, [start, end]: [f64; 2]| {
             let (n, at) = (old.len(), |k: usize| old.get(k).copied().unwrap_or(0.0));
             (0..=n)
@@ -28,7 +28,7 @@ impl<'a> ControlNet<'a> {
             factors.fold(vec![1.0], times_linear)
         };
         let columns: Vec<_> = nodes.iter().map(lagrange).collect();
-        Self { draft, to_bernstein: Matrix::from_fn(nodes.len(), nodes.len(), |row, column| columns[column][row]) }
+        Self { raw, to_bernstein: Matrix::from_fn(nodes.len(), nodes.len(), |row, column| columns[column][row]) }
     }
 
     /// Says whether a cell that fills its space is clockwise, if its control points alone settle that.
@@ -36,7 +36,7 @@ impl<'a> ControlNet<'a> {
     /// Each column of J is a positive combination of the net's edges along its axis. If these are all diagonally
     /// dominant in the basis of their means, then so is J, which is therefore nowhere singular.
     pub fn is_clockwise(&self, cell: usize) -> Option<bool> {
-        let (d, n, nodes) = (self.draft.dimension, self.draft.order + 1, self.draft.cell_nodes(cell));
+        let (d, n, nodes) = (self.raw.dimension, self.raw.order + 1, self.raw.cell_nodes(cell));
         let shifted: Vec<_> = nodes.chunks(nodes.len() / d).flat_map(|xs| xs.iter().map(|x| x - xs[0])).collect();
         let net = contract(std::iter::repeat_n(&self.to_bernstein, d), &shifted);
         let net: Vec<Vector> = net.chunks(d).map(|x| [0, 1, 2].map(|c| x.get(c).copied().unwrap_or(0.0))).collect();
@@ -64,21 +64,22 @@ impl<'a> ControlNet<'a> {
 ///
 /// A sum of Chebyshev polynomials is at least its constant less the sizes of the other coefficients. The box with the
 /// lowest such bound is halved, until a low value turns up or no bound is low.
-pub(super) struct Search {
+pub(super) struct LowValueSearch {
     dimension: usize,
     to_chebyshev: Matrix,
     /// From the values on a line to those on its lower half, on its upper half, and on all of it.
     to_parts: [Matrix; 3],
 }
 
-/// A box's values, their lower bound, and the axis along which they vary most.
-struct Patch {
+/// One box of a [`LowValueSearch`]: the polynomial's values there, a lower bound, and the axis along which they vary
+/// most.
+struct SearchBox {
     values: Vec<f64>,
     bound: f64,
     axis: usize,
 }
 
-impl Search {
+impl LowValueSearch {
     /// Takes the `points` along each axis, which must outnumber the degree.
     pub fn new(dimension: usize, points: &[f64]) -> Self {
         let n = points.len();
@@ -93,7 +94,7 @@ impl Search {
         Self { dimension, to_chebyshev, to_parts: [(0.0, 0.5), (0.5, 0.5), (0.0, 1.0)].map(part) }
     }
 
-    fn patch(&self, values: Vec<f64>) -> Patch {
+    fn patch(&self, values: Vec<f64>) -> SearchBox {
         let (n, d) = (self.to_chebyshev.rows(), self.dimension);
         let coefficients = contract(std::iter::repeat_n(&self.to_chebyshev, d), &values);
         let bound = coefficients[0] - coefficients[1..].iter().map(|c| c.abs()).sum::<f64>();
@@ -103,7 +104,7 @@ impl Search {
         };
         let axis =
             (0..d).map(|axis| (variation(axis), axis)).max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |most| most.1);
-        Patch { values, bound, axis }
+        SearchBox { values, bound, axis }
     }
 
     /// Says whether the polynomial falls below `floor`.
@@ -116,7 +117,7 @@ impl Search {
         for _ in 0..halvings {
             patches.retain(|patch| patch.bound < floor);
             patches.sort_by(|a, b| b.bound.total_cmp(&a.bound));
-            let Some(Patch { values, axis, .. }) = patches.pop() else { break };
+            let Some(SearchBox { values, axis, .. }) = patches.pop() else { break };
             if values.iter().any(|&value| value < floor) {
                 return true;
             }

@@ -1,6 +1,6 @@
 //! How vectors turn between the copies of an entity.
 
-use super::links::Step;
+use super::links::LinkCrossing;
 use super::{Period, Periodicity};
 use crate::geometry::{Vector, cross, dot, minus, norm};
 use std::array::from_fn;
@@ -40,7 +40,7 @@ pub(super) fn angle(rotation: Rotation) -> f64 {
 /// Off the axis, M is the rotation from the copy whose components are stored. On the axis a vector must equal its own
 /// image, so some entries of û are not free, and their columns of M are zero.
 #[derive(Clone, Copy, Debug)]
-pub struct Frame {
+pub struct VectorFrame {
     /// M, by rows.
     pub matrix: [[f64; 3]; 3],
     /// Whether this copy is not turned, so that the free entries of û are its own components.
@@ -50,8 +50,8 @@ pub struct Frame {
 }
 
 impl Periodicity {
-    /// Gives a frame to each part of each cell whose entity id, among `ids`, is that of a copy which needs one.
-    pub(super) fn set_frames(&mut self, ids: &[u32], steps: &[Step<'_>], periods: &[Period]) {
+    /// Gives a frame to each entity of each cell whose entity id, among `ids`, is that of a copy which needs one.
+    pub(super) fn set_frames(&mut self, ids: &[u32], steps: &[LinkCrossing<'_>], periods: &[Period]) {
         for period in periods.iter().filter(|period| angle(period.rotation) > NO_ANGLE) {
             if self.rotations.iter().all(|known| known.0 != period.rotation) {
                 self.rotations.push((period.rotation, period.shift));
@@ -77,7 +77,7 @@ impl Periodicity {
                     product(if is_stored { IDENTITY } else { rotation }, *free.get(&root).unwrap_or(&IDENTITY));
                 // A quarter turn in floating point leaves entries like cos(π/2).
                 let matrix = matrix.map(|row| row.map(|entry| if entry.abs() < 1e-15 { 0.0 } else { entry }));
-                self.frames.push(Frame { matrix, is_stored, mirrors: determinant(rotation) < 0.0 });
+                self.frames.push(VectorFrame { matrix, is_stored, mirrors: determinant(rotation) < 0.0 });
                 numbers[copy as usize] = self.frames.len() as u32;
             }
         }

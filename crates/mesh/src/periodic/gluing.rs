@@ -1,67 +1,68 @@
 //! Glues a mesh along the periods that its source gives.
 
-use super::links::{self, Step};
-use super::{Label, Period, determinant};
-use crate::draft::repeats;
+use super::links::{self, LinkCrossing};
+use super::{EntityLabel, Period, determinant};
 use crate::entities::identify;
-use crate::{Face, Interface, Mesh, Orientation, Part};
+use crate::raw::repeats;
+use crate::{Face, Interface, LocalEntity, Mesh, Orientation};
 use std::collections::{HashMap, HashSet};
 use sumfact_core::{Result, bail, ensure};
 
-/// A copy of an entity: the root among the copies, and each of its corners with the root's that matches it.
-type Named = (u32, [[u32; 2]; 4]);
+/// For one periodic copy of an entity: the id of the root, which stands for all copies, and each of the copy's corners
+/// with the root's corner that matches it.
+type RootedCopy = (u32, [[u32; 2]; 4]);
 
 /// Makes the copies of each entity one, which takes the frame of their root.
 pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
-    let (d, parts) = (open.dimension(), Part::all(open.dimension()));
-    let links = links::find(&open.draft, open.entities(), periods);
+    let (d, local_entities) = (open.dimension(), LocalEntity::all(open.dimension()));
+    let links = links::find(&open.raw, open.entities(), periods);
     let steps = links::walk(&links);
     let named = name_corners(open, &steps)?;
     let root = |id: u32| named.get(&id).map_or(id, |named| named.0);
 
-    let mut draft = open.draft.clone();
-    draft.periodicity.set_frames(open.entities(), &steps, periods);
-    let mut is_linked = vec![false; open.entity_counts().iter().sum()];
+    let mut raw = open.raw.clone();
+    raw.periodicity.set_frames(open.entities(), &steps, periods);
+    let mut is_linked = vec![false; open.entity_count()];
     named.keys().for_each(|&id| is_linked[id as usize] = true);
     for cell in 0..open.cells() {
-        for (part, &id) in parts.iter().zip(open.cell_entities(cell)) {
+        for (entity, &id) in local_entities.iter().zip(open.cell_entities(cell)) {
             let (mut twin, mut vertices) = (id, [0; 8]);
             vertices[..1 << d].copy_from_slice(open.cell_vertices(cell));
             if is_linked[id as usize] {
                 twin = named[&id].0;
-                part.corners().iter().for_each(|&corner| vertices[corner] = renamed(&named[&id], vertices[corner]));
+                entity.corners().iter().for_each(|&corner| vertices[corner] = renamed(&named[&id], vertices[corner]));
             }
-            let orientation = if part.axes().len() < d { part.orientation(&vertices).0 as u8 } else { 0 };
-            draft.periodicity.labels.push(Label { twin, orientation });
+            let orientation = if entity.axes().len() < d { entity.orientation(&vertices).0 as u8 } else { 0 };
+            raw.periodicity.labels.push(EntityLabel { twin, orientation });
         }
     }
-    ensure_face_to_face(open, &steps, &draft.periodicity.labels)?;
+    ensure_face_to_face(open, &steps, &raw.periodicity.labels)?;
 
-    draft.vertices.iter_mut().filter(|vertex| is_linked[**vertex as usize]).for_each(|vertex| *vertex = root(*vertex));
-    let vertex_count = draft.compact_vertices(&[]);
-    let entities = identify(&draft, vertex_count);
+    raw.vertices.iter_mut().filter(|vertex| is_linked[**vertex as usize]).for_each(|vertex| *vertex = root(*vertex));
+    let vertex_count = raw.compact_vertices(&[]);
+    let entities = identify(&raw, vertex_count);
     // With three cells across every period, the vertices alone tell the entities and their frames.
-    let labels = std::mem::take(&mut draft.periodicity.labels);
-    if draft.vertices.chunks(1 << d).any(repeats) || identify(&draft, vertex_count).0 != entities.0 {
-        draft.periodicity.labels = labels;
+    let labels = std::mem::take(&mut raw.periodicity.labels);
+    if raw.vertices.chunks(1 << d).any(repeats) || identify(&raw, vertex_count).0 != entities.0 {
+        raw.periodicity.labels = labels;
     }
 
     // A face stays on the side where its group lists it, and counts once if the group lists both.
-    let (sides, mut boundaries) = (Part::sides(d), open.boundaries().to_vec());
+    let (sides, mut boundaries) = (LocalEntity::sides(d), open.boundaries().to_vec());
     let id = |face: &Face| root(open.cell_entities(face.cell as usize)[sides[usize::from(face.side)].0]);
     for boundary in &mut boundaries {
         let mut seen = HashSet::new();
         boundary.members.retain(|face| seen.insert(id(face)));
     }
-    Ok(Mesh::assemble(draft, entities, boundaries, Interface::default()))
+    Ok(Mesh::assemble(raw, entities, boundaries, Interface::default()))
 }
 
-fn renamed((_, corners): &Named, corner: u32) -> u32 {
+fn renamed((_, corners): &RootedCopy, corner: u32) -> u32 {
     corners.iter().find(|pair| pair[0] == corner).map_or(corner, |pair| pair[1])
 }
 
 /// Carries the corners of each root to all of its copies.
-fn name_corners(open: &Mesh, steps: &[Step<'_>]) -> Result<HashMap<u32, Named>> {
+fn name_corners(open: &Mesh, steps: &[LinkCrossing<'_>]) -> Result<HashMap<u32, RootedCopy>> {
     let mut named = HashMap::new();
     for step in steps {
         let ([from, to], [own, image]) = (step.ordered(step.link.copies), step.ordered(step.link.corners));
@@ -79,11 +80,11 @@ fn name_corners(open: &Mesh, steps: &[Step<'_>]) -> Result<HashMap<u32, Named>> 
 }
 
 /// Checks that, in a mesh that fills its space, each period takes a cell to the other side of the face that it meets.
-fn ensure_face_to_face(open: &Mesh, steps: &[Step<'_>], labels: &[Label]) -> Result<()> {
+fn ensure_face_to_face(open: &Mesh, steps: &[LinkCrossing<'_>], labels: &[EntityLabel]) -> Result<()> {
     if open.dimension() < open.space_dimension() {
         return Ok(());
     }
-    let sides = Part::sides(open.dimension());
+    let sides = LocalEntity::sides(open.dimension());
     let faces_outward = |&Face { cell, side }: &Face| {
         let slot = open.slot(cell as usize, sides[usize::from(side)].0);
         let opposes = Orientation(labels[slot].orientation.into()).opposes_normal(usize::from(side / 2));
@@ -113,5 +114,5 @@ fn ensure_face_to_face(open: &Mesh, steps: &[Step<'_>], labels: &[Label]) -> Res
 
 /// Names the first cell that has an entity.
 fn describe(mesh: &Mesh, id: u32) -> String {
-    mesh.draft.describe((0..mesh.cells()).find(|&cell| mesh.cell_entities(cell).contains(&id)).unwrap_or(0))
+    mesh.raw.describe((0..mesh.cells()).find(|&cell| mesh.cell_entities(cell).contains(&id)).unwrap_or(0))
 }

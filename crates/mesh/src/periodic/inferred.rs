@@ -4,7 +4,7 @@ use super::frames::{angle, product, transposed};
 use super::{IDENTITY, Period, Rotation, links, rotate};
 use crate::entities::identify;
 use crate::geometry::{Vector, cross, minus, norm};
-use crate::{Draft, Mesh, Part};
+use crate::{LocalEntity, Mesh, RawMesh};
 use std::collections::HashMap;
 
 /// The share of the distance across the paired faces by which a file with few digits may misplace a point.
@@ -25,11 +25,11 @@ pub(super) fn infer(mut mesh: Mesh) -> Mesh {
         return mesh;
     }
     match periods(&mesh, paired_faces(&mesh, &points), &positions) {
-        None => mesh.draft.periodicity.has_unknown_rotations = true,
+        None => mesh.raw.periodicity.has_unknown_rotations = true,
         Some(periods) if periods.iter().any(|period| period.rotation != IDENTITY) => {
-            let open = Draft { dimension: mesh.dimension(), vertices: points, ..Draft::default() };
+            let open = RawMesh { dimension: mesh.dimension(), vertices: points, ..RawMesh::default() };
             let ids = identify(&open, positions.len()).0;
-            mesh.draft.periodicity.set_frames(&ids, &links::walk(&links::find(&open, &ids, &periods)), &periods);
+            mesh.raw.periodicity.set_frames(&ids, &links::walk(&links::find(&open, &ids, &periods)), &periods);
         }
         Some(_) => {}
     }
@@ -38,12 +38,12 @@ pub(super) fn infer(mut mesh: Mesh) -> Mesh {
 
 /// Returns a point for each corner of each cell, and the points' positions. A vertex has one for each of its copies.
 fn cut_open(mesh: &Mesh) -> (Vec<u32>, Vec<Vector>) {
-    let (draft, corners) = (&mesh.draft, 1 << mesh.dimension());
-    let nodes: Vec<_> = (0..corners).map(|corner| draft.corner_node(corner)).collect();
-    let (mut points, mut positions) = (draft.vertices.clone(), vec![[f64::NAN; 3]; mesh.entity_counts()[0]]);
+    let (raw, corners) = (&mesh.raw, 1 << mesh.dimension());
+    let nodes: Vec<_> = (0..corners).map(|corner| raw.corner_node(corner)).collect();
+    let (mut points, mut positions) = (raw.vertices.clone(), vec![[f64::NAN; 3]; mesh.entity_counts()[0]]);
     let mut copies = HashMap::<u32, Vec<u32>>::new();
     for (cell, points) in points.chunks_mut(corners).enumerate() {
-        let at = |corner: usize| draft.position(cell, nodes[corner]);
+        let at = |corner: usize| raw.position(cell, nodes[corner]);
         for (corner, point) in points.iter_mut().enumerate() {
             let (here, first) = (at(corner), &mut positions[*point as usize]);
             if first[0].is_nan() || *first == here {
@@ -69,10 +69,10 @@ fn cut_open(mesh: &Mesh) -> (Vec<u32>, Vec<Vector>) {
 
 /// Returns, for each face that two cells see at different places, its points in the one with those in the other.
 fn paired_faces(mesh: &Mesh, points: &[u32]) -> Vec<Vec<[u32; 2]>> {
-    let (d, sides) = (mesh.dimension(), Part::sides(mesh.dimension()));
-    let (mut firsts, mut faces) = (vec![u32::MAX; mesh.entity_counts().iter().sum()], Vec::new());
+    let (d, sides) = (mesh.dimension(), LocalEntity::sides(mesh.dimension()));
+    let (mut firsts, mut faces) = (vec![u32::MAX; mesh.entity_count()], Vec::new());
     for cell in 0..mesh.cells() {
-        for (number, part) in &sides {
+        for (number, entity) in &sides {
             let first = &mut firsts[mesh.cell_entities(cell)[*number] as usize];
             *first = (cell as u32).min(*first);
             let (first, own) = (*first as usize, mesh.cell_vertices(cell));
@@ -80,8 +80,8 @@ fn paired_faces(mesh: &Mesh, points: &[u32]) -> Vec<Vec<[u32; 2]>> {
                 let other = mesh.cell_vertices(first).iter().take_while(|&&vertex| vertex != own[corner]).count();
                 [points[(first << d) + other], points[(cell << d) + corner]]
             };
-            if part.corners().iter().map(pair).any(|[a, b]| a != b) {
-                faces.push(part.corners().iter().map(pair).collect());
+            if entity.corners().iter().map(pair).any(|[a, b]| a != b) {
+                faces.push(entity.corners().iter().map(pair).collect());
             }
         }
     }

@@ -1,11 +1,11 @@
 //! The graph of the entities that the periods take to each other, in a mesh that is cut open along them.
 
 use super::{Period, Rotation};
-use crate::{Draft, Part};
+use crate::{LocalEntity, RawMesh};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// Says that a period takes one copy of an entity to another, or to itself if it lies on the axis.
-pub(super) struct Link {
+pub(super) struct PeriodicLink {
     /// The entity ids of the copy and of its image.
     pub copies: [u32; 2],
     /// The corners of both, in matching order and padded with `u32::MAX`.
@@ -13,16 +13,19 @@ pub(super) struct Link {
     pub rotation: Rotation,
 }
 
-/// Returns the links between the entities with these `ids`, which are listed by cell and part.
-pub(super) fn find(draft: &Draft, ids: &[u32], periods: &[Period]) -> Vec<Link> {
-    let parts = Part::all(draft.dimension);
-    let mut paired = vec![false; draft.vertices.iter().max().map_or(0, |&last| last as usize + 1)];
+/// Returns the links between the entities with these `ids`, which are listed by cell and entity.
+pub(super) fn find(raw: &RawMesh, ids: &[u32], periods: &[Period]) -> Vec<PeriodicLink> {
+    let local_entities = LocalEntity::all(raw.dimension);
+    let mut paired = vec![false; raw.vertices.iter().max().map_or(0, |&last| last as usize + 1)];
     periods.iter().flat_map(|period| period.pairs.as_flattened()).for_each(|&vertex| paired[vertex as usize] = true);
     let mut entities = BTreeMap::new();
-    for (vertices, ids) in draft.vertices.chunks(1 << draft.dimension).zip(ids.chunks(parts.len())) {
-        let is_paired = |part: &Part| part.corners().iter().all(|&corner| paired[vertices[corner] as usize]);
-        let on_rim = parts.iter().zip(ids).filter(|(part, _)| part.axes().len() < draft.dimension && is_paired(part));
-        entities.extend(on_rim.map(|(part, &id)| (part.key(vertices), id)));
+    for (vertices, ids) in raw.vertices.chunks(1 << raw.dimension).zip(ids.chunks(local_entities.len())) {
+        let is_paired = |entity: &LocalEntity| entity.corners().iter().all(|&corner| paired[vertices[corner] as usize]);
+        let on_rim = local_entities
+            .iter()
+            .zip(ids)
+            .filter(|(entity, _)| entity.axes().len() < raw.dimension && is_paired(entity));
+        entities.extend(on_rim.map(|(entity, &id)| (entity.key(vertices), id)));
     }
     let mut links = Vec::new();
     for Period { rotation, pairs, .. } in periods {
@@ -32,7 +35,7 @@ pub(super) fn find(draft: &Draft, ids: &[u32], periods: &[Period]) -> Vec<Link> 
             let image = [a?, b?, c?, d?];
             let mut key = image;
             key.sort_unstable();
-            Some(Link { copies: [id, *entities.get(&key)?], corners: [*corners, image], rotation: *rotation })
+            Some(PeriodicLink { copies: [id, *entities.get(&key)?], corners: [*corners, image], rotation: *rotation })
         };
         let starting_at = |&[vertex, _]: &[u32; 2]| entities.range([vertex, 0, 0, 0]..[vertex + 1, 0, 0, 0]);
         let (moved, fixed): (Vec<_>, Vec<_>) =
@@ -45,16 +48,16 @@ pub(super) fn find(draft: &Draft, ids: &[u32], periods: &[Period]) -> Vec<Link> 
     links
 }
 
-/// The crossing of a link, from a copy that is the root or that an earlier step has reached.
-pub(super) struct Step<'a> {
-    pub link: &'a Link,
+/// One step of a walk through the periodic copies of an entity: along a link, from a copy that is already reached.
+pub(super) struct LinkCrossing<'a> {
+    pub link: &'a PeriodicLink,
     /// The end of the link at which the step starts.
     pub start: usize,
     /// The copy that stands for all copies of the entity.
     pub root: u32,
 }
 
-impl Step<'_> {
+impl LinkCrossing<'_> {
     /// Puts the two things that belong to the ends of the link in the order of the step.
     pub fn ordered<V: Copy>(&self, ends: [V; 2]) -> [V; 2] {
         [ends[self.start], ends[1 - self.start]]
@@ -62,12 +65,12 @@ impl Step<'_> {
 }
 
 /// Crosses every link once. Where it can be, a root is not the image of another copy.
-pub(super) fn walk(links: &[Link]) -> Vec<Step<'_>> {
+pub(super) fn walk(links: &[PeriodicLink]) -> Vec<LinkCrossing<'_>> {
     let mut around = HashMap::<_, Vec<_>>::new();
     for (number, link) in links.iter().enumerate() {
         (0..2).for_each(|end| around.entry(link.copies[end]).or_default().push((number, end)));
     }
-    let moves = |link: &&Link| link.copies[0] != link.copies[1];
+    let moves = |link: &&PeriodicLink| link.copies[0] != link.copies[1];
     let images: HashSet<_> = links.iter().filter(moves).map(|link| link.copies[1]).collect();
     let mut roots: Vec<_> = links.iter().map(|link| link.copies[0]).collect();
     roots.sort_by_key(|copy| images.contains(copy));
@@ -77,7 +80,7 @@ pub(super) fn walk(links: &[Link]) -> Vec<Step<'_>> {
         while let Some(copy) = pending.pop() {
             for (number, start) in around.remove(&copy).unwrap_or_default() {
                 if !std::mem::replace(&mut crossed[number], true) {
-                    steps.push(Step { link: &links[number], start, root });
+                    steps.push(LinkCrossing { link: &links[number], start, root });
                     pending.push(links[number].copies[1 - start]);
                 }
             }

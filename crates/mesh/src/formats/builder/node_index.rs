@@ -1,6 +1,6 @@
 //! Finds nodes by their tags.
 
-use crate::formats::source::NONE;
+use crate::formats::parsed::NONE;
 use std::collections::HashMap;
 use sumfact_core::{Result, ensure};
 

@@ -15,7 +15,7 @@ pub type Affine = [[f64; 4]; 4];
 const MOST_MAPS: usize = 64;
 
 /// What makes one entity the image of another.
-pub struct Link {
+pub struct PeriodicMaster {
     pub master: i64,
     /// The map from the master, if the file gives it.
     pub affine: Option<Affine>,

@@ -3,7 +3,7 @@
 use crate::formats::cursor::Cursor;
 use sumfact_core::{Result, ensure};
 
-/// How numbers are written.
+/// Whether a Gmsh file's numbers are text or binary, and their byte order and size.
 #[derive(Clone, Copy, Default)]
 pub struct Encoding {
     pub binary: bool,
@@ -12,12 +12,13 @@ pub struct Encoding {
     pub wide: bool,
 }
 
-pub struct Input<'a, 'b> {
+/// Reads Gmsh's integers and floats at a cursor, in the file's [`Encoding`].
+pub struct NumberReader<'a, 'b> {
     pub cursor: &'a mut Cursor<'b>,
     pub encoding: Encoding,
 }
 
-impl Input<'_, '_> {
+impl NumberReader<'_, '_> {
     /// Moves from text to the numbers after it.
     pub fn start_data(&mut self) {
         if self.encoding.binary {

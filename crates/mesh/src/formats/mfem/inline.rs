@@ -1,11 +1,11 @@
 //! MFEM's inline meshes: a box, given by its sides, its numbers of cells and their shape.
 
-use super::parts_of;
-use crate::formats::conversion::Kind;
+use super::entities_of;
+use crate::formats::conversion::CellKind;
 use crate::formats::cursor::{Cursor, quoted, unexpected};
-use crate::formats::shape::{NO_PYRAMIDS, Shape, parts};
-use crate::formats::source::{Source, padded};
-use crate::{Draft, Group};
+use crate::formats::parsed::{ParsedMesh, padded};
+use crate::formats::shape::{CellShape, NO_PYRAMIDS, entity_corners};
+use crate::{Group, RawMesh};
 use sumfact_core::{Result, bail, ensure};
 
 /// The sides of the box in 1D, 2D and 3D, in the order of their attributes.
@@ -13,7 +13,7 @@ const SIDES: [&[&str]; 3] =
     [&["xmin", "xmax"], &["ymin", "xmax", "ymax", "xmin"], &["zmin", "ymin", "xmax", "ymax", "xmin", "zmax"]];
 
 /// Reads the `key = value` settings that follow the header.
-pub fn read(cursor: &mut Cursor) -> Result<Source> {
+pub fn read(cursor: &mut Cursor) -> Result<ParsedMesh> {
     let (mut cell, mut counts, mut sides) = (None, [0; 3], [0.0; 3]);
     loop {
         cursor.skip_space();
@@ -42,24 +42,24 @@ pub fn read(cursor: &mut Cursor) -> Result<Source> {
     counts[dimension..].fill(0);
     let children = if shape.is_tensor() { 1 } else { pieces.len() * shape.corners().len() };
     let cells = children as f64 * counts.iter().map(|&n: &usize| n.max(1) as f64).product::<f64>();
-    let empty = Draft { dimension, space_dimension: dimension, order: 1, ..Draft::default() };
+    let empty = RawMesh { dimension, space_dimension: dimension, order: 1, ..RawMesh::default() };
     empty.ensure_room(cells, "the box", "lower nx, ny or nz")?;
     Ok(grid(shape, &pieces, counts, sides))
 }
 
 /// Returns a type's shape, and the cells of that shape that fill a cube, by its corners.
-fn cell_type(name: &[u8]) -> Result<(Shape, Vec<Vec<u8>>)> {
+fn cell_type(name: &[u8]) -> Result<(CellShape, Vec<Vec<u8>>)> {
     let (shape, pieces) = match name {
-        b"segment" => (Shape::Segment, "01"),
-        b"quad" => (Shape::Quadrilateral, "0123"),
-        b"tri" => (Shape::Triangle, "023 012"),
-        b"hex" => (Shape::Hexahedron, "01234567"),
-        b"wedge" => (Shape::Prism, "012456 023467"),
-        b"tet" => (Shape::Tetrahedron, "0126 0516 0456 0236 0376 0746"),
+        b"segment" => (CellShape::Segment, "01"),
+        b"quad" => (CellShape::Quadrilateral, "0123"),
+        b"tri" => (CellShape::Triangle, "023 012"),
+        b"hex" => (CellShape::Hexahedron, "01234567"),
+        b"wedge" => (CellShape::Prism, "012456 023467"),
+        b"tet" => (CellShape::Tetrahedron, "0126 0516 0456 0236 0376 0746"),
         b"pyramid" => bail!(Mesh, "{NO_PYRAMIDS}"),
         _ => return Err(unexpected(name, "segment, quad, tri, hex, wedge or tet")),
     };
-    Ok((shape, parts(pieces)))
+    Ok((shape, entity_corners(pieces)))
 }
 
 /// Returns the positions in a grid of these sizes, with x running fastest.
@@ -68,13 +68,13 @@ fn positions([nx, ny, nz]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
 }
 
 /// Builds the box. The `counts` beyond its dimension are 0.
-fn grid(shape: Shape, pieces: &[Vec<u8>], counts: [usize; 3], sides: [f64; 3]) -> Source {
+fn grid(shape: CellShape, pieces: &[Vec<u8>], counts: [usize; 3], sides: [f64; 3]) -> ParsedMesh {
     let dimension = shape.dimension();
-    let mut source = Source { space_dimension: dimension, ..Source::default() };
+    let mut source = ParsedMesh { space_dimension: dimension, ..ParsedMesh::default() };
     let point = |at: [usize; 3]| [0, 1, 2].map(|axis| at[axis] as f64 / counts[axis].max(1) as f64 * sides[axis]);
     source.points = positions(counts.map(|n| n + 1)).map(point).collect();
     let vertex = |[x, y, z]: [usize; 3]| (x + (counts[0] + 1) * (y + (counts[1] + 1) * z)) as u32;
-    let faces = parts_of(shape, dimension - 1);
+    let faces = entities_of(shape, dimension - 1);
     let mut boundaries: Vec<_> = (1..)
         .zip(SIDES[dimension - 1])
         .map(|(id, name)| {
@@ -86,11 +86,11 @@ fn grid(shape: Shape, pieces: &[Vec<u8>], counts: [usize; 3], sides: [f64; 3]) -
     for origin in positions(counts.map(|n| n.max(1))) {
         for piece in pieces {
             let at = |corner: u8| {
-                let offset = Shape::Hexahedron.corners()[usize::from(piece[usize::from(corner)])];
+                let offset = CellShape::Hexahedron.corners()[usize::from(piece[usize::from(corner)])];
                 [0, 1, 2].map(|axis| origin[axis] + offset[axis] as usize)
             };
             source.cells.tags.push(source.cells.kinds.len() as u64);
-            source.cells.kinds.push(Kind::linear(shape));
+            source.cells.kinds.push(CellKind::linear(shape));
             source.cells.vertices.extend((0..piece.len() as u8).map(|corner| vertex(at(corner))));
             for (axis, level, group) in boundaries.iter_mut().filter(|side| origin[side.0].abs_diff(side.1) <= 1) {
                 let on_side = faces.iter().filter(|face| face.iter().all(|&corner| at(corner)[*axis] == *level));

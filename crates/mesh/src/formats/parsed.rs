@@ -1,10 +1,10 @@
 //! A mesh as its file describes it, and its conversion to tensor cells.
 
-use super::conversion::{Child, Kind};
-use super::shape::{Shape, members};
-pub(super) use crate::draft::repeats;
+use super::conversion::{CellKind, ChildCell};
+use super::shape::{CellShape, members};
 use crate::periodic::Period;
-use crate::{Draft, Group};
+pub(super) use crate::raw::repeats;
+use crate::{Group, RawMesh};
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::{Result, ensure};
@@ -14,19 +14,19 @@ pub const NONE: u32 = u32::MAX;
 
 /// Cells of any shapes, all of one dimension.
 #[derive(Default)]
-pub struct Cells {
-    pub kinds: Vec<Kind>,
+pub struct MixedCells {
+    pub kinds: Vec<CellKind>,
     /// What the file calls each cell.
     pub tags: Vec<u64>,
     /// The vertex at each corner of each cell.
     pub vertices: Vec<u32>,
-    /// The point at each node of each cell, in the order of [`Kind::nodes`].
+    /// The point at each node of each cell, in the order of [`CellKind::nodes`].
     pub nodes: Vec<u32>,
 }
 
-impl Cells {
+impl MixedCells {
     /// Returns each cell's shape and vertices.
-    pub fn iter(&self) -> impl Iterator<Item = (Shape, &[u32])> {
+    pub fn iter(&self) -> impl Iterator<Item = (CellShape, &[u32])> {
         self.kinds
             .iter()
             .scan(&self.vertices[..], |rest, kind| Some((kind.shape, rest.split_off(..kind.shape.corners().len())?)))
@@ -35,7 +35,7 @@ impl Cells {
     /// Makes the vertices the nodes of straight-sided cells.
     pub fn use_vertices_as_nodes(&mut self) {
         // The corners of a square go round it, and its nodes run row by row.
-        let lexicographic = |(shape, vertices): (Shape, &[u32]), nodes: &mut Vec<u32>| {
+        let lexicographic = |(shape, vertices): (CellShape, &[u32]), nodes: &mut Vec<u32>| {
             let turn = usize::from(shape.is_tensor());
             nodes.extend((0..vertices.len()).map(|i| vertices[i ^ (i >> 1 & turn)]));
         };
@@ -45,14 +45,14 @@ impl Cells {
     }
 }
 
-/// What a reader found. Its indices are in range.
+/// A mesh as a format's reader found it, before triangles, tetrahedra and prisms are split. Its indices are in range.
 #[derive(Default)]
-pub struct Source {
+pub struct ParsedMesh {
     pub space_dimension: usize,
-    /// As [`Draft::level`].
+    /// The constant coordinates beyond the space dimension, such as the height of a plane mesh.
     pub level: [f64; 3],
     pub points: Vec<[f64; 3]>,
-    pub cells: Cells,
+    pub cells: MixedCells,
     pub regions: Vec<Group<u32>>,
     /// Each face lists the vertices that go round it.
     pub boundaries: Vec<Group<[u32; 4]>>,
@@ -80,13 +80,13 @@ pub fn key(vertices: impl IntoIterator<Item = u32>) -> [u32; 4] {
 pub const REPEATS: &str = "uses a vertex twice: it is collapsed, or spans a whole period; \
                            give it distinct vertices, and a periodic mesh at least three cells across";
 
-/// Numbers the vertices that splitting adds.
-struct Centres {
+/// Numbers the new vertices at the centres of edges, faces and cells, when cells are split into tensor cells.
+struct SplitVertices {
     shared: HashMap<[u32; 4], u32>,
     next: u32,
 }
 
-impl Centres {
+impl SplitVertices {
     /// Returns the vertex at the centre of the `set` of `corners`, which make a corner, an edge or a face.
     fn of(&mut self, corners: &[u32], set: u8) -> u32 {
         if set.is_power_of_two() {
@@ -109,9 +109,9 @@ impl Centres {
     }
 }
 
-impl Source {
+impl ParsedMesh {
     /// Converts every cell. If any is not a tensor cell then all are split, so that neighbours still match.
-    pub fn into_draft(self) -> Result<Draft> {
+    pub fn into_raw(self) -> Result<RawMesh> {
         let Self {
             space_dimension, level, points, cells, mut regions, mut boundaries, mut periods, mut notices, ..
         } = self;
@@ -126,7 +126,7 @@ impl Source {
         let order = kinds.iter().fold(1, |order, kind| order.max(usize::from(kind.order)));
         let split = kinds.iter().any(|kind| !kind.shape.is_tensor());
         let count = if split { cells.vertices.len() } else { cells.kinds.len() };
-        let empty = Draft { dimension, space_dimension, level, order, ..Draft::default() };
+        let empty = RawMesh { dimension, space_dimension, level, order, ..RawMesh::default() };
         empty.ensure_room(count as f64, "the mesh", "use a coarser mesh or a lower geometry order")?;
 
         let next = cells.vertices.iter().max().map_or(0, |last| last + 1);
@@ -137,9 +137,10 @@ impl Source {
             let fits = next as usize + 4 * (count + listed) < NONE as usize;
             ensure!(fits, Limit, "the split mesh has too many vertices to number in 32 bits; use a coarser mesh");
         }
-        let mut centres = Centres { shared: HashMap::new(), next };
+        let mut centres = SplitVertices { shared: HashMap::new(), next };
 
-        let plans: Vec<_> = kinds.iter().map(|&kind| (kind.nodes().len(), Child::all(kind, split, order))).collect();
+        let plans: Vec<_> =
+            kinds.iter().map(|&kind| (kind.nodes().len(), ChildCell::all(kind, split, order))).collect();
         let coordinate = |node: u32, axis: usize| points[node as usize][axis];
         let mut vertices = Vec::with_capacity(count << dimension);
         let (mut nodes, mut tags) = (Vec::with_capacity(count * empty.cell_size()), Vec::with_capacity(count));
@@ -170,16 +171,16 @@ impl Source {
             periods.iter_mut().for_each(|period| centres.pair(&mut period.pairs));
             notices.push(notice(&cells, count));
         }
-        let mut draft = Draft { vertices, nodes, tags, regions, boundaries, notices, ..empty };
-        draft.periodicity.periods = periods;
-        Ok(draft)
+        let mut raw = RawMesh { vertices, nodes, tags, regions, boundaries, notices, ..empty };
+        raw.periodicity.periods = periods;
+        Ok(raw)
     }
 }
 
 /// Replaces each face by its children.
-fn split_faces(groups: &mut [Group<[u32; 4]>], centres: &mut Centres) {
+fn split_faces(groups: &mut [Group<[u32; 4]>], centres: &mut SplitVertices) {
     let children = [1, 2, 3, 4]
-        .map(Shape::of_part)
+        .map(CellShape::of_entity)
         .map(|shape| shape.children(true).iter().map(|child| shape.child_vertices(child)).collect::<Vec<_>>());
     for group in groups {
         for face in std::mem::take(&mut group.members) {
@@ -190,13 +191,13 @@ fn split_faces(groups: &mut [Group<[u32; 4]>], centres: &mut Centres) {
 }
 
 /// Says what was split into `count` cells.
-fn notice(cells: &Cells, count: usize) -> String {
+fn notice(cells: &MixedCells, count: usize) -> String {
     let names = [
-        (Shape::Triangle, "triangle", "triangles"),
-        (Shape::Quadrilateral, "quadrilateral", "quadrilaterals"),
-        (Shape::Tetrahedron, "tetrahedron", "tetrahedra"),
-        (Shape::Prism, "prism", "prisms"),
-        (Shape::Hexahedron, "hexahedron", "hexahedra"),
+        (CellShape::Triangle, "triangle", "triangles"),
+        (CellShape::Quadrilateral, "quadrilateral", "quadrilaterals"),
+        (CellShape::Tetrahedron, "tetrahedron", "tetrahedra"),
+        (CellShape::Prism, "prism", "prisms"),
+        (CellShape::Hexahedron, "hexahedron", "hexahedra"),
     ];
     let tally = |(shape, one, many)| match cells.kinds.iter().filter(|kind| kind.shape == shape).count() {
         0 => None,

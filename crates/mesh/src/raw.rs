@@ -1,4 +1,4 @@
-//! A mesh as its source gives it, and the limits on its size.
+//! A mesh before it is checked, and the limits on its size.
 
 use crate::{Bodies, Periodicity, geometry, locality};
 use rayon::prelude::*;
@@ -10,7 +10,7 @@ pub const MAX_CELLS: usize = 150_000_000;
 /// The highest order of the cells' maps.
 pub const MAX_GEOMETRY_ORDER: usize = MAX_POINTS - 1;
 
-/// A numbered set of cells or faces. Groups may overlap.
+/// A region, which is a numbered set of cells, or a boundary, which is one of faces. Groups may overlap.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Group<M> {
     /// The number that the source gave it.
@@ -28,9 +28,10 @@ impl<M> Group<M> {
     }
 }
 
-/// Unchecked cells, in any order and orientation, for [`Mesh::new`](crate::Mesh::new).
+/// Cells as a file or a program gives them, in any order and orientation. [`Mesh::new`](crate::Mesh::new) checks them
+/// and finds their topology.
 #[derive(Clone, Debug, Default)]
-pub struct Draft {
+pub struct RawMesh {
     /// The dimension d of the cells.
     pub dimension: usize,
     /// The number of coordinates of a point.
@@ -58,7 +59,7 @@ pub struct Draft {
     pub notices: Vec<String>,
 }
 
-impl Draft {
+impl RawMesh {
     /// Returns the number of coordinates in a cell.
     pub(crate) fn cell_size(&self) -> usize {
         self.space_dimension * (self.order + 1).pow(self.dimension as u32)
@@ -197,7 +198,7 @@ impl Draft {
         let mut place = vec![u32::MAX; self.tags.len()];
         (0..).zip(cells).for_each(|(new, &old)| place[old as usize] = new);
         let kept = |&cell: &u32| Some(place[cell as usize]).filter(|&new| new != u32::MAX);
-        let draft = Self {
+        let raw = Self {
             nodes: gather(&self.nodes, self.cell_size(), cells),
             vertices: gather(&self.vertices, 1 << self.dimension, cells),
             tags: gather(&self.tags, 1, cells),
@@ -207,11 +208,11 @@ impl Draft {
             notices: self.notices.clone(),
             ..*self
         };
-        (draft, place)
+        (raw, place)
     }
 
-    /// Numbers the `first` vertices, and then the others in order of first touch. Returns their count, which also
-    /// stands for any unused vertex.
+    /// Renumbers the vertices without gaps: those in `first`, and then the others in the order that cells use them.
+    /// Returns their count, which is also the number given to any vertex that no cell uses.
     pub(crate) fn compact_vertices(&mut self, first: &[u32]) -> usize {
         let mut new = vec![u32::MAX; self.vertices.iter().max().map_or(0, |&largest| largest as usize + 1)];
         (0..).zip(first).for_each(|(number, &vertex)| new[vertex as usize] = number);
@@ -226,7 +227,8 @@ impl Draft {
         count as usize
     }
 
-    /// Gives the vertices their `new` numbers, which are below `count`. That stands for any vertex of no cell.
+    /// Gives the vertices their `new` numbers, which are below `count`. A boundary's vertex that no cell uses gets
+    /// `count`.
     pub(crate) fn renumber_vertices(&mut self, new: &[u32], count: u32) {
         self.vertices.iter_mut().for_each(|vertex| *vertex = new[*vertex as usize]);
         for face in self.boundaries.iter_mut().flat_map(|boundary| &mut boundary.members) {

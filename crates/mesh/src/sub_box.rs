@@ -1,16 +1,16 @@
 //! Divides a box among ranks without listing its cells.
 
-use crate::subdomain::first_cell;
+use crate::locality::first_cell;
 use std::ops::Range;
 
-/// The cells of a box between two corners, and the rank that has them.
+/// A rectangular range of the cells of a box mesh, and the rank that has them.
 #[derive(Clone)]
-pub(crate) struct Block {
+pub(crate) struct SubBox {
     pub sides: [Range<usize>; 3],
     pub rank: usize,
 }
 
-impl Block {
+impl SubBox {
     /// Cuts a box into blocks. Each rank's are consecutive, and the ranks' shares differ by at most one cell.
     pub fn all(counts: [usize; 3], ranks: usize) -> Vec<Self> {
         let (total, mut blocks) = (counts.iter().product::<usize>(), Vec::new());
@@ -48,9 +48,9 @@ impl Block {
         self.sides.iter().zip(sides).all(|(a, b)| a.start <= b.end && b.start <= a.end)
     }
 
-    /// Says whether the block has a [`Part`](crate::Part), by its number, of the cell `at`.
-    pub fn has(&self, at: [usize; 3], part: usize) -> bool {
-        (0..3).all(|axis| match (part / 3usize.pow(axis as u32) % 3, &self.sides[axis]) {
+    /// Says whether the block touches the [`LocalEntity`](crate::LocalEntity) with this number of the cell `at`.
+    pub fn has(&self, at: [usize; 3], entity: usize) -> bool {
+        (0..3).all(|axis| match (entity / 3usize.pow(axis as u32) % 3, &self.sides[axis]) {
             (1, side) => side.contains(&at[axis]),
             (digit, side) => (side.start..=side.end).contains(&(at[axis] + digit / 2)),
         })
