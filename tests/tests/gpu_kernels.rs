@@ -179,3 +179,39 @@ compile_for! {
     hiprtc_keeps_to_the_plan_without_spills_on_gfx942: sumfact_hip "gfx942", "needs hipRTC";
     hiprtc_keeps_to_the_plan_without_spills_on_gfx1100: sumfact_hip "gfx1100", "needs hipRTC";
 }
+
+/// Says whether Intel's offline compiler gives a kernel scratch memory, as it does for whatever leaves the registers.
+fn spills_on_intel(source: &str) -> std::io::Result<bool> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("kernel.cl"), source)?;
+    let arguments = "compile -file kernel.cl -device pvc --format zebin -output kernel -output_no_suffix -options";
+    let mut ocloc = std::process::Command::new("ocloc");
+    let output = ocloc.args(arguments.split(' ')).arg("-cl-std=CL1.2 -w").current_dir(&folder).output()?;
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    // The binary describes its kernels in a section of text.
+    let binary = String::from_utf8_lossy(&std::fs::read(folder.path().join("kernel"))?).into_owned();
+    assert!(binary.contains("simd_size:"), "the binary does not describe its kernel");
+    Ok(binary.contains("per_thread_memory_buffers:"))
+}
+
+#[test]
+#[ignore = "needs Intel's ocloc"]
+fn ocloc_spills_nothing_at_the_largest_listed_size() -> Result<()> {
+    let device = Device::dry_run("intel-xe")?;
+    let is_chosen = |form: &Form| match (form.term, form.spaces) {
+        ("mass", [trial, test]) => !form.vector && trial == test && trial != Family::L2,
+        ("diffusion", [family, _]) => !form.vector && family == Family::H1,
+        (term, _) => term == "elasticity",
+    };
+    for form in forms().into_iter().filter(is_chosen) {
+        let source = plan(&device, form, (3, 8, 9), Assembly::Auto)?.and_then(|kernel| kernel.source);
+        assert!(!spills_on_intel(&source.expect("a GPU kernel has a source")).unwrap(), "{form:?}");
+    }
+    let hoard = "kernel void hoard(global int *x) {
+        int kept[4096];
+        for (int i = 0; i < 4096; i++) kept[i] = x[i + get_global_id(0)];
+        x[get_global_id(0)] = kept[x[0]];
+    }";
+    assert!(spills_on_intel(hoard).unwrap(), "a spill goes unseen");
+    Ok(())
+}
