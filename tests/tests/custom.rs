@@ -326,7 +326,8 @@ fn assert_steady(device: &Device, mut step: impl FnMut(f64) -> Result<()>) -> Re
     let [before, after] = [first, last].map(|c| (c.compilations, c.allocated_bytes, c.uploads));
     assert_eq!(before, after);
     let (copies, bytes) = (last.downloads - first.downloads, last.downloaded_bytes - first.downloaded_bytes);
-    assert!(copies > 0 && bytes <= 2 * 8 * copies, "{bytes} bytes in {copies} copies");
+    // An iteration of CG fetches its four sums together.
+    assert!(copies > 0 && bytes <= 4 * 8 * copies, "{bytes} bytes in {copies} copies");
     Ok(())
 }
 
