@@ -15,7 +15,7 @@ fuzz_target!(|bytes: &[u8]| -> Corpus {
     if is_large_box(bytes) {
         return Corpus::Reject;
     }
-    if let Ok(mesh) = Mesh::parse(bytes) {
+    if let Ok(mesh) = Mesh::parse(bytes, Default::default()) {
         assert!(mesh.cells() > 0 && mesh.measure().is_finite());
     }
     Corpus::Keep

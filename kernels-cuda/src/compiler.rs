@@ -3,10 +3,8 @@
 
 use std::ffi::c_int;
 use sumfact_core::{Result, bail, ensure};
-use sumfact_driver::{
-    Library, LibrarySearch,
-    native::{CompilerReport, Resources, Rtc, Status},
-};
+use sumfact_driver::native::{CompilerReport, Resources, Rtc, Status};
+use sumfact_driver::{Library, LibrarySearch};
 
 /// NVRTC, set to one architecture. It needs no device.
 pub struct Compiler {

@@ -3,16 +3,13 @@
 
 use crate::{Compiler, api::Api};
 use cudarc::driver::sys::{CUdevice, CUdevice_attribute::*, CUresult};
-use std::{
-    ffi::{CStr, c_int},
-    path::PathBuf,
-    ptr::null,
-};
+use std::ffi::{CStr, c_int};
+use std::path::PathBuf;
+use std::ptr::null;
 use sumfact_core::{Result, bail, ensure};
+use sumfact_driver::native::{self, Status};
 use sumfact_driver::{
-    DeviceIdentity, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing,
-    native::{self, Status},
-    nvidia_flops_per_cycle,
+    DeviceIdentity, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing, nvidia_flops_per_cycle,
 };
 
 const REMEDY: &str = "install the NVIDIA driver, version 525 or newer (on Ubuntu: `sudo ubuntu-drivers install`)";

@@ -5,11 +5,8 @@ use crate::{Compiler, api::Api, discover::Installation};
 use cudarc::driver::sys::{self, CUfunction_attribute::*};
 use std::ptr::{null, null_mut};
 use sumfact_core::{Error, ErrorKind, Result, error};
-use sumfact_driver::{
-    Driver, LibrarySearch, ListedDevice,
-    native::{self, Pointer, Status, VendorApi, VendorCall},
-    pick,
-};
+use sumfact_driver::native::{self, Pointer, Status, VendorApi, VendorCall};
+use sumfact_driver::{Driver, LibrarySearch, ListedDevice, pick};
 
 /// Opens a device by its index in [`devices`](crate::devices), in the primary context that the program shares.
 ///

@@ -3,10 +3,8 @@
 
 use std::ffi::{CStr, c_char};
 use sumfact_core::{Result, ensure};
-use sumfact_driver::{
-    Library, LibrarySearch,
-    native::{CompilerReport, Resources, Rtc, Status},
-};
+use sumfact_driver::native::{CompilerReport, Resources, Rtc, Status};
+use sumfact_driver::{Library, LibrarySearch};
 
 /// hipRTC, set to one architecture. It needs no device.
 pub struct Compiler {

@@ -2,14 +2,12 @@
 #![allow(unsafe_code)]
 
 use crate::{Compiler, api::*};
-use std::{
-    ffi::{CStr, c_int},
-    ptr::null_mut,
-};
+use std::ffi::{CStr, c_int};
+use std::ptr::null_mut;
 use sumfact_core::{Result, ensure};
+use sumfact_driver::native::{self, Pointer, Status, VendorApi, VendorCall};
 use sumfact_driver::{
     DeviceIdentity, Driver, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing, amd_flops_per_cycle,
-    native::{self, Pointer, Status, VendorApi, VendorCall},
     pick,
 };
 

@@ -1,12 +1,10 @@
 //! Lists the OpenCL devices and their limits.
 
 use crate::{failed, oclgrind::call, profiles::GRID, usm::Usm};
-use opencl3::{
-    device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device},
-    error_codes::DLOPEN_RUNTIME_LOAD_FAILED,
-    platform::{Platform, get_platforms},
-    types::cl_device_id,
-};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
+use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
+use opencl3::platform::{Platform, get_platforms};
+use opencl3::types::cl_device_id;
 use std::{ffi::CString, sync::OnceLock};
 use sumfact_core::{Result, bail, ensure};
 use sumfact_driver::{

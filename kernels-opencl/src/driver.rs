@@ -4,19 +4,15 @@
 //! keeps every object alive while other objects or queued commands need it, so handles can be released in any order.
 #![allow(unsafe_code)]
 
-use crate::{
-    discover::{ClDevice, OCLGRIND, POCL, found},
-    failed,
-    oclgrind::{WholeWrites, call},
-    profiles::PRELUDE,
-    usm::Usm,
-};
+use crate::discover::{ClDevice, OCLGRIND, POCL, found};
+use crate::failed;
+use crate::oclgrind::{WholeWrites, call};
+use crate::profiles::PRELUDE;
+use crate::usm::Usm;
 use opencl3::{command_queue as queue, context::context, device::Device, event, kernel, memory, program, types::*};
-use std::{
-    ffi::{CString, c_void},
-    ptr::{null, null_mut},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use sumfact_core::{Result, error};
 use sumfact_driver::{
     Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, Interop, MemoryStart, Module, Profile, compile_error,
@@ -154,12 +150,8 @@ impl OpenCl {
 }
 
 impl Driver for OpenCl {
-    fn identity(&self) -> &DeviceIdentity {
-        &self.stream.found.listed.identity
-    }
-
-    fn profile(&self) -> &Profile {
-        &self.profile
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        (&self.stream.found.listed.identity, &self.profile)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {

@@ -1,12 +1,10 @@
 //! The caller's command queues, buffers and USM pointers.
 #![allow(unsafe_code)]
 
-use crate::{
-    discover::{found, root},
-    driver::{Allocation, OpenCl, Retained, allocation, driver},
-    failed,
-    oclgrind::call,
-};
+use crate::discover::{found, root};
+use crate::driver::{Allocation, OpenCl, Retained, allocation, driver};
+use crate::failed;
+use crate::oclgrind::call;
 use opencl3::{command_queue as queue, context::context, event, memory, types::*};
 use std::{ffi::c_void, ptr::null};
 use sumfact_core::{Result, ensure, error};

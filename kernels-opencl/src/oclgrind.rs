@@ -5,14 +5,10 @@
 //! - A new buffer inherits the record of a freed one, so an empty write clears it.
 #![allow(unsafe_code)]
 
-use crate::{
-    discover::{OCLGRIND, found},
-    driver::{OpenCl, size},
-};
-use std::{
-    sync::{Arc, LazyLock, mpsc},
-    thread,
-};
+use crate::discover::{OCLGRIND, found};
+use crate::driver::{OpenCl, size};
+use std::sync::{Arc, LazyLock, mpsc};
+use std::thread;
 use sumfact_core::Result;
 use sumfact_driver::{DeviceIdentity, DeviceMemory, Driver, Interop, Module, Profile};
 
@@ -55,12 +51,8 @@ pub(crate) fn call<T>(calls: impl FnOnce() -> T) -> T {
 pub(crate) struct WholeWrites(pub OpenCl);
 
 impl Driver for WholeWrites {
-    fn identity(&self) -> &DeviceIdentity {
-        self.0.identity()
-    }
-
-    fn profile(&self) -> &Profile {
-        self.0.profile()
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        self.0.describe()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {

@@ -3,10 +3,8 @@
 
 use crate::{discover::root, failed, oclgrind::call};
 use opencl3::{device::Device, types::*};
-use std::{
-    ffi::{CStr, c_void},
-    ptr::{null, null_mut},
-};
+use std::ffi::{CStr, c_void};
+use std::ptr::{null, null_mut};
 use sumfact_core::{Result, ensure};
 
 // What can be asked about an allocation.

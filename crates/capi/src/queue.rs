@@ -162,8 +162,8 @@ pub unsafe extern "C" fn sumfact_device_beside_queue(
         let own = unsafe {
             match text(backend, "the backend")? {
                 "opencl" => sumfact_opencl::adopt(stream),
-                "cuda" => sumfact_cuda::open(&search, sumfact_cuda::adopt(&search, stream)?.identity().index),
-                "hip" => sumfact_hip::open(&search, sumfact_hip::adopt(&search, stream)?.identity().index),
+                "cuda" => sumfact_cuda::open(&search, sumfact_cuda::adopt(&search, stream)?.describe().0.index),
+                "hip" => sumfact_hip::open(&search, sumfact_hip::adopt(&search, stream)?.describe().0.index),
                 other => bail!(Argument, "there is no backend `{other}` with streams; use cuda, hip or opencl"),
             }
         }?;

@@ -5,12 +5,16 @@ mod cover;
 use crate::{
     Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision,
 };
+use CaseOperator::*;
+use CellGeometry::*;
+use CoefficientInput::*;
+use CoefficientShape::*;
+use Family::*;
+use KernelRequest::*;
+use Precision::*;
+use Quadrature::*;
 use fastrand::Rng;
 use sumfact::{Assembly, Family, Quadrature};
-use {
-    CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, Family::*, KernelRequest::*,
-    Precision::*, Quadrature::*,
-};
 
 /// Returns the cases: a cover in which every form, coefficient, size and choice occurs, or the `full` table.
 ///

@@ -2,7 +2,7 @@
 //!
 //! The estimates are fixed. They depend on no timing and on no number of threads, since results must not.
 
-use crate::form::{Metric, Shape};
+use crate::form::{Extents, Metric};
 
 /// The most unknowns of a cell for which any backend prefers an element matrix.
 pub const SMALL_CELL: usize = 27;
@@ -12,7 +12,7 @@ pub struct Workload {
     /// The rows and columns of the element matrix.
     pub matrix: [usize; 2],
     /// The quadrature points.
-    pub points: Shape,
+    pub points: Extents,
     /// The different entries of D at a point.
     pub entries: usize,
     /// Whether D follows from the cell's vertices and from coefficients that are constant in it.

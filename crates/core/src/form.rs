@@ -14,10 +14,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 /// The extent of a tensor along x, y and z, with x running fastest in memory. Unused axes have extent 1.
-pub type Shape = [usize; 3];
+pub type Extents = [usize; 3];
 
 /// Returns the number of entries of a tensor.
-pub fn volume(shape: Shape) -> usize {
+pub fn volume(shape: Extents) -> usize {
     shape.iter().product()
 }
 
@@ -55,7 +55,7 @@ pub struct Sweep {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Basis {
     /// The shape of each block. A block that leads to no slot is not read, and is written as zero.
-    pub blocks: Vec<Shape>,
+    pub blocks: Vec<Extents>,
     /// The sweeps, each after the one that makes its source, and each leading to a slot.
     pub sweeps: Vec<Sweep>,
     /// The cubes that the program reads or writes, all different. Each has the shape of the points, except that an
@@ -65,7 +65,7 @@ pub struct Basis {
 
 impl Basis {
     /// Makes a basis with no slots yet.
-    pub fn new(blocks: Vec<Shape>) -> Self {
+    pub fn new(blocks: Vec<Extents>) -> Self {
         Self { blocks, ..Self::default() }
     }
 
@@ -83,7 +83,7 @@ impl Basis {
     }
 
     /// Returns the shape of every cube.
-    pub fn shapes(&self) -> Vec<Shape> {
+    pub fn shapes(&self) -> Vec<Extents> {
         let mut shapes = self.blocks.clone();
         for sweep in &self.sweeps {
             let mut shape = shapes[sweep.source];
@@ -128,7 +128,7 @@ pub struct Form {
     /// The number of cells, at least 1.
     pub cells: usize,
     /// The points of a cell. The extents are equal up to the dimension, but for interpolation into vector elements.
-    pub points: Shape,
+    pub points: Extents,
     /// The operands that are read.
     pub inputs: Vec<Operand>,
     /// The tables that are read.

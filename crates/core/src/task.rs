@@ -175,7 +175,7 @@ pub struct DeviceSums<'a> {
 
 /// Which kernel a backend chose for a task, and why.
 #[derive(Clone, Debug, Default)]
-pub struct Choice {
+pub struct KernelChoice {
     /// Whether it is specialized for the sizes, rather than the fallback.
     pub specialized: bool,
     /// The reason, as a phrase for users.
@@ -200,8 +200,8 @@ pub trait Kernel: Send + Sync {
     fn run(&self, call: Call<'_, '_>) -> Result<()>;
 
     /// Describes the kernel of a [`Task::Form`] or [`Task::Dense`].
-    fn choice(&self) -> Choice {
-        Choice::default()
+    fn choice(&self) -> KernelChoice {
+        KernelChoice::default()
     }
 
     /// Returns the backend's own description of how the output is summed, if an update can [finish](Fused) that.

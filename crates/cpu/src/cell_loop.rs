@@ -7,7 +7,7 @@ use crate::workers::{ScratchPool, Workers};
 use crate::{Cpu, Number, Pages, ShortVec, buffers};
 use bytemuck::{cast_slice, cast_slice_mut};
 use sumfact_core::form::{Form, Operand};
-use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing};
+use sumfact_core::task::{Accum, Call, Dense, Kernel, KernelChoice, Packing};
 use sumfact_core::{Result, ensure};
 use sumfact_simd::{self as simd, BatchContext, Location, MAX_SPECIALIZED, MatrixOrder, PrefetchRoute};
 
@@ -225,7 +225,7 @@ impl<T: Number> Kernel for CellLoop<T> {
         self.ghosts.with(|| Pages::zeroed(ghost_start(chunks) * size_of::<T>()), work)
     }
 
-    fn choice(&self) -> Choice {
+    fn choice(&self) -> KernelChoice {
         let (specialized, name) = (self.plan.is_specialized(), self.plan.isa.name);
         let has = |wanted: fn(&Action<T>) -> bool| self.plan.actions.iter().any(wanted);
         let reason = if self.plan.fallback {
@@ -241,6 +241,12 @@ impl<T: Number> Kernel for CellLoop<T> {
         } else {
             format!("{name} even-odd sweeps around a pointwise program")
         };
-        Choice { specialized, reason, block: [1; 3], cells_per_block: self.batching.lanes, ..Choice::default() }
+        KernelChoice {
+            specialized,
+            reason,
+            block: [1; 3],
+            cells_per_block: self.batching.lanes,
+            ..KernelChoice::default()
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::access::parts;
 use crate::arena::Arena;
 use crate::program::{Pointwise, ProgramInput};
 use std::ops::Range;
-use sumfact_core::form::{Basis, Form, Layout, Shape, volume};
+use sumfact_core::form::{Basis, Extents, Form, Layout, volume};
 use sumfact_core::{Matrix, Parity};
 use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Location, MassWeights, Stage, Sweep};
 
@@ -160,7 +160,7 @@ impl<T: Number> Plan<T> {
         }
     }
 
-    fn sweep(&mut self, matrix: &Matrix, axis: usize, shape: Shape, places: [Location; 2], add: bool) {
+    fn sweep(&mut self, matrix: &Matrix, axis: usize, shape: Extents, places: [Location; 2], add: bool) {
         let extents = [&shape[..axis], &shape[axis + 1..]].map(|part| part.iter().product::<usize>() as u16);
         let fallback = self.fallback || matrix.parity().is_none();
         self.actions.push(Action::Sweep(Sweep::new(self.isa, line_matrix(matrix), extents, places, add, fallback)));

@@ -6,13 +6,11 @@
 #![allow(unsafe_code)]
 
 use crate::{DeviceFunction, DeviceIdentity, Driver, Module};
-use std::{
-    collections::HashMap,
-    fs,
-    io::{self, Write},
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex},
-};
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use sumfact_core::{Result, lock};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -104,7 +102,7 @@ impl Cache {
 }
 
 fn key(driver: &dyn Driver, kind: &str, source: &str) -> u128 {
-    let DeviceIdentity { backend, name: device, compiler, .. } = driver.identity();
+    let DeviceIdentity { backend, name: device, compiler, .. } = driver.describe().0;
     hash([kind, backend, device, compiler, source].map(str::as_bytes))
 }
 

@@ -1,17 +1,18 @@
 //! The checked layer over a [`Driver`]: every range, limit and owner is verified here before a vendor sees it.
 #![allow(unsafe_code)]
 
+use crate::cache::Cache;
+use crate::native::is_legacy_stream;
+use crate::pool::MemoryPool;
 use crate::{
     DeviceFunction, DeviceIdentity, DeviceMemory, Driver, ForeignMemory, Interop, Limits, MEMORY_REMEDY, MemoryStart,
-    Profile, cache::Cache, native::is_legacy_stream, pool::MemoryPool,
+    Profile,
 };
-use std::{
-    ffi::c_void,
-    ops::Range,
-    panic::{self, AssertUnwindSafe},
-    path::PathBuf,
-    sync::{Arc, Mutex, Weak},
-};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
 use sumfact_core::{ErrorKind, Result, ensure, error, lock};
 
 /// What a device has done so far. All are zero on the CPU, which has one copy of each vector and compiles nothing.
@@ -132,18 +133,18 @@ pub struct Queue {
 impl Queue {
     /// Wraps a driver. Compiled kernels are also kept in `cache_directory`, if it can be written.
     pub fn new(driver: Box<dyn Driver>, cache_directory: Option<PathBuf>) -> Self {
-        let pool = MemoryPool::new(if driver.reuses_memory() { driver.profile().limits.memory } else { 0 });
+        let pool = MemoryPool::new(if driver.reuses_memory() { driver.describe().1.limits.memory } else { 0 });
         Self { cache: Cache::new(cache_directory), pool: Arc::new(pool.into()), driver, ledger: Ledger::default() }
     }
 
     /// Names the device.
     pub fn identity(&self) -> &DeviceIdentity {
-        self.driver.identity()
+        self.driver.describe().0
     }
 
     /// Returns the device's limits and dialect.
     pub fn profile(&self) -> &Profile {
-        self.driver.profile()
+        self.driver.describe().1
     }
 
     /// Returns the device's limits.

@@ -1,13 +1,10 @@
 //! Finds vendor libraries and opens them at run time.
 #![allow(unsafe_code)]
 
-use std::{
-    env,
-    error::Error as _,
-    fs,
-    mem::ManuallyDrop,
-    path::{Path, PathBuf},
-};
+use std::error::Error as _;
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 use sumfact_core::{Result, bail, error};
 
 /// Where to look for the vendors' libraries. The default is the system loader's path alone.

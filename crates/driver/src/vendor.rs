@@ -12,11 +12,8 @@ pub type DeviceMemory = dyn Any + Send + Sync;
 ///
 /// In the unsafe methods that take memory, it came from this driver, and the range is inside it and not empty.
 pub trait Driver: Send + Sync {
-    /// Names the device.
-    fn identity(&self) -> &DeviceIdentity;
-
-    /// Returns the device's limits and dialect.
-    fn profile(&self) -> &Profile;
+    /// Returns the device's names, and its limits and dialect.
+    fn describe(&self) -> (&DeviceIdentity, &Profile);
 
     /// Allocates `bytes`, which is not zero.
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>>;

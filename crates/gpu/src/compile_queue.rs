@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use sumfact_core::form::Prepared;
-use sumfact_core::task::{Call, Choice, Kernel};
+use sumfact_core::task::{Call, Kernel, KernelChoice};
 use sumfact_core::{Result, lock};
 
 /// The stack of a main thread, which the vendors' compilers take for granted.
@@ -49,7 +49,7 @@ impl Kernel for QueuedKernel {
         self.kernel.run(call)
     }
 
-    fn choice(&self) -> Choice {
+    fn choice(&self) -> KernelChoice {
         self.kernel.choice()
     }
 

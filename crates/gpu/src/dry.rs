@@ -23,12 +23,8 @@ impl DryRun {
 }
 
 impl Driver for DryRun {
-    fn identity(&self) -> &DeviceIdentity {
-        &self.identity
-    }
-
-    fn profile(&self) -> &Profile {
-        &self.profile
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        (&self.identity, &self.profile)
     }
 
     fn allocate(&self, _: usize) -> Result<Box<DeviceMemory>> {

@@ -4,7 +4,7 @@ use crate::launch::longest_grid;
 use crate::schedule::{is_indexed, used_blocks};
 use crate::source::{ConstantTable, SourceWriter};
 use sumfact_core::expr::{Node, Program};
-use sumfact_core::form::{Basis, Form, Shape, volume};
+use sumfact_core::form::{Basis, Extents, Form, volume};
 use sumfact_core::task::Packing;
 use sumfact_core::{Matrix, Precision};
 use sumfact_driver::Limits;
@@ -103,9 +103,9 @@ impl FallbackTable {
     }
 
     /// Gives every cube of a basis a part of the scratch, and returns their shapes and starts.
-    fn place(&mut self, basis: &Basis) -> (Vec<Shape>, Vec<usize>) {
+    fn place(&mut self, basis: &Basis) -> (Vec<Extents>, Vec<usize>) {
         let shapes = basis.shapes();
-        let start = |&shape: &Shape| {
+        let start = |&shape: &Extents| {
             let start = self.words;
             self.words += volume(shape) << self.shift;
             start
@@ -114,7 +114,7 @@ impl FallbackTable {
         (shapes, starts)
     }
 
-    fn sweep(&mut self, from: usize, (to, shape): (usize, Shape), axis: usize, matrix: &Matrix, add: bool) {
+    fn sweep(&mut self, from: usize, (to, shape): (usize, Extents), axis: usize, matrix: &Matrix, add: bool) {
         let (below, entries) = (inner(shape, axis) << self.shift, self.numbers.find(matrix.entries()));
         self.step(&[SWEEP, volume(shape), to, from, below, matrix.rows(), matrix.columns(), entries, add.into()]);
     }
@@ -157,6 +157,6 @@ impl FallbackTable {
 }
 
 /// Returns the stride of an axis.
-fn inner(shape: Shape, axis: usize) -> usize {
+fn inner(shape: Extents, axis: usize) -> usize {
     shape[..axis].iter().product()
 }

@@ -9,8 +9,8 @@ use crate::scatter::Scatter;
 use crate::schedule::{is_indexed, is_used};
 use crate::tune;
 use std::sync::{Arc, OnceLock};
-use sumfact_core::form::{Basis, Form, Layout, Operand, Prepared, Shape, volume};
-use sumfact_core::task::{Accum, Call, Choice, Kernel, Packing};
+use sumfact_core::form::{Basis, Extents, Form, Layout, Operand, Prepared, volume};
+use sumfact_core::task::{Accum, Call, Kernel, KernelChoice, Packing};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer, Limits};
 
@@ -189,8 +189,8 @@ impl Kernel for FormKernel {
         let _ = self.ready();
     }
 
-    fn choice(&self) -> Choice {
-        let describe = |plan: &Plan| Choice { source: Some(self.source(plan)), ..plan.choice().clone() };
+    fn choice(&self) -> KernelChoice {
+        let describe = |plan: &Plan| KernelChoice { source: Some(self.source(plan)), ..plan.choice().clone() };
         // If the kernel does not compile, running it says why.
         let planned = |_| describe(&self.plan(self.context.queue.limits(), 0));
         self.ready().map_or_else(planned, |ready| describe(&ready.plan))
@@ -209,7 +209,7 @@ fn validate(form: &Form) -> Result<()> {
     for operand in inputs.iter().chain([output]) {
         let fits = |indices: &GpuRestriction| (indices.cells, indices.per_cell) == (*cells, operand.basis.size());
         ensure!(restriction(operand)?.is_none_or(fits), Argument, "a form's restriction does not match its cells");
-        let allowed: &[Shape] = if std::ptr::eq(operand, output) { &[*points] } else { &[*points, [1; 3]] };
+        let allowed: &[Extents] = if std::ptr::eq(operand, output) { &[*points] } else { &[*points, [1; 3]] };
         ensure!(
             is_sound(&operand.basis, allowed),
             Argument,
@@ -227,7 +227,7 @@ fn validate(form: &Form) -> Result<()> {
     Ok(())
 }
 
-fn is_sound(basis: &Basis, slot_shapes: &[Shape]) -> bool {
+fn is_sound(basis: &Basis, slot_shapes: &[Extents]) -> bool {
     let sweeps = || basis.sweeps.iter().zip(basis.blocks.len()..);
     sweeps().all(|(sweep, cube)| sweep.source < cube && sweep.axis < 3 && is_used(basis, cube)) && {
         let shapes = basis.shapes();

@@ -6,7 +6,7 @@ use crate::restriction::{GpuCsr, GpuRestriction};
 use crate::scatter::Scatter;
 use std::sync::Arc;
 use sumfact_core::form::Prepared;
-use sumfact_core::task::{Accum, Call, Choice, Dense, Kernel, Packing, Sparse};
+use sumfact_core::task::{Accum, Call, Dense, Kernel, KernelChoice, Packing, Sparse};
 use sumfact_core::{Precision, Result, ensure};
 use sumfact_driver::{Arg, Buffer};
 
@@ -53,11 +53,11 @@ impl Kernel for DenseProduct {
         Some(self.dense.output.clone())
     }
 
-    fn choice(&self) -> Choice {
+    fn choice(&self) -> KernelChoice {
         let block = self.routine.compiled(&self.context).map_or([1; 3], |compiled| compiled.block);
         let rows = GpuRestriction::of(&self.dense.output).map_or(1, |output| output.per_cell);
         let reason = "stored element matrices, with a thread for each row".into();
-        Choice { reason, block, cells_per_block: block[0].div_ceil(rows), ..Choice::default() }
+        KernelChoice { reason, block, cells_per_block: block[0].div_ceil(rows), ..KernelChoice::default() }
     }
 }
 

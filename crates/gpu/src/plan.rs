@@ -7,7 +7,7 @@ use crate::source::SourceWriter;
 use crate::specialized::SpecializedKernel;
 use sumfact_core::Precision;
 use sumfact_core::form::Form;
-use sumfact_core::task::{Choice, Packing};
+use sumfact_core::task::{KernelChoice, Packing};
 use sumfact_driver::{Limits, Profile};
 
 /// The tallest column that a thread keeps in registers. Beyond it they spill, and the unrolled code grows too long.
@@ -20,7 +20,7 @@ const BLOCKS: [usize; 3] = [THREADS, 2 * THREADS, THREADS / 2];
 /// The kernel for a form, and the shape of its blocks.
 pub struct Plan {
     pub(crate) method: KernelKind,
-    choice: Choice,
+    choice: KernelChoice,
     /// How many variants of the plan there are, which differ in the cells of a block. All give the same bits.
     pub(crate) variants: usize,
 }
@@ -54,7 +54,7 @@ impl Plan {
         };
         attempt.unwrap_or_else(|reason| {
             let (table, block) = (FallbackTable::new(form, packing), [row_of_threads(limits), 1, 1]);
-            let choice = Choice { reason, block, cells_per_block: table.batch(), ..Choice::default() };
+            let choice = KernelChoice { reason, block, cells_per_block: table.batch(), ..KernelChoice::default() };
             Self { method: KernelKind::Fallback(table), choice, variants: 1 }
         })
     }
@@ -94,7 +94,7 @@ impl Plan {
         } else {
             format!("fills {:.0}% of its warps", 100.0 * filled(cells))
         };
-        let choice = Choice {
+        let choice = KernelChoice {
             specialized: true,
             reason: format!("a cell fits {x} × {y} threads and {bytes} shared bytes; {cells} a block {why}"),
             block: [x, y, cells],
@@ -106,7 +106,7 @@ impl Plan {
     }
 
     /// Describes the plan, without its source.
-    pub fn choice(&self) -> &Choice {
+    pub fn choice(&self) -> &KernelChoice {
         &self.choice
     }
 

@@ -4,13 +4,13 @@
 //! A cube goes to shared memory only to be read along another axis. No two steps of a phase touch the same place, so
 //! the steps can run backwards, transposed, with the same barriers.
 
-use sumfact_core::form::{Basis, Layout, Operand, Shape, Sweep};
+use sumfact_core::form::{Basis, Extents, Layout, Operand, Sweep};
 
 /// The axis along which a thread holds a column: it gathers, visits the points and scatters along it.
 pub const Z: usize = 2;
 
 /// Returns how many lines a cube has along `axis`, counted along each of the two other axes.
-pub fn cross_section([x, y, z]: Shape, axis: usize) -> [usize; 2] {
+pub fn cross_section([x, y, z]: Extents, axis: usize) -> [usize; 2] {
     [[y, z], [x, z], [x, y]][axis]
 }
 
@@ -30,7 +30,7 @@ pub struct LineStep {
 /// The order in which a thread block runs the sweeps of one basis, and where it keeps each intermediate cube.
 pub struct Schedule {
     pub basis: Basis,
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<Extents>,
     pub steps: Vec<LineStep>,
     /// The number of phases before the points.
     pub phases: usize,

@@ -4,7 +4,7 @@ use crate::banks::{SharedFootprint, Strides};
 use crate::schedule::{LineStep, Schedule, Z, cross_section};
 use crate::schedule::{is_indexed, used_blocks};
 use crate::source::{ConstantTable, SourceWriter};
-use sumfact_core::form::{Basis, Form, Operand, Shape, Sweep};
+use sumfact_core::form::{Basis, Extents, Form, Operand, Sweep};
 use sumfact_core::{Matrix, Parity};
 
 /// Spells one item of a list: a macro of the kernel, with its constant arguments.
@@ -42,9 +42,9 @@ pub struct SpecializedKernel {
     /// The threads of a cell along x and y.
     pub sheet: [usize; 2],
     /// The longest line of a cube along each axis.
-    pub extents: Shape,
+    pub extents: Extents,
     pub footprint: SharedFootprint,
-    points: Shape,
+    points: Extents,
     /// The first plane of each place. The output's places are the inputs', so a thread only overwrites its own column.
     starts: Vec<usize>,
     /// The most columns of a cell in a block that is gathered.

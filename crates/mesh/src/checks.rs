@@ -1,7 +1,7 @@
 //! Refuses cells that are each sound but do not fit together.
 
 use crate::entities::{VertexSetMap, valences};
-use crate::geometry::{Vector, cross, dot, minus, norm};
+use crate::geometry::{Vec3, cross, dot, minus, norm};
 use crate::{Face, LocalEntity, Mesh};
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, bail, ensure};
@@ -136,7 +136,7 @@ fn hanging_nodes(mesh: &Mesh) -> Result<()> {
     let trace = |&(_, _, cell, from, to): &(u32, u32, u32, u8, u8)| {
         let (cell, [from, to]) = (cell as usize, [from, to].map(|corner| raw.corner_node(corner.into())));
         let offset = |node| minus(raw.position(cell, node), raw.position(cell, from));
-        let add = |sum: Vector, k: usize| {
+        let add = |sum: Vec3, k: usize| {
             let x = offset((from * (raw.order - k) + to * k) / raw.order);
             [0, 1, 2].map(|c| sum[c] + halfway[(0, k)] * x[c])
         };

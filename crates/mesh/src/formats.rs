@@ -29,12 +29,7 @@ impl Mesh {
     ///
     /// # Errors
     /// If the file cannot be read, or as [`Mesh::parse`]. The message starts with the path.
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::read_with(path, Bodies::default())
-    }
-
-    /// Reads a file like [`Mesh::read`], with a choice for bodies that touch or overlap.
-    pub fn read_with(path: &Path, bodies: Bodies) -> Result<Self> {
+    pub fn read(path: &Path, bodies: Bodies) -> Result<Self> {
         let read = || {
             // The file's bytes are freed before the cells are converted.
             let source = recognise(&contents(path)?)?;
@@ -50,12 +45,7 @@ impl Mesh {
     /// # Errors
     /// If the contents are malformed, of a kind that cannot be used, or too large for the memory. The message gives
     /// the line, the byte offset or the cell.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::parse_with(bytes, Bodies::default())
-    }
-
-    /// Reads a file's contents like [`Mesh::parse`], with a choice for bodies that touch or overlap.
-    pub fn parse_with(bytes: &[u8], bodies: Bodies) -> Result<Self> {
+    pub fn parse(bytes: &[u8], bodies: Bodies) -> Result<Self> {
         Self::from_parsed(recognise(bytes)?, bodies)
     }
 

@@ -10,25 +10,25 @@ use sumfact_core::line::{self, Line};
 use sumfact_core::{Matrix, Result, error};
 
 /// A point or a direction.
-pub type Vector = [f64; 3];
+pub type Vec3 = [f64; 3];
 
 /// Returns a − b.
-pub fn minus(a: Vector, b: Vector) -> Vector {
+pub fn minus(a: Vec3, b: Vec3) -> Vec3 {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
 }
 
 /// Returns a · b.
-pub fn dot(a: Vector, b: Vector) -> f64 {
+pub fn dot(a: Vec3, b: Vec3) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
 /// Returns a × b.
-pub fn cross(a: Vector, b: Vector) -> Vector {
+pub fn cross(a: Vec3, b: Vec3) -> Vec3 {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 
 /// Returns |a|.
-pub fn norm(a: Vector) -> f64 {
+pub fn norm(a: Vec3) -> f64 {
     dot(a, a).sqrt()
 }
 
@@ -69,7 +69,7 @@ impl<'a> JacobianSampler<'a> {
     }
 
     /// Returns the columns of J by point and cell, padded with zeros.
-    fn jacobians(&self, cells: Range<usize>) -> Vec<[Vector; 3]> {
+    fn jacobians(&self, cells: Range<usize>) -> Vec<[Vec3; 3]> {
         let RawMesh { dimension, space_dimension, .. } = *self.raw;
         let size = self.raw.cell_size();
         // Differences from the first node lose no digits in a small cell far from the origin.
@@ -86,7 +86,7 @@ impl<'a> JacobianSampler<'a> {
     }
 
     /// Returns a vector of length |J|: the tangent, the normal or the determinant. It reverses where a cell folds.
-    fn element(&self, [a, b, c]: [Vector; 3]) -> Vector {
+    fn element(&self, [a, b, c]: [Vec3; 3]) -> Vec3 {
         match self.raw.dimension {
             1 => a,
             2 => cross(a, b),
@@ -95,7 +95,7 @@ impl<'a> JacobianSampler<'a> {
     }
 
     fn measure(&self, cells: Range<usize>) -> f64 {
-        let at_point = |jacobians: &[[Vector; 3]]| jacobians.iter().map(|&j| norm(self.element(j))).sum::<f64>();
+        let at_point = |jacobians: &[[Vec3; 3]]| jacobians.iter().map(|&j| norm(self.element(j))).sum::<f64>();
         self.jacobians(cells.clone()).chunks(cells.len()).zip(&self.weights).map(|(j, w)| w * at_point(j)).sum()
     }
 
@@ -103,7 +103,7 @@ impl<'a> JacobianSampler<'a> {
     fn is_clockwise(&self, cell: usize, search: &LowValueSearch) -> Result<bool, &'static str> {
         let RawMesh { dimension, space_dimension, order, .. } = *self.raw;
         let jacobians = self.jacobians(cell..cell + 1);
-        let elements: Vec<Vector> = jacobians.iter().map(|&j| self.element(j)).collect();
+        let elements: Vec<Vec3> = jacobians.iter().map(|&j| self.element(j)).collect();
         let peak = elements.iter().fold([0.0; 3], |peak, &e| if dot(e, e) > dot(peak, peak) { e } else { peak });
         let (n, largest) = (self.values.rows(), norm(peak));
         // What the rounding of the coordinates can do to |J|.
@@ -115,7 +115,7 @@ impl<'a> JacobianSampler<'a> {
         let negligible = noise + 1e-6 * largest;
         let strides = || (0..dimension).map(|axis| n.pow(axis as u32));
         let clockwise = dimension == space_dimension && peak.iter().sum::<f64>() < 0.0;
-        let is_flat = |&e: &Vector| norm(cross(e, peak)) <= negligible * largest;
+        let is_flat = |&e: &Vec3| norm(cross(e, peak)) <= negligible * largest;
         let tangled = if dimension == space_dimension || elements.iter().all(is_flat) {
             search.falls_below(elements.iter().map(|&e| dot(e, peak) / largest).collect(), -negligible)
         } else {

@@ -32,5 +32,5 @@ pub use subdomain::{Interface, SharedEntity};
 
 /// Arithmetic in three dimensions.
 pub mod vector {
-    pub use crate::geometry::{Vector, cross, dot, minus, norm};
+    pub use crate::geometry::{Vec3, cross, dot, minus, norm};
 }

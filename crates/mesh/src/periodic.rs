@@ -12,7 +12,7 @@ mod links;
 pub use frames::VectorFrame;
 pub(crate) use frames::{IDENTITY, Rotation, determinant, rotate};
 
-use crate::geometry::Vector;
+use crate::geometry::Vec3;
 use crate::raw::{gather, repeats};
 use crate::{LocalEntity, Mesh, Orientation};
 use sumfact_core::Result;
@@ -22,7 +22,7 @@ use sumfact_core::Result;
 pub(crate) struct Period {
     pub rotation: Rotation,
     /// What is added after the rotation.
-    pub shift: Vector,
+    pub shift: Vec3,
     /// Vertices and their images. A vertex on the axis is its own.
     pub pairs: Vec<[u32; 2]>,
 }
@@ -49,7 +49,7 @@ pub struct Periodicity {
     /// The frames of the whole mesh, on every rank.
     frames: Vec<VectorFrame>,
     /// The rotation and the shift of each period that is not a translation.
-    rotations: Vec<(Rotation, Vector)>,
+    rotations: Vec<(Rotation, Vec3)>,
     has_unknown_rotations: bool,
 }
 

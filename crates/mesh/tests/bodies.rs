@@ -170,7 +170,10 @@ fn one_part_of_a_parallel_mfem_mesh_is_refused() -> Result<()> {
         let cells = "MFEM mesh v1.2 \n dimension 1 elements 1 1 1 0 1 boundary 0 vertices 2 1 0 1";
         format!("{cells} mfem_serial_mesh_end communication_groups number_of_groups {groups}").into_bytes()
     };
-    assert!(Mesh::parse(&part(2)).unwrap_err().to_string().contains("one partition"));
-    assert_eq!([Mesh::parse(&part(1))?.cells(), Mesh::parse_with(&part(2), Bodies::Apart)?.cells()], [1, 1]);
+    assert!(Mesh::parse(&part(2), Bodies::default()).unwrap_err().to_string().contains("one partition"));
+    assert_eq!(
+        [Mesh::parse(&part(1), Bodies::default())?.cells(), Mesh::parse(&part(2), Bodies::Apart)?.cells()],
+        [1, 1]
+    );
     Ok(())
 }

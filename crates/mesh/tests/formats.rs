@@ -11,7 +11,7 @@ fn sample(name: &str) -> PathBuf {
 }
 
 fn read(name: &str) -> Mesh {
-    Mesh::read(&sample(name)).unwrap()
+    Mesh::read(&sample(name), Default::default()).unwrap()
 }
 
 fn text(name: &str) -> String {
@@ -19,7 +19,7 @@ fn text(name: &str) -> String {
 }
 
 fn parse(text: &str) -> Mesh {
-    Mesh::parse(text.as_bytes()).unwrap()
+    Mesh::parse(text.as_bytes(), Default::default()).unwrap()
 }
 
 /// Lists groups as `id name size`.
@@ -222,7 +222,7 @@ fn binary_files_are_read_in_either_byte_order_and_word_size() {
             [numbers(&[1, 1, 9, 9], word), numbers(&[1, 7, 1], 4), numbers(&[1, 9, 10, 32], word)].concat(),
             b"\n$EndElements\n".to_vec(),
         ];
-        let mesh = Mesh::parse(&file.concat()).unwrap();
+        let mesh = Mesh::parse(&file.concat(), Default::default()).unwrap();
         assert_eq!((mesh.nodes(), mesh.tag(0)), (&[1.0, 4.0, 0.0, 4.0][..], 9));
     }
 }
@@ -289,7 +289,7 @@ fn what_cannot_be_used_is_refused_by_name() {
         (text("periodic-cube.msh").replace("16 1 0 0 1 ", "16 1 0 0 2 "), "their nodes do not match"),
         ("solid part\n".into(), "neither a Gmsh mesh"),
     ] {
-        let message = Mesh::parse(file.as_bytes()).unwrap_err().to_string();
+        let message = Mesh::parse(file.as_bytes(), Default::default()).unwrap_err().to_string();
         assert!(message.contains(words), "`{message}` lacks `{words}`");
     }
 }
@@ -313,20 +313,22 @@ fn a_broken_file_is_named_with_the_place_of_its_fault() {
         ("unknown-node.msh", "line 283"),
         ("vertex-out-of-range.mesh", "line 8"),
     ] {
-        let message = Mesh::read(&sample("broken").join(name)).unwrap_err().to_string();
+        let message = Mesh::read(&sample("broken").join(name), Default::default()).unwrap_err().to_string();
         assert!(message.contains(&format!("{name}: {place}")), "{message}");
     }
 }
 
 #[test]
 fn a_folder_is_refused_as_such() {
-    assert!(Mesh::read(&sample("broken")).unwrap_err().to_string().contains("is a folder"));
+    assert!(Mesh::read(&sample("broken"), Default::default()).unwrap_err().to_string().contains("is a folder"));
 }
 
 #[test]
 #[cfg_attr(not(unix), ignore = "needs /dev/zero")]
 fn an_endless_input_is_refused_by_its_start() {
-    assert!(Mesh::read(Path::new("/dev/zero")).unwrap_err().to_string().contains("neither a Gmsh mesh"));
+    assert!(
+        Mesh::read(Path::new("/dev/zero"), Default::default()).unwrap_err().to_string().contains("neither a Gmsh mesh")
+    );
 }
 
 #[test]
@@ -336,7 +338,7 @@ fn a_long_file_is_read_to_its_end_from_a_pipe() {
     let long = text("quads.mesh").replace("\nvertices", &("\n".repeat(5 << 20) + "vertices"));
     let (reader, mut writer) = std::io::pipe().unwrap();
     std::thread::spawn(move || writer.write_all(long.as_bytes()));
-    let piped = Mesh::read(Path::new(&format!("/dev/fd/{}", reader.as_raw_fd()))).unwrap();
+    let piped = Mesh::read(Path::new(&format!("/dev/fd/{}", reader.as_raw_fd())), Default::default()).unwrap();
     assert_eq!(piped.measure(), read("quads.mesh").measure());
 }
 
@@ -365,7 +367,7 @@ fn a_damaged_file_gives_an_error_or_a_sound_mesh() {
         for _ in 0..60 {
             let mut file = original.clone();
             (0..random.u8(1..3)).for_each(|_| mutate(&mut file, &mut random));
-            let result = Mesh::parse(&file);
+            let result = Mesh::parse(&file, Default::default());
             outcomes[usize::from(result.is_ok())] += 1;
             assert!(result.is_err() || result.is_ok_and(|mesh| mesh.measure() > 0.0 && mesh.measure().is_finite()));
         }

@@ -17,7 +17,9 @@ pub trait Backend {
     fn lanes(&self, precision: Precision) -> usize;
 
     /// Returns the queue that owns the device's memory, or `None` where kernels work on host memory.
-    fn queue(&self) -> Option<&Queue>;
+    fn queue(&self) -> Option<&Queue> {
+        self.gpu().map(Gpu::queue)
+    }
 
     /// Returns the backend as a GPU, for optimisations that only pay where launches and waits are slow.
     fn gpu(&self) -> Option<&Gpu>;
@@ -53,10 +55,6 @@ impl Backend for Cpu {
         self.lanes(precision)
     }
 
-    fn queue(&self) -> Option<&Queue> {
-        None
-    }
-
     fn gpu(&self) -> Option<&Gpu> {
         None
     }
@@ -85,10 +83,6 @@ impl Backend for Gpu {
 
     fn lanes(&self, _: Precision) -> usize {
         1
-    }
-
-    fn queue(&self) -> Option<&Queue> {
-        Some(self.queue())
     }
 
     fn gpu(&self) -> Option<&Gpu> {

@@ -16,7 +16,7 @@ pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
 
 /// Does the same with other choices than the defaults.
 pub fn parse_mesh_with(bytes: &[u8], options: &MeshOptions) -> Result<Mesh> {
-    sumfact_mesh::Mesh::parse_with(bytes, options.bodies).map(Mesh::new)
+    sumfact_mesh::Mesh::parse(bytes, options.bodies).map(Mesh::new)
 }
 
 /// Makes a mesh of elements of any shape, as a Gmsh file's are.

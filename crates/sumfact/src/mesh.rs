@@ -179,7 +179,7 @@ impl MeshOptions {
 
     /// Reads a file as [`Mesh::read`] does.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Mesh> {
-        sumfact_mesh::Mesh::read_with(path.as_ref(), self.bodies).map(Mesh::new)
+        sumfact_mesh::Mesh::read(path.as_ref(), self.bodies).map(Mesh::new)
     }
 }
 

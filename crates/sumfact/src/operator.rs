@@ -24,7 +24,7 @@ pub use sparse::SparseMatrix;
 use crate::lower::{BoundKernel, FormBuilder, Port};
 use crate::{Device, Space, Term, Vector, View, ViewMut};
 use sumfact_core::expr::Expr;
-use sumfact_core::task::{Accum, Choice, Target};
+use sumfact_core::task::{Accum, KernelChoice, Target};
 use sumfact_core::{Result, Scalar, ensure, error};
 use sumfact_runtime::{SpaceId, VectorLayout};
 
@@ -144,7 +144,7 @@ impl<T: Scalar> Operator<T> {
 
     /// Describes the kernel that applies the operator to the cells.
     pub fn kernel(&self) -> KernelInfo {
-        let Choice { specialized, reason, block, cells_per_block, shared_bytes, source } =
+        let KernelChoice { specialized, reason, block, cells_per_block, shared_bytes, source } =
             self.parts[0].forward.inner.choice();
         KernelInfo { specialized, reason, block, cells_per_block, shared_bytes, source }
     }

@@ -29,12 +29,8 @@ impl AlternatingDriver {
 }
 
 impl Driver for AlternatingDriver {
-    fn identity(&self) -> &DeviceIdentity {
-        self.own.identity()
-    }
-
-    fn profile(&self) -> &Profile {
-        self.own.profile()
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        self.own.describe()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {

@@ -66,12 +66,8 @@ fn address(memory: &DeviceMemory, offset: usize) -> *mut c_void {
 }
 
 impl Driver for HostedDriver {
-    fn identity(&self) -> &DeviceIdentity {
-        &self.identity
-    }
-
-    fn profile(&self) -> &Profile {
-        &self.profile
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        (&self.identity, &self.profile)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {

@@ -4,13 +4,17 @@ use super::case;
 use crate::{
     Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision,
 };
+use CaseOperator::*;
+use CellGeometry::*;
+use CoefficientInput::*;
+use CoefficientShape::*;
 use Comparison::{Apply, ApplyAdd, Matrices, MatricesAdd, Transpose, TransposeAdd};
+use Family::*;
+use KernelRequest::*;
+use Precision::*;
+use Quadrature::*;
 use sumfact::Assembly::{self, Auto, Element, None, Partial};
 use sumfact::{Family, Quadrature};
-use {
-    CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, Family::*, KernelRequest::*,
-    Precision::*, Quadrature::*,
-};
 
 const A: &[Comparison] = &[Apply, ApplyAdd];
 const T: &[Comparison] = &[Apply, Transpose];

@@ -6,12 +6,10 @@ use crate::{
     Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, ForeignMemory, Interop, Limits, MEMORY_REMEDY,
     MemoryStart, Module, Profile,
 };
-use std::{
-    ffi::{CStr, CString, c_int, c_void},
-    ptr::null_mut,
-    sync::{Arc, Mutex, MutexGuard},
-    thread::{self, ThreadId},
-};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, ThreadId};
 use sumfact_core::{Result, bail, ensure, error, lock};
 
 /// A vendor's handle, or an address on the device.
@@ -247,12 +245,8 @@ struct NativeDriver {
 }
 
 impl Driver for NativeDriver {
-    fn identity(&self) -> &DeviceIdentity {
-        &self.identity
-    }
-
-    fn profile(&self) -> &Profile {
-        &self.profile
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        (&self.identity, &self.profile)
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {

@@ -10,10 +10,8 @@
 #![allow(unsafe_code)]
 
 use super::{Pointer, Status, VendorApi, VendorCall, check};
-use std::{
-    ptr::null_mut,
-    thread::{self, ThreadId},
-};
+use std::ptr::null_mut;
+use std::thread::{self, ThreadId};
 use sumfact_core::Result;
 
 /// The fewest launches that are worth a graph.

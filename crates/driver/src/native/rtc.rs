@@ -3,11 +3,9 @@
 
 use super::{Pointer, Status, text};
 use crate::{Library, compile_error};
-use std::{
-    collections::BTreeMap,
-    ffi::{CStr, CString, c_char, c_int},
-    ptr::{null, null_mut},
-};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ptr::{null, null_mut};
 use sumfact_core::{Result, ensure, error};
 
 type Strings = *const *const c_char;

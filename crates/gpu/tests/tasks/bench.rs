@@ -26,11 +26,8 @@ impl<T> Narrowed<T> {
 // SAFETY (all blocks): each call is passed on unchanged, under the same contract.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Driver for Narrowed<Box<dyn Driver>> {
-    fn identity(&self) -> &DeviceIdentity {
-        &self.identity
-    }
-    fn profile(&self) -> &Profile {
-        &self.profile
+    fn describe(&self) -> (&DeviceIdentity, &Profile) {
+        (&self.identity, &self.profile)
     }
     fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
         self.inner.allocate(bytes)
@@ -91,9 +88,9 @@ impl Bench {
 
     pub fn narrowed(precision: Precision, threads: usize, change: impl FnOnce(&mut Limits)) -> Self {
         let inner = sumfact_opencl::open(0).expect("these tests need an OpenCL runtime, such as PoCL");
-        let mut profile = *inner.profile();
+        let mut profile = *inner.describe().1;
         change(&mut profile.limits);
-        let identity = DeviceIdentity { is_gpu: true, ..inner.identity().clone() };
+        let identity = DeviceIdentity { is_gpu: true, ..inner.describe().0.clone() };
         Self {
             gpu: Gpu::new(Queue::new(Box::new(Narrowed { inner, identity, profile, threads }), None)).unwrap(),
             precision,

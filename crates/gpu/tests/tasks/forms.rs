@@ -3,14 +3,14 @@
 use crate::bench::{Bench, Job, random};
 use fastrand::Rng;
 use sumfact_core::expr::{Expr, Program};
-use sumfact_core::form::{AxisTable, Basis, Form, Layout, Operand, Shape, volume};
+use sumfact_core::form::{AxisTable, Basis, Extents, Form, Layout, Operand, volume};
 use sumfact_core::task::{Accum, Dense, Packing, Task};
 use sumfact_core::{Entry, ErrorKind, Matrix, Precision, Restriction};
 use sumfact_driver::Limits;
 use sumfact_gpu::{Gpu, Plan};
 
 /// Calls `visit(index in source, index in result, weight)` for every term of a sweep.
-fn terms(source: Shape, axis: usize, matrix: &Matrix, mut visit: impl FnMut(usize, usize, f64)) {
+fn terms(source: Extents, axis: usize, matrix: &Matrix, mut visit: impl FnMut(usize, usize, f64)) {
     let inner: usize = source[..axis].iter().product();
     for from in 0..volume(source) {
         let (low, k, high) = (from % inner, from / inner % source[axis], from / inner / source[axis]);
@@ -77,9 +77,9 @@ enum Slots {
 }
 
 /// The blocks of a field, and what is made of them.
-type Side<'a> = (&'a [Shape], Slots);
+type Side<'a> = (&'a [Extents], Slots);
 
-fn basis(rng: &mut Rng, blocks: &[Shape], points: Shape, slots: Slots) -> Basis {
+fn basis(rng: &mut Rng, blocks: &[Extents], points: Extents, slots: Slots) -> Basis {
     let mut matrix = |rows: usize, columns| {
         let entries = random(rng, rows * columns);
         Matrix::from_fn(rows, columns, |i, j| entries[i * columns + j])
@@ -112,7 +112,7 @@ struct Case {
 }
 
 impl Case {
-    fn new(gpu: &Gpu, cells: usize, points: Shape, trial: Side<'_>, test: Side<'_>) -> Self {
+    fn new(gpu: &Gpu, cells: usize, points: Extents, trial: Side<'_>, test: Side<'_>) -> Self {
         let rng = &mut Rng::with_seed(1);
         let [trial, mut test] = [trial, test].map(|(blocks, slots)| basis(rng, blocks, points, slots));
         // Two more blocks: one that is a slot itself, and one that leads to none.
@@ -188,8 +188,8 @@ impl Case {
 fn both_kernels_agree_with_the_interpreter_on_every_structure() {
     use Slots::*;
     let bench = Bench::new();
-    let edges: &[Shape] = &[[1, 2, 2], [2, 1, 2]];
-    let cases: [(usize, Shape, Side<'_>, Side<'_>); 9] = [
+    let edges: &[Extents] = &[[1, 2, 2], [2, 1, 2]];
+    let cases: [(usize, Extents, Side<'_>, Side<'_>); 9] = [
         (9, [4; 3], (&[[3; 3]], Collocated), (&[[3; 3]], Collocated)),
         (16, [3; 3], (edges, Values), (&[[4, 2, 3]], Products)),
         (7, [2, 3, 2], (&[[4; 3]], Products), (&[[1; 3]], Values)),

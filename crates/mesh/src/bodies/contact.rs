@@ -1,6 +1,6 @@
 //! Whether a face has a point in common with a cell.
 
-use crate::geometry::{Vector, cross, dot, magnitude, minus, norm};
+use crate::geometry::{Vec3, cross, dot, magnitude, minus, norm};
 use crate::{Face, Mesh, RawMesh};
 use std::sync::OnceLock;
 use sumfact_core::line::{Line, MAX_POINTS};
@@ -12,7 +12,7 @@ const RIM: f64 = 0.02;
 /// How far inside its cell a face must still meet another body for the two to overlap, as a share of the cell.
 pub(super) const DEPTH: f64 = 0.02;
 
-const AXES: [Vector; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+const AXES: [Vec3; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// The least and the greatest value of each coordinate.
 pub(super) type BoundingBox = [[f64; 2]; 3];
@@ -23,7 +23,7 @@ pub(super) fn bounds(raw: &RawMesh, nodes: &[f64]) -> BoundingBox {
 }
 
 /// Returns the range of `direction` · x over a cell or face. A curved one is allowed to bulge between its nodes.
-fn extent(raw: &RawMesh, nodes: &[f64], direction: Vector) -> [f64; 2] {
+fn extent(raw: &RawMesh, nodes: &[f64], direction: Vec3) -> [f64; 2] {
     let count = nodes.len() / raw.space_dimension;
     let height = |node: usize| nodes[node..].iter().step_by(count).zip(direction).map(|(x, d)| x * d).sum::<f64>();
     let widen = |[low, high]: [f64; 2], x: f64| [low.min(x), high.max(x)];
@@ -90,7 +90,7 @@ impl<'a> FaceProbe<'a> {
     /// Returns a point that `cell` has in common with the face, once that is moved into its own cell by `depth`.
     ///
     /// The search starts at the face's centre, and follows the face towards the nearest point of the cell.
-    pub fn meets(&self, cell: usize, depth: f64) -> Option<Vector> {
+    pub fn meets(&self, cell: usize, depth: f64) -> Option<Vec3> {
         let (mut on_face, tolerance) = (self.middle(depth), self.tolerance_with(cell));
         let origin = on_face.origin;
         let mut in_cell = MovingPoint::new(self.raw, cell, origin, [[0.0, 1.0]; 3]);
@@ -119,24 +119,24 @@ struct MovingPoint<'a> {
     raw: &'a RawMesh,
     cell: usize,
     /// Positions count from here, so that they keep their digits.
-    origin: Vector,
+    origin: Vec3,
     within: BoundingBox,
-    reference: Vector,
-    position: Vector,
+    reference: Vec3,
+    position: Vec3,
     /// The columns of J, padded with zeros.
-    tangents: [Vector; 3],
+    tangents: [Vec3; 3],
 }
 
 impl<'a> MovingPoint<'a> {
     /// Starts in the middle of the box.
-    fn new(raw: &'a RawMesh, cell: usize, origin: Vector, within: BoundingBox) -> Self {
+    fn new(raw: &'a RawMesh, cell: usize, origin: Vec3, within: BoundingBox) -> Self {
         let (reference, position, tangents) = Default::default();
         let mut walker = Self { raw, cell, origin, within, reference, position, tangents };
         walker.move_to(within.map(|[low, high]| 0.5 * (low + high)));
         walker
     }
 
-    fn move_to(&mut self, reference: Vector) {
+    fn move_to(&mut self, reference: Vec3) {
         let RawMesh { dimension, order, .. } = *self.raw;
         let counts = [0, 1, 2].map(|axis| if axis < dimension { order + 1 } else { 1 });
         let [xs, ys, zs] = [0, 1, 2].map(|axis| lagrange(counts[axis], reference[axis]));
@@ -158,7 +158,7 @@ impl<'a> MovingPoint<'a> {
     }
 
     /// Moves as near to `target` as the box allows, by the Gauss–Newton method, and returns the new position.
-    fn approach(&mut self, target: Vector) -> Vector {
+    fn approach(&mut self, target: Vec3) -> Vec3 {
         for _ in 0..12 {
             let pulls = self.tangents.map(|tangent| dot(tangent, minus(target, self.position)));
             let is_free = [0, 1, 2].map(|axis| {

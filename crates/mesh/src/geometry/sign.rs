@@ -1,6 +1,6 @@
 //! The sign of |J| in all of a cell, and not only at samples.
 
-use super::{Vector, contract, cross, dot, magnitude, minus, norm};
+use super::{Vec3, contract, cross, dot, magnitude, minus, norm};
 use crate::RawMesh;
 use std::f64::consts::PI;
 use sumfact_core::Matrix;
@@ -39,7 +39,7 @@ impl<'a> ControlNet<'a> {
         let (d, n, nodes) = (self.raw.dimension, self.raw.order + 1, self.raw.cell_nodes(cell));
         let shifted: Vec<_> = nodes.chunks(nodes.len() / d).flat_map(|xs| xs.iter().map(|x| x - xs[0])).collect();
         let net = contract(std::iter::repeat_n(&self.to_bernstein, d), &shifted);
-        let net: Vec<Vector> = net.chunks(d).map(|x| [0, 1, 2].map(|c| x.get(c).copied().unwrap_or(0.0))).collect();
+        let net: Vec<Vec3> = net.chunks(d).map(|x| [0, 1, 2].map(|c| x.get(c).copied().unwrap_or(0.0))).collect();
         let edges = |axis: usize| {
             let stride = n.pow(axis as u32);
             net.chunks(n * stride).flat_map(move |slab| slab[stride..].iter().zip(slab).map(|(&b, &a)| minus(b, a)))
@@ -50,7 +50,7 @@ impl<'a> ControlNet<'a> {
             [0, 1, 2].map(|axis| if axis < d { mean(axis) } else { [0, 1, 2].map(|c| f64::from(c == axis)) });
         let (rows, determinant) = ([cross(b, c), cross(c, a), cross(a, b)], dot(cross(a, b), c));
         let length = means[..d].iter().map(|&mean| norm(mean)).fold(0.0, f64::max);
-        let dominates = |axis: usize, edge: Vector| {
+        let dominates = |axis: usize, edge: Vec3| {
             let shares = rows.map(|row| dot(row, edge) / determinant);
             2.0 * shares[axis] - shares.iter().map(|share| share.abs()).sum::<f64>() > 0.01
         };

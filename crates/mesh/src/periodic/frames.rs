@@ -2,19 +2,19 @@
 
 use super::links::LinkCrossing;
 use super::{Period, Periodicity};
-use crate::geometry::{Vector, cross, dot, minus, norm};
+use crate::geometry::{Vec3, cross, dot, minus, norm};
 use std::array::from_fn;
 use std::collections::{BTreeMap, HashMap};
 
 /// An orthogonal matrix, by rows. It leaves the coordinates beyond those of the mesh alone.
-pub(crate) type Rotation = [Vector; 3];
+pub(crate) type Rotation = [Vec3; 3];
 
 pub(crate) const IDENTITY: Rotation = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// A product of rotations that turns by a smaller angle than this is the identity, but for the digits that files lack.
 const NO_ANGLE: f64 = 1e-4;
 
-pub(crate) fn rotate(rotation: Rotation, vector: Vector) -> Vector {
+pub(crate) fn rotate(rotation: Rotation, vector: Vec3) -> Vec3 {
     rotation.map(|row| dot(row, vector))
 }
 
@@ -89,7 +89,7 @@ impl Periodicity {
 
 /// Returns the matrix that makes a solution of these homogeneous equations from its free entries, by Gauss–Jordan
 /// elimination with full pivoting. The columns of the other entries are zero.
-fn null_space(mut rows: Vec<Vector>) -> Rotation {
+fn null_space(mut rows: Vec<Vec3>) -> Rotation {
     let mut solution = IDENTITY;
     loop {
         let entries = rows.iter().flat_map(|&row| (0..3).map(move |k| (row, k)));

@@ -3,7 +3,7 @@
 use super::frames::{angle, product, transposed};
 use super::{IDENTITY, Period, Rotation, links, rotate};
 use crate::entities::identify;
-use crate::geometry::{Vector, cross, minus, norm};
+use crate::geometry::{Vec3, cross, minus, norm};
 use crate::{LocalEntity, Mesh, RawMesh};
 use std::collections::HashMap;
 
@@ -37,7 +37,7 @@ pub(super) fn infer(mut mesh: Mesh) -> Mesh {
 }
 
 /// Returns a point for each corner of each cell, and the points' positions. A vertex has one for each of its copies.
-fn cut_open(mesh: &Mesh) -> (Vec<u32>, Vec<Vector>) {
+fn cut_open(mesh: &Mesh) -> (Vec<u32>, Vec<Vec3>) {
     let (raw, corners) = (&mesh.raw, 1 << mesh.dimension());
     let nodes: Vec<_> = (0..corners).map(|corner| raw.corner_node(corner)).collect();
     let (mut points, mut positions) = (raw.vertices.clone(), vec![[f64::NAN; 3]; mesh.entity_counts()[0]]);
@@ -89,7 +89,7 @@ fn paired_faces(mesh: &Mesh, points: &[u32]) -> Vec<Vec<[u32; 2]>> {
 }
 
 /// Returns a period for each pair of faces, or nothing if they are not all parallel or congruent.
-fn periods(mesh: &Mesh, mut faces: Vec<Vec<[u32; 2]>>, positions: &[Vector]) -> Option<Vec<Period>> {
+fn periods(mesh: &Mesh, mut faces: Vec<Vec<[u32; 2]>>, positions: &[Vec3]) -> Option<Vec<Period>> {
     let at = |point: u32| positions[point as usize];
     let all = || faces.iter().flat_map(|pairs| pairs.as_flattened()).map(|&point| at(point));
     let origin = all().next().unwrap_or_default();
@@ -99,13 +99,13 @@ fn periods(mesh: &Mesh, mut faces: Vec<Vec<[u32; 2]>>, positions: &[Vector]) -> 
         let between = |a: usize, b: usize| minus(at(pairs[b][end]), at(pairs[a][end]));
         if pairs.len() == 4 { [between(0, 3), between(1, 2)] } else { [between(0, 1), IDENTITY[2]] }
     };
-    let axes = |[u, v]: [Vector; 2]| [u, cross(u, v), cross(u, cross(u, v))].map(|axis| axis.map(|x| x / norm(axis)));
+    let axes = |[u, v]: [Vec3; 2]| [u, cross(u, v), cross(u, cross(u, v))].map(|axis| axis.map(|x| x / norm(axis)));
     let misfit = |rotation: Rotation, pairs: &[[u32; 2]]| {
         let offset = |pair: &[u32; 2], end: usize| minus(at(pair[end]), at(pairs[0][end]));
         pairs.iter().map(|pair| norm(minus(rotate(rotation, offset(pair, 0)), offset(pair, 1)))).fold(0.0, f64::max)
     };
     // The largest faces give the most accurate rotations.
-    let area = |[u, v]: [Vector; 2]| norm(cross(u, v));
+    let area = |[u, v]: [Vec3; 2]| norm(cross(u, v));
     faces.sort_by(|a, b| area(span(b, 0)).total_cmp(&area(span(a, 0))));
     let (mut known, mut periods) = (vec![IDENTITY], Vec::new());
     for pairs in faces {

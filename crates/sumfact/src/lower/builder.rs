@@ -6,7 +6,7 @@ use crate::symbolic::FieldData;
 use crate::{Parameter, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, reaches};
-use sumfact_core::form::{AxisTable, Form, Layout, Shape, volume};
+use sumfact_core::form::{AxisTable, Extents, Form, Layout, volume};
 use sumfact_core::line::Line;
 use sumfact_core::task::Accum;
 use sumfact_core::{Matrix, Precision, Result};
@@ -59,7 +59,7 @@ impl<'g> FormBuilder<'g> {
         Self { graph, domain, lines, geometry, weight, bound, axis_tables, parameters, fields, trials }
     }
 
-    pub fn points(&self) -> Shape {
+    pub fn points(&self) -> Extents {
         [0, 1, 2].map(|axis| self.lines.get(axis).map_or(1, |line| line.points.len()))
     }
 

@@ -3,7 +3,7 @@
 use sumfact_core::Matrix;
 use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, gradient};
-use sumfact_core::form::{Basis, Layout, Operand, Shape};
+use sumfact_core::form::{Basis, Extents, Layout, Operand};
 
 /// The sweeps that lead from a block to the points, as (axis, matrix).
 pub(super) type Steps = Vec<(usize, Matrix)>;
@@ -13,17 +13,17 @@ pub(super) type Steps = Vec<(usize, Matrix)>;
 #[derive(Clone)]
 pub(crate) struct Port<'g> {
     pub layout: Layout,
-    pub blocks: Vec<Shape>,
+    pub blocks: Vec<Extents>,
     slots: Vec<(Expr<'g>, usize, Steps)>,
 }
 
 impl<'g> Port<'g> {
-    pub fn new(layout: Layout, blocks: Vec<Shape>) -> Self {
+    pub fn new(layout: Layout, blocks: Vec<Extents>) -> Self {
         Self { layout, blocks, slots: Vec::new() }
     }
 
     /// Makes a port with one block for each expression, and no sweeps.
-    pub fn plain(layout: Layout, shape: Shape, exprs: &[Expr<'g>]) -> Self {
+    pub fn plain(layout: Layout, shape: Extents, exprs: &[Expr<'g>]) -> Self {
         let slots = exprs.iter().enumerate().map(|(block, &expr)| (expr, block, Vec::new())).collect();
         Self { layout, blocks: vec![shape; exprs.len()], slots }
     }

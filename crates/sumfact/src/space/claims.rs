@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sumfact_algebra::Csr;
 use sumfact_core::form::Layout;
 use sumfact_core::{Entry, Restriction, Result, Scalar, ensure};
-use sumfact_mesh::vector::{Vector, cross, dot, norm};
+use sumfact_mesh::vector::{Vec3, cross, dot, norm};
 use sumfact_space::Constraints;
 
 /// A weight, or an angle between two equations, that is only the rounding of a mesh file.
@@ -21,7 +21,7 @@ pub(crate) struct Claims {
 
 /// Says that a combination of the entries of a vector has a given value.
 struct Equation {
-    weights: Vector,
+    weights: Vec3,
     /// The piece and the place in its restriction that have the value, unless another rank has it.
     source: Option<(usize, usize)>,
 }
@@ -102,8 +102,8 @@ impl<T: Scalar> Space<T> {
 }
 
 /// Says whether an equation with these weights is independent of the `others`.
-fn adds_to(others: &[Equation], weights: Vector) -> bool {
-    let unit = |vector: Vector| vector.map(|x| x / norm(vector));
+fn adds_to(others: &[Equation], weights: Vec3) -> bool {
+    let unit = |vector: Vec3| vector.map(|x| x / norm(vector));
     NEGLIGIBLE
         < match others {
             [] => norm(weights),

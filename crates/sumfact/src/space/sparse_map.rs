@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use std::sync::{Arc, Mutex, PoisonError};
 use sumfact_algebra::Csr;
 use sumfact_core::form::{Layout, Prepared};
-use sumfact_core::task::{Accum, Call, Choice, Kernel, Source, Target, Task};
+use sumfact_core::task::{Accum, Call, Kernel, KernelChoice, Source, Target, Task};
 use sumfact_core::{Precision, Restriction, Result};
 use sumfact_runtime::{Backend, Storage};
 
@@ -122,7 +122,7 @@ impl Kernel for Constrained {
         Ok(())
     }
 
-    fn choice(&self) -> Choice {
+    fn choice(&self) -> KernelChoice {
         self.inner.choice()
     }
 

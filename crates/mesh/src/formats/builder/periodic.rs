@@ -1,7 +1,7 @@
 //! Periodic entities: which nodes are copies of each other, and by which motions.
 
 use super::ElementBuilder;
-use crate::geometry::{Vector, dot, minus, norm};
+use crate::geometry::{Vec3, dot, minus, norm};
 use crate::periodic::{IDENTITY, Period, Rotation, determinant, rotate};
 use crate::sets::DisjointSets;
 use std::array::from_fn;
@@ -111,7 +111,7 @@ fn periods(
     maps.into_iter().map(period).collect()
 }
 
-fn image(map: Affine, x: Vector) -> Vector {
+fn image(map: Affine, x: Vec3) -> Vec3 {
     [map[0], map[1], map[2]].map(|[a, b, c, shift]| dot([a, b, c], x) + shift)
 }
 
@@ -142,9 +142,9 @@ fn entity_nodes(mesh: &ElementBuilder) -> BTreeMap<(usize, i64), Vec<u32>> {
 }
 
 /// Pairs each of `nodes` with the master that `map` takes to it. Gmsh leaves this undone for extruded surfaces.
-fn pair(points: &[Vector], map: Affine, nodes: &[u32], masters: &[u32]) -> impl Iterator<Item = Option<[u32; 2]>> {
+fn pair(points: &[Vec3], map: Affine, nodes: &[u32], masters: &[u32]) -> impl Iterator<Item = Option<[u32; 2]>> {
     /// No grid has many points at the same height along this direction.
-    const UP: Vector = [0.319_438_282_5, 0.546_818_160_7, 0.773_923_957_3];
+    const UP: Vec3 = [0.319_438_282_5, 0.546_818_160_7, 0.773_923_957_3];
     /// The most candidates tried for one node.
     const REACH: usize = 64;
     let mut images: Vec<_> = masters.iter().map(|&master| (image(map, points[master as usize]), master)).collect();
