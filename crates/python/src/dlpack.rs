@@ -1,194 +1,97 @@
-//! DLPack's capsules, in version 1 and in the legacy layout.
-//!
-//! A capsule with one of DLPack's names is trusted to hold what the name says.
+//! Vectors as DLPack's capsules, in version 1 and in the legacy layout. The `dlpark` crate knows both.
 
 #![allow(unsafe_code)]
 
 use crate::vector::Memory;
+use dlpark::ffi::{DLDataType, DLDevice, DLDeviceType as Type};
+use dlpark::python::ImportedDlpack;
+use dlpark::{DlpackFlags, Managed, ManagedTensorBase, metadata::Fixed};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
-use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
-use std::ffi::{CStr, c_void};
-use std::ptr::{self, NonNull};
 use sumfact::Device;
 
-const FLOAT: u8 = 2;
-const READ_ONLY: u64 = 1;
-const IS_COPY: u64 = 2;
-
-const CPU: i32 = 1;
-const CUDA: i32 = 2;
-const CUDA_HOST: i32 = 3;
-const OPENCL: i32 = 4;
-const ROCM: i32 = 10;
-const ROCM_HOST: i32 = 11;
-const CUDA_MANAGED: i32 = 13;
-
-#[repr(C)]
-struct Tensor {
-    data: *mut c_void,
-    /// The type of the device, and its index.
-    place: [i32; 2],
-    axes: i32,
-    code: u8,
-    bits: u8,
-    lanes: u16,
-    shape: *const i64,
-    strides: *const i64,
-    byte_offset: u64,
-}
-
-#[repr(C)]
-struct Legacy {
-    tensor: Tensor,
-    context: *mut c_void,
-    deleter: Option<unsafe extern "C" fn(*mut c_void)>,
-}
-
-#[repr(C)]
-struct Versioned {
-    version: [u32; 2],
-    context: *mut c_void,
-    deleter: Option<unsafe extern "C" fn(*mut c_void)>,
-    flags: u64,
-    tensor: Tensor,
-}
-
-const LEGACY: &CStr = c"dltensor";
-const VERSIONED: &CStr = c"dltensor_versioned";
-
 /// Returns what DLPack calls a device.
-pub fn place(device: &Device) -> [i32; 2] {
-    let kind = match device.info().backend {
-        "cpu" => CPU,
-        "cuda" => CUDA,
-        "hip" => ROCM,
-        _ => OPENCL,
+pub fn device_of(device: &Device) -> DLDevice {
+    let device_type = match device.info().backend {
+        "cpu" => Type::CPU,
+        "cuda" => Type::CUDA,
+        "hip" => Type::ROCM,
+        _ => Type::OPENCL,
     };
-    [kind, device.info().index as i32]
+    DLDevice { device_type, device_id: device.info().index as i32 }
 }
 
 /// Says whether the host can read the memory of a type of device.
 #[pyfunction]
-pub fn is_host(kind: i32) -> bool {
-    matches!(kind, CPU | CUDA_HOST | ROCM_HOST)
+pub fn is_host(device_type: u32) -> bool {
+    matches!(Type(device_type), Type::CPU | Type::CUDAHOST | Type::ROCMHOST)
 }
 
-/// Says whether the pointers of a DLPack device are those of `device`.
-pub fn holds(device: &Device, [kind, index]: [i32; 2]) -> bool {
-    match kind {
-        OPENCL => false,
+/// Says whether `device` can use the pointers of a DLPack device, which is given by its type and index.
+pub fn can_address(device: &Device, other: (u32, i32)) -> bool {
+    match Type(other.0) {
+        Type::OPENCL => false,
         // Managed memory has the index 0 wherever it is.
-        CUDA_MANAGED => place(device)[0] == CUDA,
-        _ => [kind, index] == place(device),
+        Type::CUDAMANAGED => device_of(device).device_type == Type::CUDA,
+        _ => other == device_of(device).into(),
     }
 }
 
-/// Returns the memory of a capsule, after checking that it is a vector that `device` can use.
-pub fn read(capsule: &Bound<'_, PyCapsule>, device: &Device, single: bool, writable: bool) -> PyResult<Memory> {
-    let (tensor, flags) = if capsule.is_valid_checked(Some(VERSIONED)) {
-        let managed = capsule.pointer_checked(Some(VERSIONED))?;
-        // SAFETY: every version starts with its number.
-        let [major, _] = unsafe { managed.cast::<[u32; 2]>().read() };
-        if major != 1 {
-            return Err(PyBufferError::new_err(format!("the array speaks DLPack {major}, and sumfact DLPack 1")));
-        }
-        // SAFETY: that is the layout of version 1.
-        let managed = unsafe { managed.cast::<Versioned>().as_ref() };
-        (&managed.tensor, managed.flags)
-    } else {
-        // SAFETY: the name is checked.
-        (unsafe { &capsule.pointer_checked(Some(LEGACY))?.cast::<Legacy>().as_ref().tensor }, 0)
-    };
-    let bits = if single { 32 } else { 64 };
-    if (tensor.code, tensor.bits, tensor.lanes) != (FLOAT, bits, 1) {
+fn dtype(is_f32: bool) -> DLDataType {
+    if is_f32 { DLDataType::F32 } else { DLDataType::F64 }
+}
+
+/// Returns the memory of an array, after checking that it is a vector that `device` can use.
+pub fn memory(array: &ImportedDlpack, device: &Device, is_f32: bool, writable: bool) -> PyResult<Memory> {
+    let tensor = array.validate().map_err(|error| PyBufferError::new_err(error.to_string()))?;
+    if !tensor.dtype().matches(dtype(is_f32)) {
+        let bits = dtype(is_f32).bits;
         return Err(PyTypeError::new_err(format!("the array is not float{bits}; convert it, or change the dtype")));
     }
-    let on_host = is_host(tensor.place[0]);
+    let (on_host, len) = (is_host(tensor.device().device_type.0), tensor.num_elements());
     let refuse = |problem: &str| Err(PyValueError::new_err(format!("the array {problem}")));
-    if !on_host && !holds(device, tensor.place) {
-        return refuse(&format!("is not on {device}, though it said so"));
-    }
-    if tensor.axes != 1 {
-        return refuse(&format!("has {} axes where a vector has one; flatten it", tensor.axes));
-    }
-    // SAFETY: there is a length for each axis, and a stride unless the array is contiguous.
-    let (len, stride) = unsafe { (*tensor.shape, tensor.strides.as_ref().map_or(1, |stride| *stride)) };
-    if stride != 1 && len > 1 {
-        return refuse("is not contiguous; pass a contiguous copy");
-    }
-    if writable && flags & (READ_ONLY | IS_COPY) != 0 {
-        return refuse("is read-only, so it cannot take a result; pass another");
-    }
-    Ok(Memory {
-        start: tensor.data.wrapping_byte_add(tensor.byte_offset as usize),
-        len: len as usize,
-        on_host,
-        writable,
-    })
-}
-
-/// What the consumer gets a pointer to, and gives back to the deleter.
-#[repr(C)]
-struct Export<M> {
-    managed: M,
-    _shape_and_stride: Vec<i64>,
-    _owner: Py<PyAny>,
-}
-
-/// Makes a capsule of the numbers between two addresses, which `owner` keeps there.
-pub fn write<'py>(
-    owner: Bound<'py, PyAny>,
-    [start, end]: [usize; 2],
-    single: bool,
-    place: [i32; 2],
-    versioned: bool,
-    is_copy: bool,
-) -> PyResult<Bound<'py, PyCapsule>> {
-    let bytes = if single { 4 } else { 8 };
-    let sizes = vec![(end - start) as i64 / i64::from(bytes), 1];
-    let (data, shape, strides) = (ptr::with_exposed_provenance_mut(start), sizes.as_ptr(), sizes[1..].as_ptr());
-    let tensor =
-        Tensor { data, place, axes: 1, code: FLOAT, bits: 8 * bytes, lanes: 1, shape, strides, byte_offset: 0 };
-    let context = ptr::null_mut();
-    if versioned {
-        let (deleter, flags) = (Some(delete::<Versioned> as _), if is_copy { IS_COPY } else { 0 });
-        wrap(Versioned { version: [1, 0], context, deleter, flags, tensor }, sizes, owner, VERSIONED)
+    if !on_host && !can_address(device, tensor.device().into()) {
+        refuse(&format!("is not on {device}, though it said so"))
+    } else if tensor.ndim() != 1 {
+        refuse(&format!("has {} axes where a vector has one; flatten it", tensor.ndim()))
+    } else if len > 1 && tensor.strides().is_some_and(|strides| strides != [1]) {
+        refuse("is not contiguous; pass a contiguous copy")
+    } else if writable && array.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED) {
+        refuse("is read-only, so it cannot take a result; pass another")
     } else {
-        wrap(Legacy { tensor, context, deleter: Some(delete::<Legacy>) }, sizes, owner, LEGACY)
+        let start = tensor.data_ptr().cast_mut().wrapping_byte_add(tensor.byte_offset() as usize);
+        Ok(Memory { start, len, on_host, writable })
     }
 }
 
-fn wrap<'py, M>(
-    managed: M,
-    sizes: Vec<i64>,
-    owner: Bound<'py, PyAny>,
-    name: &'static CStr,
-) -> PyResult<Bound<'py, PyCapsule>> {
-    let py = owner.py();
-    let export =
-        NonNull::from(Box::leak(Box::new(Export { managed, _shape_and_stride: sizes, _owner: owner.unbind() })));
-    // SAFETY: the export lives until the consumer deletes it, or else the capsule does.
-    unsafe { PyCapsule::new_with_pointer_and_destructor(py, export.cast(), name, Some(delete_unconsumed::<M>)) }
+/// Keeps an exported vector alive. A consumer may drop it on any thread, with or without the GIL.
+struct Owner(Option<Py<PyAny>>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        // Without the GIL, PyO3 would keep the vector until the next call into this module.
+        Python::try_attach(|_| drop(self.0.take()));
+    }
 }
 
+/// Exports the numbers between two addresses.
+///
 /// # Safety
-/// `export` comes from [`wrap`], and is not used again. Any thread may call this.
-unsafe extern "C" fn delete<M>(export: *mut c_void) {
-    // SAFETY: it is the box that was leaked. Once the interpreter has ended, it stays leaked.
-    Python::try_attach(|_| drop(unsafe { Box::from_raw(export.cast::<Export<M>>()) }));
-}
-
-/// # Safety
-/// `capsule` comes from [`wrap`], and is being destroyed.
-unsafe extern "C" fn delete_unconsumed<M>(capsule: *mut ffi::PyObject) {
-    for name in [LEGACY, VERSIONED] {
-        // SAFETY: a consumer renames the capsule when it takes the export over.
-        unsafe {
-            if ffi::PyCapsule_IsValid(capsule, name.as_ptr()) == 1 {
-                delete::<M>(ffi::PyCapsule_GetPointer(capsule, name.as_ptr()));
-            }
-        }
+/// They are on `device`, and stay there while `owner` lives. If `is_copy`, nothing else uses them.
+pub unsafe fn export<M: ManagedTensorBase>(
+    owner: Py<PyAny>,
+    [start, end]: [usize; 2],
+    device: DLDevice,
+    is_f32: bool,
+    is_copy: bool,
+) -> PyResult<Managed<M>> {
+    let layout = Fixed::new([(end - start) / dtype(is_f32).element_size()], [1]);
+    let tensor = layout.initialize_as::<M>(Box::new(Owner(Some(owner))));
+    let mut tensor = tensor.map_err(|error| PyBufferError::new_err(error.to_string()))?;
+    tensor.set_data(std::ptr::with_exposed_provenance_mut(start)).set_device(device).set_dtype(dtype(is_f32));
+    // SAFETY: the tensor holds the owner, and the caller vouches for the rest.
+    unsafe {
+        tensor.set_flags_unchecked(if is_copy { DlpackFlags::IS_COPIED } else { DlpackFlags::empty() });
+        Ok(tensor.finish())
     }
 }

@@ -7,11 +7,12 @@
 
 mod call;
 mod dlpack;
-mod formula;
+mod expr;
 mod mesh;
 mod operator;
 mod solver;
 mod space;
+mod term;
 mod vector;
 
 #[pyo3::pymodule]
@@ -19,11 +20,12 @@ mod _native {
     #[pymodule_export]
     use crate::{
         dlpack::is_host,
-        formula::{Coefficient, Parameter, Term},
+        expr::{Expr, Parameter, Trace},
         mesh::Mesh,
         operator::{Nonlinear, Operator},
         solver::Solver,
         space::{Dirichlet, Field, Space, write_vtu},
+        term::{Coefficient, Term},
         vector::{Device, Vector},
     };
 

@@ -1,18 +1,18 @@
 //! Spaces, and the functions in them.
 
-use crate::call::{Erased, Outcome, choose, guarded, released, typed};
-use crate::formula::{Coefficient, pick};
+use crate::call::{AnyScalar, Result, choose, compute, with_scalar};
 use crate::mesh::Mesh;
+use crate::term::Coefficient;
 use crate::vector::{Device, Vector};
 use pyo3::prelude::*;
 use std::path::PathBuf;
-use sumfact::{Family, Flux, Quadrature, Scalar, Vtu};
+use sumfact::{Family, Quadrature, Scalar, Vtu};
 
 #[pyclass(frozen, module = "sumfact._native")]
-pub struct Space(pub Erased);
+pub struct Space(pub AnyScalar);
 
 impl Space {
-    pub fn of<T: Scalar>(&self) -> Outcome<&sumfact::Space<T>> {
+    pub fn get<T: Scalar>(&self) -> Result<&sumfact::Space<T>> {
         self.0.get()
     }
 }
@@ -27,70 +27,51 @@ impl Space {
         mesh: &Mesh,
         element: (String, usize, usize, Option<Vec<usize>>),
         rule: (String, Option<usize>),
-        single: bool,
-    ) -> Outcome<Self> {
+        is_f32: bool,
+    ) -> Result<Self> {
         let family = choose("family", &element.0, &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv])?;
         let quadrature = match choose("quadrature", &rule.0, &["gauss", "lobatto"])? {
             "gauss" => rule.1.map(Quadrature::Gauss),
             _ => Some(Quadrature::Lobatto(rule.1.unwrap_or(element.1.saturating_add(2)))),
         };
-        released(py, || {
-            typed!(single, T => {
-                let space = sumfact::Space::<T>::builder(family, element.1).components(element.2);
-                let space = element.3.iter().fold(space, |space, firsts| space.vectors(firsts.iter().copied()));
-                let space = quadrature.into_iter().fold(space, |space, rule| space.quadrature(rule));
-                Ok(Self(Erased::new::<T>(space.build(&device.0, &mesh.0)?)))
-            })
+        compute!(py, is_f32, T => {
+            let space = sumfact::Space::<T>::builder(family, element.1).components(element.2);
+            let space = element.3.iter().fold(space, |space, firsts| space.vectors(firsts.iter().copied()));
+            let space = quadrature.into_iter().fold(space, |space, rule| space.quadrature(rule));
+            Ok(Self(AnyScalar::new::<T>(space.build(&device.0, &mesh.0)?)))
         })
     }
 
     /// Returns the number of unknowns, of components, and of points in a cell.
-    fn sizes(&self) -> Outcome<(usize, usize, usize)> {
-        typed!(self.0.single, T => self.of::<T>().map(|it| (it.dofs(), it.components(), it.points_per_cell())))
+    fn sizes(&self) -> Result<(usize, usize, usize)> {
+        with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| (it.dofs(), it.components(), it.points_per_cell())))
     }
 
-    /// Returns the rows and columns of a quantity of the space's functions.
-    fn shape(&self, quantity: &str) -> Outcome<(usize, usize)> {
-        let mut shape = (1, 1);
-        guarded(|| {
-            let _ = typed!(self.0.single, T => sumfact::Term::custom(self.of::<T>()?, |p, u| {
-                let tensor = pick(p, u, quantity);
-                shape = (tensor.rows(), tensor.columns());
-                Flux::value(0.0)
-            }));
-            Ok(shape)
-        })
+    fn discretize(&self, py: Python<'_>, how: &str, function: &Coefficient) -> Result<Vector> {
+        compute!(py, self.0.is_f32, T => Ok(Vector::from(match how {
+            "source" => self.get::<T>()?.source(&function.0),
+            "neumann" => self.get::<T>()?.neumann(&function.0),
+            _ => self.get::<T>()?.interpolate(&function.0),
+        }?)))
     }
 
-    fn discretize(&self, py: Python<'_>, how: &str, function: &Coefficient) -> Outcome<Vector> {
-        released(py, || {
-            typed!(self.0.single, T => Ok(Vector::from(match how {
-                "source" => self.of::<T>()?.source(&function.0),
-                "neumann" => self.of::<T>()?.neumann(&function.0),
-                _ => self.of::<T>()?.interpolate(&function.0),
-            }?)))
-        })
+    fn at_points(&self, py: Python<'_>, what: &str) -> Result<Vector> {
+        compute!(py, self.0.is_f32, T => Ok(Vector::from(match what {
+            "weights" => self.get::<T>()?.weights(),
+            _ => self.get::<T>()?.coordinates(),
+        }?)))
     }
 
-    fn at_points(&self, py: Python<'_>, what: &str) -> Outcome<Vector> {
-        released(py, || {
-            typed!(self.0.single, T => Ok(Vector::from(match what {
-                "weights" => self.of::<T>()?.weights(),
-                _ => self.of::<T>()?.coordinates(),
-            }?)))
-        })
-    }
-
-    fn l2_error(&self, py: Python<'_>, u: &Vector, exact: &Coefficient) -> Outcome<f64> {
-        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.l2_error(u.of::<T>()?, &exact.0)?)))
+    fn l2_error(&self, py: Python<'_>, u: &Vector, exact: &Coefficient) -> Result<f64> {
+        compute!(py, self.0.is_f32, T => Ok(self.get::<T>()?.l2_error(u.get::<T>()?, &exact.0)?))
     }
 }
 
 #[pyclass(frozen, module = "sumfact._native")]
-pub struct Dirichlet(Erased);
+pub struct Dirichlet(AnyScalar);
 
 impl Dirichlet {
-    pub fn of<T: Scalar>(&self) -> Outcome<&sumfact::Dirichlet<T>> {
+    pub fn get<T: Scalar>(&self) -> Result<&sumfact::Dirichlet<T>> {
         self.0.get()
     }
 }
@@ -98,34 +79,33 @@ impl Dirichlet {
 #[pymethods]
 impl Dirichlet {
     #[new]
-    fn new(py: Python<'_>, space: &Space, data: &Coefficient) -> Outcome<Self> {
-        released(py, || typed!(space.0.single, T => Ok(Self(Erased::new::<T>(space.of::<T>()?.dirichlet(&data.0)?)))))
+    fn new(py: Python<'_>, space: &Space, data: &Coefficient) -> Result<Self> {
+        compute!(py, space.0.is_f32, T => Ok(Self(AnyScalar::new::<T>(space.get::<T>()?.dirichlet(&data.0)?))))
     }
 
-    fn dofs(&self) -> Outcome<Vec<usize>> {
-        typed!(self.0.single, T => Ok(self.of::<T>()?.dofs().collect()))
+    fn dofs(&self) -> Result<Vec<usize>> {
+        with_scalar!(self.0.is_f32, T => Ok(self.get::<T>()?.dofs().collect()))
     }
 
-    fn values(&self, py: Python<'_>) -> Outcome<Vector> {
-        released(py, || typed!(self.0.single, T => Ok(self.of::<T>()?.clone().values()?.try_clone()?.into())))
+    fn values(&self, py: Python<'_>) -> Result<Vector> {
+        compute!(py, self.0.is_f32, T => Ok(self.get::<T>()?.clone().values()?.try_clone()?.into()))
     }
 }
 
 #[pyclass(frozen, module = "sumfact._native")]
-pub struct Field(pub Erased);
+pub struct Field(pub AnyScalar);
 
 #[pymethods]
 impl Field {
     #[new]
-    fn new(py: Python<'_>, name: &str, space: &Space) -> Outcome<Self> {
-        released(
-            py,
-            || typed!(space.0.single, T => Ok(Self(Erased::new::<T>(sumfact::Field::<T>::new(name, space.of()?)?)))),
-        )
+    fn new(py: Python<'_>, name: &str, space: &Space) -> Result<Self> {
+        compute!(py, space.0.is_f32, T => {
+            Ok(Self(AnyScalar::new::<T>(sumfact::Field::<T>::new(name, space.get()?)?)))
+        })
     }
 
-    fn set(&self, py: Python<'_>, u: &Vector) -> Outcome<()> {
-        released(py, || typed!(self.0.single, T => Ok(self.0.get::<sumfact::Field<T>>()?.set(u.of()?)?)))
+    fn set(&self, py: Python<'_>, u: &Vector) -> Result<()> {
+        compute!(py, self.0.is_f32, T => Ok(self.0.get::<sumfact::Field<T>>()?.set(u.get()?)?))
     }
 }
 
@@ -134,15 +114,13 @@ pub fn write_vtu(
     py: Python<'_>,
     path: PathBuf,
     fields: Vec<(String, PyRef<'_, Space>, PyRef<'_, Vector>)>,
-) -> Outcome<()> {
+) -> Result<()> {
     let fields: Vec<_> = fields.iter().map(|(name, space, u)| (name, &**space, &**u)).collect();
-    released(py, || {
-        typed!(fields.first().is_some_and(|first| first.1.0.single), T => {
-            let mut file = Vtu::<T>::new();
-            for (name, space, u) in fields {
-                file = file.field(name, space.of()?, u.of()?)?;
-            }
-            Ok(file.write(path)?)
-        })
+    compute!(py, fields.first().is_some_and(|first| first.1.0.is_f32), T => {
+        let mut file = Vtu::<T>::new();
+        for (name, space, u) in fields {
+            file = file.field(name, space.get()?, u.get()?)?;
+        }
+        Ok(file.write(path)?)
     })
 }

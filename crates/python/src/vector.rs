@@ -1,12 +1,13 @@
-//! Devices, and vectors in our memory or in that of an array.
+//! Devices, and vectors that own their memory or wrap another library's array.
 //!
-//! A vector on an array's memory holds the array, and lasts for one call. The Python layer keeps a call's output apart
-//! from its inputs. As with NumPy's own functions, no other thread may write to the array meanwhile.
+//! A vector that wraps an array keeps it alive, and lasts for one call. The Python layer copies an input that overlaps
+//! the output. As with NumPy's own functions, no other thread may write to the array meanwhile.
 
 #![allow(unsafe_code)]
 
-use crate::call::{Erased, Outcome, guarded, released, typed};
-use crate::dlpack;
+use crate::call::{AnyScalar, Result, compute, guarded, with_scalar, without_gil};
+use crate::dlpack::{self, export};
+use dlpark::ffi::{DLManagedTensor, DLManagedTensorVersioned};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
@@ -23,17 +24,17 @@ pub struct Device(pub sumfact::Device);
 #[pymethods]
 impl Device {
     #[staticmethod]
-    fn open(py: Python<'_>, backend: Option<&str>, threads: Option<usize>, sites: Vec<PathBuf>) -> Outcome<Self> {
+    fn open(py: Python<'_>, backend: Option<&str>, threads: Option<usize>, sites: Vec<PathBuf>) -> Result<Self> {
         let options = backend.into_iter().fold(with_wheels(DeviceOptions::from_env(), &sites), DeviceOptions::backend);
-        released(py, || Ok(Self(threads.into_iter().fold(options, DeviceOptions::threads).open()?)))
+        without_gil(py, || Ok(Self(threads.into_iter().fold(options, DeviceOptions::threads).open()?)))
     }
 
     #[staticmethod]
-    fn from_stream(py: Python<'_>, is_cuda: bool, stream: usize, sites: Vec<PathBuf>) -> Outcome<Self> {
+    fn from_stream(py: Python<'_>, is_cuda: bool, stream: usize, sites: Vec<PathBuf>) -> Result<Self> {
         let options = with_wheels(DeviceOptions::from_env(), &sites);
         let adopt = if is_cuda { sumfact::Device::from_cuda_stream } else { sumfact::Device::from_hip_stream };
         // SAFETY: Python's libraries hand streams round as integers, and the user vouches for this one.
-        released(py, || Ok(Self(unsafe { adopt(with_exposed_provenance_mut(stream), &options) }?)))
+        without_gil(py, || Ok(Self(unsafe { adopt(with_exposed_provenance_mut(stream), &options) }?)))
     }
 
     /// Returns the backend, the index, the name, and whether it is a GPU.
@@ -47,12 +48,12 @@ impl Device {
     }
 
     /// Returns DLPack's type and index.
-    fn place(&self) -> (i32, i32) {
-        dlpack::place(&self.0).into()
+    fn dlpack_device(&self) -> (u32, i32) {
+        dlpack::device_of(&self.0).into()
     }
 
-    fn holds(&self, place: [i32; 2]) -> bool {
-        dlpack::holds(&self.0, place)
+    fn can_address(&self, dlpack_device: (u32, i32)) -> bool {
+        dlpack::can_address(&self.0, dlpack_device)
     }
 
     fn counters(&self) -> [u64; 6] {
@@ -64,22 +65,22 @@ impl Device {
         self.0.native_stream().expose_provenance()
     }
 
-    fn order_before(&self, py: Python<'_>, stream: usize) -> Outcome<()> {
+    fn order_before(&self, py: Python<'_>, stream: usize) -> Result<()> {
         // SAFETY: DLPack's consumer vouches for its stream.
-        released(py, || Ok(unsafe { self.0.order_before(with_exposed_provenance_mut(stream)) }?))
+        without_gil(py, || Ok(unsafe { self.0.order_before(with_exposed_provenance_mut(stream)) }?))
     }
 
-    fn order_after(&self, py: Python<'_>, stream: usize) -> Outcome<()> {
+    fn order_after(&self, py: Python<'_>, stream: usize) -> Result<()> {
         // SAFETY: the Python layer gives only the default stream.
-        released(py, || Ok(unsafe { self.0.order_after(with_exposed_provenance_mut(stream)) }?))
+        without_gil(py, || Ok(unsafe { self.0.order_after(with_exposed_provenance_mut(stream)) }?))
     }
 
-    fn synchronize(&self, py: Python<'_>) -> Outcome<()> {
-        released(py, || Ok(self.0.synchronize()?))
+    fn synchronize(&self, py: Python<'_>) -> Result<()> {
+        without_gil(py, || Ok(self.0.synchronize()?))
     }
 }
 
-/// Consecutive numbers of another library's.
+/// A contiguous array that another library owns.
 pub struct Memory {
     pub start: *mut c_void,
     pub len: usize,
@@ -89,8 +90,8 @@ pub struct Memory {
 
 #[pyclass(module = "sumfact._native")]
 pub struct Vector {
-    inner: Erased,
-    /// The array that `inner` is on, which is dropped after it.
+    inner: AnyScalar,
+    /// The other library's array whose memory `inner` uses. It is dropped after `inner`.
     foreign: Option<Foreign>,
 }
 
@@ -102,26 +103,28 @@ struct Foreign {
 
 impl<T: Scalar> From<sumfact::Vector<T>> for Vector {
     fn from(vector: sumfact::Vector<T>) -> Self {
-        Self { inner: Erased::new::<T>(vector), foreign: None }
+        Self { inner: AnyScalar::new::<T>(vector), foreign: None }
     }
 }
 
 impl Vector {
-    pub fn single(&self) -> bool {
-        self.inner.single
+    pub fn is_f32(&self) -> bool {
+        self.inner.is_f32
     }
 
-    pub fn of<T: Scalar>(&self) -> Outcome<&sumfact::Vector<T>> {
+    pub fn get<T: Scalar>(&self) -> Result<&sumfact::Vector<T>> {
         self.inner.get()
     }
 
-    pub fn of_mut<T: Scalar>(&mut self) -> Outcome<&mut sumfact::Vector<T>> {
+    pub fn get_mut<T: Scalar>(&mut self) -> Result<&mut sumfact::Vector<T>> {
         self.inner.get_mut()
     }
 
+    /// Wraps an array without copying it.
+    ///
     /// # Safety
     /// `memory` holds numbers of type `T` for as long as `owner` lives.
-    unsafe fn on<T: Scalar>(device: &Device, memory: Memory, owner: impl Any + Send + Sync) -> Outcome<Self> {
+    unsafe fn wrap<T: Scalar>(device: &Device, memory: Memory, owner: impl Any + Send + Sync) -> Result<Self> {
         let Memory { start, len, on_host, writable } = memory;
         // SAFETY: the result holds the owner.
         let vector =
@@ -134,85 +137,85 @@ impl Vector {
 #[pymethods]
 impl Vector {
     #[staticmethod]
-    fn zeros(device: &Device, len: usize, single: bool) -> Self {
-        typed!(single, T => sumfact::Vector::<T>::zeros(&device.0, len).into())
+    fn zeros(device: &Device, len: usize, is_f32: bool) -> Self {
+        with_scalar!(is_f32, T => sumfact::Vector::<T>::zeros(&device.0, len).into())
     }
 
     #[staticmethod]
-    fn on_buffer(device: &Device, array: &Bound<'_, PyAny>, single: bool, writable: bool) -> Outcome<Self> {
+    fn from_buffer(device: &Device, array: &Bound<'_, PyAny>, is_f32: bool, writable: bool) -> Result<Self> {
         guarded(|| {
-            typed!(single, T => {
+            with_scalar!(is_f32, T => {
                 let buffer = PyBuffer::<T>::get(array)?;
                 if !buffer.is_c_contiguous() || writable && buffer.readonly() {
                     return Err(PyBufferError::new_err("the array is not contiguous, or is read-only").into());
                 }
                 let memory = Memory { start: buffer.buf_ptr(), len: buffer.item_count(), on_host: true, writable };
                 // SAFETY: a buffer keeps its memory until it is dropped.
-                unsafe { Self::on::<T>(device, memory, buffer) }
+                unsafe { Self::wrap::<T>(device, memory, buffer) }
             })
         })
     }
 
     #[staticmethod]
-    fn on_capsule(device: &Device, capsule: Bound<'_, PyCapsule>, single: bool, writable: bool) -> Outcome<Self> {
+    fn from_capsule(device: &Device, capsule: Bound<'_, PyCapsule>, is_f32: bool, writable: bool) -> Result<Self> {
         guarded(|| {
-            let memory = dlpack::read(&capsule, &device.0, single, writable)?;
-            // SAFETY: the capsule stays unconsumed, so it frees its tensor only when it is dropped.
-            typed!(single, T => unsafe { Self::on::<T>(device, memory, capsule.unbind()) })
+            let array = dlpark::python::from_dlpack(capsule.as_any().as_borrowed(), None, None)?;
+            let memory = dlpack::memory(&array, &device.0, is_f32, writable)?;
+            // SAFETY: an imported array keeps its memory until it is dropped.
+            with_scalar!(is_f32, T => unsafe { Self::wrap::<T>(device, memory, array) })
         })
     }
 
-    fn to_capsule(slf: Bound<'_, Self>, versioned: bool, is_copy: bool) -> Outcome<Bound<'_, PyCapsule>> {
-        let (single, addresses, place) = {
-            let this = slf.try_borrow().map_err(PyErr::from)?;
-            let place = typed!(this.single(), T => dlpack::place(this.of::<T>()?.device()));
-            (this.single(), this.addresses(slf.py())?, place)
-        };
-        Ok(dlpack::write(slf.into_any(), addresses, single, place, versioned, is_copy)?)
+    fn to_capsule(slf: Bound<'_, Self>, versioned: bool, is_copy: bool) -> Result<Bound<'_, PyAny>> {
+        let (py, this) = (slf.py(), slf.try_borrow().map_err(PyErr::from)?);
+        let device = with_scalar!(this.is_f32(), T => dlpack::device_of(this.get::<T>()?.device()));
+        let (is_f32, addresses, owner) = (this.is_f32(), this.addresses(py)?, slf.into_any().unbind());
+        // SAFETY: a vector's memory does not move, and the Python layer says `is_copy` only of one that it just made.
+        Ok(unsafe {
+            if versioned {
+                export::<DLManagedTensorVersioned>(owner, addresses, device, is_f32, is_copy)?.into_pyobject(py)
+            } else {
+                export::<DLManagedTensor>(owner, addresses, device, is_f32, is_copy)?.into_pyobject(py)
+            }
+        }?)
     }
 
-    fn __len__(&self) -> Outcome<usize> {
-        typed!(self.single(), T => Ok(self.of::<T>()?.len()))
+    fn __len__(&self) -> Result<usize> {
+        with_scalar!(self.is_f32(), T => Ok(self.get::<T>()?.len()))
     }
 
     /// Returns the first address and the one past the last, which are equal where vectors have no address.
-    fn addresses(&self, py: Python<'_>) -> Outcome<[usize; 2]> {
+    fn addresses(&self, py: Python<'_>) -> Result<[usize; 2]> {
         if let Some(foreign) = &self.foreign {
             return Ok(foreign.addresses);
         }
-        released(py, || {
-            typed!(self.single(), T => {
-                let vector = self.of::<T>()?;
-                if vector.device().info().backend == "opencl" {
-                    return Ok([0; 2]);
-                }
-                let start = vector.device_pointer()?.expose_provenance();
-                Ok([start, start + vector.len() * size_of::<T>()])
-            })
+        compute!(py, self.is_f32(), T => {
+            let vector = self.get::<T>()?;
+            if vector.device().info().backend == "opencl" {
+                return Ok([0; 2]);
+            }
+            let start = vector.device_pointer()?.expose_provenance();
+            Ok([start, start + vector.len() * size_of::<T>()])
         })
     }
 
-    fn copy(&self, py: Python<'_>) -> Outcome<Self> {
-        released(py, || typed!(self.single(), T => Ok(self.of::<T>()?.try_clone()?.into())))
+    fn copy(&self, py: Python<'_>) -> Result<Self> {
+        compute!(py, self.is_f32(), T => Ok(self.get::<T>()?.try_clone()?.into()))
     }
 
     /// Copies `other`, or zeros.
-    fn assign(&mut self, py: Python<'_>, other: Option<&Self>) -> Outcome<()> {
-        released(py, || {
-            typed!(self.single(), T => Ok(match other {
-                Some(other) => self.of_mut::<T>()?.copy_from(other.of::<T>()?),
-                None => self.of_mut::<T>()?.fill(0.0),
-            }?))
-        })
+    fn assign(&mut self, py: Python<'_>, other: Option<&Self>) -> Result<()> {
+        compute!(py, self.is_f32(), T => Ok(match other {
+            Some(other) => self.get_mut::<T>()?.copy_from(other.get::<T>()?),
+            None => self.get_mut::<T>()?.fill(0.0),
+        }?))
     }
 
-    /// Brings the numbers to the array that the vector is on, if they were written on the other side.
-    fn settle(&self, py: Python<'_>) -> Outcome<()> {
-        released(py, || {
-            typed!(self.single(), T => Ok(match &self.foreign {
-                Some(Foreign { on_host: true, .. }) => self.of::<T>()?.read().map(drop),
-                _ => self.of::<T>()?.device_pointer().map(drop),
-            }?))
-        })
+    /// Copies a result between host and device, if the array that the vector wraps is not where it was computed.
+    fn flush(&self, py: Python<'_>) -> Result<()> {
+        compute!(py, self.is_f32(), T => Ok(match &self.foreign {
+            Some(Foreign { on_host: true, .. }) => self.get::<T>()?.read().map(drop),
+            _ => self.get::<T>()?.device_pointer().map(drop),
+        }?))
     }
 }

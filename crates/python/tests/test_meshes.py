@@ -213,13 +213,18 @@ def test_one_partition_is_refused_and_all_are_read(gmsh: Any, tmp_path: Path, ve
 
 
 def test_gmsh_arrays_go_by_their_tags() -> None:
-    tags = np.array([50, 7, 1000, 3, 9, 20], np.uint64)
+    tags = np.array([50, 7, 2**40, 3, 9, 20], np.uint64)
     nodes = tags, np.pad(POINTS, [(0, 0), (0, 1)]).ravel(), []
     mesh = Mesh.from_gmsh_arrays(nodes, ([3], [[41, 17]], [tags[[0, 1, 4, 3, 1, 2, 5, 4]]]))
     areas = Space(mesh, "h1", 1).weights().sum(axis=1)
     assert dict(zip(mesh.cell_tags(), areas, strict=True)) == pytest.approx({41: 1, 17: 2})
     with pytest.raises(ValueError, match="element 41 uses node 8"):
         Mesh.from_gmsh_arrays(nodes, ([3], [[41]], [[50, 7, 8, 3]]))
+    for listed in [50, 7, 9], [50, 7, 9, 3, 20]:
+        with pytest.raises(ValueError, match=f"cannot have {len(listed)} nodes"):
+            Mesh.from_gmsh_arrays(nodes, ([3], [[41]], [listed]))
+    with pytest.raises(ValueError, match="node 50 has a coordinate that is not finite"):
+        Mesh.from_gmsh_arrays((tags, np.full(18, np.nan)), ([3], [[41]], [[50, 7, 9, 3]]))
 
 
 def test_meshio_cell_data_and_sets_become_groups() -> None:

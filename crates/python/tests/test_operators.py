@@ -1,6 +1,7 @@
 """Forms, coefficients and traced formulas, against integrals that are known."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -107,6 +108,46 @@ def test_traced_matrices_have_inverses_and_determinants(space: Space) -> None:
 
 def test_a_long_formula_needs_no_recursion(space: Space) -> None:
     assert space.source(lambda p: sum(p.x * k for k in range(1500))).sum() == pytest.approx(1500 * 1499 / 4)
+
+
+def test_arithmetic_on_parameters_serves_any_function_and_thread(space: Space) -> None:
+    t, s = Parameter(0.5), Parameter(2.0)
+    # Each step uses the last twice, so a copy that did not merge with its original would double the formula.
+    chebyshev = [1, t]
+    for _ in range(60):
+        chebyshev.append(2 * t * chebyshev[-1] - chebyshev[-2])
+    k = (s + 1) * chebyshev[60]
+    with ThreadPoolExecutor(4) as pool:
+        loads = pool.map(lambda n: space.source(lambda p: (k + n) * p.x).sum(), range(8))
+        assert list(loads) == pytest.approx([(3 + n) / 2 for n in range(8)])  # T₆₀(cos π/3) = cos 20π = 1
+        assert space.source(lambda p: sum(pool.map(lambda n: p.x**n, range(4)))).sum() == pytest.approx(25 / 12)
+    t.value = 0.0
+    assert space.source([k - s]).sum() == pytest.approx(1)
+
+
+def test_a_value_by_region_may_use_the_point_around_it(space: Space) -> None:
+    assert space.source(lambda p: p.y * p.scalar({...: 6 * p.x})).sum() == pytest.approx(1.5)
+
+
+def test_a_traced_value_cannot_leave_its_function(space: Space) -> None:
+    kept: list[Any] = []
+    Term.custom(space, lambda p, u: kept.extend([p, u, p.x, u.value()]) or Flux.value(u.value()))
+    with pytest.raises(ZeroDivisionError):
+        Term.mass(lambda p: kept.append(p.y) or 1 / 0)
+    point, unknown, x, value, y = kept
+    for use in [
+        lambda: x + 1,
+        lambda: np.sin(y),
+        lambda: Term.mass(x),
+        lambda: Term.mass(lambda p: p.x * x),
+        lambda: Term.custom(space, lambda p, u: Flux.value(value)),
+        lambda: point.scalar(1.0),
+        unknown.gradient,
+        lambda: Term.mass(lambda p: p.scalar(lambda q: q.x + p.x)),
+        lambda: Term.custom(space, lambda p, u: Term.custom(space, lambda q, w: Flux.value(u.value()))),
+    ]:
+        with pytest.raises(ValueError, match="outside its own function"):
+            use()
 
 
 def test_an_operator_follows_its_parameters_and_fields(space: Space) -> None:

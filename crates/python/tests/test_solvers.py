@@ -95,7 +95,7 @@ def test_the_residual_and_the_jacobian_are_exact(space: Space) -> None:
 def test_other_threads_run_during_an_application() -> None:
     space = Space(Mesh.unit_box([100, 100]), "h1", 4)
     a, x, y, begun = Operator(space, [Term.mass()]), space.zeros(), space.zeros(), threading.Event()
-    source, target = (_native.Vector.on_buffer(a.device._native, each, False, True) for each in (x, y))
+    source, target = (_native.Vector.from_buffer(a.device._native, each, False, True) for each in (x, y))
     thread, interval = threading.Thread(target=begun.wait), sys.getswitchinterval()
     # Python itself no longer switches threads, so the other can end only if the native call lets the GIL go.
     sys.setswitchinterval(1e3)

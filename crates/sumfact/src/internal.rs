@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::symbolic::BoundaryPiece;
-use crate::{Coefficient, Device, DeviceOptions, Dirichlet, Mesh, MeshOptions, Newton, Result, Scalar, Vector};
+use crate::{Coefficient, Device, DeviceOptions, Dirichlet, Mesh, Newton, Result, Scalar, Vector};
 use sumfact_core::bail;
 
 pub use crate::io::file::{check_output_path, replace as replace_file};
@@ -11,12 +11,7 @@ pub use sumfact_mesh::{ElementBuilder, Labels};
 
 /// Reads the contents of a mesh file.
 pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
-    parse_mesh_with(bytes, &MeshOptions::default())
-}
-
-/// Does the same with other choices than the defaults.
-pub fn parse_mesh_with(bytes: &[u8], options: &MeshOptions) -> Result<Mesh> {
-    sumfact_mesh::Mesh::parse(bytes, options.bodies).map(Mesh::new)
+    sumfact_mesh::Mesh::parse(bytes, crate::Bodies::default()).map(Mesh::new)
 }
 
 /// Makes a mesh of elements of any shape, as a Gmsh file's are.

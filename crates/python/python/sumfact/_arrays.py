@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._checks import converted, count, precision, unmasked
-from ._device import Device, chosen, device_of
+from ._device import Device, make_current, or_default
 
 
 class SupportsDlpack(Protocol):
@@ -20,7 +20,7 @@ class SupportsDlpack(Protocol):
 
 
 Array: TypeAlias = NDArray[np.floating[Any]]
-Operand: TypeAlias = ArrayLike | SupportsDlpack
+VectorLike: TypeAlias = ArrayLike | SupportsDlpack
 
 # DLPack's number for each backend's default stream.
 _DEFAULT_STREAMS = {"cuda": 1, "hip": 0}
@@ -36,13 +36,13 @@ class Vector:
 
     _is_shared = False
 
-    def __init__(self, values: Operand, *, dtype: DTypeLike = np.float64, device: Device | None = None) -> None:
-        self._device, self._dtype = chosen(device), precision(dtype)
+    def __init__(self, values: VectorLike, *, dtype: DTypeLike = np.float64, device: Device | None = None) -> None:
+        self._device, self._dtype = or_default(device), precision(dtype)
         with Call(self._device, self._dtype) as call:
             self._native = call.read("values", values).copy()
 
     @staticmethod
-    def _of(native: _native.Vector, device: Device, dtype: np.dtype[Any]) -> Vector:
+    def _wrap(native: _native.Vector, device: Device, dtype: np.dtype[Any]) -> Vector:
         vector = object.__new__(Vector)
         vector._native, vector._device, vector._dtype = native, device, dtype
         return vector
@@ -68,7 +68,7 @@ class Vector:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         """Return the numbers on the host: a view on the CPU backend, and otherwise a copy."""
         if self._device.backend == "cpu":
-            view = np.asarray(_Viewed(self))
+            view = np.asarray(_ArrayInterface(self))
             return view.astype(dtype or view.dtype, copy=bool(copy))
         if copy is False:
             raise ValueError(f"the vector is on {self._device}, so it cannot reach NumPy without a copy")
@@ -79,7 +79,7 @@ class Vector:
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """Return DLPack's type and index of the device."""
-        return self._device._native.place()
+        return self._device._native.dlpack_device()
 
     def __dlpack__(
         self,
@@ -117,7 +117,7 @@ def _is_versioned(max_version: tuple[int, int] | None) -> bool:
     return max_version is not None and max_version[0] >= 1
 
 
-class _Viewed:
+class _ArrayInterface:
     """Shows NumPy the memory of a vector on the CPU, and keeps that alive."""
 
     def __init__(self, vector: Vector) -> None:
@@ -127,7 +127,7 @@ class _Viewed:
 
 def to_numpy(native: _native.Vector, device: Device, dtype: np.dtype[Any]) -> Array:
     """Return a vector that the library made as an array, which on the CPU takes its memory over."""
-    return Vector._of(native, device, dtype).__array__()
+    return Vector._wrap(native, device, dtype).__array__()
 
 
 def is_foreign(value: object) -> bool:
@@ -136,10 +136,10 @@ def is_foreign(value: object) -> bool:
 
 
 class Call:
-    """The arrays of one call. When it ends, the output has its result, and the arrays are their owners' again."""
+    """Lends one call's arrays to the library. After the `with` block, `result` is complete and all are free to use."""
 
     def __init__(self, device: Device, dtype: np.dtype[Any]) -> None:
-        self.device, self.dtype, self.single = device, dtype, dtype.itemsize == 4
+        self.device, self.dtype, self.is_f32 = device, dtype, dtype.itemsize == 4
         self.result: Any = None
         self._has_device_input = self._must_wait = False
         # The arrays must outlive the work that is queued on them.
@@ -152,7 +152,7 @@ class Call:
 
     def __exit__(self, *_: object) -> None:
         if self._output is not None:
-            self._output.settle()
+            self._output.flush()
         if self._staged is not None:
             self.result[...] = self._staged
         # DLPack does not tell on which stream the owner goes on, so only a wait can order that after our work.
@@ -166,7 +166,7 @@ class Call:
     def write(self, out: Any, length: int) -> _native.Vector:
         """Return a vector on the memory of `out`. The default is new memory, on the device if an input is there."""
         if out is None and self._has_device_input:
-            out = Vector._of(_native.Vector.zeros(self.device._native, length, self.single), self.device, self.dtype)
+            out = Vector._wrap(_native.Vector.zeros(self.device._native, length, self.is_f32), self.device, self.dtype)
         elif out is None:
             out = np.empty(length, self.dtype)
         target = out
@@ -186,7 +186,7 @@ class Call:
         if isinstance(value, np.ndarray):
             if value.ndim != 1:
                 raise ValueError(f"{name} has shape {value.shape} where a vector has one axis; flatten it")
-            vector = _native.Vector.on_buffer(self.device._native, value, self.single, writable)
+            vector = _native.Vector.from_buffer(self.device._native, value, self.is_f32, writable)
         elif isinstance(value, Vector) and value.device is self.device and self.device.backend == "opencl":
             vector = value._native
         else:
@@ -198,11 +198,12 @@ class Call:
         return vector
 
     def _through_dlpack(self, name: str, value: Any, writable: bool) -> _native.Vector:
-        place, options = tuple(map(int, value.__dlpack_device__())), {}
-        if not _native.is_host(place[0]):
+        device_type, index = map(int, value.__dlpack_device__())
+        location, options = (device_type, index), {}
+        if not _native.is_host(device_type):
             # Our stream would mean nothing to the owner of an array elsewhere.
-            if not self.device._native.holds(place):
-                raise ValueError(f"{name} is on DLPack device {place}, not on {self.device}; move it there")
+            if not self.device._native.can_address(location):
+                raise ValueError(f"{name} is on DLPack device {location}, not on {self.device}; move it there")
             options["stream"] = _stream(self.device)
             if isinstance(value, Vector):
                 self._must_wait |= value._is_shared or value.device is not self.device
@@ -212,7 +213,7 @@ class Call:
             else:
                 self._must_wait |= not self.device._is_on_callers_stream
             self._has_device_input = True
-        with device_of(value):
+        with make_current(value):
             try:
                 capsule = value.__dlpack__(**options, max_version=(1, 0))
             except TypeError:
@@ -222,7 +223,7 @@ class Call:
                 f"{name} is read-only or immutable, so it cannot take a result; leave it out for a new one"
             )
         try:
-            return _native.Vector.on_capsule(self.device._native, capsule, self.single, writable)
+            return _native.Vector.from_capsule(self.device._native, capsule, self.is_f32, writable)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{name}: {error}") from None
 
@@ -242,7 +243,7 @@ def _is_mutable(array: Any, capsule: object) -> bool:
     return True
 
 
-def apart(vector: _native.Vector, output: _native.Vector) -> _native.Vector:
-    """Return an input, or a copy of it if the output shares its memory."""
+def unaliased(vector: _native.Vector, output: _native.Vector) -> _native.Vector:
+    """Return an input, or a copy of it if it overlaps the output."""
     (start, end), (first, last) = vector.addresses(), output.addresses()
     return vector.copy() if vector is output or max(start, first) < min(end, last) else vector

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Kind = TypeVar("Kind")
+T = TypeVar("T")
 
 
-def instance(name: str, value: object, kind: type[Kind]) -> Kind:
+def instance(name: str, value: object, kind: type[T]) -> T:
     """Return `value`, which must be a `kind`."""
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
@@ -37,7 +37,7 @@ def _has_mask(values: Any) -> bool:
     return any(map(_has_mask, values)) if isinstance(values, list | tuple) else bool(np.ma.is_masked(values))
 
 
-def unmasked(name: str, values: Kind) -> Kind:
+def unmasked(name: str, values: T) -> T:
     """Return `values`, which must have no masked entry: NumPy's conversions would take the number under the mask."""
     if type(values) is not np.ndarray and _has_mask(values):
         raise ValueError(f"{name} has masked entries; give them values, as with `numpy.ma.filled`")

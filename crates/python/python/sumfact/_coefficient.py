@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from . import _native
-from ._arrays import Call, Operand, is_foreign
+from ._arrays import Call, VectorLike, is_foreign
 from ._checks import instance, unmasked
-from ._expr import Expr, Tape, Tensor, objects, reading, readings
+from ._expr import Expr, Tensor, from_rows, objects, to_rows
 
 if TYPE_CHECKING:
     from ._space import Space
 
-Function: TypeAlias = (
+CoefficientLike: TypeAlias = (
     "float | np.number[Any] | str | Expr | Sequence[Any] | np.ndarray[Any, Any] | Callable[[Point], Any]"
     " | Mapping[Any, Any] | Field | Coefficient"
 )
@@ -33,16 +34,16 @@ class Coefficient:
     - a `Field`.
     """
 
-    def __init__(self, value: Function) -> None:
-        self._native = native(value)
+    def __init__(self, value: CoefficientLike) -> None:
+        self._native = to_coefficient(value)
 
     @staticmethod
     def parse(text: str, *, constants: Mapping[str, float] | None = None) -> Coefficient:
         """Parse text with named `constants` beside x, y, z and pi. Raises ValueError, pointing at the place."""
-        return Coefficient._of(_native.Coefficient.parse(text, list((constants or {}).items())))
+        return Coefficient._wrap(_native.Coefficient.parse(text, list((constants or {}).items())))
 
     @staticmethod
-    def from_points(space: Space, values: Operand) -> Coefficient:
+    def from_points(space: Space, values: VectorLike) -> Coefficient:
         """Copy a value for each quadrature point of `space`, in the order of `Space.coordinates`.
 
         The shape is (cells, points), (cells, entries, points) or (cells, rows, columns, points).
@@ -53,38 +54,47 @@ class Coefficient:
             raise ValueError(f"values has shape {shape}; give ({ends[0]}, ..., {ends[1]}), by cell, entry and point")
         rows, columns = (1, 1, *shape[1:-1])[-2:]
         with Call(space.device, space.dtype) as call:
-            return Coefficient._of(
+            return Coefficient._wrap(
                 _native.Coefficient.from_points(space._native, call.read("values", array.reshape(-1)), rows, columns)
             )
 
     @staticmethod
-    def _of(made: _native.Coefficient) -> Coefficient:
+    def _wrap(handle: _native.Coefficient) -> Coefficient:
         coefficient = object.__new__(Coefficient)
-        coefficient._native = made
+        coefficient._native = handle
         return coefficient
 
     def __repr__(self) -> str:
-        return "<Coefficient {} x {}>".format(*self._native.shape())
+        return "<Coefficient {} x {}>".format(*np.array(_native.Trace().coefficient(self._native)).shape)
 
 
-def native(value: Any) -> _native.Coefficient:
+def to_coefficient(value: Any) -> _native.Coefficient:
     """Return the library's form of anything that makes a `Coefficient`."""
     if isinstance(value, Coefficient):
         return value._native
     if isinstance(value, str):
         return _native.Coefficient.parse(value, [])
     if isinstance(value, Mapping):
-        pieces = [None if piece is None else native(piece) for piece in value.values()]
+        pieces = [None if piece is None else to_coefficient(piece) for piece in value.values()]
         groups = [None if key is ... else str(key) for key in value]
         return _native.Coefficient.piecewise(list(zip(groups, pieces, strict=True)))
     if isinstance(value, Field):
-        value = Point().field(value).vector()
-    entries, tape = objects(value(Point()) if callable(value) else value), Tape()
-    free = [i for i, entry in enumerate(entries) if entry is None] if entries.ndim == 1 else []
-    if free:
-        entries[free] = 0
-    rows = tape.record(entries)
-    return _native.Coefficient.trace(tape.steps, rows, free)
+        return to_coefficient(lambda p: p.field(value).vector())
+    with tracing() as p:
+        entries = objects(value(p) if callable(value) else value)
+        free = [i for i, entry in enumerate(entries) if entry is None] if entries.ndim == 1 else []
+        entries.flat[free] = 0
+        return _native.Coefficient.from_formula(p._trace if callable(value) else None, to_rows(entries), free)
+
+
+@contextlib.contextmanager
+def tracing() -> Iterator[Point]:
+    """Make the point for one call of a user's function. What is computed from it expires with the `with` block."""
+    point = Point()
+    try:
+        yield point
+    finally:
+        point._trace.end()
 
 
 class Field:
@@ -96,7 +106,7 @@ class Field:
     def __init__(self, space: Space, *, name: str = "field") -> None:
         self._space, self._name, self._native = space, name, _native.Field(name, space._native)
 
-    def set(self, u: Operand) -> None:
+    def set(self, u: VectorLike) -> None:
         """Copy `u` into the field."""
         with Call(self._space.device, self._space.dtype) as call:
             self._native.set(call.read("u", u, self._space.dofs))
@@ -108,26 +118,28 @@ class Field:
 class Point:
     """The place at which a traced function is evaluated, with `x`, `y` and `z`. A plane mesh has a constant z."""
 
+    x: Expr
+    y: Expr
+    z: Expr
+
     def __init__(self) -> None:
-        self.x: Expr = reading("position", None, 0)
-        self.y: Expr = reading("position", None, 1)
-        self.z: Expr = reading("position", None, 2)
+        self._trace = _native.Trace()
+        self.x, self.y, self.z = from_rows(self._trace.position())
 
     def field(self, field: Field) -> Sample:
         """Read a field of any space on the same mesh. Robin and Neumann data can read only the value of an h1 field."""
-        return Sample(instance("field", field, Field)._space, field._native)
+        return Sample(self, instance("field", field, Field)._space, field._native)
 
-    def scalar(self, coefficient: Function) -> Expr:
+    def scalar(self, coefficient: CoefficientLike) -> Expr:
         """Read a scalar coefficient, which may be given by region or point by point."""
         entries = self.tensor(coefficient)
         if entries.size != 1:
             raise ValueError(f"the coefficient has shape {entries.shape}, not that of a scalar; use `tensor`")
         return cast(Expr, entries.item())
 
-    def tensor(self, coefficient: Function) -> Tensor:
+    def tensor(self, coefficient: CoefficientLike) -> Tensor:
         """Read a vector or matrix coefficient, which must have one shape in all regions."""
-        made = native(coefficient)
-        return readings("coefficient", made, made.shape())
+        return from_rows(self._trace.coefficient(to_coefficient(coefficient)))
 
     def __repr__(self) -> str:
         return "<Point>"
@@ -139,12 +151,12 @@ class Sample:
     Reading what the space does not have is a ValueError from whatever is then built with the formula.
     """
 
-    def __init__(self, _space: Space, _field: _native.Field | None, /) -> None:
-        self._space, self._field = _space, _field
+    def __init__(self, _point: Point, _space: Space, _field: _native.Field | None, /) -> None:
+        self._trace, self._space, self._field = _point._trace, _space, _field
 
     def value(self) -> Expr:
         """Return the value of a function with one component."""
-        return reading("value", self._field, 0, 0)
+        return cast(Expr, self._tensor("value")[0])
 
     def vector(self) -> Tensor:
         """Return the value of a function with any number of components."""
@@ -160,10 +172,10 @@ class Sample:
 
     def divergence(self) -> Expr:
         """Return the divergence in hdiv, or in h1 or l2 with a component for each dimension."""
-        return reading("divergence", self._field, 0, 0)
+        return cast(Expr, self._tensor("divergence")[0])
 
     def _tensor(self, quantity: str) -> Tensor:
-        return readings(quantity, self._field, self._space._native.shape(quantity))
+        return from_rows(self._trace.sample(self._space._native, self._field, quantity))
 
     def __repr__(self) -> str:
         return f"<Sample of {self._space}>"

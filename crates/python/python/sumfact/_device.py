@@ -12,7 +12,7 @@ from typing import Any
 
 from . import _native
 from ._checks import count, instance
-from ._notices import announce
+from ._notices import warn_of
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Device:
     def __init__(self, backend: str | None = None, *, threads: int | None = None) -> None:
         backend = None if backend is None else instance("backend", backend, str)
         self._native = _native.Device.open(backend, None if threads is None else count("threads", threads), _sites())
-        announce(self._native.notices())
+        warn_of(self._native.notices())
 
     @staticmethod
     def from_cuda_stream(stream: Any) -> Device:
@@ -61,7 +61,7 @@ class Device:
     def _on_stream(is_cuda: bool, stream: Any) -> Device:
         device, handle = object.__new__(Device), getattr(stream, "ptr", getattr(stream, "cuda_stream", stream))
         # The handle of a default stream means that of the current device.
-        with device_of(stream):
+        with make_current(stream):
             device._native = _native.Device.from_stream(is_cuda, count("stream", handle), _sites())
         # Memory is freed on the stream, and an exported array may hold some until the interpreter ends.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
@@ -106,7 +106,7 @@ def _sites() -> list[str]:
     return [str(Path(__file__).parents[1]), *(site for site in sys.path if Path(site).is_absolute())]
 
 
-def device_of(value: Any) -> contextlib.AbstractContextManager[Any]:
+def make_current(value: Any) -> contextlib.AbstractContextManager[Any]:
     """Make the GPU of a PyTorch tensor or stream, or of a CuPy array, current for a `with` block.
 
     PyTorch exports a tensor only then, and both order an export after the current stream of the current device.
@@ -125,6 +125,6 @@ def _default() -> Device:
     return Device()
 
 
-def chosen(device: Device | None) -> Device:
+def or_default(device: Device | None) -> Device:
     """Return `device`, or the one that everything with no device shares."""
     return _default() if device is None else instance("device", device, Device)

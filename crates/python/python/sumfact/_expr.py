@@ -1,4 +1,4 @@
-"""Numbers that are not known yet. Arithmetic on them records a formula, which the library compiles."""
+"""Traced numbers: Python's operators and NumPy's functions, as operations of the library's expression graph."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from . import _native
 from ._checks import unmasked
 
 Tensor: TypeAlias = NDArray[np.object_]
-Step: TypeAlias = tuple[str, list[int], object]
+Argument: TypeAlias = _native.Expr | _native.Parameter | float
 
 
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Expr, Any], Any]:
@@ -26,18 +26,15 @@ class Expr:
 
     It has Python's arithmetic, comparisons that give 0 or 1, and NumPy's elementary functions, such as `numpy.sin` and
     `numpy.maximum`. Vectors and matrices are NumPy arrays of these. It has no value yet, so `if`, `max`, `numpy.where`
-    and the `math` module cannot take it; use `select`.
+    and the `math` module cannot take it; use `select`. One that comes from a `Point` belongs to the function that got
+    that point: using it in another, or afterwards, is a ValueError.
     """
 
-    __slots__ = ("_arguments", "_at", "_name", "_read")
+    __slots__ = ("_native",)
+    _native: _native.Expr | _native.Parameter
 
     def __init__(self) -> None:
         raise TypeError("an Expr comes from a Point, a Sample or a Parameter")
-
-    _name: str
-    _arguments: tuple[Expr, ...]
-    _at: tuple[int, ...]
-    _read: object
 
     __add__, __radd__ = _operator(np.add), _operator(np.add, True)
     __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, True)
@@ -89,7 +86,7 @@ class Expr:
         return outs[0] if outs else result
 
     def __repr__(self) -> str:
-        return f"<Expr {self._name}>"
+        return "<Expr>"
 
 
 class Parameter(Expr):
@@ -99,11 +96,11 @@ class Parameter(Expr):
     new value when they are next used.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ()
+    _native: _native.Parameter
 
     def __init__(self, value: float) -> None:
         self._native = _native.Parameter(value)
-        self._name, self._arguments, self._at, self._read = "parameter", (), (), self._native
 
     @property
     def value(self) -> float:
@@ -118,17 +115,16 @@ class Parameter(Expr):
         return f"Parameter({self.value})"
 
 
-def reading(name: str, read: object, *at: int) -> Expr:
-    """Return an entry of something that a formula reads."""
+def _wrap(native: _native.Expr) -> Expr:
     expr = object.__new__(Expr)
-    expr._name, expr._arguments, expr._at, expr._read = name, (), at, read
+    expr._native = native
     return expr
 
 
-def readings(name: str, read: object, shape: tuple[int, int]) -> Tensor:
-    """Return all its entries, with one column as a vector."""
-    entries = np.array([[reading(name, read, i, j) for j in range(shape[1])] for i in range(shape[0])], object)
-    return entries[:, 0] if shape[1] == 1 else entries
+def from_rows(rows: list[list[_native.Expr]]) -> Tensor:
+    """Return a matrix of the library's expressions as an array, with one column as a vector."""
+    entries = np.array([[_wrap(entry) for entry in row] for row in rows], object)
+    return entries[:, 0] if entries.shape[1] == 1 else entries
 
 
 def objects(values: object) -> Tensor:
@@ -136,22 +132,22 @@ def objects(values: object) -> Tensor:
     return np.array(unmasked("an array in a formula", values), object)
 
 
-def _scalar(value: object) -> Expr:
+def _argument(value: object) -> Argument:
     if isinstance(value, Expr):
-        return value
+        return value._native
     if not isinstance(value, numbers.Real | np.bool_):
         raise TypeError(f"a formula needs a real number here, not {type(value).__name__}")
-    return reading("number", float(value))
+    return float(value)
 
 
 def _apply(name: str, *arguments: object) -> Expr:
-    expr = reading(name, None)
-    expr._arguments = tuple(map(_scalar, arguments))
-    return expr
+    return _wrap(_native.Expr.apply(name, [_argument(argument) for argument in arguments]))
 
 
 def _elementwise(rule: Callable[..., Expr], *inputs: object) -> Any:
-    return np.frompyfunc(rule, len(inputs), 1)(*(objects(each) for each in inputs))
+    # The graph folds constants, such as the 1 / 0 of a branch that is never selected, and NumPy would warn of that.
+    with np.errstate(all="ignore"):
+        return np.frompyfunc(rule, len(inputs), 1)(*(objects(each) for each in inputs))
 
 
 def _named(name: str) -> Callable[..., Expr]:
@@ -177,9 +173,9 @@ _RULES: dict[str, Callable[..., Expr]] = {
     "greater": lambda a, b: _apply("<", b, a),
     "greater_equal": lambda a, b: _apply("<=", b, a),
     "not_equal": lambda a, b: ~_apply("==", a, b),
-    "logical_not": lambda a: ~_scalar(a),
-    "logical_and": lambda a, b: _apply("select", a, ~~_scalar(b), 0),
-    "logical_or": lambda a, b: _apply("select", a, 1, ~~_scalar(b)),
+    "logical_not": lambda a: _apply("==", a, 0),
+    "logical_and": lambda a, b: _apply("select", a, ~_apply("==", b, 0), 0),
+    "logical_or": lambda a, b: _apply("select", a, 1, ~_apply("==", b, 0)),
     "square": lambda a: a * a,
     "hypot": lambda a, b: _apply("sqrt", a * a + b * b),
     "sign": lambda a: _apply("select", _apply("==", a, a), (a > 0) - (a < 0), a),
@@ -225,30 +221,9 @@ def inverse(matrix: Any) -> Any:
     return np.array(adjugate, object) * (1 / determinant(entries))
 
 
-class Tape:
-    """The steps of a formula, each after its arguments and none twice."""
-
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-        # An expression is kept with its step, so that no other gets its `id`.
-        self._known: dict[int, tuple[int, Expr]] = {}
-
-    def record(self, tensor: Any) -> list[list[int]]:
-        """Return the steps of a scalar, a vector or a matrix, row by row, with a vector as one column."""
-        entries = objects(tensor)
-        if entries.ndim > 2 or entries.size == 0:
-            raise ValueError(f"a formula gives a scalar, a vector or a matrix, not shape {entries.shape}")
-        rows = entries if entries.ndim == 2 else entries.reshape(-1, 1)
-        return [[self._step(_scalar(entry)) for entry in row] for row in rows]
-
-    def _step(self, root: Expr) -> int:
-        pending = [root]
-        while pending:
-            expr = pending.pop()
-            if missing := [argument for argument in expr._arguments if id(argument) not in self._known]:
-                pending += [expr, *missing]
-            elif id(expr) not in self._known:
-                self._known[id(expr)] = len(self.steps), expr
-                at = [self._known[id(argument)][0] for argument in expr._arguments]
-                self.steps.append((expr._name, at or list(expr._at), expr._read))
-        return self._known[id(root)][0]
+def to_rows(tensor: Any) -> list[list[Argument]]:
+    """Return a scalar, a vector or a matrix row by row, with a vector as one column."""
+    entries = objects(tensor)
+    if entries.ndim > 2 or entries.size == 0:
+        raise ValueError(f"a formula gives a scalar, a vector or a matrix, not shape {entries.shape}")
+    return [[_argument(entry) for entry in row] for row in entries.reshape(-1, *entries.shape[1:] or [1])]

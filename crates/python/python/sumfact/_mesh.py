@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _msh, _native
+from . import _elements, _native
 from ._checks import converted, count
-from ._notices import announce
+from ._notices import warn_of
 
 Bodies: TypeAlias = Literal["refuse", "fuse", "apart"]
 
@@ -66,24 +66,21 @@ class Mesh:
             )
         sizes = widths.index(nodes.shape[1]) + 1, coordinates.shape[1], order
         by_cell = converted("regions", regions, np.int64).ravel(), list((region_names or {}).items())
-        corners, ids = (
-            converted("faces", faces, np.uintp).ravel(),
-            converted("boundaries", boundaries, np.int64).ravel(),
-        )
-        by_face = corners, ids, list((boundary_names or {}).items())
+        corners, ids = converted("faces", faces, np.uintp), converted("boundaries", boundaries, np.int64)
+        by_face = corners.ravel(), ids.ravel(), list((boundary_names or {}).items())
         self._native = _native.Mesh.from_arrays(sizes, coordinates, nodes, by_cell, by_face, bodies)
-        announce(self.notices)
+        warn_of(self.notices)
 
     @staticmethod
-    def _of(native: _native.Mesh) -> Mesh:
+    def _wrap(native: _native.Mesh) -> Mesh:
         mesh = object.__new__(Mesh)
         mesh._native = native
         return mesh
 
     @staticmethod
     def _loaded(native: _native.Mesh) -> Mesh:
-        announce(native.notices())
-        return Mesh._of(native)
+        warn_of(native.notices())
+        return Mesh._wrap(native)
 
     @staticmethod
     def read(path: str | os.PathLike[str], *, bodies: Bodies = "refuse") -> Mesh:
@@ -94,7 +91,7 @@ class Mesh:
     @staticmethod
     def unit_box(cells: Sequence[int]) -> Mesh:
         """Make the unit interval, square or cube with this many cells along each axis, and boundaries xmin … zmax."""
-        return Mesh._of(_native.Mesh.unit_box([count("each of cells", along) for along in cells]))
+        return Mesh._wrap(_native.Mesh.unit_box([count("each of cells", along) for along in cells]))
 
     @staticmethod
     def from_meshio(mesh: Any, *, groups: str | None = None, bodies: Bodies = "refuse") -> Mesh:
@@ -104,21 +101,21 @@ class Mesh:
         physical groups, if it has them. A cell's tag is its place among all of the mesh's cells. The periodic faces
         of a Gmsh file stay paired.
         """
-        return Mesh._loaded(_native.Mesh.parse(_msh.from_meshio(mesh, groups), bodies))
+        return Mesh._loaded(_elements.from_meshio(mesh, groups, bodies))
 
     @staticmethod
     def from_gmsh(model: Any, *, bodies: Bodies = "refuse") -> Mesh:
         """Convert the mesh of `gmsh.model`, with its physical groups and periodic faces, as its file would be."""
-        return Mesh._loaded(_native.Mesh.parse(_msh.from_model(model), bodies))
+        return Mesh._loaded(_elements.from_model(model, bodies))
 
     @staticmethod
     def from_gmsh_arrays(nodes: Sequence[Any], elements: Sequence[Any], *, bodies: Bodies = "refuse") -> Mesh:
         """Convert what Gmsh's `getNodes` and `getElements` return. Tags may have gaps, and there are no groups."""
-        return Mesh._loaded(_native.Mesh.parse(_msh.from_arrays(nodes, elements), bodies))
+        return Mesh._loaded(_elements.from_arrays(nodes, elements, bodies))
 
     def refine(self, times: int = 1) -> Mesh:
         """Return the mesh with every cell split in half along each axis, `times` times, following its curves."""
-        return Mesh._of(self._native.refine(count("times", times)))
+        return Mesh._wrap(self._native.refine(count("times", times)))
 
     @property
     def dimension(self) -> int:

@@ -9,7 +9,7 @@ class Notice(UserWarning):
     """Something that the user should know, though the work went on. `warnings` can silence these, or raise them."""
 
 
-def announce(notices: Iterable[str]) -> None:
+def warn_of(notices: Iterable[str]) -> None:
     """Issue each notice as a warning from the line that called into this package."""
     for notice in notices:
         frame, level = inspect.currentframe(), 1

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, Call, Operand, apart, is_foreign, to_numpy
+from ._arrays import Array, Call, VectorLike, is_foreign, to_numpy, unaliased
 from ._checks import instance, unmasked
 from ._device import Device
 from ._space import Space
-from ._term import Term, natives
+from ._term import Term, to_terms
 
 
 class Operator:
@@ -39,16 +39,16 @@ class Operator:
     ) -> None:
         trial = instance("space", space, Space)._native
         test = trial if test_space is None else instance("test_space", test_space, Space)._native
-        self._hold(space, _native.Operator.bilinear(trial, test, natives(terms), assembly))
+        self._init(space, _native.Operator.bilinear(trial, test, to_terms(terms), assembly))
 
-    def _hold(self, space: Space, native: _native.Operator) -> Operator:
+    def _init(self, space: Space, native: _native.Operator) -> Operator:
         self._space, self._native, self._is_transposed = space, native, False
         return self
 
     @staticmethod
     def _map(kind: str, source: Space, target: Space) -> Operator:
         spaces = (instance("a space", space, Space)._native for space in (source, target))
-        return object.__new__(Operator)._hold(source, _native.Operator.map(kind, *spaces))
+        return object.__new__(Operator)._init(source, _native.Operator.map(kind, *spaces))
 
     @staticmethod
     def values(space: Space) -> Operator:
@@ -119,8 +119,8 @@ class Operator:
     @overload
     def apply(self, x: NDArray[Any], /, *, out: NDArray[Any] | None = None, add: bool = False) -> Array: ...
     @overload
-    def apply(self, x: Operand, /, *, out: Operand | None = None, add: bool = False) -> Any: ...
-    def apply(self, x: Operand, /, *, out: Operand | None = None, add: bool = False) -> Any:
+    def apply(self, x: VectorLike, /, *, out: VectorLike | None = None, add: bool = False) -> Any: ...
+    def apply(self, x: VectorLike, /, *, out: VectorLike | None = None, add: bool = False) -> Any:
         """Return A x: in `out`, or in a new NumPy array, or in a new `Vector` if `x` is on a device.
 
         With `add`, it is added to `out`. That may overlap `x`, at the cost of a copy.
@@ -130,14 +130,14 @@ class Operator:
         rows, columns = self.shape
         with Call(self.device, self.dtype) as call:
             source, target = call.read("x", x, columns), call.write(out, rows)
-            self._native.apply(apart(source, target), target, self._is_transposed, bool(add))
+            self._native.apply(unaliased(source, target), target, self._is_transposed, bool(add))
         return call.result
 
     @overload
     def __matmul__(self, x: NDArray[Any]) -> Array: ...
     @overload
-    def __matmul__(self, x: Operand) -> Any: ...
-    def __matmul__(self, x: Operand) -> Any:
+    def __matmul__(self, x: VectorLike) -> Any: ...
+    def __matmul__(self, x: VectorLike) -> Any:
         """Return A x for a vector, or for each column of a NumPy matrix."""
         if is_foreign(x) or (array := np.asarray(unmasked("x", x))).ndim != 2:
             return self.apply(x)
@@ -146,19 +146,19 @@ class Operator:
             self.apply(column, out=out)
         return result
 
-    def __rmatmul__(self, x: Operand) -> Any:
+    def __rmatmul__(self, x: VectorLike) -> Any:
         """Return xᵀ A for a vector, or for each row of a NumPy matrix."""
         return self.T @ x if is_foreign(x) else (self.T @ np.asarray(unmasked("x", x)).T).T
 
-    def matvec(self, x: Operand, /) -> Any:
+    def matvec(self, x: VectorLike, /) -> Any:
         """Return A x, for SciPy."""
         return self @ x
 
-    def rmatvec(self, x: Operand, /) -> Any:
+    def rmatvec(self, x: VectorLike, /) -> Any:
         """Return Aᵀ x, for SciPy."""
         return self.T @ x
 
-    def form(self, u: Operand, v: Operand) -> float:
+    def form(self, u: VectorLike, v: VectorLike) -> float:
         """Return vᵀ A u, which for a bilinear form is a(u, v)."""
         with Call(self.device, self.dtype) as call:
             pair = [call.read("u", u, self.shape[1]), call.read("v", v, self.shape[0])]
@@ -189,20 +189,20 @@ class Nonlinear:
 
     def __init__(self, space: Space, terms: Iterable[Term]) -> None:
         self._space = instance("space", space, Space)
-        self._native = _native.Nonlinear(space._native, natives(terms))
+        self._native = _native.Nonlinear(space._native, to_terms(terms))
 
-    def residual(self, u: Operand, *, out: Operand | None = None) -> Any:
+    def residual(self, u: VectorLike, *, out: VectorLike | None = None) -> Any:
         """Return R(u), with no Dirichlet condition, where `Operator.apply` would put it."""
         with Call(self._space.device, self._space.dtype) as call:
             source, target = call.read("u", u, self._space.dofs), call.write(out, self._space.dofs)
-            self._native.residual(apart(source, target), target)
+            self._native.residual(unaliased(source, target), target)
         return call.result
 
-    def jacobian(self, u: Operand) -> Operator:
+    def jacobian(self, u: VectorLike) -> Operator:
         """Move the Jacobian to the state `u`, and return it. It is updated in place, so earlier results move too."""
         with Call(self._space.device, self._space.dtype) as call:
             native = self._native.jacobian(call.read("u", u, self._space.dofs))
-        return object.__new__(Operator)._hold(self._space, native)
+        return object.__new__(Operator)._init(self._space, native)
 
     def __repr__(self) -> str:
         return f"<Nonlinear on {self._space}>"

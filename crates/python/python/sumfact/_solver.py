@@ -11,9 +11,9 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, Call, Operand, apart
+from ._arrays import Array, Call, VectorLike, unaliased
 from ._checks import count, instance
-from ._notices import announce
+from ._notices import warn_of
 from ._operator import Nonlinear, Operator
 from ._space import Dirichlet, Space
 
@@ -22,10 +22,10 @@ Monitor: TypeAlias = Callable[[int, float], object]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Account:
+class _BaseReport:
     outcome: str
     iterations: int
-    _sentence: str = dataclasses.field(repr=False)
+    _summary: str = dataclasses.field(repr=False)
 
     @property
     def converged(self) -> bool:
@@ -33,12 +33,12 @@ class _Account:
         return self.outcome == "converged"
 
     def __str__(self) -> str:
-        return self._sentence
+        return self._summary
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Report(_Account):
-    """The account of one linear solve. It prints as a sentence.
+class Report(_BaseReport):
+    """How one linear solve went. It prints as a sentence.
 
     `outcome` is "converged", "uncertain" (the precision cannot hold the answer), "iteration_limit", "stagnation",
     "breakdown", "not_finite" or "stopped", and `method` is "cg", "minres" or "gmres". `residual` is
@@ -56,8 +56,8 @@ class Report(_Account):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class NewtonReport(_Account):
-    """The account of one nonlinear solve, with an `outcome` as in `Report`. It prints as a sentence.
+class NewtonReport(_BaseReport):
+    """How one nonlinear solve went, with an `outcome` as in `Report`. It prints as a sentence.
 
     `residuals` are ‖b - R(u)‖ over the free unknowns at the start and after each step, relative to the first.
     """
@@ -70,11 +70,11 @@ class ConvergenceError(RuntimeError):
     """A solve did not converge. `attempt` returns the solution so far and the report instead."""
 
 
-Account = TypeVar("Account", bound=_Account)
+ReportT = TypeVar("ReportT", bound=_BaseReport)
 
 
-class _Solving(Generic[Account]):
-    _report: type[Account]
+class _BaseSolver(Generic[ReportT]):
+    _report: type[ReportT]
 
     def __init__(self, space: Space, native: _native.Solver, monitor: Monitor | None) -> None:
         self._space, self._native, self._monitor, self._lock = space, native, monitor, threading.RLock()
@@ -82,10 +82,14 @@ class _Solving(Generic[Account]):
     @overload
     def solve(
         self, b: NDArray[Any], *, guess: NDArray[Any] | None = None, out: NDArray[Any] | None = None
-    ) -> tuple[Array, Account]: ...
+    ) -> tuple[Array, ReportT]: ...
     @overload
-    def solve(self, b: Operand, *, guess: Operand | None = None, out: Operand | None = None) -> tuple[Any, Account]: ...
-    def solve(self, b: Operand, *, guess: Operand | None = None, out: Operand | None = None) -> tuple[Any, Account]:
+    def solve(
+        self, b: VectorLike, *, guess: VectorLike | None = None, out: VectorLike | None = None
+    ) -> tuple[Any, ReportT]: ...
+    def solve(
+        self, b: VectorLike, *, guess: VectorLike | None = None, out: VectorLike | None = None
+    ) -> tuple[Any, ReportT]:
         """Return the solution for the right-hand side `b`, and a report. Ctrl-C interrupts the iterations.
 
         The solve starts from `guess`, or from zero. The solution goes where `Operator.apply` would put it, and `out`
@@ -96,19 +100,21 @@ class _Solving(Generic[Account]):
             raise ConvergenceError(str(report))
         return u, report
 
-    def attempt(self, b: Operand, *, guess: Operand | None = None, out: Operand | None = None) -> tuple[Any, Account]:
+    def attempt(
+        self, b: VectorLike, *, guess: VectorLike | None = None, out: VectorLike | None = None
+    ) -> tuple[Any, ReportT]:
         """Do the same as `solve`, but return whether or not the solve converges."""
         dofs = self._space.dofs
         with self._lock, Call(self._space.device, self._space.dtype) as call:
             load = call.read("b", b, dofs)
             start = None if guess is None or guess is out else call.read("guess", guess, dofs)
             u = call.write(out, dofs)
-            load = apart(load, u)
+            load = unaliased(load, u)
             if guess is None or guess is not out:
-                u.assign(None if start is None else apart(start, u))
+                u.assign(None if start is None else unaliased(start, u))
             fields = self._native.attempt(load, u, self._monitor)
         fields["outcome"] = re.sub("(?<=.)(?=[A-Z])", "_", fields["outcome"]).lower()
-        announce(fields.get("notices", ()))
+        warn_of(fields.get("notices", ()))
         return call.result, self._report(**fields)
 
     def __repr__(self) -> str:
@@ -118,11 +124,15 @@ class _Solving(Generic[Account]):
 def _settings(
     dirichlet: Dirichlet | None, preconditioner: str, tolerance: float | None, max_iterations: int
 ) -> tuple[_native.Dirichlet | None, tuple[str, float | None, int]]:
-    held = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
-    return held, (instance("preconditioner", preconditioner, str), tolerance, count("max_iterations", max_iterations))
+    condition = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
+    return condition, (
+        instance("preconditioner", preconditioner, str),
+        tolerance,
+        count("max_iterations", max_iterations),
+    )
 
 
-class Solver(_Solving[Report]):
+class Solver(_BaseSolver[Report]):
     """Solves A u = b for any number of right-hand sides: by CG, by MINRES once A proves indefinite, or by GMRES.
 
     `dirichlet` fixes some unknowns. The "auto" preconditioner is multigrid for problems that it suits and that are
@@ -151,12 +161,12 @@ class Solver(_Solving[Report]):
             raise ValueError("a solver cannot take a transpose; build the operator of the adjoint form")
         if monitor is not None and not callable(monitor):
             raise TypeError(f"monitor must be callable, not {type(monitor).__name__}")
-        near = None if approximation is None else approximation._native
+        approximate = None if approximation is None else approximation._native
         settings = _settings(dirichlet, preconditioner, tolerance, max_iterations)
-        super().__init__(a._space, _native.Solver.linear(a._native, near, *settings), monitor)
+        super().__init__(a._space, _native.Solver.linear(a._native, approximate, *settings), monitor)
 
 
-class Newton(_Solving[NewtonReport]):
+class Newton(_BaseSolver[NewtonReport]):
     """Solves R(u) = b by Newton's method with a line search, to `tolerance` times the first residual.
 
     `dirichlet`, `preconditioner` and the error allowed are as for a `Solver`, and `max_iterations` limits the steps.

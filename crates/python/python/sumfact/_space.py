@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._arrays import Array, Call, Operand, to_numpy
+from ._arrays import Array, Call, VectorLike, to_numpy
 from ._checks import count, instance, precision
-from ._coefficient import Function, native
-from ._device import Device, chosen
+from ._coefficient import CoefficientLike, to_coefficient
+from ._device import Device, or_default
 from ._mesh import Mesh
 
 
@@ -43,7 +43,7 @@ class Space:
         dtype: DTypeLike = np.float64,
         device: Device | None = None,
     ) -> None:
-        self._mesh, self._device, self._dtype = instance("mesh", mesh, Mesh), chosen(device), precision(dtype)
+        self._mesh, self._device, self._dtype = instance("mesh", mesh, Mesh), or_default(device), precision(dtype)
         self._element = instance("family", family, str), count("order", order), count("components", components)
         rule = instance("quadrature", quadrature, str), None if points is None else count("points", points)
         element = *self._element, None if vectors is None else [count("each of vectors", first) for first in vectors]
@@ -93,33 +93,33 @@ class Space:
         """Return the zero function."""
         return np.zeros(self.dofs, self._dtype)
 
-    def interpolate(self, function: Function, /) -> Array:
+    def interpolate(self, function: CoefficientLike, /) -> Array:
         """Return the interpolant: the values at the nodes, or for hcurl and hdiv the tangential or normal parts."""
-        return self._array(self._native.discretize("interpolate", native(function)))
+        return self._array(self._native.discretize("interpolate", to_coefficient(function)))
 
-    def source(self, f: Function, /) -> Array:
+    def source(self, f: CoefficientLike, /) -> Array:
         """Return the load ∫ f·v for every basis function v."""
-        return self._array(self._native.discretize("source", native(f)))
+        return self._array(self._native.discretize("source", to_coefficient(f)))
 
-    def neumann(self, g: Function, /) -> Array:
+    def neumann(self, g: CoefficientLike, /) -> Array:
         """Return the load ∫ g·v over the boundary, or for hdiv ∫ g v·n. A dict is by boundary."""
-        return self._array(self._native.discretize("neumann", native(g)))
+        return self._array(self._native.discretize("neumann", to_coefficient(g)))
 
-    def dirichlet(self, g: Function, /) -> Dirichlet:
+    def dirichlet(self, g: CoefficientLike, /) -> Dirichlet:
         """Interpolate `g` on the boundary: all of it for h1, its tangential part for hcurl, its normal part for hdiv.
 
         A dict is by boundary, and leaves the others open. Where boundaries meet, the one given first wins. A solver
         keeps a value with no name off the boundaries that its Robin terms name; `{...: 0, "top": None}` keeps it off
         one with a Neumann load.
         """
-        return Dirichlet(self, _native.Dirichlet(self._native, native(g)))
+        return Dirichlet(self, _native.Dirichlet(self._native, to_coefficient(g)))
 
-    def l2_error(self, u: Operand, exact: Function) -> float:
+    def l2_error(self, u: VectorLike, exact: CoefficientLike) -> float:
         """Return the L2 norm of `u` - `exact`."""
         with Call(self._device, self._dtype) as call:
-            return self._native.l2_error(call.read("u", u, self.dofs), native(exact))
+            return self._native.l2_error(call.read("u", u, self.dofs), to_coefficient(exact))
 
-    def l2_norm(self, u: Operand) -> float:
+    def l2_norm(self, u: VectorLike) -> float:
         """Return the L2 norm of `u`."""
         return self.l2_error(u, 0.0)
 
@@ -143,8 +143,8 @@ class Space:
 class Dirichlet:
     """The unknowns that a Dirichlet condition fixes, with their values. `Space.dirichlet` makes one."""
 
-    def __init__(self, _space: Space, _made: _native.Dirichlet, /) -> None:
-        self._space, self._native = _space, _made
+    def __init__(self, _space: Space, _handle: _native.Dirichlet, /) -> None:
+        self._space, self._native = _space, _handle
 
     def dofs(self) -> NDArray[np.intp]:
         """Return the unknowns that are fixed, in ascending order."""
@@ -158,7 +158,7 @@ class Dirichlet:
         return f"<Dirichlet on {len(self.dofs())} of {self._space.dofs} unknowns>"
 
 
-def write_vtu(path: str | os.PathLike[str], fields: Mapping[str, tuple[Space, Operand]]) -> None:
+def write_vtu(path: str | os.PathLike[str], fields: Mapping[str, tuple[Space, VectorLike]]) -> None:
     """Write functions on one mesh for ParaView, whole or not at all: `write_vtu("u.vtu", {"u": (space, u)})`."""
     if not fields:
         raise ValueError("a VTU file needs a field; add one")

@@ -7,8 +7,8 @@ from typing import Any
 
 from . import _native
 from ._checks import instance
-from ._coefficient import Function, Point, Sample, native
-from ._expr import Tape
+from ._coefficient import CoefficientLike, Point, Sample, to_coefficient, tracing
+from ._expr import to_rows
 from ._space import Space
 
 
@@ -56,41 +56,41 @@ class Term:
     K is a scalar, a diagonal or a full matrix in physical coordinates.
     """
 
-    def __init__(self, _kind: str, _made: _native.Term, /) -> None:
-        self._kind, self._native = _kind, _made
+    def __init__(self, _kind: str, _handle: _native.Term, /) -> None:
+        self._kind, self._native = _kind, _handle
 
     @staticmethod
-    def mass(c: Function = 1.0, /) -> Term:
+    def mass(c: CoefficientLike = 1.0, /) -> Term:
         """∫ c u v for h1 and l2, or ∫ (K u)·v for hcurl and hdiv in any pairing."""
         return _named("mass", c)
 
     @staticmethod
-    def diffusion(k: Function = 1.0, /) -> Term:
+    def diffusion(k: CoefficientLike = 1.0, /) -> Term:
         """∫ (K ∇u)·∇v, for h1, or cell by cell for l2."""
         return _named("diffusion", k)
 
     @staticmethod
-    def convection(b: Function, /) -> Term:
+    def convection(b: CoefficientLike, /) -> Term:
         """∫ (b·∇u) v, for h1, or cell by cell for l2."""
         return _named("convection", b)
 
     @staticmethod
-    def curl_curl(k: Function = 1.0, /) -> Term:
+    def curl_curl(k: CoefficientLike = 1.0, /) -> Term:
         """∫ (K curl u)·curl v, for hcurl. In 2D the curl and K are scalars."""
         return _named("curl_curl", k)
 
     @staticmethod
-    def div_div(c: Function = 1.0, /) -> Term:
+    def div_div(c: CoefficientLike = 1.0, /) -> Term:
         """∫ c div u div v, for hdiv."""
         return _named("div_div", c)
 
     @staticmethod
-    def elasticity(lame: Function, /) -> Term:
+    def elasticity(lame: CoefficientLike, /) -> Term:
         """∫ λ div u div v + 2μ ε(u):ε(v), for h1 with a component for each dimension. `lame` is the vector (λ, μ)."""
         return _named("elasticity", lame)
 
     @staticmethod
-    def robin(c: Function, /) -> Term:
+    def robin(c: CoefficientLike, /) -> Term:
         """∫ c u v over boundary faces, for h1. A dict is by boundary; a plain value covers the whole boundary."""
         return _named("robin", c)
 
@@ -101,22 +101,23 @@ class Term:
         `physics` runs once, here. It gets the point and the unknown, and returns what multiplies the test function. If
         that is linear in the unknown, the term can go into an `Operator`; any term can go into a `Nonlinear`.
         """
-        flux, tape = physics(Point(), Sample(instance("space", space, Space), None)), Tape()
-        parts = [(quantity, tape.record(f)) for quantity, f in instance("the result of physics", flux, Flux)._parts]
-        for quantity, rows in parts:
-            if quantity in ("value", "divergence") and len(rows) * len(rows[0]) != 1:
-                raise ValueError(f"Flux.{quantity} takes a scalar, but was given {len(rows)} x {len(rows[0])} entries")
-        return Term("custom", _native.Term.custom(space._native, tape.steps, parts))
+        with tracing() as p:
+            flux = physics(p, Sample(p, instance("space", space, Space), None))
+            parts = [(quantity, to_rows(f)) for quantity, f in instance("the result of physics", flux, Flux)._parts]
+            for quantity, rows in parts:
+                if quantity in ("value", "divergence") and (shape := (len(rows), len(rows[0]))) != (1, 1):
+                    raise ValueError(f"Flux.{quantity} takes a scalar, but was given {shape[0]} x {shape[1]} entries")
+            return Term("custom", _native.Term.custom(space._native, p._trace, parts))
 
     def __repr__(self) -> str:
         return f"<Term {self._kind}>"
 
 
-def _named(kind: str, coefficient: Function) -> Term:
-    return Term(kind, _native.Term.named(kind, native(coefficient)))
+def _named(kind: str, coefficient: CoefficientLike) -> Term:
+    return Term(kind, _native.Term.named(kind, to_coefficient(coefficient)))
 
 
-def natives(terms: Iterable[Term]) -> list[_native.Term]:
+def to_terms(terms: Iterable[Term]) -> list[_native.Term]:
     """Return the library's form of some terms."""
     if isinstance(terms, Term):
         raise TypeError("terms must be a list of terms; put this one in brackets")

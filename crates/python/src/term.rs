@@ -1,0 +1,90 @@
+//! Coefficients and terms.
+
+use crate::call::{Result, compute, guarded, with_scalar};
+use crate::expr::{Rows, Trace, tensor};
+use crate::space::Space;
+use crate::vector::Vector;
+use pyo3::prelude::*;
+use sumfact::Flux;
+
+#[pyclass(frozen, module = "sumfact._native")]
+pub struct Coefficient(pub sumfact::Coefficient);
+
+#[pymethods]
+impl Coefficient {
+    /// `free` lists the entries that Dirichlet data leaves open.
+    #[staticmethod]
+    fn from_formula(trace: Option<&Trace>, rows: Rows<'_>, free: Vec<usize>) -> Result<Self> {
+        guarded(|| {
+            let mut result = Ok(());
+            let coefficient = sumfact::Coefficient::tensor(|p| {
+                tensor(p, None, trace, &rows).map_err(|error| result = Err(error)).unwrap_or(p.identity(1))
+            });
+            result.map(|()| Self(sumfact::internal::leaving_free(coefficient, &free)))
+        })
+    }
+
+    #[staticmethod]
+    fn parse(text: &str, constants: Vec<(String, f64)>) -> Result<Self> {
+        let constants: Vec<_> = constants.iter().map(|(name, value)| (&name[..], *value)).collect();
+        guarded(|| Ok(Self(sumfact::Coefficient::parse(text, &constants)?)))
+    }
+
+    #[staticmethod]
+    fn piecewise(pieces: Vec<(Option<String>, Option<PyRef<'_, Self>>)>) -> Self {
+        Self(pieces.iter().fold(sumfact::Coefficient::piecewise(), |whole, piece| match piece {
+            (Some(group), Some(value)) => whole.on(group, &value.0),
+            (Some(group), None) => whole.except(group),
+            (None, Some(value)) => whole.elsewhere(&value.0),
+            (None, None) => whole,
+        }))
+    }
+
+    #[staticmethod]
+    fn from_points(py: Python<'_>, space: &Space, values: &Vector, rows: usize, columns: usize) -> Result<Self> {
+        compute!(py, values.is_f32(), T => {
+            Ok(Self(sumfact::Coefficient::from_points(space.get()?, values.get::<T>()?.try_clone()?, rows, columns)))
+        })
+    }
+}
+
+#[pyclass(frozen, module = "sumfact._native")]
+pub struct Term(pub sumfact::Term);
+
+#[pymethods]
+impl Term {
+    #[staticmethod]
+    fn named(kind: &str, coefficient: &Coefficient) -> Self {
+        let make: fn(sumfact::Coefficient) -> sumfact::Term = match kind {
+            "mass" => sumfact::Term::mass,
+            "diffusion" => sumfact::Term::diffusion,
+            "convection" => sumfact::Term::convection,
+            "curl_curl" => sumfact::Term::curl_curl,
+            "div_div" => sumfact::Term::div_div,
+            "elasticity" => sumfact::Term::elasticity,
+            _ => sumfact::Term::robin,
+        };
+        Self(make(coefficient.0.clone()))
+    }
+
+    /// Each flux is the name of a constructor of [`Flux`], and its argument.
+    #[staticmethod]
+    fn custom(space: &Space, trace: &Trace, fluxes: Vec<(String, Rows<'_>)>) -> Result<Self> {
+        guarded(|| {
+            let mut result = Ok(());
+            let term = with_scalar!(space.0.is_f32, T => sumfact::Term::custom(space.get::<T>()?, |p, u| {
+                let fluxes = fluxes.iter().filter_map(|(name, rows)| {
+                    let f = tensor(p, Some(u), Some(trace), rows).map_err(|error| result = Err(error)).ok()?;
+                    Some(match &name[..] {
+                        "gradient" => Flux::gradient(f),
+                        "curl" => Flux::curl(f),
+                        "divergence" => Flux::divergence(f.at(0)),
+                        _ => Flux::vector(f),
+                    })
+                });
+                fluxes.reduce(|a, b| a + b).unwrap_or(Flux::value(0.0))
+            }));
+            result.map(|()| Self(term))
+        })
+    }
+}
