@@ -14,8 +14,16 @@ use sumfact::{Flux, Point, Sample, Tensor};
 use sumfact_core::error;
 use sumfact_core::expr::{self, Graph, Op, Program, reaches};
 
-/// Reads one number at the library's point. It gives none if it needs the unknown, and there is none.
-type Input = Arc<dyn for<'g> Fn(Point<'g>, Option<Sample<'g>>) -> Option<expr::Expr<'g>> + Send + Sync>;
+/// What the library hands to a closure. A coefficient has only the point, and only a boundary term has the normal.
+#[derive(Clone, Copy)]
+pub struct Arguments<'g> {
+    pub point: Point<'g>,
+    pub unknown: Option<Sample<'g>>,
+    pub normal: Option<Tensor<'g>>,
+}
+
+/// Reads one number from the arguments, or none if they lack what it needs.
+type Input = Arc<dyn for<'g> Fn(Arguments<'g>) -> Option<expr::Expr<'g>> + Send + Sync>;
 
 /// A scalar, a vector or a matrix, row by row.
 pub type Rows<'py> = Vec<Vec<Operand<'py>>>;
@@ -36,7 +44,7 @@ impl Parameter {
     #[new]
     fn new(value: f64) -> Self {
         let parameter = sumfact::Parameter::new(value);
-        Self(parameter.clone(), Arc::new(move |p, _| Some(p.parameter(&parameter))))
+        Self(parameter.clone(), Arc::new(move |at| Some(at.point.parameter(&parameter))))
     }
 
     fn get(&self) -> f64 {
@@ -113,24 +121,26 @@ impl Trace {
         lock(&self.recording).as_mut().map(work).ok_or_else(escaped)
     }
 
-    /// Makes a variable for each entry of what `read` returns. `space` is that of the unknown, if it reads that.
+    /// Makes a variable for each entry of what `read` returns. It needs a `space` for the unknown or the normal.
     fn read(
         &self,
         space: Option<&Space>,
-        read: impl for<'g> Fn(Point<'g>, Option<Sample<'g>>) -> Option<Tensor<'g>> + Send + Sync + 'static,
+        read: impl for<'g> Fn(Arguments<'g>) -> Option<Tensor<'g>> + Send + Sync + 'static,
     ) -> Result<Vec<Vec<Expr>>> {
         // The library tells the shape only inside a closure. It reports a mistake where the formula is used.
         let mut shape = [1, 1];
         let mut measure = |tensor: Option<Tensor<'_>>| shape = tensor.map_or(shape, |it| [it.rows(), it.columns()]);
         guarded(|| {
             match space {
-                Some(space) => with_scalar!(space.0.is_f32, T => drop(sumfact::Term::custom(space.get::<T>()?, |p, u| {
-                    measure(read(p, Some(u)));
-                    Flux::value(0.0)
-                }))),
-                None => drop(sumfact::Coefficient::scalar(|p| {
-                    measure(read(p, None));
-                    p.x
+                Some(space) => with_scalar!(space.0.is_f32, T => {
+                    drop(sumfact::Term::custom_boundary(space.get::<T>()?, |point, u, n| {
+                        measure(read(Arguments { point, unknown: Some(u), normal: Some(n) }));
+                        Flux::value(0.0)
+                    }))
+                }),
+                None => drop(sumfact::Coefficient::scalar(|point| {
+                    measure(read(Arguments { point, unknown: None, normal: None }));
+                    point.x
                 })),
             }
             Ok(())
@@ -138,7 +148,7 @@ impl Trace {
         let read = Arc::new(read);
         let entry = |row, column| {
             let read = read.clone();
-            let input: Input = Arc::new(move |p, u| Some(read(p, u)?.entry(row, column)));
+            let input: Input = Arc::new(move |at| Some(read(at)?.entry(row, column)));
             Ok(Expr { trace: self.clone(), node: self.with(|recording| recording.variable(&input))? })
         };
         (0..shape[0]).map(|row| (0..shape[1]).map(|column| entry(row, column)).collect()).collect()
@@ -157,12 +167,16 @@ impl Trace {
     }
 
     fn position(&self) -> Result<Vec<Vec<Expr>>> {
-        self.read(None, |p, _| Some(p.vector([p.x, p.y, p.z])))
+        self.read(None, |Arguments { point: p, .. }| Some(p.vector([p.x, p.y, p.z])))
+    }
+
+    fn normal(&self, space: &Space) -> Result<Vec<Vec<Expr>>> {
+        self.read(Some(space), |at| at.normal)
     }
 
     fn coefficient(&self, coefficient: &Coefficient) -> Result<Vec<Vec<Expr>>> {
         let coefficient = coefficient.0.clone();
-        self.read(None, move |p, _| Some(p.tensor(&coefficient)))
+        self.read(None, move |at| Some(at.point.tensor(&coefficient)))
     }
 
     /// Reads what the method `name` of [`Sample`] gives, of a field, or else of the unknown in `space`.
@@ -176,10 +190,12 @@ impl Trace {
                 _ => p.vector([sample.divergence()]),
             }
         }
-        let Some(Field(field)) = field else { return self.read(Some(space), move |p, u| Some(quantity(p, u?, &name))) };
+        let Some(Field(field)) = field else {
+            return self.read(Some(space), move |at| Some(quantity(at.point, at.unknown?, &name)));
+        };
         with_scalar!(field.is_f32, T => {
             let field = field.get::<sumfact::Field<T>>()?.clone();
-            self.read(None, move |p, _| Some(quantity(p, p.field(&field), &name)))
+            self.read(None, move |at| Some(quantity(at.point, at.point.field(&field), &name)))
         })
     }
 }
@@ -216,12 +232,12 @@ fn gather<'a, 'py: 'a>(
     Ok((trace, nodes))
 }
 
-/// Returns `rows` as a tensor at the library's point. `trace` is that of the function that returned them, if one did.
-pub fn tensor<'g>(p: Point<'g>, u: Option<Sample<'g>>, trace: Option<&Trace>, rows: &Rows<'_>) -> Result<Tensor<'g>> {
+/// Returns `rows` as a tensor in a closure of the library's. `trace` is that of the function that gave them, if any.
+pub fn tensor<'g>(at: Arguments<'g>, trace: Option<&Trace>, rows: &Rows<'_>) -> Result<Tensor<'g>> {
     let (trace, nodes) = gather(trace, rows.iter().flatten())?;
     let (program, inputs) = trace.with(|recording| recording.program(&nodes))?;
-    let inputs: Option<Vec<_>> = inputs.iter().map(|input| input(p, u)).collect();
-    let inputs = inputs.ok_or_else(|| error!(Argument, "a coefficient reads a custom term's unknown; use a Field"))?;
+    let inputs: Option<Vec<_>> = inputs.iter().map(|input| input(at)).collect();
+    let inputs = inputs.ok_or_else(|| error!(Argument, "a coefficient reads an unknown or a normal; use a Field"))?;
     let mut entries = program.call(&inputs).into_iter();
-    Ok(p.matrix(rows.iter().map(|row| entries.by_ref().take(row.len()).collect::<Vec<_>>())))
+    Ok(at.point.matrix(rows.iter().map(|row| entries.by_ref().take(row.len()).collect::<Vec<_>>())))
 }

@@ -1,11 +1,12 @@
 //! Coefficients and terms.
 
 use crate::call::{Result, compute, guarded, with_scalar};
-use crate::expr::{Rows, Trace, tensor};
+use crate::expr::{Arguments, Rows, Trace, tensor};
 use crate::space::Space;
 use crate::vector::Vector;
 use pyo3::prelude::*;
 use sumfact::Flux;
+use sumfact_core::error;
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Coefficient(pub sumfact::Coefficient);
@@ -17,8 +18,9 @@ impl Coefficient {
     fn from_formula(trace: Option<&Trace>, rows: Rows<'_>, free: Vec<usize>) -> Result<Self> {
         guarded(|| {
             let mut result = Ok(());
-            let coefficient = sumfact::Coefficient::tensor(|p| {
-                tensor(p, None, trace, &rows).map_err(|error| result = Err(error)).unwrap_or(p.identity(1))
+            let coefficient = sumfact::Coefficient::tensor(|point| {
+                let at = Arguments { point, unknown: None, normal: None };
+                tensor(at, trace, &rows).map_err(|error| result = Err(error)).unwrap_or(point.identity(1))
             });
             result.map(|()| Self(sumfact::internal::leaving_free(coefficient, &free)))
         })
@@ -54,37 +56,56 @@ pub struct Term(pub sumfact::Term);
 #[pymethods]
 impl Term {
     #[staticmethod]
-    fn named(kind: &str, coefficient: &Coefficient) -> Self {
-        let make: fn(sumfact::Coefficient) -> sumfact::Term = match kind {
+    fn built_in(name: &str, coefficient: &Coefficient) -> Result<Self> {
+        let make: fn(sumfact::Coefficient) -> sumfact::Term = match name {
             "mass" => sumfact::Term::mass,
             "diffusion" => sumfact::Term::diffusion,
             "convection" => sumfact::Term::convection,
             "curl_curl" => sumfact::Term::curl_curl,
             "div_div" => sumfact::Term::div_div,
             "elasticity" => sumfact::Term::elasticity,
-            _ => sumfact::Term::robin,
+            "robin" => sumfact::Term::robin,
+            _ => return Err(error!(Argument, "there is no term `{name}`").into()),
         };
-        Self(make(coefficient.0.clone()))
+        Ok(Self(make(coefficient.0.clone())))
     }
 
     /// Each flux is the name of a constructor of [`Flux`], and its argument.
     #[staticmethod]
-    fn custom(space: &Space, trace: &Trace, fluxes: Vec<(String, Rows<'_>)>) -> Result<Self> {
+    fn custom(space: &Space, on_boundary: bool, trace: &Trace, fluxes: Vec<(String, Rows<'_>)>) -> Result<Self> {
+        fn sum<'g>(
+            at: Arguments<'g>,
+            trace: &Trace,
+            fluxes: &[(String, Rows<'_>)],
+            result: &mut Result<()>,
+        ) -> Flux<'g> {
+            let fluxes = fluxes.iter().filter_map(|(name, rows)| {
+                let f = tensor(at, Some(trace), rows).map_err(|error| *result = Err(error)).ok()?;
+                Some(match &name[..] {
+                    "gradient" => Flux::gradient(f),
+                    "curl" => Flux::curl(f),
+                    "divergence" => Flux::divergence(f.at(0)),
+                    _ => Flux::vector(f),
+                })
+            });
+            fluxes.reduce(|a, b| a + b).unwrap_or(Flux::value(0.0))
+        }
         guarded(|| {
             let mut result = Ok(());
-            let term = with_scalar!(space.0.is_f32, T => sumfact::Term::custom(space.get::<T>()?, |p, u| {
-                let fluxes = fluxes.iter().filter_map(|(name, rows)| {
-                    let f = tensor(p, Some(u), Some(trace), rows).map_err(|error| result = Err(error)).ok()?;
-                    Some(match &name[..] {
-                        "gradient" => Flux::gradient(f),
-                        "curl" => Flux::curl(f),
-                        "divergence" => Flux::divergence(f.at(0)),
-                        _ => Flux::vector(f),
-                    })
-                });
-                fluxes.reduce(|a, b| a + b).unwrap_or(Flux::value(0.0))
-            }));
+            let term = with_scalar!(space.0.is_f32, T => if on_boundary {
+                sumfact::Term::custom_boundary(space.get::<T>()?, |point, u, n| {
+                    sum(Arguments { point, unknown: Some(u), normal: Some(n) }, trace, &fluxes, &mut result)
+                })
+            } else {
+                sumfact::Term::custom(space.get::<T>()?, |point, u| {
+                    sum(Arguments { point, unknown: Some(u), normal: None }, trace, &fluxes, &mut result)
+                })
+            });
             result.map(|()| Self(term))
         })
+    }
+
+    fn on(&self, group: &str) -> Self {
+        Self(self.0.clone().on(group))
     }
 }

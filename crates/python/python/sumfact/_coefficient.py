@@ -127,7 +127,7 @@ class Point:
         self.x, self.y, self.z = from_rows(self._trace.position())
 
     def field(self, field: Field) -> Sample:
-        """Read a field of any space on the same mesh. Robin and Neumann data can read only the value of an h1 field."""
+        """Read a field of any space on the same mesh."""
         return Sample(self, instance("field", field, Field)._space, field._native)
 
     def scalar(self, coefficient: CoefficientLike) -> Expr:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _native
 from ._checks import instance
 from ._coefficient import CoefficientLike, Point, Sample, to_coefficient, tracing
-from ._expr import to_rows
+from ._expr import Tensor, from_rows, to_rows
 from ._space import Space
 
 
@@ -56,43 +57,43 @@ class Term:
     K is a scalar, a diagonal or a full matrix in physical coordinates.
     """
 
-    def __init__(self, _kind: str, _handle: _native.Term, /) -> None:
-        self._kind, self._native = _kind, _handle
+    def __init__(self, _name: str, _handle: _native.Term, /) -> None:
+        self._name, self._native = _name, _handle
 
     @staticmethod
     def mass(c: CoefficientLike = 1.0, /) -> Term:
         """∫ c u v for h1 and l2, or ∫ (K u)·v for hcurl and hdiv in any pairing."""
-        return _named("mass", c)
+        return _built_in("mass", c)
 
     @staticmethod
     def diffusion(k: CoefficientLike = 1.0, /) -> Term:
         """∫ (K ∇u)·∇v, for h1, or cell by cell for l2."""
-        return _named("diffusion", k)
+        return _built_in("diffusion", k)
 
     @staticmethod
     def convection(b: CoefficientLike, /) -> Term:
         """∫ (b·∇u) v, for h1, or cell by cell for l2."""
-        return _named("convection", b)
+        return _built_in("convection", b)
 
     @staticmethod
     def curl_curl(k: CoefficientLike = 1.0, /) -> Term:
         """∫ (K curl u)·curl v, for hcurl. In 2D the curl and K are scalars."""
-        return _named("curl_curl", k)
+        return _built_in("curl_curl", k)
 
     @staticmethod
     def div_div(c: CoefficientLike = 1.0, /) -> Term:
         """∫ c div u div v, for hdiv."""
-        return _named("div_div", c)
+        return _built_in("div_div", c)
 
     @staticmethod
     def elasticity(lame: CoefficientLike, /) -> Term:
         """∫ λ div u div v + 2μ ε(u):ε(v), for h1 with a component for each dimension. `lame` is the vector (λ, μ)."""
-        return _named("elasticity", lame)
+        return _built_in("elasticity", lame)
 
     @staticmethod
     def robin(c: CoefficientLike, /) -> Term:
         """∫ c u v over boundary faces, for h1. A dict is by boundary; a plain value covers the whole boundary."""
-        return _named("robin", c)
+        return _built_in("robin", c)
 
     @staticmethod
     def custom(space: Space, physics: Callable[[Point, Sample], Flux]) -> Term:
@@ -101,20 +102,39 @@ class Term:
         `physics` runs once, here. It gets the point and the unknown, and returns what multiplies the test function. If
         that is linear in the unknown, the term can go into an `Operator`; any term can go into a `Nonlinear`.
         """
-        with tracing() as p:
-            flux = physics(p, Sample(p, instance("space", space, Space), None))
-            parts = [(quantity, to_rows(f)) for quantity, f in instance("the result of physics", flux, Flux)._parts]
-            for quantity, rows in parts:
-                if quantity in ("value", "divergence") and (shape := (len(rows), len(rows[0]))) != (1, 1):
-                    raise ValueError(f"Flux.{quantity} takes a scalar, but was given {shape[0]} x {shape[1]} entries")
-            return Term("custom", _native.Term.custom(space._native, p._trace, parts))
+        return _custom(space, physics, on_boundary=False)
+
+    @staticmethod
+    def custom_boundary(space: Space, physics: Callable[[Point, Sample, Tensor], Flux]) -> Term:
+        """The same over the boundary: all outer faces, unless `on` names some.
+
+        `physics` also gets the outward unit normal. Derivatives are those of the cell behind the face.
+        """
+        return _custom(space, physics, on_boundary=True)
+
+    def on(self, group: str | int, /) -> Term:
+        """Return the term over one region, or a boundary term over one boundary. Each further call adds a group."""
+        if not isinstance(group, str | numbers.Integral):
+            raise TypeError(f"a group is a name or a number, not {type(group).__name__}; call `on` once for each")
+        return Term(self._name, self._native.on(str(group)))
 
     def __repr__(self) -> str:
-        return f"<Term {self._kind}>"
+        return f"<Term {self._name}>"
 
 
-def _named(kind: str, coefficient: CoefficientLike) -> Term:
-    return Term(kind, _native.Term.named(kind, to_coefficient(coefficient)))
+def _built_in(name: str, coefficient: CoefficientLike) -> Term:
+    return Term(name, _native.Term.built_in(name, to_coefficient(coefficient)))
+
+
+def _custom(space: Space, physics: Callable[..., Flux], *, on_boundary: bool) -> Term:
+    with tracing() as p:
+        unknown = Sample(p, instance("space", space, Space), None)
+        flux = physics(p, unknown, from_rows(p._trace.normal(space._native))) if on_boundary else physics(p, unknown)
+        parts = [(quantity, to_rows(f)) for quantity, f in instance("the result of physics", flux, Flux)._parts]
+        for quantity, rows in parts:
+            if quantity in ("value", "divergence") and len(rows) * len(rows[0]) != 1:
+                raise ValueError(f"Flux.{quantity} takes a scalar, but was given {len(rows)} x {len(rows[0])} entries")
+        return Term("custom", _native.Term.custom(space._native, on_boundary, p._trace, parts))
 
 
 def to_terms(terms: Iterable[Term]) -> list[_native.Term]:
