@@ -45,11 +45,8 @@ fn mesh(side: usize, map: fn([f64; 3]) -> [f64; 3], tetrahedra: bool) -> Result<
         let name =
             |corner: usize| names[(0..3).rev().fold(0, |n, axis| n * (side + 1) + at[axis] + (corner >> axis & 1))];
         let mut cell = |shape: usize, corners: &[usize]| {
-            writeln!(
-                out,
-                "{region} {shape} {}",
-                corners.iter().map(|&c| name(c).to_string()).collect::<Vec<_>>().join(" ")
-            )
+            let names: Vec<_> = corners.iter().map(|&corner| name(corner).to_string()).collect();
+            writeln!(out, "{region} {shape} {}", names.join(" "))
         };
         if tetrahedra {
             [[1, 3], [3, 2], [2, 6], [6, 4], [4, 5], [5, 1]].iter().try_for_each(|&[a, b]| cell(4, &[0, a, b, 7]))?;
@@ -64,10 +61,9 @@ fn mesh(side: usize, map: fn([f64; 3]) -> [f64; 3], tetrahedra: bool) -> Result<
         }
     }
     let mut points = vec![[0.0; 3]; names.len()];
-    names
-        .iter()
-        .enumerate()
-        .for_each(|(k, &name)| points[name] = map(digits(k, side + 1).map(|i| i as f64 / side as f64)));
+    for (k, &name) in names.iter().enumerate() {
+        points[name] = map(digits(k, side + 1).map(|i| i as f64 / side as f64));
+    }
     writeln!(out, "boundary\n0\nvertices\n{}\n3", points.len())?;
     points.iter().try_for_each(|[x, y, z]| writeln!(out, "{x} {y} {z}"))?;
     out.flush()?;

@@ -11,8 +11,11 @@ pub(crate) fn required<T>(argument: Option<T>, what: &str) -> Result<T> {
 
 /// Returns what a constant of the header stands for.
 pub(crate) fn choice<C: Display + PartialEq, T: Copy>(all: &[(C, T)], constant: C, what: &str) -> Result<T> {
-    let found = all.iter().find(|entry| entry.0 == constant).map(|entry| entry.1);
-    found.ok_or_else(|| error!(Argument, "{constant} is not a {what}; use one of the constants in sumfact.h"))
+    all.iter().find(|entry| entry.0 == constant).map(|entry| entry.1).ok_or_else(|| unknown(constant, what))
+}
+
+pub(crate) fn unknown(constant: impl Display, what: &str) -> Error {
+    error!(Argument, "{constant} is not a {what}; use one of the constants in sumfact.h")
 }
 
 /// # Safety
@@ -28,11 +31,8 @@ pub(crate) fn array<T>(pointer: *const T, len: usize, what: &str) -> Result<*mut
     let pointer = if len == 0 { std::ptr::dangling() } else { pointer };
     ensure!(!pointer.is_null(), Argument, "{what} is null, but its length is {len}");
     ensure!(pointer.is_aligned(), Argument, "{what} is not aligned to {} bytes", align_of::<T>());
-    ensure!(
-        std::alloc::Layout::array::<T>(len).is_ok(),
-        Argument,
-        "{what} cannot have {len} entries; check its length"
-    );
+    let is_possible = std::alloc::Layout::array::<T>(len).is_ok();
+    ensure!(is_possible, Argument, "{what} cannot have {len} entries; check its length");
     Ok(std::ptr::slice_from_raw_parts_mut(pointer.cast_mut(), len))
 }
 
@@ -104,20 +104,3 @@ impl AnyPrecision {
 pub(crate) fn mixed() -> Error {
     error!(Argument, "f64 and f32 are mixed; give the spaces and the views of one call the same precision")
 }
-
-/// Evaluates `body` with `T` as the type of a precision.
-macro_rules! with_scalar {
-    ($precision:expr, |$T:ident| $body:expr) => {
-        match $precision {
-            sumfact_core::Precision::Double => {
-                type $T = f64;
-                $body
-            }
-            sumfact_core::Precision::Single => {
-                type $T = f32;
-                $body
-            }
-        }
-    };
-}
-pub(crate) use with_scalar;

@@ -76,7 +76,7 @@ pub struct sumfact_operator_options<'a> {
 macro_rules! with_operator {
     ($a:ident, |$T:ident| $body:expr) => {{
         let typed = &$crate::arguments::required($a, "the operator")?.0;
-        $crate::arguments::with_scalar!(typed.precision, |$T| {
+        sumfact_core::with_scalar!(typed.precision, |$T| {
             let $a = typed.get::<std::sync::Arc<sumfact::Operator<$T>>>()?;
             $body
         })

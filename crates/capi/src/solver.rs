@@ -1,6 +1,6 @@
 //! Dirichlet conditions and solvers.
 
-use crate::arguments::{AnyPrecision, array, choice, read_sized, required, stated_size, with_scalar, write_sized};
+use crate::arguments::{AnyPrecision, array, choice, read_sized, required, stated_size, write_sized};
 use crate::coefficient::{coefficient, sumfact_coefficient};
 use crate::operator::{sumfact_operator, with_operator};
 use crate::space::{sumfact_space, with_space};
@@ -8,7 +8,7 @@ use crate::status::{create, free, give, guard, sumfact_status};
 use crate::view::sumfact_view;
 use std::mem::MaybeUninit;
 use sumfact::{Device, Dirichlet, Preconditioner, Solver};
-use sumfact_core::ensure;
+use sumfact_core::{ensure, with_scalar};
 
 /// An approximate inverse that speeds a solver up.
 pub type sumfact_preconditioner = i32;

@@ -1,6 +1,6 @@
 //! Spaces, their functions, and files of those.
 
-use crate::arguments::{AnyPrecision, array, choice, read_sized, required, text, with_scalar};
+use crate::arguments::{AnyPrecision, array, choice, read_sized, required, text};
 use crate::coefficient::{coefficient, sumfact_coefficient};
 use crate::device::sumfact_device;
 use crate::mesh::sumfact_mesh;
@@ -9,7 +9,7 @@ use crate::view::{precision, sumfact_precision, sumfact_view};
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use sumfact::{Family, Quadrature, Result, Space, Vtu};
-use sumfact_core::ensure;
+use sumfact_core::{ensure, with_scalar};
 
 /// The kind of functions in a space.
 pub type sumfact_family = i32;
@@ -59,7 +59,7 @@ pub struct sumfact_vtu_field<'a> {
 macro_rules! with_space {
     ($space:ident, |$T:ident| $body:expr) => {{
         let typed = &$crate::arguments::required($space, "the space")?.0;
-        $crate::arguments::with_scalar!(typed.precision, |$T| {
+        sumfact_core::with_scalar!(typed.precision, |$T| {
             let $space = typed.get::<sumfact::Space<$T>>()?;
             $body
         })

@@ -1,6 +1,6 @@
 //! The caller's arrays, wherever they are.
 
-use crate::arguments::{array, choice, mixed};
+use crate::arguments::{array, choice, mixed, unknown};
 use std::ffi::c_void;
 use sumfact::{Device, Result, Scalar, Space, Vector, View, ViewMut};
 use sumfact_core::{Precision, ensure};
@@ -36,37 +36,24 @@ pub struct sumfact_view {
     precision: sumfact_precision,
 }
 
-/// A checked [`sumfact_memory`].
-#[derive(Clone, Copy)]
-enum MemoryKind {
-    Host,
-    Device,
-    Buffer,
-}
-
-const MEMORIES: &[(i32, MemoryKind)] = &[
-    (SUMFACT_HOST_POINTER, MemoryKind::Host),
-    (SUMFACT_DEVICE_POINTER, MemoryKind::Device),
-    (SUMFACT_OPENCL_BUFFER, MemoryKind::Buffer),
-];
-
 pub(crate) fn precision(constant: sumfact_precision) -> Result<Precision> {
     choice(&[(SUMFACT_F64, Precision::Double), (SUMFACT_F32, Precision::Single)], constant, "precision")
 }
 
 impl sumfact_view {
-    fn memory<T: Scalar>(self) -> Result<MemoryKind> {
-        (precision(self.precision)? == T::PRECISION).then_some(()).ok_or_else(mixed)?;
-        choice(MEMORIES, self.memory, "kind of memory")
+    /// Returns the kind of memory, after checking that the numbers are `T`s.
+    fn memory<T: Scalar>(self) -> Result<sumfact_memory> {
+        if precision(self.precision)? == T::PRECISION { Ok(self.memory) } else { Err(mixed()) }
     }
 
     pub(crate) fn input<'a, T: Scalar>(self, device: &Device) -> Result<View<'a, T>> {
         // SAFETY: C vouches for the memory, and the view ends with the call.
         unsafe {
             match self.memory::<T>()? {
-                MemoryKind::Host => Ok((&*array(self.data.cast::<T>(), self.len, "the input")?).into()),
-                MemoryKind::Device => View::from_device_pointer(device, self.data.cast(), self.len),
-                MemoryKind::Buffer => View::from_opencl_buffer(device, self.data, self.len),
+                SUMFACT_HOST_POINTER => Ok((&*array(self.data.cast::<T>(), self.len, "the input")?).into()),
+                SUMFACT_DEVICE_POINTER => View::from_device_pointer(device, self.data.cast(), self.len),
+                SUMFACT_OPENCL_BUFFER => View::from_opencl_buffer(device, self.data, self.len),
+                other => Err(unknown(other, "kind of memory")),
             }
         }
     }
@@ -75,9 +62,10 @@ impl sumfact_view {
         // SAFETY: C vouches for the memory, and the view ends with the call.
         unsafe {
             match self.memory::<T>()? {
-                MemoryKind::Host => Ok((&mut *array(self.data.cast::<T>(), self.len, "the output")?).into()),
-                MemoryKind::Device => ViewMut::from_device_pointer(device, self.data.cast(), self.len),
-                MemoryKind::Buffer => ViewMut::from_opencl_buffer(device, self.data, self.len),
+                SUMFACT_HOST_POINTER => Ok((&mut *array(self.data.cast::<T>(), self.len, "the output")?).into()),
+                SUMFACT_DEVICE_POINTER => ViewMut::from_device_pointer(device, self.data.cast(), self.len),
+                SUMFACT_OPENCL_BUFFER => ViewMut::from_opencl_buffer(device, self.data, self.len),
+                other => Err(unknown(other, "kind of memory")),
             }
         }
     }

@@ -1,16 +1,16 @@
 //! `sumfact apply`.
 
 use crate::expression::{self, FlagCoefficient};
-use crate::form::{Discretisation, FormArgs, Precision, TestArgs, kernel_name};
+use crate::form::{Discretisation, FormArgs, TestArgs, kernel_name};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
 use crate::{CommonArgs, interrupt, timing};
 use clap::Args;
-use serde::Serialize;
-use std::fmt;
+use serde_json::json;
 use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Operator, Result, Scalar, Space, Vector};
+use sumfact_core::with_scalar;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,42 +42,19 @@ pub struct ApplyArgs {
     test: TestArgs,
 }
 
-#[derive(Serialize)]
-struct ApplyReport {
-    dofs: usize,
-    test_dofs: usize,
-    form: f64,
-    norm: f64,
-    transpose_norm: f64,
-    trace: Option<f64>,
-    backend: &'static str,
-    device: String,
-    assembly: String,
-    kernel: &'static str,
-    reason: String,
-    seconds: f64,
-    setup_seconds: f64,
-}
-
 impl ApplyArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
-        let report = match self.form.precision {
-            Precision::F64 => self.compute::<f64>(common),
-            Precision::F32 => self.compute::<f32>(common),
-        };
-        terminal::report(&report?, common.json)
+        with_scalar!(self.form.precision, |T| self.run_in::<T>(common))
     }
 
     /// At most three vectors are alive at any time.
-    fn compute<T: Scalar>(&self, common: &CommonArgs) -> Result<ApplyReport> {
+    fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
         let form = self.form.parse()?;
         let u = form.scope.function("--u", &self.u)?.expect("the flag is required");
         let v = form.scope.function("--v", &self.v)?;
-        self.export_matrix
-            .iter()
-            .filter(|_| crate::ranks::rank() == 0)
-            .try_for_each(|path| self.mesh.check_output(path, &["mtx"]))
-            .map_err(|error| error.context("--export-matrix"))?;
+        if let Some(path) = self.export_matrix.as_ref().filter(|_| crate::ranks::rank() == 0) {
+            self.mesh.check_output(path, &["mtx"]).map_err(|error| error.context("--export-matrix"))?;
+        }
         let device = common.open_device()?;
         let mesh = self.mesh.load(&device)?;
         let start = Instant::now();
@@ -98,22 +75,9 @@ impl ApplyArgs {
         operator.apply_transposed(&v, &mut y)?;
         let transpose_norm = y.norm()?;
         drop((v, y));
-        let kernel = operator.kernel();
-        let report = ApplyReport {
-            dofs: trial.global_dofs(),
-            test_dofs: test.global_dofs(),
-            form: finite("vᵀAu", value)?,
-            norm: finite("the norm of Au", norm)?,
-            transpose_norm: finite("the norm of Aᵀv", transpose_norm)?,
-            trace: mixed.is_none().then(|| finite("the trace", operator.diagonal()?.sum()?)).transpose()?,
-            backend: device.info().backend,
-            device: device.to_string(),
-            assembly: operator.assembly().to_string(),
-            kernel: kernel_name(&kernel),
-            reason: kernel.reason,
-            seconds,
-            setup_seconds,
-        };
+        let (value, norm) = (finite("vᵀAu", value)?, finite("the norm of Au", norm)?);
+        let transpose_norm = finite("the norm of Aᵀv", transpose_norm)?;
+        let trace = mixed.is_none().then(|| finite("the trace", operator.diagonal()?.sum()?)).transpose()?;
         if let Some(path) = &self.export_matrix {
             terminal::progress(format_args!("assembling the matrix for {}", path.display()));
             let matrix = operator.to_sparse().map_err(|error| error.context("--export-matrix"))?;
@@ -121,7 +85,38 @@ impl ApplyArgs {
                 interrupt::deferred(|| matrix.write_matrix_market(path))?;
             }
         }
-        Ok(report)
+
+        let (dofs, test_dofs, kernel) = (trial.global_dofs(), test.global_dofs(), operator.kernel());
+        let fields = json!({
+            "dofs": dofs,
+            "test_dofs": test_dofs,
+            "form": value,
+            "norm": norm,
+            "transpose_norm": transpose_norm,
+            "trace": trace,
+            "backend": device.info().backend,
+            "device": device.to_string(),
+            "assembly": operator.assembly().to_string(),
+            "kernel": kernel_name(&kernel),
+            "reason": kernel.reason,
+            "seconds": seconds,
+            "setup_seconds": setup_seconds,
+        });
+        let rate = dofs as f64 / seconds / 1e6;
+        let rows = [
+            row("device", &device),
+            row("unknowns", dofs),
+            if mixed.is_some() { row("test unknowns", test_dofs) } else { String::new() },
+            row("assembly", operator.assembly()),
+            row("kernel", format_args!("{}: {}", kernel_name(&kernel), kernel.reason)),
+            row("vᵀAu", number(value)),
+            row("‖Au‖", number(norm)),
+            row("‖Aᵀv‖", number(transpose_norm)),
+            trace.map_or(String::new(), |trace| row("trace", number(trace))),
+            row("set-up", time(setup_seconds)),
+            row("application", format_args!("{}, {rate:.1} million unknowns a second", time(seconds))),
+        ];
+        terminal::report(&fields, &rows.concat(), common.json)
     }
 
     fn median_seconds<T: Scalar>(&self, operator: &Operator<T>, u: &Vector<T>, y: &mut Vector<T>) -> Result<f64> {
@@ -134,24 +129,5 @@ impl ApplyArgs {
             times.push(start.elapsed());
         }
         Ok(timing::median(times.split_off(1)).expect("--repeat is at least 1"))
-    }
-}
-
-impl fmt::Display for ApplyReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        row(f, "device", &self.device)?;
-        row(f, "unknowns", self.dofs)?;
-        if self.trace.is_none() {
-            row(f, "test unknowns", self.test_dofs)?;
-        }
-        row(f, "assembly", &self.assembly)?;
-        row(f, "kernel", format_args!("{}: {}", self.kernel, self.reason))?;
-        row(f, "vᵀAu", number(self.form))?;
-        row(f, "‖Au‖", number(self.norm))?;
-        row(f, "‖Aᵀv‖", number(self.transpose_norm))?;
-        self.trace.map_or(Ok(()), |trace| row(f, "trace", number(trace)))?;
-        row(f, "set-up", time(self.setup_seconds))?;
-        let rate = self.dofs as f64 / self.seconds / 1e6;
-        row(f, "application", format_args!("{}, {rate:.1} million unknowns a second", time(self.seconds)))
     }
 }

@@ -4,21 +4,21 @@ mod model;
 mod plot;
 mod problem;
 
-use crate::form::{ASSEMBLIES, Precision, kernel_name, one_of};
+use crate::form::{ASSEMBLIES, PRECISIONS, kernel_name, one_of};
 use crate::terminal::{self, row};
 use crate::{CommonArgs, interrupt, output, timing};
 use clap::{Args, ValueEnum};
 use model::Cost;
 use problem::BakeOffProblem;
 use serde::Serialize;
+use serde_json::json;
 use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Assembly, Device, ErrorKind, Mesh, Method, Operator, Peaks, Preconditioner};
 use sumfact::{Result, Scalar, Solver, internal};
-use sumfact_core::{ensure, line::MAX_POINTS};
+use sumfact_core::{Precision, ensure, line::MAX_POINTS, with_scalar};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +43,7 @@ pub struct BenchArgs {
     #[arg(long, value_name = "S", default_value_t = 0.05, value_parser = between(0.0, 60.0))]
     seconds: f64,
     /// The type of the numbers
-    #[arg(long, default_value = "f64")]
+    #[arg(long, default_value = "f64", value_parser = one_of(PRECISIONS))]
     precision: Precision,
     /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
     #[arg(long, default_value = "auto", value_parser = one_of(ASSEMBLIES))]
@@ -67,6 +67,9 @@ fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clon
         number.ok_or_else(|| format!("give a number from {least} to {most}"))
     }
 }
+
+/// A problem, its order, and the number of unknowns that was asked for.
+type Case = (BakeOffProblem, usize, usize);
 
 #[derive(Serialize)]
 struct BenchReport {
@@ -118,14 +121,11 @@ impl BenchArgs {
             output::check(path, &["svg"]).map_err(|error| error.context("--plot"))?;
         }
         let device = common.open_device()?;
-        let report = match self.precision {
-            Precision::F64 => self.sweep::<f64>(&device),
-            Precision::F32 => self.sweep::<f32>(&device),
-        }?;
+        let report = with_scalar!(self.precision, |T| self.sweep::<T>(&device))?;
         if let Some(path) = &self.plot {
             interrupt::deferred(|| internal::replace_file(path, |out| plot::draw(out, &report)))?;
         }
-        terminal::report(&report, common.json)
+        terminal::report(&json!(report), &report.table(), common.json)
     }
 
     fn sweep<T: Scalar>(&self, device: &Device) -> Result<BenchReport> {
@@ -160,26 +160,11 @@ impl BenchArgs {
         rows.sort_by_key(|row| (row.problem, row.size, row.order));
         let (backend, precision) = (device.info().backend, std::any::type_name::<T>());
         let threads = device.info().limits.get("threads").copied().filter(|_| backend == "cpu");
-        let Peaks { bytes_per_second, flops_per_second, .. } = peaks;
-        Ok(BenchReport {
-            backend,
-            device: device.to_string(),
-            threads,
-            precision,
-            bytes_per_second,
-            flops_per_second,
-            rows,
-            skipped,
-        })
+        let (device, Peaks { bytes_per_second, flops_per_second, .. }) = (device.to_string(), peaks);
+        Ok(BenchReport { backend, device, threads, precision, bytes_per_second, flops_per_second, rows, skipped })
     }
 
-    fn time<T: Scalar>(
-        &self,
-        device: &Device,
-        mesh: &Mesh,
-        case: (BakeOffProblem, usize, usize),
-        peaks: Peaks,
-    ) -> Result<Measurement> {
+    fn time<T: Scalar>(&self, device: &Device, mesh: &Mesh, case: Case, peaks: Peaks) -> Result<Measurement> {
         let ((problem, order, size), start) = (case, Instant::now());
         let space = problem.space::<T>(order).build(device, mesh)?;
         let a = Operator::builder(&space, [problem.term()]).assembly(self.assembly).build()?;
@@ -189,12 +174,11 @@ impl BenchArgs {
         let (mut u, mut y) =
             (space.interpolate(problem.filled(|p| (p.x + 2.0 * p.y + 3.0 * p.z).sin()))?, space.zeros());
         let mut applications = Stopwatch::new(self.seconds);
-        loop {
+        let mut more = true;
+        while more {
             a.apply(&u, &mut y)?;
             device.synchronize()?;
-            if applications.mark().is_break() {
-                break;
-            }
+            more = applications.mark().is_continue();
         }
         let form = y.dot(&u)?;
 
@@ -262,21 +246,17 @@ impl BenchReport {
     fn limits(&self) -> String {
         format!("{:.1} GB/s, {:.1} Gflop/s", self.bytes_per_second / 1e9, self.flops_per_second / 1e9)
     }
-}
 
-impl fmt::Display for BenchReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        row(f, "device", self.setting())?;
-        row(f, "measured", self.limits())?;
-        row(f, "rates", "million unknowns a second, and the fraction of the roofline that they reach")?;
-        writeln!(f, "\nproblem  order    unknowns  assembly  bound       application     CG iteration")?;
+    fn table(&self) -> String {
+        let mut text = row("device", self.setting()) + &row("measured", self.limits());
+        text += &row("rates", "million unknowns a second, and the fraction of the roofline that they reach");
+        text += "\nproblem  order    unknowns  assembly  bound       application     CG iteration";
         for Measurement { problem, order, dofs, assembly, apply, cg, .. } in &self.rows {
-            write!(f, "{problem:<8}{order:>6}{dofs:>12}  {assembly:<10}{:<6}", apply.bound)?;
+            text += &format!("\n{problem:<8}{order:>6}{dofs:>12}  {assembly:<10}{:<6}", apply.bound);
             for timing in [apply].into_iter().chain(cg) {
-                write!(f, "{:>11.1}{:>5.0}%", timing.dofs_per_second / 1e6, 100.0 * timing.roofline_fraction)?;
+                text += &format!("{:>11.1}{:>5.0}%", timing.dofs_per_second / 1e6, 100.0 * timing.roofline_fraction);
             }
-            writeln!(f)?;
         }
-        Ok(())
+        text
     }
 }

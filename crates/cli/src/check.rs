@@ -4,7 +4,7 @@ use crate::CommonArgs;
 use crate::terminal;
 use clap::Args;
 use serde::Serialize;
-use std::fmt;
+use serde_json::json;
 use sumfact::{Device, Result};
 use sumfact_conformance::{Case, CaseOutcome, cases};
 use sumfact_core::ensure;
@@ -53,7 +53,9 @@ impl CheckArgs {
             }
         }
         report.failed = report.failures.len();
-        terminal::report(&report, common.json)?;
+        let mut text: String = report.devices.iter().map(|device| format!("checked {device}\n")).collect();
+        text += &format!("{} passed, {} failed, {} skipped", report.passed, report.failed, report.skipped);
+        terminal::report(&json!(report), &text, common.json)?;
         ensure!(report.failed == 0, Device, "{} check(s) failed; repeat one with --backend and --only", report.failed);
         ensure!(report.passed > 0, Unavailable, "no case could run here; choose other cases or another device");
         Ok(())
@@ -79,12 +81,5 @@ impl CheckReport {
     fn fail(&mut self, failure: String) {
         terminal::notice(&failure);
         self.failures.push(failure);
-    }
-}
-
-impl fmt::Display for CheckReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.devices.iter().try_for_each(|device| writeln!(f, "checked {device}"))?;
-        write!(f, "{} passed, {} failed, {} skipped", self.passed, self.failed, self.skipped)
     }
 }

@@ -7,20 +7,16 @@ use clap::{ArgGroup, Args, ValueEnum};
 use std::fmt::Display;
 use sumfact::{Assembly, Coefficient, Device, Error, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature};
 use sumfact::{Result, Scalar, Space, Term};
+use sumfact_core::Precision;
 
 const FAMILIES: &[Family] = &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv];
+pub const PRECISIONS: &[Precision] = &[Precision::Double, Precision::Single];
 pub const ASSEMBLIES: &[Assembly] = &[Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
 
 /// Parses one of the library's `choices` by the name that it displays.
 pub fn one_of<T: Display + Copy + Send + Sync>(choices: &'static [T]) -> impl TypedValueParser<Value = T> {
     let names = PossibleValuesParser::new(choices.iter().map(|choice| &*choice.to_string().leak()));
     names.try_map(|name| choices.iter().copied().find(|choice| choice.to_string() == name).ok_or("no such choice"))
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Precision {
-    F64,
-    F32,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -102,7 +98,7 @@ pub struct FormArgs {
     #[arg(long, default_value = "gauss")]
     rule: RuleFlag,
     /// The type of the numbers
-    #[arg(long, default_value = "f64")]
+    #[arg(long, default_value = "f64", value_parser = one_of(PRECISIONS))]
     pub precision: Precision,
     /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
     #[arg(long, default_value = "auto", value_parser = one_of(ASSEMBLIES))]

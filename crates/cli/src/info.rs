@@ -4,9 +4,8 @@ use crate::CommonArgs;
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row};
 use clap::Args;
-use serde::Serialize;
-use std::fmt;
-use sumfact::Result;
+use serde_json::json;
+use sumfact::{Group, Result};
 
 /// Describe a mesh: its cells, measure, regions and boundaries
 #[derive(Args)]
@@ -16,58 +15,34 @@ pub struct InfoArgs {
     mesh: MeshArgs,
 }
 
-#[derive(Serialize)]
-struct InfoReport {
-    dimension: usize,
-    space_dimension: usize,
-    cells: usize,
-    geometry_order: usize,
-    measure: f64,
-    regions: Vec<GroupSummary>,
-    boundaries: Vec<GroupSummary>,
-}
-
-#[derive(Serialize)]
-struct GroupSummary {
-    id: i64,
-    name: Option<String>,
-    count: usize,
-}
-
-fn listed(groups: Vec<sumfact::Group>) -> Vec<GroupSummary> {
-    groups.into_iter().map(|sumfact::Group { id, name, count, .. }| GroupSummary { id, name, count }).collect()
-}
-
 impl InfoArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let mesh = self.mesh.load(&common.device_options().backend("cpu").open()?)?;
         terminal::progress("measuring the mesh");
-        let report = InfoReport {
-            dimension: mesh.dimension(),
-            space_dimension: mesh.space_dimension(),
-            cells: mesh.global_cells(),
-            geometry_order: mesh.geometry_order(),
-            measure: finite("the measure", mesh.measure()?)?,
-            regions: listed(mesh.regions()),
-            boundaries: listed(mesh.boundaries()),
-        };
-        terminal::report(&report, common.json)
-    }
-}
+        let measure = finite("the measure", mesh.measure()?)?;
+        let (regions, boundaries) = (mesh.regions(), mesh.boundaries());
+        let entry = |group: &Group| json!({ "id": group.id, "name": group.name, "count": group.count });
+        let fields = json!({
+            "dimension": mesh.dimension(),
+            "space_dimension": mesh.space_dimension(),
+            "cells": mesh.global_cells(),
+            "geometry_order": mesh.geometry_order(),
+            "measure": measure,
+            "regions": Vec::from_iter(regions.iter().map(entry)),
+            "boundaries": Vec::from_iter(boundaries.iter().map(entry)),
+        });
 
-impl fmt::Display for InfoReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = [("segments", "length"), ("quadrilaterals", "area"), ("hexahedra", "volume")];
-        let (shape, measure) = names[self.dimension - 1];
-        row(f, "cells", format_args!("{} {shape} in {}D", self.cells, self.space_dimension))?;
-        row(f, "geometry order", self.geometry_order)?;
-        row(f, measure, number(self.measure))?;
-        for (kind, members, groups) in [("region", "cells", &self.regions), ("boundary", "faces", &self.boundaries)] {
-            for GroupSummary { id, name, count } in groups {
-                let name = name.as_ref().map_or(String::new(), |name| format!("{name}: "));
-                row(f, &format!("{kind} {id} "), format_args!("{name}{count} {members}"))?;
+        let (shape, measure_name) = names[mesh.dimension() - 1];
+        let mut text = row("cells", format_args!("{} {shape} in {}D", mesh.global_cells(), mesh.space_dimension()));
+        text += &row("geometry order", mesh.geometry_order());
+        text += &row(measure_name, number(measure));
+        for (kind, members, groups) in [("region", "cells", regions), ("boundary", "faces", boundaries)] {
+            for Group { id, name, count, .. } in groups {
+                let name = name.map_or(String::new(), |name| format!("{name}: "));
+                text += &row(&format!("{kind} {id} "), format_args!("{name}{count} {members}"));
             }
         }
-        Ok(())
+        terminal::report(&fields, &text, common.json)
     }
 }

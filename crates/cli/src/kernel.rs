@@ -1,12 +1,12 @@
 //! `sumfact kernel`.
 
 use crate::CommonArgs;
-use crate::form::{FormArgs, Precision, TestArgs, kernel_name};
+use crate::form::{FormArgs, TestArgs, kernel_name};
 use crate::terminal::{self, row};
 use clap::Args;
-use serde::Serialize;
-use std::fmt;
-use sumfact::{Device, Mesh, Result, Scalar};
+use serde_json::json;
+use sumfact::{Device, KernelInfo, Mesh, Result};
+use sumfact_core::with_scalar;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,41 +32,35 @@ pub struct KernelArgs {
     test: TestArgs,
 }
 
-#[derive(Serialize)]
-struct KernelReport {
-    kernel: &'static str,
-    block: [usize; 3],
-    cells_per_block: usize,
-    shared_bytes: usize,
-    reason: String,
-    assembly: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<String>,
-}
-
 impl KernelArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
-        let report = match self.form.precision {
-            Precision::F64 => self.plan::<f64>(),
-            Precision::F32 => self.plan::<f32>(),
-        };
-        terminal::report(&report?, common.json)
-    }
-
-    fn plan<T: Scalar>(&self) -> Result<KernelReport> {
         let device = Device::dry_run(&self.target).map_err(|error| error.context("--target"))?;
         let mesh = warped_cell(self.dimension.into())?;
-        let operator = self.form.parse()?.discretise::<T>(&device, &mesh, &self.test)?.operator;
-        let kernel = operator.kernel();
-        Ok(KernelReport {
-            kernel: kernel_name(&kernel),
-            block: kernel.block,
-            cells_per_block: kernel.cells_per_block,
-            shared_bytes: kernel.shared_bytes,
-            reason: kernel.reason,
-            assembly: operator.assembly().to_string(),
-            source: kernel.source.filter(|_| self.source),
-        })
+        let (kernel, assembly) = with_scalar!(self.form.precision, |T| {
+            let operator = self.form.parse()?.discretise::<T>(&device, &mesh, &self.test)?.operator;
+            (operator.kernel(), operator.assembly().to_string())
+        });
+        let KernelInfo { block: block @ [x, y, z], cells_per_block, shared_bytes, reason, source, .. } = &kernel;
+        let mut fields = json!({
+            "kernel": kernel_name(&kernel),
+            "block": block,
+            "cells_per_block": cells_per_block,
+            "shared_bytes": shared_bytes,
+            "reason": reason,
+            "assembly": assembly,
+        });
+        if let Some(source) = source.as_deref().filter(|_| self.source) {
+            fields["source"] = source.into();
+            return terminal::report(&fields, source, common.json);
+        }
+        let rows = [
+            row("kernel", format_args!("{}: {reason}", kernel_name(&kernel))),
+            row("assembly", assembly),
+            row("block", format_args!("{x} × {y} × {z} threads")),
+            row("cells a block", cells_per_block),
+            row("shared memory", format_args!("{shared_bytes} bytes")),
+        ];
+        terminal::report(&fields, &rows.concat(), common.json)
     }
 }
 
@@ -80,18 +74,4 @@ fn warped_cell(dimension: usize) -> Result<Mesh> {
         corners.iter().flat_map(|k| (0..dimension).map(move |axis| (k >> axis & 1) as f64)).collect();
     points[..dimension].fill(0.1);
     Mesh::builder(dimension, &points, &corners).build()
-}
-
-impl fmt::Display for KernelReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(source) = &self.source {
-            return f.write_str(source);
-        }
-        let [x, y, z] = self.block;
-        row(f, "kernel", format_args!("{}: {}", self.kernel, self.reason))?;
-        row(f, "assembly", &self.assembly)?;
-        row(f, "block", format_args!("{x} × {y} × {z} threads"))?;
-        row(f, "cells a block", self.cells_per_block)?;
-        row(f, "shared memory", format_args!("{} bytes", self.shared_bytes))
-    }
 }

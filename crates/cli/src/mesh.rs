@@ -43,8 +43,7 @@ impl MeshArgs {
 
 fn unit_box(device: &Device, counts: &str) -> Result<Mesh> {
     let counts: Result<Vec<usize>, _> = counts.split('x').map(str::parse).collect();
-    Mesh::unit_box_on(
-        device,
-        counts.map_err(|cause| error!(Argument, "{cause}; give the cells along each axis, as in box:8x8x8"))?,
-    )
+    let counts =
+        counts.map_err(|cause| error!(Argument, "{cause}; give the cells along each axis, as in box:8x8x8"))?;
+    Mesh::unit_box_on(device, counts)
 }

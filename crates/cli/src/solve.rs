@@ -1,18 +1,17 @@
 //! `sumfact solve`.
 
 use crate::expression;
-use crate::form::{Discretisation, FormArgs, Precision, TestArgs, one_of};
+use crate::form::{Discretisation, FormArgs, TestArgs, one_of};
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row, time};
 use crate::{CommonArgs, boundary, interrupt};
 use clap::Args;
-use serde::Serialize;
-use std::fmt;
+use serde_json::json;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Preconditioner, Result, Scalar, Solver, Vector, Vtu, internal};
-use sumfact_core::ensure;
+use sumfact_core::{ensure, with_scalar};
 
 const PRECONDITIONERS: &[Preconditioner] =
     &[Preconditioner::Auto, Preconditioner::None, Preconditioner::Jacobi, Preconditioner::Multigrid];
@@ -62,34 +61,9 @@ fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&value: &f64| value > 0.0 && value.is_finite()).ok_or("give a positive number, like 1e-8")
 }
 
-#[derive(Serialize)]
-struct SolveReport {
-    dofs: usize,
-    iterations: usize,
-    converged: bool,
-    residual: f64,
-    tolerance: f64,
-    tolerance_is_rounding_floor: bool,
-    error_estimate: f64,
-    method: String,
-    preconditioner: String,
-    l2_norm: f64,
-    l2_error: Option<f64>,
-    backend: &'static str,
-    device: String,
-    assembly: String,
-    setup_seconds: f64,
-    solve_seconds: f64,
-    #[serde(skip)]
-    output: Option<PathBuf>,
-}
-
 impl SolveArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
-        match self.form.precision {
-            Precision::F64 => self.run_in::<f64>(common),
-            Precision::F32 => self.run_in::<f32>(common),
-        }
+        with_scalar!(self.form.precision, |T| self.run_in::<T>(common))
     }
 
     fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
@@ -102,12 +76,9 @@ impl SolveArgs {
         let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(internal::index_path);
         let piece = index.as_deref().map(|index| internal::piece_path(index, device.rank()));
         let output = index.or(self.output.clone());
-        self.output
-            .iter()
-            .chain(&output)
-            .chain(&piece)
-            .try_for_each(|path| self.mesh.check_output(path, &["vtu", "pvtu"]))
-            .map_err(|error| error.context("--output"))?;
+        for path in self.output.iter().chain(&output).chain(&piece) {
+            self.mesh.check_output(path, &["vtu", "pvtu"]).map_err(|error| error.context("--output"))?;
+        }
         let mesh = self.mesh.load(&device)?;
         boundary::share(&mesh, [&mut dirichlet, &mut neumann, &mut form.robin])?;
 
@@ -147,51 +118,52 @@ impl SolveArgs {
         ensure!(ending.residual().is_finite(), Solver, "{ending}");
 
         terminal::progress("measuring the solution");
-        let report = SolveReport {
-            dofs: space.global_dofs(),
-            iterations: ending.iterations(),
-            converged: ending.converged(),
-            residual: ending.residual(),
-            tolerance: ending.tolerance(),
-            tolerance_is_rounding_floor: ending.tolerance_is_rounding_floor(),
-            error_estimate: ending.error_estimate(),
-            method: ending.method().to_string(),
-            preconditioner: ending.preconditioner().to_string(),
-            l2_norm: finite("the L2 norm", space.l2_norm(&u)?)?,
-            l2_error: l2_error(&u)?.map(|error| finite("the L2 error", error)).transpose()?,
-            backend: device.info().backend,
-            device: device.to_string(),
-            assembly: operator.assembly().to_string(),
-            setup_seconds,
-            solve_seconds,
-            output: output.filter(|_| ending.converged()),
-        };
+        let l2_norm = finite("the L2 norm", space.l2_norm(&u)?)?;
+        let l2_error = l2_error(&u)?.map(|error| finite("the L2 error", error)).transpose()?;
+        let (assembly, output) = (operator.assembly(), output.filter(|_| ending.converged()));
         drop(operator);
-        if let Some(path) = &report.output {
+        if let Some(path) = &output {
             terminal::progress(format_args!("writing {}", path.display()));
             interrupt::deferred(|| Vtu::new().field("u", &space, &u)?.write(path))?;
         }
-        terminal::report(&report, common.json)?;
+
+        let (method, preconditioner) = (ending.method().to_string(), ending.preconditioner().to_string());
+        let fields = json!({
+            "dofs": space.global_dofs(),
+            "iterations": ending.iterations(),
+            "converged": ending.converged(),
+            "residual": ending.residual(),
+            "tolerance": ending.tolerance(),
+            "tolerance_is_rounding_floor": ending.tolerance_is_rounding_floor(),
+            "error_estimate": ending.error_estimate(),
+            "method": method,
+            "preconditioner": preconditioner,
+            "l2_norm": l2_norm,
+            "l2_error": l2_error,
+            "backend": device.info().backend,
+            "device": device.to_string(),
+            "assembly": assembly.to_string(),
+            "setup_seconds": setup_seconds,
+            "solve_seconds": solve_seconds,
+        });
+        let floor = if ending.tolerance_is_rounding_floor() { ", the rounding floor" } else { "" };
+        let outcome = if ending.converged() { "converged" } else { "not converged" };
+        let rows = [
+            row("device", &device),
+            row("unknowns", space.global_dofs()),
+            row("assembly", assembly),
+            row("method", format_args!("{}, preconditioner {preconditioner}", method.to_uppercase())),
+            row("iterations", format_args!("{}, {outcome}", ending.iterations())),
+            row("residual", format_args!("{:.1e} (tolerance {:.1e}{floor})", ending.residual(), ending.tolerance())),
+            row("solver error", format_args!("{:.0e}, estimated", ending.error_estimate())),
+            row("L2 norm", number(l2_norm)),
+            l2_error.map_or(String::new(), |error| row("L2 error", format_args!("{error:.3e}"))),
+            row("set-up", time(setup_seconds)),
+            row("solve", time(solve_seconds)),
+            output.map_or(String::new(), |path| row("output", path.display())),
+        ];
+        terminal::report(&fields, &rows.concat(), common.json)?;
         ensure!(ending.converged(), Solver, "{ending}");
         Ok(())
-    }
-}
-
-impl fmt::Display for SolveReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { iterations, residual, tolerance, method, preconditioner, .. } = self;
-        let floor = if self.tolerance_is_rounding_floor { ", the rounding floor" } else { "" };
-        row(f, "device", &self.device)?;
-        row(f, "unknowns", self.dofs)?;
-        row(f, "assembly", &self.assembly)?;
-        row(f, "method", format_args!("{}, preconditioner {preconditioner}", method.to_uppercase()))?;
-        row(f, "iterations", format_args!("{iterations}, {}converged", if self.converged { "" } else { "not " }))?;
-        row(f, "residual", format_args!("{residual:.1e} (tolerance {tolerance:.1e}{floor})"))?;
-        row(f, "solver error", format_args!("{:.0e}, estimated", self.error_estimate))?;
-        row(f, "L2 norm", number(self.l2_norm))?;
-        self.l2_error.map_or(Ok(()), |error| row(f, "L2 error", format_args!("{error:.3e}")))?;
-        row(f, "set-up", time(self.setup_seconds))?;
-        row(f, "solve", time(self.solve_seconds))?;
-        self.output.iter().try_for_each(|path| row(f, "output", path.display()))
     }
 }

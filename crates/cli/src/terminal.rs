@@ -3,13 +3,13 @@
 
 use crate::ranks::rank;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
-use std::fmt::{self, Display};
+use serde_json::Value;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
 use sumfact::Result;
-use sumfact_core::{bail, ensure, error};
+use sumfact_core::{bail, ensure};
 
 /// The status line, which is hidden unless standard error is a terminal.
 static STATUS: LazyLock<ProgressBar> = LazyLock::new(|| {
@@ -46,14 +46,13 @@ fn remark(label: &str, text: impl Display) {
     let _ = writeln!(io::stderr(), "{label}: {}", plain(&text.to_string()));
 }
 
-/// Prints the result of a subcommand. A reader that has gone away is no failure.
-pub fn report(report: &(impl Serialize + Display), json: bool) -> Result<()> {
+/// Prints the result of a subcommand: its `fields` as JSON, or its `text`. A reader that has gone away is no failure.
+pub fn report(fields: &Value, text: &str, as_json: bool) -> Result<()> {
     STATUS.finish_and_clear();
     if rank() > 0 {
         return Ok(());
     }
-    let text = if json { serde_json::to_string(report) } else { Ok(report.to_string()) };
-    let text = text.map_err(|cause| error!(Io, "cannot write the report: {cause}"))?;
+    let text = if as_json { &fields.to_string() } else { text };
     match writeln!(io::stdout(), "{}", plain(text.trim_end())) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => bail!(Io, "cannot write the report: {cause}"),
         _ => Ok(()),
@@ -68,8 +67,8 @@ fn plain(text: &str) -> String {
 }
 
 /// Writes one line of a report.
-pub fn row(f: &mut fmt::Formatter<'_>, label: &str, value: impl Display) -> fmt::Result {
-    writeln!(f, "{label:<16}{value}")
+pub fn row(label: &str, value: impl Display) -> String {
+    format!("{label:<16}{value}\n")
 }
 
 /// Passes a result on if it is a finite number, which is all that JSON can hold.

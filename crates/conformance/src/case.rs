@@ -1,7 +1,7 @@
 //! One test case: an operator, a mesh, and the results to compare with the dense reference.
 
 use crate::function::CaseCoefficient;
-use crate::{CellGeometry, CoefficientInput, CoefficientShape};
+use crate::{CellGeometry, CoefficientInput, CoefficientShape, Precision};
 use std::fmt;
 use sumfact::{Assembly, Family, Quadrature};
 
@@ -38,15 +38,6 @@ impl CaseOperator {
     pub(crate) fn is_block(self) -> bool {
         matches!(self, Self::Values | Self::Gradients)
     }
-}
-
-/// The type of the numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    /// `f64`.
-    F64,
-    /// `f32`.
-    F32,
 }
 
 /// Whether a case takes the kernel that the device chooses, or forces the fallback.
@@ -127,32 +118,28 @@ pub struct Case {
 impl Case {
     /// Returns the terms with their coefficients; none for a building block.
     pub(crate) fn terms(&self) -> Vec<(CaseOperator, CaseCoefficient)> {
+        use CaseOperator::*;
         let terms = match (self.form, self.family) {
-            (CaseOperator::Values | CaseOperator::Gradients, _) => vec![],
-            (CaseOperator::Helmholtz, Family::Hcurl) => vec![CaseOperator::CurlCurl, CaseOperator::Mass],
-            (CaseOperator::Helmholtz, Family::Hdiv) => vec![CaseOperator::DivDiv, CaseOperator::Mass],
-            (CaseOperator::Helmholtz, _) => vec![CaseOperator::Diffusion, CaseOperator::Mass],
-            (CaseOperator::Transport, _) => {
-                vec![CaseOperator::Diffusion, CaseOperator::Convection, CaseOperator::Robin]
-            }
+            (Values | Gradients, _) => vec![],
+            (Helmholtz, Family::Hcurl) => vec![CurlCurl, Mass],
+            (Helmholtz, Family::Hdiv) => vec![DivDiv, Mass],
+            (Helmholtz, _) => vec![Diffusion, Mass],
+            (Transport, _) => vec![Diffusion, Convection, Robin],
             (form, _) => vec![form],
         };
         let with_function = |(term, factor)| {
             let (n, is_vector) = (self.space_dimension, matches!(self.family, Family::Hcurl | Family::Hdiv));
             let (shape, width) = match term {
-                CaseOperator::Convection => (CoefficientShape::Diagonal, n),
-                CaseOperator::Elasticity => (CoefficientShape::Diagonal, 2),
-                CaseOperator::Diffusion if n > 1 => (self.shape, n),
-                CaseOperator::CurlCurl if n == 3 => (self.shape, n),
-                CaseOperator::Mass | CaseOperator::Mixed if is_vector => (self.shape, n),
+                Convection => (CoefficientShape::Diagonal, n),
+                Elasticity => (CoefficientShape::Diagonal, 2),
+                Diffusion if n > 1 => (self.shape, n),
+                CurlCurl if n == 3 => (self.shape, n),
+                Mass | Mixed if is_vector => (self.shape, n),
                 _ => (CoefficientShape::Scalar, 1),
             };
             // The points of the faces have no public order.
-            let source = if (term, self.source) == (CaseOperator::Robin, CoefficientInput::Stored) {
-                CoefficientInput::Sampled
-            } else {
-                self.source
-            };
+            let is_sampled = term == Robin && self.source == CoefficientInput::Stored;
+            let source = if is_sampled { CoefficientInput::Sampled } else { self.source };
             (term, CaseCoefficient { shape, source, width, factor })
         };
         terms.into_iter().zip([1.0, 24.0, 5.0]).map(with_function).collect()
@@ -171,15 +158,11 @@ impl Case {
 
     /// Returns the checks that are made.
     pub fn checks(&self) -> Vec<Comparison> {
+        let (form, is_bilinear) = (self.form, !self.form.is_block());
+        let has_boundary_term = matches!(form, CaseOperator::Robin | CaseOperator::Transport);
         let offered = |check: &Comparison| match check {
-            Comparison::Diagonal => {
-                !self.form.is_block() && self.form != CaseOperator::Mixed && self.order == self.test_order
-            }
-            Comparison::Matrices | Comparison::MatricesAdd => {
-                !self.form.is_block()
-                    && !matches!(self.form, CaseOperator::Robin | CaseOperator::Transport)
-                    && self.is_small()
-            }
+            Comparison::Diagonal => is_bilinear && form != CaseOperator::Mixed && self.order == self.test_order,
+            Comparison::Matrices | Comparison::MatricesAdd => is_bilinear && !has_boundary_term && self.is_small(),
             _ => true,
         };
         self.wanted.iter().copied().filter(offered).collect()
@@ -212,7 +195,7 @@ impl fmt::Display for Case {
         let kernel = unless(self.kernel == KernelRequest::Chosen, ", fallback".into());
         let size =
             format!("order {order}{test}, {:?}, {cells} {:?} cell(s)", self.quadrature, self.geometry).to_lowercase();
-        let rest = format!("{terms}{kernel}, {:?}", self.precision).to_lowercase();
+        let rest = format!("{terms}{kernel}, {}", self.precision).to_lowercase();
         let form = format!("{form:?}").to_lowercase().replace("curlcurl", "curl-curl").replace("divdiv", "div-div");
         write!(f, "{form} {family}{copies} {dimension}D{within}, {size}{rest}")
     }

@@ -128,10 +128,9 @@ impl CaseCoefficient {
                 let mut values = Vec::new();
                 for cell in positions() {
                     let matrices: Vec<_> = cell.into_iter().map(|x| self.at(x, 1)).collect();
-                    given
-                        .iter()
-                        .flatten()
-                        .for_each(|&(i, j)| values.extend(matrices.iter().map(|k| T::rounded(k[i][j]))));
+                    for &(i, j) in given.iter().flatten() {
+                        values.extend(matrices.iter().map(|k| T::rounded(k[i][j])));
+                    }
                 }
                 Coefficient::from_points(space, Vector::from_slice(space.device(), &values)?, rows, columns)
             }

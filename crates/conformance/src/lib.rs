@@ -17,8 +17,9 @@ mod reference;
 mod run;
 mod table;
 
-pub use case::{Case, CaseOperator, Comparison, KernelRequest, Precision};
+pub use case::{Case, CaseOperator, Comparison, KernelRequest};
 pub use function::{CoefficientInput, CoefficientShape};
 pub use grid::{CellGeometry, ShuffledGrid};
 pub use run::{CaseOutcome, derivatives};
+pub use sumfact_core::Precision;
 pub use table::{cases, listed_sizes};

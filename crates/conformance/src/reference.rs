@@ -39,6 +39,14 @@ struct ReferenceEnd {
     len: usize,
 }
 
+impl ReferenceEnd {
+    /// Makes an end whose cells have `each` numbers of their own, cell after cell.
+    fn contiguous(cells: usize, each: usize) -> Self {
+        let places = (0..cells).map(|cell| (0..each).map(|i| (cell * each + i, 1.0)).collect()).collect();
+        Self { basis: None, places, len: cells * each }
+    }
+}
+
 /// A quadrature point, with the operator there as a matrix from the input's slots to the output's.
 struct QuadraturePoint {
     number: usize,
@@ -78,17 +86,13 @@ impl Reference {
         let cells = (0..mesh.cells()).map(cell).collect::<Result<_>>()?;
         let end = |space: &Space<T>| {
             let places = (0..mesh.cells()).map(|cell| space.cell_dofs(cell)).collect::<Result<_>>()?;
-            Ok(ReferenceEnd {
-                basis: Some(basis(space.family(), space.order(), case.components)),
-                places,
-                len: space.dofs(),
-            })
+            let basis = Some(basis(space.family(), space.order(), case.components));
+            Ok(ReferenceEnd { basis, places, len: space.dofs() })
         };
         let mut ends = [end(&spaces[0])?, end(&spaces[1])?];
         if case.form.is_block() {
             let each = entries(case, &PointValues::default()).len() * rule.len().pow(d as u32);
-            let places = (0..mesh.cells()).map(|cell| (0..each).map(|i| (cell * each + i, 1.0)).collect()).collect();
-            ends[1] = ReferenceEnd { basis: None, places, len: mesh.cells() * each };
+            ends[1] = ReferenceEnd::contiguous(mesh.cells(), each);
         }
         Ok(Self { case: *case, terms: case.terms(), rule, geometry, cells, ends })
     }
@@ -208,19 +212,14 @@ impl Reference {
     pub fn matrices(&self) -> ExpectedResult {
         let ([trial, test], cells) = (self.bases(), self.cells.len());
         let [columns, rows] = self.ends.each_ref().map(|end| end.places[0].len());
-        let places = (0..cells).map(|cell| (0..rows * columns).map(|i| (cell * rows * columns + i, 1.0)).collect());
-        self.assemble(
-            &ReferenceEnd { basis: None, places: places.collect(), len: cells * rows * columns },
-            1,
-            |cell, sums| {
-                self.integrate(cell, |QuadraturePoint { at, matrix, .. }| {
-                    for ((c, v), row) in test.functions(*at).into_iter().zip(sums.chunks_mut(columns)) {
-                        let flux = (0..matrix[0].len()).map(|j| (0..4).map(|s| v[s] * matrix[4 * c + s][j]).sum());
-                        trial.test(*at, &flux.collect::<Vec<_>>(), row);
-                    }
-                })
-            },
-        )
+        self.assemble(&ReferenceEnd::contiguous(cells, rows * columns), 1, |cell, sums| {
+            self.integrate(cell, |QuadraturePoint { at, matrix, .. }| {
+                for ((c, v), row) in test.functions(*at).into_iter().zip(sums.chunks_mut(columns)) {
+                    let flux = (0..matrix[0].len()).map(|j| (0..4).map(|s| v[s] * matrix[4 * c + s][j]).sum());
+                    trial.test(*at, &flux.collect::<Vec<_>>(), row);
+                }
+            })
+        })
     }
 }
 
@@ -230,10 +229,6 @@ fn entries(case: &Case, u: &PointValues) -> Vec<f64> {
         (CaseOperator::Values, _) => u.value[..case.components].to_vec(),
         (_, Family::Hcurl) => u.curl[if case.dimension == 2 { 2 } else { 0 }..].to_vec(),
         (_, Family::Hdiv) => vec![u.divergence],
-        _ => u.gradients[..case.components]
-            .iter()
-            .flat_map(|gradient| &gradient[..case.space_dimension])
-            .copied()
-            .collect(),
+        _ => u.gradients[..case.components].iter().flat_map(|row| &row[..case.space_dimension]).copied().collect(),
     }
 }

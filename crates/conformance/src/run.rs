@@ -5,6 +5,7 @@ use crate::{Case, CaseOperator, CellGeometry, Comparison, KernelRequest, Precisi
 use fastrand::Rng;
 use std::cell::LazyCell;
 use sumfact::{Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
+use sumfact_core::with_scalar;
 
 /// How a case ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,19 +36,14 @@ impl Case {
 
     /// Sets the operator up on `device`, and describes its kernel.
     pub fn kernel_on(&self, device: &Device) -> Result<KernelInfo> {
-        match self.precision {
-            Precision::F64 => Ok(self.set_up::<f64>(device)?.0.kernel()),
-            Precision::F32 => Ok(self.set_up::<f32>(device)?.0.kernel()),
-        }
+        with_scalar!(self.precision, |T| Ok(self.set_up::<T>(device)?.0.kernel()))
     }
 
     fn run_against(&self, device: &Device, alter: impl FnOnce(&mut Reference)) -> CaseOutcome {
-        let compared = match self.precision {
-            Precision::F64 if !device.info().f64 => return CaseOutcome::NotApplicable(format!("{device} has no f64")),
-            Precision::F64 => self.compare::<f64>(device, alter),
-            Precision::F32 => self.compare::<f32>(device, alter),
-        };
-        match compared {
+        if self.precision == Precision::Double && !device.info().f64 {
+            return CaseOutcome::NotApplicable(format!("{device} has no f64"));
+        }
+        match with_scalar!(self.precision, |T| self.compare::<T>(device, alter)) {
             Ok(differences) if differences.is_empty() => CaseOutcome::Passed,
             Ok(differences) => CaseOutcome::Failed(differences.join("; ")),
             Err(error) => CaseOutcome::Failed(error.to_string()),
@@ -144,10 +140,10 @@ impl Case {
     fn tolerance(&self) -> f64 {
         let side = self.quadrature.points().max(self.order.max(self.test_order) + 1) as f64;
         match self.precision {
-            Precision::F32 => (32.0 + 4.0 * side) * f64::from(f32::EPSILON),
+            Precision::Single => (32.0 + 4.0 * side) * f64::from(f32::EPSILON),
             // The reference rounds as well: its derivatives lose side², and its Jacobians the ratio of a cell's
             // distance from the origin to its size.
-            Precision::F64 => {
+            Precision::Double => {
                 let across = (self.cells as f64).powf(1.0 / self.dimension as f64);
                 (64.0 * (1.0 + across) + 4.0 * side * side) * f64::EPSILON
             }
@@ -174,7 +170,7 @@ fn every_check_fails_if_a_coefficient_is_slightly_off() {
     let mut seen = Vec::new();
     for case in cases.map(|case| Case { wanted: &Comparison::ALL, ..case }) {
         assert_eq!(case.run(&Device::cpu()), CaseOutcome::Passed, "{case}");
-        let factor = if case.precision == Precision::F64 { 1.0 + 1e-10 } else { 1.0 + 1e-3 };
+        let factor = if case.precision == Precision::Double { 1.0 + 1e-10 } else { 1.0 + 1e-3 };
         let outcome =
             case.run_against(&Device::cpu(), |dense| dense.terms.iter_mut().for_each(|term| term.1.factor *= factor));
         for check in case.checks() {

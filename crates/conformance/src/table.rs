@@ -2,19 +2,11 @@
 
 mod cover;
 
-use crate::{
-    Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision,
-};
-use CaseOperator::*;
-use CellGeometry::*;
-use CoefficientInput::*;
-use CoefficientShape::*;
-use Family::*;
-use KernelRequest::*;
-use Precision::*;
-use Quadrature::*;
+use crate::{Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest};
 use fastrand::Rng;
-use sumfact::{Assembly, Family, Quadrature};
+use sumfact::{Assembly, Family, Family::*, Quadrature, Quadrature::*};
+use sumfact_core::Precision::{self, Double as F64, Single as F32};
+use {CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, KernelRequest::*};
 
 /// Returns the cases: a cover in which every form, coefficient, size and choice occurs, or the `full` table.
 ///
@@ -58,9 +50,9 @@ fn subjects() -> Vec<(Subject, usize)> {
     let mut subjects = Vec::new();
     let mut add = |forms: &[CaseOperator], families: &[Family], spaces: &[[usize; 3]], step| {
         for &form in forms {
-            subjects.extend(
-                families.iter().flat_map(|&family| spaces.iter().map(move |&space| ((form, family, space), step))),
-            );
+            for &family in families {
+                subjects.extend(spaces.iter().map(|&space| ((form, family, space), step)));
+            }
         }
     };
     let (scalars, vectors) = ([[1, 1, 1], [2, 2, 1], [3, 3, 1]], [[2, 2, 2], [3, 3, 3]]);
@@ -94,12 +86,8 @@ impl Case {
 const SHAPES: [CoefficientShape; 4] = [Scalar, Diagonal, Symmetric, General];
 
 /// Draws the choices that are left open.
-fn complete(
-    subject: Subject,
-    size: Size,
-    (shape, kernel, precision): (CoefficientShape, KernelRequest, Precision),
-    seed: u64,
-) -> Case {
+fn complete(subject: Subject, size: Size, fixed: (CoefficientShape, KernelRequest, Precision), seed: u64) -> Case {
+    let (shape, kernel, precision) = fixed;
     let (mut rng, (orders, rule, cells)) = (Rng::with_seed(!seed), size);
     let rule = if rule.points() > 1 && rng.bool() { Lobatto(rule.points()) } else { rule };
     let geometry = [Affine, Multilinear, Curved][rng.usize(..3)];

@@ -92,7 +92,7 @@ fn the_cover_has_every_choice_and_every_check() {
     for dimension in [2, 3] {
         let here = those(&cover, |case| case.dimension == dimension);
         assert_has(&here, [true, false], |case| matches!(case.quadrature, Quadrature::Lobatto(_)));
-        assert_has(&here, [Precision::F64, Precision::F32], |case| case.precision);
+        assert_has(&here, [Precision::Double, Precision::Single], |case| case.precision);
         assert_has(&here, [KernelRequest::Chosen, KernelRequest::Fallback], |case| case.kernel);
         assert_has(&here, [Assembly::Partial, Assembly::Element, Assembly::None], |case| case.assembly);
         assert_has(&here, [CellGeometry::Affine, CellGeometry::Multilinear, CellGeometry::Curved], |case| {
@@ -134,7 +134,7 @@ fn the_full_table_has_every_combination_at_the_listed_sizes() {
             for cells in [1, 7, 65, 129] {
                 let here = those(&here, |case| size(case) == wanted && case.cells == cells);
                 let pairs = [KernelRequest::Chosen, KernelRequest::Fallback]
-                    .map(|kernel| [(kernel, Precision::F64), (kernel, Precision::F32)]);
+                    .map(|kernel| [(kernel, Precision::Double), (kernel, Precision::Single)]);
                 let all = shapes.iter().flat_map(|&shape| pairs.concat().into_iter().map(move |pair| (shape, pair)));
                 assert_has(&here, all, |case| (case.shape, (case.kernel, case.precision)));
             }

@@ -15,13 +15,9 @@ pub fn ensure_memory(bytes: f64, what: impl Display, remedy: &str) -> Result<()>
         return Ok(());
     }
     let (room, source) = available(&|path| std::fs::read_to_string(path).unwrap_or_default());
-    ensure!(
-        bytes <= room,
-        Memory,
-        "{what} needs about {} of memory, but only {} is available {source}; {remedy}",
-        human_bytes(bytes),
-        human_bytes(room)
-    );
+    let [needed, left] = [bytes, room].map(human_bytes);
+    let fits = bytes <= room;
+    ensure!(fits, Memory, "{what} needs about {needed} of memory, but only {left} is available {source}; {remedy}");
     Ok(())
 }
 

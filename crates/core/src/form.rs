@@ -73,12 +73,10 @@ impl Basis {
     pub fn product(&mut self, block: usize, steps: &[(usize, Matrix)]) -> usize {
         steps.iter().filter(|(_, matrix)| !matrix.is_identity()).fold(block, |source, (axis, matrix)| {
             let sweep = Sweep { source, axis: *axis, matrix: matrix.clone() };
-            let known = self.sweeps.iter().position(|other| *other == sweep);
-            self.blocks.len()
-                + known.unwrap_or_else(|| {
-                    self.sweeps.push(sweep);
-                    self.sweeps.len() - 1
-                })
+            if !self.sweeps.contains(&sweep) {
+                self.sweeps.push(sweep.clone());
+            }
+            self.blocks.len() + self.sweeps.iter().take_while(|&earlier| *earlier != sweep).count()
         })
     }
 

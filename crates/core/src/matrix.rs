@@ -60,10 +60,8 @@ impl Matrix {
     pub fn parity(&self) -> Option<Parity> {
         let noise = 1e-13 * self.entries.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
         let mirrored = || self.entries.iter().zip(self.entries.iter().rev());
-        [(Parity::Even, 1.0), (Parity::Odd, -1.0)]
-            .into_iter()
-            .find(|(_, sign)| mirrored().all(|(a, b)| (a - sign * b).abs() <= noise))
-            .map(|(parity, _)| parity)
+        let has_sign = |sign: f64| mirrored().all(|(a, b)| (a - sign * b).abs() <= noise);
+        if has_sign(1.0) { Some(Parity::Even) } else { has_sign(-1.0).then_some(Parity::Odd) }
     }
 }
 

@@ -14,10 +14,7 @@ pub enum Precision {
 impl Precision {
     /// Returns the size of one number.
     pub fn bytes(self) -> usize {
-        match self {
-            Self::Single => 4,
-            Self::Double => 8,
-        }
+        crate::with_scalar!(self, |T| size_of::<T>())
     }
 
     /// Returns the gap between 1 and the next number.
@@ -27,6 +24,29 @@ impl Precision {
             Self::Double => f64::EPSILON,
         }
     }
+}
+
+impl Display for Precision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "f{}", 8 * self.bytes())
+    }
+}
+
+/// Evaluates `body` with `T` as the type that a [`Precision`] names.
+#[macro_export]
+macro_rules! with_scalar {
+    ($precision:expr, |$T:ident| $body:expr) => {
+        match $precision {
+            $crate::Precision::Double => {
+                type $T = f64;
+                $body
+            }
+            $crate::Precision::Single => {
+                type $T = f32;
+                $body
+            }
+        }
+    };
 }
 
 /// What sumfact itself needs of a [`Scalar`]. Users cannot name it, which seals that trait.

@@ -86,11 +86,8 @@ impl<T: Number> CellLoop<T> {
         });
         let stream = streams.max_by_key(|stream| stream.1 * stream.2).map(|(number, parts, len)| {
             let bytes = len * size_of::<T>();
-            (
-                number,
-                len,
-                PrefetchRoute::new(plan.turns(), parts, [plan.arena.group * bytes, bytes * batching.all_batches()]),
-            )
+            let spans = [plan.arena.group * bytes, bytes * batching.all_batches()];
+            (number, len, PrefetchRoute::new(plan.turns(), parts, spans))
         });
         let (constants, scratch, ghosts) = (Pages::of(&plan.arena.constants)?, ScratchPool::new(), ScratchPool::new());
         Ok(Self { workers, batching, plan, constants, inputs, output, matrices, stream, scratch, ghosts })
@@ -138,23 +135,17 @@ impl<T: Number> CellLoop<T> {
                 context.prefetch(route, FIRST_INPUT + input, (batch + group) * len);
             }
             for column in 0..self.matrices.map_or(1, |matrices| matrices.1) {
-                let moving = |numbers: &_, &place| Transfer {
-                    batching,
-                    chunk,
-                    local,
-                    column,
-                    numbers: Clone::clone(numbers),
-                    place,
-                };
+                let moving = |numbers, place| Transfer { batching, chunk, local, column, numbers, place };
                 for action in &self.plan.actions {
                     match action {
                         Action::Load(k, numbers, to) => {
-                            self.inputs[*k].load(reads[*k], &scratch.ghosts[*k], moving(numbers, to), &mut context);
+                            let to = moving(numbers.clone(), *to);
+                            self.inputs[*k].load(reads[*k], &scratch.ghosts[*k], to, &mut context);
                         }
                         Action::Store(numbers, from) => {
-                            self.output.store(&mut sink, moving(numbers, from), &mut context)
+                            self.output.store(&mut sink, moving(numbers.clone(), *from), &mut context)
                         }
-                        Action::Zero(place, len) => moving(&(0..*len), place).cube(&mut context).fill(T::default()),
+                        Action::Zero(place, len) => moving(0..*len, *place).cube(&mut context).fill(T::default()),
                         Action::Sweep(sweep) => sweep.run(&mut context),
                         Action::Pointwise(program, points) => program.run(&mut context, *points),
                         Action::Stage(stage) => stage.run(&mut context),
@@ -241,12 +232,7 @@ impl<T: Number> Kernel for CellLoop<T> {
         } else {
             format!("{name} even-odd sweeps around a pointwise program")
         };
-        KernelChoice {
-            specialized,
-            reason,
-            block: [1; 3],
-            cells_per_block: self.batching.lanes,
-            ..KernelChoice::default()
-        }
+        let cells_per_block = self.batching.lanes;
+        KernelChoice { specialized, reason, block: [1; 3], cells_per_block, ..KernelChoice::default() }
     }
 }

@@ -84,17 +84,14 @@ impl<T: Number> ChunkedRestriction<T> {
         for chunk in 0..count - 1 {
             let Range { start, end } = batching.batches(chunk);
             let entries = &restriction.entries[start * lanes * per_cell..end * lanes * per_cell];
-            starts.push(
-                entries.iter().filter_map(|entry| entry.index()).fold(starts[chunk], |end, index| end.max(index + 1)),
-            );
+            let indices = entries.iter().filter_map(|entry| entry.index());
+            starts.push(indices.fold(starts[chunk], |end, index| end.max(index + 1)));
         }
         starts.push(len);
 
-        let build = |chunk: usize, ()| {
-            vec![Chunk::new(cpu, restriction, batching.batches(chunk), starts[chunk]..starts[chunk + 1])]
-        };
-        let join = |low: Vec<_>, high| low.into_iter().chain(high).collect();
-        let chunks = cpu.workers.each((count, restriction.entries.len()), (), |(), _, _| ((), ()), build, join);
+        let build = |k: usize| vec![Chunk::new(cpu, restriction, batching.batches(k), starts[k]..starts[k + 1])];
+        let join = |low: Vec<_>, high: Vec<_>| low.into_iter().chain(high).collect();
+        let chunks = cpu.workers.sum((count, restriction.entries.len()), build, join);
         let (mut ghost_starts, mut arrivals) = (vec![0], vec![Vec::new(); count]);
         for (number, chunk) in chunks.iter().enumerate() {
             for (place, &index) in (ghost_starts[number] + ABSENT..).zip(&chunk.ghosts) {

@@ -10,7 +10,6 @@ mod buffers;
 mod cell_loop;
 mod chunks;
 mod cost;
-
 mod pages;
 mod plan;
 mod program;
@@ -20,10 +19,11 @@ mod workers;
 
 pub use pages::Pages;
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Kernel, Task};
-use sumfact_core::{Precision, Real, Restriction, Result, error};
+use sumfact_core::{Precision, Real, Restriction, Result, error, with_scalar};
 use sumfact_simd::{Float, Isa};
 use workers::Workers;
 
@@ -71,41 +71,27 @@ impl Cpu {
 
     /// Returns the number of cells in a batch.
     pub fn lanes(&self, precision: Precision) -> usize {
-        match precision {
-            Precision::Single => self.isa::<f32>().lanes(),
-            Precision::Double => self.isa::<f64>().lanes(),
-        }
+        with_scalar!(precision, |T| self.isa::<T>().lanes())
     }
 
     /// Measures the floating-point operations a second of all threads together, in about a tenth of a second.
     pub fn peak_flops(&self, precision: Precision) -> f64 {
-        let spin = |_, ()| match precision {
-            Precision::Single => self.isa::<f32>().spin(10_000_000),
-            Precision::Double => self.isa::<f64>().spin(10_000_000),
-        };
+        let spin = |_| with_scalar!(precision, |T| self.isa::<T>().spin(10_000_000));
         let trial = |_| {
             let start = std::time::Instant::now();
-            let operations =
-                self.workers.each((self.threads(), usize::MAX), (), |(), _, _| ((), ()), spin, |a, b| a + b);
-            operations / start.elapsed().as_secs_f64()
+            self.workers.sum((self.threads(), usize::MAX), spin, |a, b| a + b) / start.elapsed().as_secs_f64()
         };
         (0..5).map(trial).fold(0.0, f64::max)
     }
 
     /// Arranges a restriction by batches and threads.
     pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
-        Ok(match precision {
-            Precision::Single => Arc::new(chunks::ChunkedRestriction::<f32>::new(self, restriction)?),
-            Precision::Double => Arc::new(chunks::ChunkedRestriction::<f64>::new(self, restriction)?),
-        })
+        with_scalar!(precision, |T| Ok(Arc::new(chunks::ChunkedRestriction::<T>::new(self, restriction)?)))
     }
 
     /// Prepares the kernel for a task.
     pub fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>> {
-        match precision {
-            Precision::Single => self.prepare_in::<f32>(task),
-            Precision::Double => self.prepare_in::<f64>(task),
-        }
+        with_scalar!(precision, |T| self.prepare_in::<T>(task))
     }
 
     fn prepare_in<T: Number>(&self, task: Task) -> Result<Box<dyn Kernel>> {
@@ -115,7 +101,7 @@ impl Cpu {
             Task::Dense(dense) => Box::new(cell_loop::CellLoop::<T>::of_dense(self, &dense)?),
             Task::Update(map) => Box::new(update::UpdateKernel::<T>::new(self, map)?),
             Task::Sparse(matrix) => Box::new(sparse::SparseProduct::<T>::new(self, matrix)),
-            Task::Clear(places) => Box::new(sparse::Clear::<T>::new(places)),
+            Task::Clear(places) => Box::new(sparse::Clear::<T>(places, PhantomData)),
         })
     }
 

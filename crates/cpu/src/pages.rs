@@ -11,14 +11,9 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// Bytes that start on a cache line, in huge pages where they are many and the system has them.
 pub struct Pages {
-    memory: Backing,
+    /// From the allocator, or a mapping of its own.
+    memory: Box<dyn DerefMut<Target = [u8]> + Send + Sync>,
     used: Range<usize>,
-}
-
-/// Where [`Pages`] come from: the allocator, or a mapping of their own.
-enum Backing {
-    Heap(Vec<u8>),
-    Mapped(MmapMut),
 }
 
 impl Pages {
@@ -32,7 +27,7 @@ impl Pages {
         if bytes < 2 * HUGE_PAGE {
             let heap = vec![0; bytes + LINE];
             let start = heap.as_ptr().align_offset(LINE);
-            return Ok(Self { memory: Backing::Heap(heap), used: start..start + bytes });
+            return Ok(Self { memory: Box::new(heap), used: start..start + bytes });
         }
         // Vectors that are walked in step must not all start in the same cache set.
         static MADE: AtomicUsize = AtomicUsize::new(0);
@@ -43,7 +38,7 @@ impl Pages {
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         let start = map.as_ptr().align_offset(HUGE_PAGE) + stagger;
-        Ok(Self { memory: Backing::Mapped(map), used: start..start + bytes })
+        Ok(Self { memory: Box::new(map), used: start..start + bytes })
     }
 
     /// Allocates a copy of some numbers.
@@ -58,18 +53,12 @@ impl Deref for Pages {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        match &self.memory {
-            Backing::Heap(heap) => &heap[self.used.clone()],
-            Backing::Mapped(map) => &map[self.used.clone()],
-        }
+        &self.memory[self.used.clone()]
     }
 }
 
 impl DerefMut for Pages {
     fn deref_mut(&mut self) -> &mut [u8] {
-        match &mut self.memory {
-            Backing::Heap(heap) => &mut heap[self.used.clone()],
-            Backing::Mapped(map) => &mut map[self.used.clone()],
-        }
+        &mut self.memory[self.used.clone()]
     }
 }

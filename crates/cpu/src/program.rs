@@ -23,6 +23,11 @@ impl ProgramInput {
     }
 }
 
+/// Returns the operand at a place that every block of points uses anew.
+pub(crate) fn register(place: Location) -> InstructionOperand {
+    InstructionOperand { place, per_point: false }
+}
+
 /// An expression [`Program`] compiled to SIMD instructions.
 pub(crate) struct Pointwise<T: Number> {
     /// What is the same at all points, computed once for a block.
@@ -59,9 +64,8 @@ impl<T: Number> Pointwise<T> {
         }
         let (steps, mut uses) = fuse(program, &is_uniform);
         let input_at = |operand| {
-            (0..nodes.len()).find(
-                |&id| matches!(nodes[id], Node::Input(k) if matches!(inputs[k], ProgramInput::Varying(at) if at == operand)),
-            )
+            let is_at = |k: usize| matches!(inputs[k], ProgramInput::Varying(at) if at == operand);
+            nodes.iter().position(|&node| matches!(node, Node::Input(k) if is_at(k)))
         };
         let (mut operands, mut lists) = (vec![InstructionOperand::default(); nodes.len()], [Vec::new(), Vec::new()]);
         // Scratch that the program no longer needs: registers, then cubes. The arena gets none back until the end,
@@ -80,20 +84,13 @@ impl<T: Number> Pointwise<T> {
 
         for (id, node) in nodes.iter().enumerate() {
             operands[id] = match (*node, &steps[id]) {
-                (Node::Constant(bits), _) => InstructionOperand {
-                    place: arena.constant(std::iter::repeat_n(f64::from_bits(bits), block)),
-                    per_point: false,
-                },
+                (Node::Constant(bits), _) => register(arena.constant(std::iter::repeat_n(f64::from_bits(bits), block))),
                 (Node::Input(input), _) => match inputs[input] {
                     ProgramInput::Varying(operand) => operand,
                     ProgramInput::Uniform(place) => {
-                        let register = obtain(arena, None, false);
-                        lists[0].push(instruction(
-                            Opcode::Broadcast,
-                            register,
-                            &[InstructionOperand { place, per_point: false }],
-                        ));
-                        register
+                        let copies = obtain(arena, None, false);
+                        lists[0].push(instruction(Opcode::Broadcast, copies, &[register(place)]));
+                        copies
                     }
                 },
                 (_, None) => continue,
@@ -101,11 +98,8 @@ impl<T: Number> Pointwise<T> {
                     for &argument in arguments {
                         uses[argument] -= 1;
                         let operand @ InstructionOperand { place, per_point } = operands[argument];
-                        if uses[argument] == 0
-                            && !is_uniform[argument]
-                            && place.buffer == SCRATCH
-                            && !fixed.contains(&operand)
-                        {
+                        let is_spent = uses[argument] == 0 && !is_uniform[argument];
+                        if is_spent && place.buffer == SCRATCH && !fixed.contains(&operand) {
                             spare[usize::from(per_point)].push(place);
                         }
                     }
@@ -134,10 +128,8 @@ impl<T: Number> Pointwise<T> {
         }
         for (k, source) in sources.into_iter().enumerate() {
             let in_place = source.per_point && source.place.buffer == SCRATCH && !results.contains(&source);
-            let result = fixed
-                .get(k)
-                .copied()
-                .unwrap_or_else(|| if in_place { source } else { obtain(arena, spare[1].pop(), true) });
+            let own = || if in_place { source } else { obtain(arena, spare[1].pop(), true) };
+            let result = fixed.get(k).copied().unwrap_or_else(own);
             if result != source {
                 lists[1].push(instruction(Opcode::Copy, result, &[source]));
             }

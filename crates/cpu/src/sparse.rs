@@ -55,20 +55,12 @@ impl<T: Number> Kernel for SparseProduct<T> {
 }
 
 /// The CPU's kernel that zeroes the listed entries of a vector.
-pub(crate) struct Clear<T>(Vec<u32>, PhantomData<T>);
-
-impl<T> Clear<T> {
-    pub fn new(places: Vec<u32>) -> Self {
-        Self(places, PhantomData)
-    }
-}
+pub(crate) struct Clear<T>(pub Vec<u32>, pub PhantomData<T>);
 
 impl<T: Number> Kernel for Clear<T> {
     fn run(&self, call: Call<'_, '_>) -> Result<()> {
         let y = buffers::write::<T>(call.writes.first_mut(), None)?;
-        let cleared = self.0.iter().try_for_each(|&place| y.get_mut(place as usize).map(|y| *y = T::default()));
-        cleared.ok_or_else(|| {
-            error!(Argument, "a vector is too short for its fixed unknowns; take it from the same space")
-        })
+        let short = || error!(Argument, "a vector is too short for its fixed unknowns; take it from the same space");
+        self.0.iter().try_for_each(|&place| y.get_mut(place as usize).map(|y| *y = T::default())).ok_or_else(short)
     }
 }

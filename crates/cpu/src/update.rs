@@ -1,7 +1,7 @@
 //! Entrywise functions of vectors, with sums.
 
 use crate::arena::Arena;
-use crate::program::{Pointwise, ProgramInput};
+use crate::program::{Pointwise, ProgramInput, register};
 use crate::workers::{ScratchPool, Workers};
 use crate::{Cpu, Number, Pages, ShortVec, buffers};
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -46,8 +46,7 @@ impl<T: Number> UpdateKernel<T> {
         let mut arena = Arena::new(lanes, 1 + writes);
         let fixed = arena.take(2 + parameters + sums * BLOCK).plus(2);
         let vector = |buffer| InstructionOperand { place: Location { buffer, offset: 0, stride: 0 }, per_point: true };
-        let registers =
-            (0..sums).map(|k| InstructionOperand { place: fixed.plus(parameters + k * BLOCK), per_point: false });
+        let registers = (0..sums).map(|k| register(fixed.plus(parameters + k * BLOCK)));
         let outputs: Vec<_> = (1..=writes).map(vector).chain(registers).collect();
         let read = (0..reads.len()).map(|k| vector(2 + writes + k)).chain(outputs[..writes].iter().copied());
         let mut inputs: Vec<_> = read.map(ProgramInput::Varying).collect();
@@ -71,10 +70,8 @@ impl<T: Number> UpdateKernel<T> {
         let registers = (self.fixed.offset + self.parameters) * self.lanes..;
         scratch[registers.clone()][..self.sums * BLOCK * self.lanes].fill(T::default());
         let writes = [&mut *scratch].into_iter().chain(writes.iter_mut().map(|y| &mut **y));
-        self.program.run(
-            &mut BatchContext::new(writes, [cast_slice(&self.constants)].into_iter().chain(reads.iter().copied())),
-            vectors,
-        );
+        let reads = [cast_slice(&self.constants)].into_iter().chain(reads.iter().copied());
+        self.program.run(&mut BatchContext::new(writes, reads), vectors);
         for (sum, register) in sums.iter_mut().zip(scratch[registers].chunks(BLOCK * self.lanes)) {
             let used = register.chunks(self.lanes).take(vectors);
             *sum += used.map(|vector| vector[..lanes].iter().map(|&x| x.into()).sum::<f64>()).sum::<f64>();

@@ -24,11 +24,8 @@ impl Default for Workers {
 
 impl Workers {
     pub fn new(threads: usize) -> Result<Self> {
-        ensure!(
-            (1..=MAX_THREADS).contains(&threads),
-            Argument,
-            "{threads} threads are out of range; use 1 to {MAX_THREADS}"
-        );
+        let is_in_range = (1..=MAX_THREADS).contains(&threads);
+        ensure!(is_in_range, Argument, "{threads} threads are out of range; use 1 to {MAX_THREADS}");
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
         let pool =
             pool.map_err(|cause| error!(Unavailable, "cannot start {threads} threads: {cause}; ask for fewer"))?;
@@ -46,11 +43,13 @@ impl Workers {
         sum: impl Fn(R, R) -> R + Sync,
     ) -> R {
         let shared = self.threads > 1 && count > 1 && operations >= WORTH_SHARING;
-        let tree = Reduction { shared, split, work, sum };
-        match &self.pool {
-            Some(pool) if shared => pool.install(|| tree.run(0..count, state)),
-            _ => tree.run(0..count, state),
-        }
+        let run = || halve(0..count, state, shared, &split, &work, &sum);
+        if let Some(pool) = self.pool.as_ref().filter(|_| shared) { pool.install(run) } else { run() }
+    }
+
+    /// Does what [`each`](Self::each) does, for items that have no state.
+    pub fn sum<R: Send>(&self, size: (usize, usize), work: impl Fn(usize) -> R + Sync, sum: fn(R, R) -> R) -> R {
+        self.each(size, (), |(), _, _| ((), ()), |item, ()| work(item), sum)
     }
 
     /// Runs `work` on each of `count` items of falling cost: a thread that is free starts the next one. The arguments
@@ -69,35 +68,29 @@ impl Workers {
             Some((item, own))
         }));
         let next = || lock(&items).next();
-        let lane = |_, ()| std::iter::from_fn(next).try_for_each(|(item, own)| work(item, own));
-        self.each((self.threads.min(count), operations), (), |(), _, _| ((), ()), lane, Result::and)
+        let lane = |_| std::iter::from_fn(next).try_for_each(|(item, own)| work(item, own));
+        self.sum((self.threads.min(count), operations), lane, Result::and)
     }
 }
 
 /// The recursion of [`Workers::each`]: it halves the items, in parallel if `shared`, and sums the halves' results.
-struct Reduction<Split, StageKind, Sum> {
+fn halve<S: Send, R: Send>(
+    items: Range<usize>,
+    state: S,
     shared: bool,
-    split: Split,
-    work: StageKind,
-    sum: Sum,
-}
-
-impl<Split: Sync, StageKind: Sync, Sum: Sync> Reduction<Split, StageKind, Sum> {
-    fn run<S: Send, R: Send>(&self, items: Range<usize>, state: S) -> R
-    where
-        Split: Fn(S, usize, usize) -> (S, S),
-        StageKind: Fn(usize, S) -> R,
-        Sum: Fn(R, R) -> R,
-    {
-        if items.len() <= 1 {
-            return (self.work)(items.start, state);
-        }
-        let middle = items.start + items.len() / 2;
-        let (low, high) = (self.split)(state, items.start, middle);
-        let (low, high) = (|| self.run(items.start..middle, low), || self.run(middle..items.end, high));
-        let (low, high) = if self.shared { rayon::join(low, high) } else { (low(), high()) };
-        (self.sum)(low, high)
+    split: &(impl Fn(S, usize, usize) -> (S, S) + Sync),
+    work: &(impl Fn(usize, S) -> R + Sync),
+    sum: &(impl Fn(R, R) -> R + Sync),
+) -> R {
+    if items.len() <= 1 {
+        return work(items.start, state);
     }
+    let middle = items.start + items.len() / 2;
+    let (low, high) = split(state, items.start, middle);
+    let half = |items, state| halve(items, state, shared, split, work, sum);
+    let (low, high) = (|| half(items.start..middle, low), || half(middle..items.end, high));
+    let (low, high) = if shared { rayon::join(low, high) } else { (low(), high()) };
+    sum(low, high)
 }
 
 /// Scratch memory that runs of a kernel borrow. No lock is held while a value is in use, since a rayon thread may enter

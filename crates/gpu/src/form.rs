@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::compile_queue::side_by_side;
-use crate::launch::{CompiledKernel, GpuContext, Lazy, ensure_counts, parameters, sized, source, target};
+use crate::launch::{CompiledKernel, GpuContext, ensure_counts, get_or_make, parameters, sized, source, target};
 use crate::plan::{KernelKind, Plan};
 use crate::restriction::GpuRestriction;
 use crate::scatter::Scatter;
@@ -25,7 +25,7 @@ pub struct FormKernel {
     packing: Option<Packing>,
     precision: Precision,
     scatter: Scatter,
-    ready: Lazy<CompiledPlan>,
+    ready: OnceLock<CompiledPlan>,
     /// Once the device has been asked: a variant that is faster than `ready`, if any is.
     tuned: OnceLock<Option<CompiledPlan>>,
 }
@@ -41,44 +41,26 @@ struct CompiledPlan {
 }
 
 impl FormKernel {
-    pub fn new(
-        context: Arc<GpuContext>,
-        mut form: Form,
-        packing: Option<Packing>,
-        precision: Precision,
-    ) -> Result<Self> {
+    pub fn new(gpu: Arc<GpuContext>, mut form: Form, packing: Option<Packing>, precision: Precision) -> Result<Self> {
         let mut columns = 1;
         if let Some(packing) = packing {
             columns = form.inputs.first().map_or(0, |trial| trial.basis.size());
             let square = packing == Packing::Full || columns == form.output.basis.size();
-            let fits = columns > 0 && square && !is_indexed(&form.output);
-            ensure!(
-                fits,
-                Argument,
-                "element matrices need an input and no restriction, and packed ones must be square"
-            );
+            let fits = columns > 0 && !is_indexed(&form.output);
+            ensure!(fits, Argument, "element matrices need an input, and an output with no restriction");
+            ensure!(square, Argument, "packed element matrices must be square");
             form.inputs[0].layout = Layout::Contiguous;
         }
         validate(&form)?;
         let items = form.cells.saturating_mul(columns);
-        ensure!(
-            items <= MOST,
-            Limit,
-            "a GPU takes {MOST} cells or matrix columns at once, not {items}; use fewer cells"
-        );
-        Ok(Self {
-            context,
-            form,
-            packing,
-            precision,
-            scatter: Scatter::new(precision),
-            ready: Lazy::new(),
-            tuned: OnceLock::new(),
-        })
+        let fits = items <= MOST;
+        ensure!(fits, Limit, "a GPU takes {MOST} cells or matrix columns at once, not {items}; use fewer cells");
+        let scatter = Scatter::new(&gpu, precision);
+        Ok(Self { context: gpu, form, packing, precision, scatter, ready: OnceLock::new(), tuned: OnceLock::new() })
     }
 
     fn plan(&self, limits: &Limits, rank: usize) -> Plan {
-        Plan::ranked(&self.form, self.packing, self.precision, limits, rank)
+        Plan::new(&self.form, self.packing, self.precision, limits, rank)
     }
 
     fn source(&self, plan: &Plan) -> String {
@@ -87,7 +69,7 @@ impl FormKernel {
 
     /// Returns the kernel that timing chose, or until then the dispatcher's first.
     fn ready(&self) -> Result<&CompiledPlan> {
-        self.tuned.get().and_then(Option::as_ref).map_or_else(|| self.ready.get(|| self.compile_plan(0)), Ok)
+        self.tuned.get().and_then(Option::as_ref).map_or_else(|| get_or_make(&self.ready, || self.compile_plan(0)), Ok)
     }
 
     fn compile_plan(&self, rank: usize) -> Result<CompiledPlan> {
@@ -120,7 +102,7 @@ impl FormKernel {
             return Ok(None);
         }
         // A variant that the device cannot run is only a candidate less.
-        let variant = |rank| self.compile_plan(rank).ok().filter(|ready| ready.plan.choice().specialized);
+        let variant = |rank| self.compile_plan(rank).ok().filter(|ready| ready.plan.choice.specialized);
         let rank = queue.remembered(&self.source(&first.plan), || {
             // This fills the cache of kernels.
             side_by_side(&Vec::from_iter(1..count), |&rank| drop(variant(rank)));
@@ -178,7 +160,7 @@ impl Kernel for FormKernel {
             launch(self.ready()?)
         };
         // SAFETY: `indices` checked the length of the output.
-        unsafe { self.scatter.run(&self.context, (output, indices, &call), ready.scratch_bytes, pass) }
+        unsafe { self.scatter.run((output, indices, &call), ready.scratch_bytes, pass) }
     }
 
     fn output(&self) -> Option<Prepared> {
@@ -190,7 +172,7 @@ impl Kernel for FormKernel {
     }
 
     fn choice(&self) -> KernelChoice {
-        let describe = |plan: &Plan| KernelChoice { source: Some(self.source(plan)), ..plan.choice().clone() };
+        let describe = |plan: &Plan| KernelChoice { source: Some(self.source(plan)), ..plan.choice.clone() };
         // If the kernel does not compile, running it says why.
         let planned = |_| describe(&self.plan(self.context.queue.limits(), 0));
         self.ready().map_or_else(planned, |ready| describe(&ready.plan))
@@ -210,11 +192,8 @@ fn validate(form: &Form) -> Result<()> {
         let fits = |indices: &GpuRestriction| (indices.cells, indices.per_cell) == (*cells, operand.basis.size());
         ensure!(restriction(operand)?.is_none_or(fits), Argument, "a form's restriction does not match its cells");
         let allowed: &[Extents] = if std::ptr::eq(operand, output) { &[*points] } else { &[*points, [1; 3]] };
-        ensure!(
-            is_sound(&operand.basis, allowed),
-            Argument,
-            "a form's sweeps do not lead from its blocks to its points"
-        );
+        let is_sound = is_sound(&operand.basis, allowed);
+        ensure!(is_sound, Argument, "a form's sweeps do not lead from its blocks to its points");
         numbers += operand.basis.shapes().into_iter().map(volume).sum::<usize>();
     }
     ensure!(numbers <= MOST, Limit, "a GPU holds {MOST} numbers for a cell, not {numbers}; use fewer components");

@@ -110,22 +110,16 @@ pub fn with_product(
 ) -> Result<()> {
     let run = |kind, buffers: [&Buffer; 5]| map(&[&[Arg::U32(kind)], &buffers.map(Arg::Buffer)[..]].concat());
     let Some((fusion, factor)) = product else { return run(NOTHING, [spare; 5]) };
-    let ensure_fit = |fits| {
-        ensure!(
-            fits,
-            Argument,
-            "an update cannot finish a product of another length or precision, or one not yet begun"
-        );
-        Ok(())
-    };
+    const MISFIT: &str = "an update cannot finish a product of another length or precision, or one not yet begun";
     if let Some(matrix) = fusion.downcast_ref::<GpuCsr>() {
-        ensure_fit((matrix.count, matrix.precision) == (len, precision))?;
+        ensure!((matrix.count, matrix.precision) == (len, precision), Argument, "{MISFIT}");
         let factor = sized(source(&factor)?, matrix.width, precision)?;
         return run(ROWS, [&matrix.values, &matrix.columns, spare, &matrix.starts, factor]);
     }
     let joint: &JointScatter = fusion.downcast_ref().ok_or_else(foreign)?;
     let (first, mut terms) = (&joint.parts[0], lock(&joint.terms));
-    ensure_fit((first.len, joint.precision) == (len, precision) && terms.bytes() >= joint.term_bytes)?;
+    let is_begun = terms.bytes() >= joint.term_bytes;
+    ensure!((first.len, joint.precision) == (len, precision) && is_begun, Argument, "{MISFIT}");
     run(SCATTER, [&terms, &joint.places, joint.merged.last().unwrap_or(&first.layers), spare, spare])?;
     let mut workspace = context.workspace(0, 0)?;
     if workspace.terms.bytes() < terms.bytes() {

@@ -3,7 +3,7 @@
 
 use crate::compile_queue::CompileQueue;
 use crate::source::SourceWriter;
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use sumfact_core::task::{Call, Source, Target};
 use sumfact_core::{Error, Precision, Result, ensure, error, lock};
 use sumfact_driver::{Arg, Buffer, DeviceKernel, Limits, Queue};
@@ -105,21 +105,6 @@ impl GpuContext {
             ensure!(limits.threads_per_block > 0, Limit, "{device} cannot run kernel {name}; use another device");
         }
     }
-
-    /// Compiles a kernel whose block is a row of any number `THREADS` of threads.
-    pub fn compile_row(
-        &self,
-        name: &'static str,
-        text: impl Fn() -> SourceWriter,
-        files: &[&str],
-    ) -> Result<CompiledKernel> {
-        let blueprint = |threads| KernelSource {
-            name,
-            block: [threads, 1, 1],
-            source: text().define(&[("THREADS", threads)]).finish(files),
-        };
-        Ok(self.compile(|limits| ((), blueprint(row_of_threads(limits))))?.1)
-    }
 }
 
 /// The complete text of a kernel, with its name and the size of its thread blocks.
@@ -152,51 +137,56 @@ impl CompiledKernel {
 
 pub const ENTRY: &str = include_str!("../kernels/entry.h");
 
-/// One of the kernels of `kernels/linear.h`, compiled on first use. Each has a thread for every row or entry.
-pub struct LinearKernel {
+/// A kernel whose block is a row of any number `THREADS` of threads. It is compiled on first use.
+pub struct RowKernel {
+    pub context: Arc<GpuContext>,
     name: &'static str,
-    pub precision: Precision,
-    compiled: Lazy<CompiledKernel>,
+    /// What goes in front of the `files`.
+    text: SourceWriter,
+    files: &'static [&'static str],
+    compiled: OnceLock<CompiledKernel>,
 }
 
-impl LinearKernel {
-    pub fn new(name: &'static str, precision: Precision) -> Self {
-        Self { name, precision, compiled: Lazy::new() }
+impl RowKernel {
+    pub fn new(context: &Arc<GpuContext>, name: &'static str, text: &SourceWriter, files: &'static [&str]) -> Self {
+        Self { context: context.clone(), name, text: text.clone(), files, compiled: OnceLock::new() }
     }
 
-    pub fn compiled(&self, context: &GpuContext) -> Result<&CompiledKernel> {
-        let text = || context.text(self.precision);
-        self.compiled.get(|| context.compile_row(self.name, text, &[ENTRY, include_str!("../kernels/linear.h")]))
+    /// Takes one of the kernels of `kernels/linear.h`, each of which has a thread for every row or entry.
+    pub fn linear(context: &Arc<GpuContext>, name: &'static str, precision: Precision) -> Self {
+        Self::new(context, name, &context.text(precision), &[ENTRY, include_str!("../kernels/linear.h")])
     }
 
-    /// Queues `count` items.
+    pub fn precision(&self) -> Precision {
+        self.text.precision
+    }
+
+    pub fn compiled(&self) -> Result<&CompiledKernel> {
+        let plan = |limits: &Limits| {
+            let threads = row_of_threads(limits);
+            let source = self.text.clone().define(&[("THREADS", threads)]).finish(self.files);
+            ((), KernelSource { name: self.name, block: [threads, 1, 1], source })
+        };
+        get_or_make(&self.compiled, || Ok(self.context.compile(plan)?.1))
+    }
+
+    /// Queues `count` items of a [linear](Self::linear) kernel.
     ///
     /// # Safety
     /// `args` are the kernel's after `count`, and with them these items stay inside their buffers.
-    pub unsafe fn launch(&self, context: &GpuContext, count: usize, args: &[Arg<'_>]) -> Result<()> {
+    pub unsafe fn launch(&self, count: usize, args: &[Arg<'_>]) -> Result<()> {
         if count == 0 {
             return Ok(());
         }
-        let (compiled, args) = (self.compiled(context)?, [&[Arg::U64(count as u64)], args].concat());
+        let (compiled, args) = (self.compiled()?, [&[Arg::U64(count as u64)], args].concat());
         // SAFETY: the threads beyond `count` do nothing, and the caller vouches for the rest.
-        unsafe { compiled.launch(&context.queue, count.div_ceil(compiled.block[0]), &args) }
+        unsafe { compiled.launch(&self.context.queue, count.div_ceil(compiled.block[0]), &args) }
     }
 }
 
-/// A value that is made on first use. A failure is not kept, so a later use tries again.
-pub struct Lazy<T>(OnceLock<T>);
-
-impl<T> Lazy<T> {
-    pub fn new() -> Self {
-        Self(OnceLock::new())
-    }
-
-    pub fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        match self.0.get() {
-            Some(value) => Ok(value),
-            None => make().map(|value| self.0.get_or_init(|| value)),
-        }
-    }
+/// Returns a value that is made on first use. A failure is not kept, so a later use tries again.
+pub fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| make().map(|value| cell.get_or_init(|| value)), Ok)
 }
 
 /// Checks how many buffers a call reads and writes, and how many parameters it has.

@@ -78,16 +78,16 @@ impl Gpu {
         Ok(match task {
             Task::Form(form) => compile_queue.admit(form::FormKernel::new(context, form, None, precision)?, true),
             Task::Matrices(form, packing) => Box::new(form::FormKernel::new(context, form, Some(packing), precision)?),
-            Task::Dense(dense) => Box::new(linear::DenseProduct::new(context, dense, precision)?),
+            Task::Dense(dense) => Box::new(linear::DenseProduct::new(&context, dense, precision)?),
             Task::Update(map) => compile_queue.admit(update::UpdateKernel::new(context, map, precision)?, false),
-            Task::Sparse(sparse) => Box::new(linear::SparseProduct::new(context, &sparse, precision)?),
-            Task::Clear(places) => Box::new(linear::Clear::new(context, &places, precision)?),
+            Task::Sparse(sparse) => Box::new(linear::SparseProduct::new(&context, &sparse, precision)?),
+            Task::Clear(places) => Box::new(linear::Clear::new(&context, &places, precision)?),
         })
     }
 
     /// Makes the kernel that multiplies by a square matrix, given row by row. It keeps the matrix and sums in `f64`.
     pub fn square(&self, entries: &[f64], precision: Precision) -> Result<Box<dyn Kernel>> {
-        Ok(self.0.compile_queue.admit(square::SquareProduct::new(self.0.clone(), entries, precision)?, false))
+        Ok(self.0.compile_queue.admit(square::SquareProduct::new(&self.0, entries, precision)?, false))
     }
 
     /// Makes the [fusion](sumfact_core::task::Fused) of the kernels whose results add up to a product, with zeros in

@@ -20,7 +20,8 @@ const BLOCKS: [usize; 3] = [THREADS, 2 * THREADS, THREADS / 2];
 /// The kernel for a form, and the shape of its blocks.
 pub struct Plan {
     pub(crate) method: KernelKind,
-    choice: KernelChoice,
+    /// Describes the plan, without its source.
+    pub choice: KernelChoice,
     /// How many variants of the plan there are, which differ in the cells of a block. All give the same bits.
     pub(crate) variants: usize,
 }
@@ -33,19 +34,10 @@ pub(crate) enum KernelKind {
 
 impl Plan {
     /// Chooses the kernel for a valid form, or with a `packing` for its element matrices. The plan fits the limits.
-    pub fn new(form: &Form, packing: Option<Packing>, precision: Precision, limits: &Limits) -> Self {
-        Self::ranked(form, packing, precision, limits, 0)
-    }
-
-    /// Returns the plan of this `rank` among those that differ only in the cells of a block, or else the last.
-    pub(crate) fn ranked(
-        form: &Form,
-        packing: Option<Packing>,
-        precision: Precision,
-        limits: &Limits,
-        rank: usize,
-    ) -> Self {
-        let specialized = |upright| Self::specialized(SpecializedKernel::new(form, upright)?, precision, limits, rank);
+    ///
+    /// Among the plans that differ only in the cells of a block, it is the one of this `rank`, or else the last.
+    pub fn new(form: &Form, packing: Option<Packing>, precision: Precision, limits: &Limits, rank: usize) -> Self {
+        let specialized = |upright| Self::fitted(SpecializedKernel::new(form, upright)?, precision, limits, rank);
         let attempt = match packing {
             Some(_) => Err("element matrices are made only once".into()),
             None if form.fallback => Err("the fallback was asked for".into()),
@@ -60,12 +52,7 @@ impl Plan {
     }
 
     /// Fits a kernel into blocks, or says why it does not fit.
-    fn specialized(
-        kernel: SpecializedKernel,
-        precision: Precision,
-        limits: &Limits,
-        rank: usize,
-    ) -> Result<Self, String> {
+    fn fitted(kernel: SpecializedKernel, precision: Precision, limits: &Limits, rank: usize) -> Result<Self, String> {
         let ([x, y], z, bytes) = (kernel.sheet, kernel.extents[2], kernel.footprint.least() * precision.bytes());
         let Limits { threads_per_block: threads, block, shared_bytes, warp, .. } = *limits;
         if x * y > threads || x > block[0] || y > block[1] {
@@ -103,11 +90,6 @@ impl Plan {
             source: None,
         };
         Ok(Self { method: KernelKind::Specialized(Box::new(kernel), strides), choice, variants: distinct.len() })
-    }
-
-    /// Describes the plan, without its source.
-    pub fn choice(&self) -> &KernelChoice {
-        &self.choice
     }
 
     /// Writes the kernel for the form and precision that were planned.

@@ -40,12 +40,8 @@ impl ScatterIndex {
     /// Takes entries that are all below `len`.
     pub fn new(len: usize, entries: &[Entry]) -> Result<Self> {
         let too_many = |count: usize| {
-            let most = Entry::MAX_LEN;
-            ensure!(
-                count <= most,
-                Limit,
-                "a GPU indexes {most} unknowns and shared terms, not {count}; use fewer cells"
-            );
+            let (most, fits) = (Entry::MAX_LEN, count <= Entry::MAX_LEN);
+            ensure!(fits, Limit, "a GPU indexes {most} unknowns and shared terms, not {count}; use fewer cells");
             Ok(())
         };
         too_many(len)?;

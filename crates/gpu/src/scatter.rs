@@ -2,21 +2,19 @@
 #![allow(unsafe_code)]
 
 use crate::fusion::JointScatter;
-use crate::launch::{GpuContext, LinearKernel, Workspace};
+use crate::launch::{GpuContext, RowKernel, Workspace};
 use crate::restriction::GpuRestriction;
+use std::sync::Arc;
 use sumfact_core::task::{Accum, Call, Fused};
 use sumfact_core::{Precision, Result};
 use sumfact_driver::{Arg, Buffer};
 
 /// Runs a kernel that writes through a restriction, and then the one that sums the unknowns which cells share.
-pub struct Scatter {
-    precision: Precision,
-    sum_terms: LinearKernel,
-}
+pub struct Scatter(RowKernel);
 
 impl Scatter {
-    pub fn new(precision: Precision) -> Self {
-        Self { precision, sum_terms: LinearKernel::new("sum_terms", precision) }
+    pub fn new(context: &Arc<GpuContext>, precision: Precision) -> Self {
+        Self(RowKernel::linear(context, "sum_terms", precision))
     }
 
     /// Gives `pass` the arguments `DECLARE_OUTPUT` and a scratch buffer of `scratch_bytes`, and then sums its terms,
@@ -26,20 +24,19 @@ impl Scatter {
     /// If there are `indices`, `output` has their length.
     pub unsafe fn run(
         &self,
-        context: &GpuContext,
         (output, indices, call): (&Buffer, Option<&GpuRestriction>, &Call<'_, '_>),
         scratch_bytes: usize,
         pass: impl FnOnce(&[Arg<'_>], &Buffer) -> Result<()>,
     ) -> Result<()> {
+        let (context, precision, accum) = (&self.0.context, self.0.precision(), call.accum);
         if let (Some(Fused::Summand(fusion, part)), Some(indices)) = (call.fused, indices) {
-            return JointScatter::with_part(fusion, context, (part, indices, self.precision), |terms, targets| {
+            return JointScatter::with_part(fusion, context, (part, indices, precision), |terms, targets| {
                 let [output, terms, targets] = [output, terms, targets].map(Arg::Buffer);
                 let written = [output, terms, targets, Arg::U32(indices.len as u32), Arg::U32(0)];
                 pass(&written, &context.workspace(scratch_bytes, 0)?.scratch)
             });
         }
-        let accum = call.accum;
-        let term_bytes = indices.map_or(0, |indices| indices.terms * self.precision.bytes());
+        let term_bytes = indices.map_or(0, |indices| indices.terms * precision.bytes());
         let workspace = context.workspace(scratch_bytes, term_bytes)?;
         let Workspace { scratch, terms } = &*workspace;
         let (output, add) = (Arg::Buffer(output), Arg::U32((accum == Accum::Add).into()));
@@ -49,6 +46,6 @@ impl Scatter {
         let count = if accum == Accum::Add { *shared } else { places.bytes() / size_of::<u32>() };
         let args = [output, Arg::Buffer(terms), Arg::Buffer(places), Arg::Buffer(layers), add];
         // SAFETY: the places are below the output's length, and the layers add up to the terms that were reserved.
-        unsafe { self.sum_terms.launch(context, count, &args) }
+        unsafe { self.0.launch(count, &args) }
     }
 }

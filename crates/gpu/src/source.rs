@@ -6,9 +6,10 @@ use sumfact_core::expr::{Node, Op, Program};
 use sumfact_driver::Profile;
 
 /// Builds the source of a kernel: generated definitions, and then hand-written files that use them.
+#[derive(Clone)]
 pub struct SourceWriter {
     profile: Profile,
-    precision: Precision,
+    pub precision: Precision,
     uses_f64: bool,
     text: String,
 }

@@ -1,8 +1,7 @@
 //! Turns a form into the lists that `kernels/specialized.h` expands.
 
 use crate::banks::{SharedFootprint, Strides};
-use crate::schedule::{LineStep, Schedule, Z, cross_section};
-use crate::schedule::{is_indexed, used_blocks};
+use crate::schedule::{LineStep, Schedule, Z, cross_section, is_indexed, used_blocks};
 use crate::source::{ConstantTable, SourceWriter};
 use sumfact_core::form::{Basis, Extents, Form, Operand, Sweep};
 use sumfact_core::{Matrix, Parity};

@@ -2,9 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::fusion::{CONSTANTS, with_product};
-use crate::launch::ENTRY;
-use crate::launch::{CompiledKernel, GpuContext, Lazy, ensure_counts, longest_grid, parameters, sized, source, target};
-use crate::source::SourceWriter;
+use crate::launch::{ENTRY, GpuContext, RowKernel, ensure_counts, longest_grid, parameters, sized, source, target};
 use std::sync::Arc;
 use sumfact_core::expr::Node;
 use sumfact_core::task::{Call, DeviceSums, Fused, Kernel, VectorUpdate};
@@ -26,8 +24,8 @@ pub struct UpdateKernel {
     wide: Precision,
     parameters: usize,
     sums: usize,
-    kernel: Lazy<CompiledKernel>,
-    total: Lazy<CompiledKernel>,
+    kernel: RowKernel,
+    total: RowKernel,
 }
 
 impl UpdateKernel {
@@ -39,42 +37,28 @@ impl UpdateKernel {
         ensure!(fits, Argument, "an update needs a vector, an input for each, and an output for each that it writes");
         let (parameters, sums) = (program.inputs - vectors, program.outputs.len() - map.writes);
         let wide = if context.queue.limits().f64 { Precision::Double } else { Precision::Single };
-        Ok(Self { context, map, precision, wide, parameters, sums, kernel: Lazy::new(), total: Lazy::new() })
-    }
 
-    fn text(&self) -> SourceWriter {
-        let VectorUpdate { reads, writes, program, after_product } = &self.map;
-        let mut text = self.context.text(self.precision);
+        let VectorUpdate { reads, writes, after_product, .. } = &map;
+        let mut text = context.text(precision);
         for (n, &read) in reads.iter().enumerate() {
             text.typedef(format_args!("type{n}"), read);
         }
         let changes = |&n: &usize| program.nodes[program.outputs[n]] != Node::Input(reads.len() + n);
-        text.typedef("wide", self.wide)
+        text.typedef("wide", wide)
             .define(&[("ARGUMENTS", program.inputs), ("READ_COUNT", reads.len()), ("WRITE_COUNT", *writes)])
-            .define(&[("SUM_COUNT", self.sums), ("AFTER_PRODUCT", (*after_product).into())])
+            .define(&[("SUM_COUNT", sums), ("AFTER_PRODUCT", (*after_product).into())])
             .define(&CONSTANTS)
             .list("READS", (0..reads.len()).map(|n| format!("{n}, type{n}")))
             .list("WRITES", 0..*writes)
             .list("CHANGES", (0..*writes).filter(changes))
             .list("OLD_VALUES", (usize::from(*after_product)..*writes).filter(|n| program.reads(reads.len() + n)))
-            .list("PARAMETERS", 0..self.parameters)
-            .list("SUMS", 0..self.sums)
+            .list("PARAMETERS", 0..parameters)
+            .list("SUMS", 0..sums)
             .program(program);
-        text
-    }
-
-    fn kernel(&self) -> Result<&CompiledKernel> {
-        let files = [SUM, ENTRY, include_str!("../kernels/map.h")];
-        self.kernel.get(|| self.context.compile_row("map", || self.text(), &files))
-    }
-
-    fn total(&self) -> Result<&CompiledKernel> {
-        let text = || {
-            let mut text = self.context.text(self.wide);
-            text.typedef("wide", self.wide);
-            text
-        };
-        self.total.get(|| self.context.compile_row("total", text, &[SUM, include_str!("../kernels/total.h")]))
+        let kernel = RowKernel::new(&context, "map", &text, &[SUM, ENTRY, include_str!("../kernels/map.h")]);
+        let files = &[SUM, include_str!("../kernels/total.h")];
+        let total = RowKernel::new(&context, "total", context.text(wide).typedef("wide", wide), files);
+        Ok(Self { context, map, precision, wide, parameters, sums, kernel, total })
     }
 
     /// Returns the buffer of the kept sums, after checking that it has the places that the call names.
@@ -115,7 +99,7 @@ impl Kernel for UpdateKernel {
             let len = *len.get_or_insert(buffer.bytes() / precision.bytes());
             vectors.push(sized(buffer, len, precision)?);
         }
-        let (len, kernel) = (len.unwrap_or(0), self.kernel()?);
+        let (len, kernel) = (len.unwrap_or(0), self.kernel.compiled()?);
         let threads = kernel.block[0];
         let most = (BLOCKS_PER_UNIT * limits.compute_units).clamp(1, longest_grid(limits, threads));
         // A short vector is spread over as many blocks as it can fill.
@@ -139,7 +123,7 @@ impl Kernel for UpdateKernel {
             let first = call.kept.map_or(0, |kept| kept.first);
             let [count, parts, first] = [sums, blocks, first].map(|number| Arg::U32(number as u32));
             // SAFETY: the scratch has the parts, and the totals have room there or were checked.
-            unsafe { self.total()?.launch(&context.queue, sums, &[scratch, count, parts, totals, first]) }?;
+            unsafe { self.total.compiled()?.launch(&context.queue, sums, &[scratch, count, parts, totals, first]) }?;
             if kept.is_some() { Ok(()) } else { self.download(&workspace.scratch, call.sums) }
         };
         if self.map.after_product {
@@ -150,6 +134,6 @@ impl Kernel for UpdateKernel {
     }
 
     fn compile(&self) {
-        let _ = (self.kernel(), (self.sums > 0).then(|| self.total()));
+        let _ = (self.kernel.compiled(), (self.sums > 0).then(|| self.total.compiled()));
     }
 }

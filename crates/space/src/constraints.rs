@@ -90,10 +90,8 @@ impl Constraints {
 
     /// Returns the entry of the unknown that holds a cell's number, unless the cell sees it turned.
     pub(crate) fn stored(&self, entry: Entry) -> Entry {
-        entry
-            .index()
-            .filter(|&row| self.is_stored(row))
-            .map_or(Entry::ABSENT, |row| Entry::new(self.unknown(row), false))
+        let row = entry.index().filter(|&row| self.is_stored(row));
+        row.map_or(Entry::ABSENT, |row| Entry::new(self.unknown(row), false))
     }
 
     /// Returns the block of a row, and which entry of its vector the row is.

@@ -76,10 +76,8 @@ impl EntityUnknowns {
         }
         let block = |(number, (entity, unknowns)): (usize, (LocalEntity, Vec<Unknown>))| {
             let table = |orientation| {
-                let mut keyed: Vec<_> = unknowns
-                    .iter()
-                    .map(|u| (u.in_frame(element, &entity, Orientation(orientation)), u.local))
-                    .collect();
+                let key = |u: &Unknown| (u.in_frame(element, &entity, Orientation(orientation)), u.local);
+                let mut keyed: Vec<_> = unknowns.iter().map(key).collect();
                 keyed.sort_unstable();
                 (0..).zip(keyed).map(|(k, ((_, negated), local))| (local as u32, Entry::new(k, negated))).collect()
             };

@@ -96,9 +96,8 @@ impl Numbering {
             (self.len(), self.element.size() / components, EntityUnknowns::all(self.element));
         let (mut blocks, mut known) = (Vec::new(), HashMap::new());
         for (cell, row) in self.restriction.entries.chunks_mut(self.restriction.per_cell).enumerate() {
-            for (entity, frame) in
-                local_entities.iter().filter_map(|entity| Some((entity, mesh.frame(cell, entity.number)?)))
-            {
+            for entity in &local_entities {
+                let Some(frame) = mesh.frame(cell, entity.number) else { continue };
                 let starts = entity.tables[0].iter().map(|pair| pair.0 as usize);
                 for local in starts.filter(|local| firsts.contains(&(local / nodes))) {
                     let first = row[local].0 as usize;
@@ -196,11 +195,8 @@ impl Numbering {
             let kept = |&entry: &Entry| {
                 let stored = constraints.stored(entry);
                 let is_here = stored.index().is_some_and(|dof| constraints.elsewhere.get(dof) != Some(&true));
-                if is_here && (with_pinned || !constraints.is_pinned(entry.0 as usize)) {
-                    stored
-                } else {
-                    Entry::ABSENT
-                }
+                let is_kept = is_here && (with_pinned || !constraints.is_pinned(entry.0 as usize));
+                if is_kept { stored } else { Entry::ABSENT }
             };
             let entries = self.restriction.entries.iter().map(kept).collect();
             return Ok(Restriction { len: self.len(), entries, ..self.restriction }.owners());
@@ -219,14 +215,8 @@ impl Numbering {
             let cell = self.restriction.cell(face.cell as usize);
             sides[usize::from(face.side)].iter().map(|&local| cell[local])
         };
-        (
-            element,
-            Restriction {
-                len: self.restriction.len,
-                per_cell: element.size(),
-                entries: faces.iter().flat_map(on).collect(),
-            },
-        )
+        let entries = faces.iter().flat_map(on).collect();
+        (element, Restriction { len: self.restriction.len, per_cell: element.size(), entries })
     }
 
     /// Returns each face's whole cell, with every entry absent but the unknowns on that face.
@@ -293,10 +283,7 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
     ensure!(len <= limit as f64, Limit, "{what} has {len:.3e} unknowns, but the limit is {limit}; {SMALLER}");
     // The entries and a backend's arrangement of them, a number for each entity, and the tables of one cell.
     let (per_cell, entities) = (c * element.shape(0).iter().product::<usize>() as f64, mesh.entity_count());
-    ensure_memory(
-        per_cell * (9.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64,
-        format_args!("numbering {what}"),
-        SMALLER,
-    )?;
+    let bytes = per_cell * (9.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64;
+    ensure_memory(bytes, format_args!("numbering {what}"), SMALLER)?;
     Ok(len as usize)
 }

@@ -30,8 +30,9 @@ fn random_cases_agree_with_the_reference() {
 #[test]
 fn the_listed_sizes_get_a_specialized_kernel_unless_the_fallback_is_forced() -> Result<()> {
     let listed = |case: &Case| listed_sizes(case.dimension).contains(&(case.order + 1, case.quadrature.points()));
-    let runs =
-        |case: &Case| case.assembly != Assembly::Element && (device().info().f64 || case.precision == Precision::F32);
+    let runs = |case: &Case| {
+        case.assembly != Assembly::Element && (device().info().f64 || case.precision == Precision::Single)
+    };
     for case in cases(false).into_iter().filter(listed).filter(runs) {
         let kernel = case.kernel_on(device())?;
         // A processor without a vector unit has only the fallback.

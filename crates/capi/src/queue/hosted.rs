@@ -127,11 +127,8 @@ impl Interop for HostedDriver {
         // SAFETY: the call takes any address.
         let check = |offset| unsafe { call!(self.queue, check(start.wrapping_byte_add(offset))) };
         check(0).map_err(|cause| error!(Argument, "{start:p} is {cause}; allocate it with the same queue"))?;
-        ensure!(
-            check(bytes - 1).is_ok(),
-            Argument,
-            "the allocation at {start:p} ends before the {bytes} bytes that are needed"
-        );
+        let is_whole = check(bytes - 1).is_ok();
+        ensure!(is_whole, Argument, "the allocation at {start:p} ends before the {bytes} bytes that are needed");
         Ok(Box::new(Allocation { address: start.expose_provenance(), queue: None }))
     }
 
@@ -153,15 +150,10 @@ impl Module for HostedModule {
     }
 
     fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
-        let (spirv, options, name) = (&self.spirv, c_string(&self.options), c_string(name));
-        let (mut kernel, mut threads) = (null_mut(), 0);
+        let (options, name) = (c_string(&self.options), c_string(name));
+        let (spirv, bytes, mut kernel, mut threads) = (self.spirv.as_ptr(), self.spirv.len(), null_mut(), 0);
         // SAFETY: the arguments outlive the call, which writes only its two results.
-        unsafe {
-            call!(
-                self.queue,
-                build(spirv.as_ptr(), spirv.len(), options.as_ptr(), name.as_ptr(), &mut kernel, &mut threads)
-            )
-        }?;
+        unsafe { call!(self.queue, build(spirv, bytes, options.as_ptr(), name.as_ptr(), &mut kernel, &mut threads)) }?;
         Ok(Box::new(HostedFunction { queue: self.queue.clone(), handle: kernel.expose_provenance(), threads }))
     }
 }

@@ -6,9 +6,8 @@ use sumfact_core::{Result, error};
 use sumfact_driver::compile_error;
 
 fn run(command: &mut Command) -> Result<Output> {
-    command
-        .output()
-        .map_err(|cause| error!(Unavailable, "cannot run ocloc: {cause}; install it (`apt install intel-ocloc`)"))
+    let missing = |cause| error!(Unavailable, "cannot run ocloc: {cause}; install it (`apt install intel-ocloc`)");
+    command.output().map_err(missing)
 }
 
 /// Checks that the compiler is installed.
@@ -24,8 +23,6 @@ pub(super) fn compile(source: &str, options: &str) -> Result<Vec<u8>> {
     let arguments = "compile -q -file kernel.cl -output kernel -output_no_suffix -spv_only -device pvc -options";
     let output = run(Command::new("ocloc").args(arguments.split(' ')).arg(options).current_dir(&folder))?;
     let spirv = fs::read(folder.path().join("kernel.spv")).ok().filter(|_| output.status.success());
-    let log = [output.stdout, output.stderr].concat();
-    spirv.ok_or_else(|| {
-        compile_error(format_args!("ocloc ended with {}", output.status), &String::from_utf8_lossy(&log))
-    })
+    let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    spirv.ok_or_else(|| compile_error(format_args!("ocloc ended with {}", output.status), &log))
 }

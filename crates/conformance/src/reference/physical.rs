@@ -53,32 +53,28 @@ impl CellMap {
         }
         let normals: [Vec3; 3] = from_fn(|i| cross(tangents[(i + 1) % 3], tangents[(i + 2) % 3]));
         let determinant = dot(&tangents[0], &normals[0]);
-        Self {
-            position: column(0),
-            tangents,
-            duals: normals.map(|normal| normal.map(|x| x / determinant)),
-            determinant,
-        }
+        let duals = normals.map(|normal| normal.map(|x| x / determinant));
+        Self { position: column(0), tangents, duals, determinant }
     }
 
     /// Returns the function that has 1 in one slot of the reference cell, and 0 in the others.
     pub fn point_values(&self, family: Family, slot: usize) -> PointValues {
-        let (component, axis, mut point_values) = (slot / 4, (slot % 4).checked_sub(1), PointValues::default());
+        let (component, axis, mut u) = (slot / 4, (slot % 4).checked_sub(1), PointValues::default());
         match (family, axis) {
-            (Family::Hcurl, None) => point_values.value[..3].copy_from_slice(&self.duals[component]),
+            (Family::Hcurl, None) => u.value[..3].copy_from_slice(&self.duals[component]),
             // curl(f ∇ξ) = ∇f × ∇ξ
-            (Family::Hcurl, Some(axis)) => point_values.curl = cross(self.duals[axis], self.duals[component]),
+            (Family::Hcurl, Some(axis)) => u.curl = cross(self.duals[axis], self.duals[component]),
             (Family::Hdiv, None) => {
-                point_values.value[..3].copy_from_slice(&self.tangents[component].map(|x| x / self.determinant))
+                u.value[..3].copy_from_slice(&self.tangents[component].map(|x| x / self.determinant))
             }
             // div(f t) = ∇f·t, since a tangent over |J| has no divergence.
             (Family::Hdiv, Some(axis)) => {
-                point_values.divergence = dot(&self.duals[axis], &self.tangents[component]) / self.determinant
+                u.divergence = dot(&self.duals[axis], &self.tangents[component]) / self.determinant
             }
-            (_, None) => point_values.value[component] = 1.0,
-            (_, Some(axis)) => point_values.gradients[component] = self.duals[axis],
+            (_, None) => u.value[component] = 1.0,
+            (_, Some(axis)) => u.gradients[component] = self.duals[axis],
         }
-        point_values
+        u
     }
 }
 

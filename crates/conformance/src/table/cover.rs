@@ -1,20 +1,12 @@
 //! The cases that run by default. Costly sizes get few cells, and each case makes few checks.
 
 use super::case;
-use crate::{
-    Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision,
-};
-use CaseOperator::*;
-use CellGeometry::*;
-use CoefficientInput::*;
-use CoefficientShape::*;
+use crate::{Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest};
 use Comparison::{Apply, ApplyAdd, Matrices, MatricesAdd, Transpose, TransposeAdd};
-use Family::*;
-use KernelRequest::*;
-use Precision::*;
-use Quadrature::*;
 use sumfact::Assembly::{self, Auto, Element, None, Partial};
-use sumfact::{Family, Quadrature};
+use sumfact::{Family, Family::*, Quadrature, Quadrature::*};
+use sumfact_core::Precision::{self, Double as F64, Single as F32};
+use {CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, KernelRequest::*};
 
 const A: &[Comparison] = &[Apply, ApplyAdd];
 const T: &[Comparison] = &[Apply, Transpose];

@@ -140,13 +140,8 @@ impl<'g> Expr<'g> {
 
     /// Returns `a` if this is `−a`.
     fn negation(self) -> Option<Self> {
-        match self.0 {
-            Handle::Node(graph, id) => match graph.node(id) {
-                Node::Apply(Op::Neg, [a, ..]) => Some(graph.expr(a)),
-                _ => None,
-            },
-            Handle::Constant(_) => None,
-        }
+        let Handle::Node(graph, id) = self.0 else { return None };
+        if let Node::Apply(Op::Neg, [a, ..]) = graph.node(id) { Some(graph.expr(a)) } else { None }
     }
 }
 

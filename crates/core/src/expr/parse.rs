@@ -141,9 +141,8 @@ impl<'a, 'g> Parser<'a, 'g> {
         };
         let arguments = self.list()?;
         if arguments.len() != op.arity() {
-            return Err(
-                self.error_at(start, &format!("`{name}` takes {} argument(s), not {}", op.arity(), arguments.len()))
-            );
+            let problem = format!("`{name}` takes {} argument(s), not {}", op.arity(), arguments.len());
+            return Err(self.error_at(start, &problem));
         }
         self.closed(op.apply(&arguments))
     }

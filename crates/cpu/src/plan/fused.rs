@@ -86,13 +86,9 @@ impl<T: Number> Plan<T> {
             Metric::Points => data,
             Metric::Cells => self.arena.constant((0..n.pow(3)).map(|k| w[k % n] * w[k / n % n] * w[k / n / n])),
             Metric::Multilinear => {
-                let mass_weights = self.arena.take(n.pow(3));
-                self.actions.push(Action::MassWeights(MassWeights::new(
-                    self.isa,
-                    rule(shortcut),
-                    [data, mass_weights],
-                )));
-                mass_weights
+                let weights = self.arena.take(n.pow(3));
+                self.actions.push(Action::MassWeights(MassWeights::new(self.isa, rule(shortcut), [data, weights])));
+                weights
             }
         };
         self.stage(StageKind::Weigh(metric(shortcut)), [values, &values.transposed()], [planes, by_point, data])?;
@@ -100,25 +96,13 @@ impl<T: Number> Plan<T> {
         Some(())
     }
 
-    fn laplace(
-        &mut self,
-        shortcut: &Shortcut,
-        [u, along_z]: [Location; 2],
-        (data, spacing): (Location, usize),
-    ) -> Option<()> {
+    fn laplace(&mut self, shortcut: &Shortcut, [u, along_z]: [Location; 2], data: (Location, usize)) -> Option<()> {
         let Shortcut { dimension, has_values, has_gradients: true, .. } = shortcut else { return None };
-        let (rule, metric) = (rule(shortcut), metric(shortcut));
+        let (rule, (data, spacing)) = (rule(shortcut), data);
         let (derivative, plane) = (collocated(shortcut), self.arena.take(rule.len().pow(2)));
         let matrices = [&derivative, &derivative.transposed()].map(line_matrix);
-        let laplace = Laplace::new(
-            self.isa,
-            *dimension,
-            rule,
-            matrices,
-            (metric, spacing, *has_values),
-            [u, along_z, plane, data],
-        )?;
-        self.actions.push(Action::Laplace(laplace));
+        let (factor, places) = ((metric(shortcut), spacing, *has_values), [u, along_z, plane, data]);
+        self.actions.push(Action::Laplace(Laplace::new(self.isa, *dimension, rule, matrices, factor, places)?));
         self.arena.free(plane);
         Some(())
     }

@@ -330,8 +330,8 @@ fn a_batch_is_never_rounded_up_past_a_limit() {
         let form = Case::gradient(&gpu, 1, 2, points).form;
         for (threads_per_block, shared_bytes) in [(256, 48 << 10), (100, 48 << 10), (256, 5000), (1, 0)] {
             let limits = Limits { threads_per_block, shared_bytes, ..profile.limits };
-            let plan = Plan::new(&form, None, Precision::Double, &limits);
-            let (choice, [x, y, z]) = (plan.choice(), plan.choice().block);
+            let plan = Plan::new(&form, None, Precision::Double, &limits, 0);
+            let (choice, [x, y, z]) = (&plan.choice, plan.choice.block);
             assert!((1..=threads_per_block).contains(&(x * y * z)) && z <= 64, "{choice:?}");
             assert!(choice.shared_bytes <= shared_bytes, "{choice:?}");
         }
