@@ -61,7 +61,8 @@ pub struct Element {
     pub order: usize,
     /// The dimension of the cell, from 0 to 3.
     pub dimension: usize,
-    /// The number of blocks: any for `h1` and `l2`, and the dimension for `hcurl` and `hdiv`.
+    /// The number of blocks: any for `h1` and `l2`, and the dimension for `hcurl` and `hdiv`. On a face, `hdiv` has
+    /// only its outward flux.
     pub components: usize,
 }
 
@@ -71,6 +72,7 @@ impl Element {
         match (self.family, axis == component) {
             _ if axis >= self.dimension => Nodes::Open(1),
             (Family::L2, _) => Nodes::Open(self.order + 1),
+            (Family::Hdiv, _) if self.components == 1 => Nodes::Open(self.order),
             (Family::Hcurl, true) | (Family::Hdiv, false) => Nodes::Open(self.order),
             _ => Nodes::Closed(self.order + 1),
         }

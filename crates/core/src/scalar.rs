@@ -24,6 +24,11 @@ impl Precision {
             Self::Double => f64::EPSILON,
         }
     }
+
+    /// Returns the least positive number that has all its digits.
+    pub fn least(self) -> f64 {
+        if self == Self::Single { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+    }
 }
 
 impl Display for Precision {

@@ -41,6 +41,12 @@ impl<T: Scalar> Vector<T> {
         Self { storage: Storage::new(device, T::PRECISION, len), space, scalar: PhantomData }
     }
 
+    /// Takes over numbers of the same precision, which belong to no space in particular.
+    #[doc(hidden)]
+    pub fn of(storage: Storage) -> Self {
+        Self { storage, space: None, scalar: PhantomData }
+    }
+
     /// Makes `len` zeros that belong to no space in particular. Memory is taken on first use.
     pub fn zeros(device: &Device, len: usize) -> Self {
         Self::new(device, len, None)

@@ -5,8 +5,8 @@ use sumfact_mesh::VectorFrame;
 
 /// The rows of C: one of the identity for each unknown, and then those that combine several or none.
 ///
-/// A restriction points into u. The further rows come in blocks, one for each copy of a vector at a node that a
-/// period turns or that lies on an axis.
+/// A cell's restriction indexes these rows. After the identity comes one block of rows for each copy of a node whose
+/// vector is rotated by a periodic pair or lies on its axis.
 #[derive(Clone, Debug)]
 pub struct Constraints {
     pub(crate) unknowns: usize,

@@ -207,15 +207,22 @@ impl Numbering {
         Ok(owners)
     }
 
-    /// Returns the element that `h1` has on a face, and the restriction of these faces.
+    /// Returns the element that the space has on a face, and the restriction of these faces. That is all of `h1`, the
+    /// tangential part of `hcurl`, and the outward flux of `hdiv`. `l2` has none.
     pub fn trace(&self, faces: &[Face]) -> (Element, Restriction) {
-        let (element, sides) =
-            (Element { dimension: self.element.dimension - 1, ..self.element }, self.sides(|_| true));
-        let on = |face: &Face| {
-            let cell = self.restriction.cell(face.cell as usize);
-            sides[usize::from(face.side)].iter().map(|&local| cell[local])
+        let (family, dimension, sides) = (self.element.family, self.element.dimension - 1, self.sides(|_| true));
+        let components = match family {
+            Family::Hcurl => dimension,
+            Family::Hdiv => 1,
+            _ => self.element.components,
         };
-        let entries = faces.iter().flat_map(on).collect();
+        let on = |face: &Face| {
+            let (cell, sign) =
+                (self.restriction.cell(face.cell as usize), Entry::new(0, family == Family::Hdiv && !face.is_high()));
+            sides[usize::from(face.side)].iter().map(move |&local| Entry(cell[local].0 ^ sign.0))
+        };
+        let (element, entries) =
+            (Element { dimension, components, ..self.element }, faces.iter().flat_map(on).collect());
         (element, Restriction { len: self.restriction.len, per_cell: element.size(), entries })
     }
 

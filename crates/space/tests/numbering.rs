@@ -142,22 +142,29 @@ fn components_are_interleaved_and_cells_touch_unknowns_in_order() -> Result<()> 
 }
 
 #[test]
-fn a_face_has_the_nodes_of_h1_that_lie_on_it() -> Result<()> {
+fn traces_measure_values_tangents_and_outward_fluxes() -> Result<()> {
     for counts in [&[2][..], &[2, 2], &[2, 2, 2]] {
         let (mesh, d) = (grid(counts, |cell| 7 * cell + 1)?, counts.len());
-        let numbering = Numbering::new(&mesh, element(Family::H1, 3, d))?;
-        let (meanings, (trace, restriction)) = (meanings(&mesh, &numbering), numbering.trace(mesh.outer_faces()));
-        let masked = numbering.on_faces(mesh.outer_faces(), |component| component == 1);
-        assert_eq!((restriction.cells(), masked.cells()), (d << d, d << d));
-        for (k, &face) in mesh.outer_faces().iter().enumerate() {
-            let functionals = functionals(trace, &mesh.face_nodes(face), restriction.cell(k));
-            for &(index, x, v) in &functionals {
-                assert!(close(meanings[index].0, x) && close(meanings[index].1, v), "in {d}D");
+        for family in [Family::H1, Family::Hcurl, Family::Hdiv].into_iter().take(2 * d - 1) {
+            let numbering = Numbering::new(&mesh, element(family, 3, d))?;
+            let (meanings, (trace, restriction)) = (meanings(&mesh, &numbering), numbering.trace(mesh.outer_faces()));
+            // A flux has the nodes of `l2`.
+            let trace = if family == Family::Hdiv { Element { family: Family::L2, order: 2, ..trace } } else { trace };
+            let masked = numbering.on_faces(mesh.outer_faces(), |component| component == 1);
+            assert_eq!((restriction.cells(), masked.cells()), (d << d, d << d));
+            for (k, &face) in mesh.outer_faces().iter().enumerate() {
+                let functionals = functionals(trace, &mesh.face_nodes(face), restriction.cell(k));
+                for &(index, x, v) in &functionals {
+                    let outward =
+                        [0, 1, 2].map(|c| if c < d && (x[c] - 1.0).abs() == 1.0 { (x[c] - 1.0) * v[0] } else { 0.0 });
+                    let v = if family == Family::Hdiv { outward } else { v };
+                    assert!(close(meanings[index].0, x) && close(meanings[index].1, v), "{family} in {d}D");
+                }
+                let kept = functionals.iter().map(|f| f.0).filter(|index| family != Family::H1 || index % 2 == 1);
+                assert!(kept.eq(masked.cell(k).iter().filter_map(|entry| entry.index())));
+                let whole = numbering.restriction().cell(face.cell as usize);
+                assert!(masked.cell(k).iter().zip(whole).all(|(a, b)| *a == Entry::ABSENT || a == b));
             }
-            let kept = functionals.iter().map(|f| f.0).filter(|index| index % 2 == 1);
-            assert!(kept.eq(masked.cell(k).iter().filter_map(|entry| entry.index())));
-            let whole = numbering.restriction().cell(face.cell as usize);
-            assert!(masked.cell(k).iter().zip(whole).all(|(a, b)| *a == Entry::ABSENT || a == b));
         }
     }
     Ok(())

@@ -189,7 +189,7 @@ impl<T: Scalar> Operator<T> {
         diagonal.sum_shared().map(|()| diagonal)
     }
 
-    /// Prepares the kernels that add up to the diagonal, but for what a cell that meets itself adds.
+    /// Prepares the kernels that sum the diagonal. They omit the couplings within a cell that is its own periodic neighbour.
     pub(crate) fn diagonal_kernels(&self) -> Result<Vec<BoundKernel>> {
         let square = self.bilinear.as_ref().filter(|_| self.ends[0] == self.ends[1]);
         let form = square.ok_or_else(|| error!(NotSquare, "only a form on one space has a diagonal"))?;

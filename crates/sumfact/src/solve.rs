@@ -89,7 +89,7 @@ impl<'a, T: Scalar> Solver<'a, T> {
     /// If `dirichlet` fixes other unknowns than the condition that the solver was built with.
     pub fn set_dirichlet(&mut self, dirichlet: &Dirichlet<T>) -> Result<()> {
         let mut dirichlet = dirichlet.clone();
-        self.equations().map_or(Ok(()), |form| dirichlet.make_room_for(&form.weak))?;
+        self.equations().map_or(Ok(()), |form| dirichlet.exclude_boundaries_of(&form.weak))?;
         let same = self.dirichlet.is_some() && self.system.fixed.dofs == dirichlet.constraints.fixed.dofs;
         ensure!(same, Argument, "the new Dirichlet data fixes other unknowns than the solver's; build a new solver");
         self.dirichlet = Some(dirichlet);

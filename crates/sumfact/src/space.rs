@@ -78,7 +78,7 @@ pub struct Space<T: Scalar = f64> {
     vectors: Arc<[usize]>,
     global_dofs: usize,
     /// The boundaries that Neumann loads have named.
-    pub(crate) loaded: Arc<Mutex<BTreeSet<String>>>,
+    pub(crate) neumann_boundaries: Arc<Mutex<BTreeSet<String>>>,
     scalar: PhantomData<T>,
 }
 
@@ -184,7 +184,7 @@ impl<T: Scalar> SpaceBuilder<T> {
             signature,
             vectors: vectors.into(),
             global_dofs,
-            loaded: Arc::default(),
+            neumann_boundaries: Arc::default(),
             scalar: PhantomData,
         })
     }
@@ -316,7 +316,7 @@ impl<T: Scalar> Space<T> {
         self.vectors.iter().copied()
     }
 
-    /// Puts another restriction on the device. One that is longer than a vector points to the rows of the constraints.
+    /// Puts a restriction on the device. If it indexes C û rather than the unknowns, C is attached.
     pub(crate) fn layout(&self, restriction: &Restriction) -> Result<Layout> {
         let map = if restriction.len > self.dofs() { &self.constraints.periodic } else { &SparseMap::default() };
         map.layout(self.device(), T::PRECISION, restriction)

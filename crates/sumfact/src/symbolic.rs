@@ -14,7 +14,7 @@ mod tensor;
 mod trace;
 
 pub use coefficient::Coefficient;
-pub(crate) use coefficient::{Rule, Value};
+pub(crate) use coefficient::{Evaluation, Value};
 pub use field::Field;
 pub(crate) use field::FieldData;
 pub(crate) use formula::{Formula, Input, Reading, Role};
@@ -24,10 +24,3 @@ pub(crate) use shape::{FunctionShape, Quantity, describe};
 pub use tensor::Tensor;
 pub(crate) use tensor::adjugate;
 pub use trace::{Point, Sample};
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// Locks a mutex whose contents no panic can leave half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -31,9 +31,10 @@ type WriteIntegral = dyn Fn(&WeakForm) -> Result<Integral> + Send + Sync;
 impl Term {
     /// ∫ c u v for `h1` and `l2`, or ∫ (K u)·v for `hcurl` and `hdiv` in any pairing.
     pub fn mass(c: impl Into<Coefficient>) -> Self {
-        let needs = Needs("two of h1 and l2, or two of hcurl and hdiv", |u, v| u.has_copies() == v.has_copies());
+        let needs =
+            Needs("two of h1 and l2, or two of hcurl and hdiv", |u, v| u.is_componentwise() == v.is_componentwise());
         Self::built_in("the mass coefficient", c, Measure::Cells, needs, |at| {
-            weighted(&at.matrix(if at.shape.has_copies() { 1 } else { at.shape.dimension }), at.u, at.v)
+            weighted(&at.matrix(if at.shape.is_componentwise() { 1 } else { at.shape.dimension }), at.u, at.v)
         })
     }
 
@@ -125,15 +126,20 @@ impl Term {
 
     /// Writes the integral in the functions of a `form`, on the groups that the term is confined to.
     fn confined(&self, form: &WeakForm) -> Result<Integral> {
-        let (whole, groups) = ((self.integral)(form)?, Groups { named: self.groups.clone(), rest: None });
+        let (mut whole, groups) = ((self.integral)(form)?, Groups { named: self.groups.clone(), rest: None });
         Ok(match whole.measure {
             _ if self.groups.is_empty() => whole,
-            Measure::Boundary(_) => Integral { measure: Measure::Boundary(groups), ..whole },
+            Measure::Boundary(_) => {
+                whole.measure = Measure::Boundary(groups);
+                whole
+            }
             // A selection keeps out what is not finite in the other regions.
             Measure::Cells(_) => form.integral(whole.name, Measure::Cells(groups), |p, _, v| {
-                let is_inside = self.groups.iter().map(|group| p.scalar(&Coefficient::piecewise().on(group, 1.0)));
-                let is_inside: Expr<'_> = is_inside.sum();
-                form.flux(p, &whole).into_iter().zip(v).map(|(flux, &v)| is_inside.select(flux, 0.0) * v).sum()
+                let inside: Vec<_> =
+                    self.groups.iter().map(|group| p.scalar(&Coefficient::piecewise().on(group, 1.0))).collect();
+                let confine =
+                    |flux| inside.iter().fold(Expr::default(), |rest, is_inside| is_inside.select(flux, rest));
+                form.flux(p, &whole).into_iter().zip(v).map(|(flux, &v)| confine(flux) * v).sum()
             }),
         })
     }
@@ -149,10 +155,11 @@ impl Term {
 /// The spaces that a built-in term exists on: in words, and as a test of the trial and the test function.
 struct Needs(&'static str, fn(FunctionShape, FunctionShape) -> bool);
 
-const SCALARS: Needs = Needs("h1 or l2", |u, v| u.has_copies() && v.has_copies());
+const SCALARS: Needs = Needs("h1 or l2", |u, v| u.is_componentwise() && v.is_componentwise());
 
 /// What the integrand of a built-in term reads at a point: its coefficient, and the values and derivatives of u and v.
 struct Arguments<'a, 'g> {
+    /// The position, and any other [`Input`], such as the normal.
     p: Point<'g>,
     coefficient: &'a Coefficient,
     /// The kind of function that u is.

@@ -11,12 +11,12 @@
 mod hessian;
 mod structure;
 
-pub(crate) use hessian::{Block, Hessian};
+pub(crate) use hessian::{Block, Hessian, product};
 
 use crate::mesh::Groups;
 use crate::symbolic::{FieldData, Formula, FunctionShape, Input, Point, Role};
-use std::sync::Arc;
-use sumfact_core::expr::{Expr, gradient, tangents};
+use std::sync::{Arc, OnceLock};
+use sumfact_core::expr::{Expr, Node, Op, dot, gradient, tangents};
 
 /// A sum of integrals, each linear in the test functions.
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub(crate) struct Integral {
     pub measure: Measure,
     /// A formula with one output, in physical quantities.
     pub integrand: Formula,
+    /// The [second derivative](WeakForm::second_derivative), once it has been needed.
+    hessian: Arc<OnceLock<Formula>>,
 }
 
 /// Where an integral is taken.
@@ -65,11 +67,8 @@ impl WeakForm {
         measure: Measure,
         integrand: impl for<'g> FnOnce(Point<'g>, &[Expr<'g>], &[Expr<'g>]) -> Expr<'g>,
     ) -> Integral {
-        Integral {
-            name,
-            measure,
-            integrand: Formula::of(|p| vec![integrand(p, &self.read(p, Role::Trial), &self.read(p, Role::Test))]),
-        }
+        let integrand = Formula::of(|p| vec![integrand(p, &self.read(p, Role::Trial), &self.read(p, Role::Test))]);
+        Integral { name, measure, integrand, hessian: Arc::default() }
     }
 
     /// Returns the form in the same functions with other integrals.
@@ -91,10 +90,24 @@ impl WeakForm {
 
     /// Returns the derivative of the [flux](Self::flux) by each number of the trial functions, row by row. Entries that
     /// are equal as functions become one expression, which is how symmetry and other patterns show.
-    pub fn second_derivative<'g>(&self, p: Point<'g>, integral: &Integral) -> Vec<Expr<'g>> {
-        let flux = self.flux(p, integral);
-        let columns: Vec<_> = self.read(p, Role::Trial).into_iter().map(|u| tangents(&flux, u)).collect();
-        p.canonical((0..flux.len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect())
+    fn second_derivative<'a>(&self, integral: &'a Integral) -> &'a Formula {
+        integral.hessian.get_or_init(|| {
+            Formula::of(|p| {
+                let flux = self.flux(p, integral);
+                let columns: Vec<_> = self.read(p, Role::Trial).into_iter().map(|u| tangents(&flux, u)).collect();
+                p.canonical((0..flux.len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect())
+            })
+        })
+    }
+
+    /// Returns the flux of a bilinear integrand, and then its second derivative H.
+    ///
+    /// The flux stays as it was written, which may round better than H u: λ div u + 2μ ε keeps a μ that λ + 2μ loses.
+    /// A selection is the exception. Differentiating it backwards would let in a NaN from the branch that is not taken.
+    pub fn flux_and_hessian<'g>(&self, p: Point<'g>, integral: &Integral) -> Vec<Expr<'g>> {
+        let (h, u) = (p.call(self.second_derivative(integral)), self.read(p, Role::Trial));
+        let selects = integral.integrand.program.nodes.iter().any(|node| matches!(node, Node::Apply(Op::Select, _)));
+        [if selects { product(&h, &u) } else { self.flux(p, integral) }, h].concat()
     }
 
     /// Says whether an integral is linear in the trial functions.
@@ -105,13 +118,16 @@ impl WeakForm {
     /// Returns the Jacobian of the form at the `state` of each trial function.
     pub fn jacobian(&self, state: &[Arc<FieldData>]) -> Self {
         self.with(self.integrals.iter().map(|integral| {
-            let mut matrix = Formula::of(|p| self.second_derivative(p, integral));
+            if self.is_linear(integral) {
+                return integral.clone();
+            }
+            let mut matrix = self.second_derivative(integral).clone();
             for input in &mut matrix.inputs {
                 if let Input::Function(_, k, _) = *input {
                     *input = Input::Field(state[k].clone());
                 }
             }
-            self.integral(integral.name, integral.measure.clone(), |p, u, v| hessian::contract(&p.call(&matrix), u, v))
+            self.integral(integral.name, integral.measure.clone(), |p, u, v| dot(&product(&p.call(&matrix), u), v))
         }))
     }
 }

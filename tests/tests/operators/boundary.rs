@@ -69,6 +69,23 @@ fn a_term_is_evaluated_only_on_its_groups() -> Result<()> {
 }
 
 #[test]
+fn a_cell_may_be_singular_on_a_face() -> Result<()> {
+    // x = ξ² on the unit square, as at the tip of a crack.
+    let nodes: Vec<_> = [0.0, 0.5, 1.0].into_iter().flat_map(|y| [0.0, y, 0.25, y, 1.0, y]).collect();
+    let cell = Vec::from_iter(0..9);
+    let mesh = Mesh::builder(2, &nodes, &cell).geometry_order(2).boundaries(&[0, 6, 2, 8], &[1, 2]).build()?;
+    let (faces, h1) = (space(&mesh, Hdiv, 2)?, space(&mesh, H1, 2)?);
+    for (side, outward) in [(1, -3.0), (2, 3.0)] {
+        let load = faces.neumann(Coefficient::piecewise().on(side, 1.0))?;
+        assert_close(load.dot(&faces.interpolate([3.0, 0.0])?)?, outward, "the flux through a side");
+    }
+    let outflow = Term::custom_boundary(&h1, |_, u, n| Flux::value(u.gradient().dot(n))).on(2);
+    let x = h1.interpolate(f("x"))?;
+    assert_close(Operator::new(&h1, [outflow])?.form(&x, &x)?, 1.0, "the derivative on the regular side");
+    Ok(())
+}
+
+#[test]
 fn boundary_data_reads_any_field() -> Result<()> {
     let mesh = read_mesh("quads-p3.mesh")?;
     let (h1, l2) = (space(&mesh, H1, 3)?, space(&mesh, L2, 3)?);

@@ -1,7 +1,7 @@
 //! Forms of polynomials, whose values are worked out by hand, on bent and shuffled cells.
 
 use sumfact::Family::*;
-use sumfact::{Assembly, Coefficient, Operator, Quadrature, Result, Space, Term};
+use sumfact::{Assembly, Coefficient, Mesh, Operator, Quadrature, Result, Space, Term};
 use sumfact_conformance::ShuffledGrid;
 use sumfact_tests::*;
 
@@ -212,6 +212,28 @@ fn a_mass_that_recomputes_its_geometry_equals_the_stored_one() -> Result<()> {
         if device().info().backend == "cpu" {
             assert_eq!(recomputed.kernel().reason, stored.kernel().reason, "order {order}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_large_lambda_does_not_round_mu_away() -> Result<()> {
+    let space = Space::<f32>::builder(H1, 2).components(2).build(device(), &Mesh::unit_box([4, 4])?)?;
+    let (shear, a) = (space.interpolate(f("x, -y"))?, Operator::builder(&space, [Term::elasticity([1e6, 0.7])]));
+    for assembly in [Assembly::Auto, Assembly::None] {
+        let energy = a.clone().assembly(assembly).build()?.form(&shear, &shear)?;
+        assert!((energy - 2.8).abs() < 1e-4, "{assembly}: {energy}");
+    }
+    Ok(())
+}
+
+#[test]
+fn norms_in_f32_hold_at_any_size() -> Result<()> {
+    for (side, value) in [(1e-10, 30.0), (1e-10, 1e-20), (1e-10, 1e25), (1.0, 1e-30), (1e4, 1e30), (1.0, 0.0)] {
+        let corners: Vec<_> = (0..8).flat_map(|k| [0, 1, 2].map(|axis| side * f64::from(k >> axis & 1))).collect();
+        let space = Space::<f32>::h1(device(), &Mesh::builder(3, &corners, &Vec::from_iter(0..8)).build()?, 1)?;
+        let (found, expected) = (space.l2_norm(&space.interpolate(value)?)?, value * f64::powf(side, 1.5));
+        assert!((found - expected).abs() <= 1e-5 * expected, "{found:e}, not {expected:e}");
     }
     Ok(())
 }

@@ -165,3 +165,17 @@ fn a_guess_that_meets_the_tolerance_still_moves() -> Result<()> {
     assert!((rate / (2.0 * std::f64::consts::PI.powi(2)) - 1.0).abs() < 1e-3, "{rate}");
     Ok(())
 }
+
+#[test]
+fn data_that_underflows_is_not_taken_for_zero() -> Result<()> {
+    let corners: Vec<_> = (0..8).flat_map(|k| [0, 1, 2].map(|axis| 1e-9 * f64::from(k >> axis & 1))).collect();
+    let mesh = Mesh::builder(3, &corners, &Vec::from_iter(0..8)).build()?.refine(1)?;
+    let space = Space::<f32>::h1(device(), &mesh, 2)?;
+    assert!(space.source(1e-15).unwrap_err().to_string().contains("too small for this precision"));
+    assert_eq!(space.source(f("0*x + (x < 0)"))?.norm()?, 0.0);
+
+    let a = Operator::new(&space, [Term::diffusion(1e-11)])?;
+    let mut solver = Solver::builder(&a).dirichlet(&space.dirichlet(1e-30)?).build()?;
+    assert_eq!(solver.attempt(&space.zeros(), &mut space.zeros())?.outcome(), Outcome::Uncertain);
+    Ok(())
+}

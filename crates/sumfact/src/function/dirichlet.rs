@@ -3,10 +3,10 @@
 use super::Tracked;
 use crate::mesh::Groups;
 use crate::space::{ConstraintMap, FixedFaces, Support};
-use crate::symbolic::{BoundaryPiece, lock};
+use crate::symbolic::BoundaryPiece;
 use crate::weak_form::{Measure, WeakForm};
 use crate::{Coefficient, Family, Mesh, Space, Vector};
-use sumfact_core::{Result, Scalar, ensure};
+use sumfact_core::{Result, Scalar, ensure, lock};
 use sumfact_mesh::Face;
 
 /// The unknowns that a Dirichlet condition fixes, with their values.
@@ -52,7 +52,7 @@ impl<T: Scalar> Dirichlet<T> {
 
     /// Returns the condition that holds the fixed unknowns of a constraint map at zero.
     pub(crate) fn at_zero(space: &Space<T>, constraints: ConstraintMap) -> Self {
-        Self { constraints, values: Tracked::new((space.zeros(), Vec::new())), unnamed: None }
+        Self { constraints, values: Tracked::new(space.zeros(), Vec::new()), unnamed: None }
     }
 
     /// Says whether there are such `faces`, and all components are fixed on all of them. All ranks call this together.
@@ -68,8 +68,8 @@ impl<T: Scalar> Dirichlet<T> {
         Ok(ranks.any(!faces.is_empty())? && !ranks.any(!faces.iter().all(is_fixed))?)
     }
 
-    /// Keeps the value with no name off the boundaries that an integral of `form` names.
-    pub(crate) fn make_room_for(&mut self, form: &WeakForm) -> Result<()> {
+    /// Removes the default value, which has no name, from the boundaries that an integral of `form` names.
+    pub(crate) fn exclude_boundaries_of(&mut self, form: &WeakForm) -> Result<()> {
         let Some((space, g)) = &self.unnamed else { return Ok(()) };
         let named = form.integrals.iter().flat_map(|integral| match &integral.measure {
             Measure::Boundary(groups) => &groups.named[..],
@@ -86,7 +86,7 @@ impl<T: Scalar> Dirichlet<T> {
     /// covers. A load is a plain vector, so a solver cannot tell whether its right-hand side has that one in it.
     pub(crate) fn overridden_loads(&self) -> Result<Vec<String>> {
         let Some((space, g)) = &self.unnamed else { return Ok(Vec::new()) };
-        let (labels, mut notices) = (lock(&space.loaded).clone(), Vec::new());
+        let (labels, mut notices) = (lock(&space.neumann_boundaries).clone(), Vec::new());
         for label in labels.iter().filter(|label| !g.leaves(label)) {
             let boundary = Groups { named: vec![label.clone()], rest: None };
             if self.covers(space.mesh(), &boundary.faces(&space.mesh().inner)?)? {
@@ -101,7 +101,7 @@ impl<T: Scalar> Dirichlet<T> {
 
     /// Returns the condition that holds the same unknowns at zero.
     pub(crate) fn homogeneous(&self) -> Self {
-        Self { values: Tracked::new((self.last().zeros_like(), Vec::new())), unnamed: None, ..self.clone() }
+        Self { values: Tracked::new(self.last().zeros_like(), Vec::new()), unnamed: None, ..self.clone() }
     }
 }
 
@@ -129,7 +129,7 @@ impl<T: Scalar> Space<T> {
         }
         values.sum_shared()?;
         let unnamed = g.support().rest.map(|_| (self.clone(), g));
-        Ok(Dirichlet { constraints, values: Tracked::new((values, kernels)), unnamed })
+        Ok(Dirichlet { constraints, values: Tracked::new(values, kernels), unnamed })
     }
 }
 

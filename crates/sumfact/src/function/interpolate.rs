@@ -17,26 +17,19 @@ use sumfact_runtime::Reduce;
 impl<T: Scalar> Space<T> {
     /// Returns the interpolant: the values at the nodes, or for `hcurl` and `hdiv` the tangential or normal parts.
     pub fn interpolate(&self, function: impl Into<Coefficient>) -> Result<Vector<T>> {
-        self.interpolant(&function.into()).map(|pair| pair.0)
+        self.tracked_interpolant(function).map(Tracked::into_vector)
     }
 
     /// Returns the [interpolant](Self::interpolate), to be kept up to date with the parameters and fields in it.
     pub fn tracked_interpolant(&self, function: impl Into<Coefficient>) -> Result<Tracked<T>> {
-        self.interpolant(&function.into()).map(Tracked::new)
+        self.interpolant(&self.numbering.owners()?, &function.into())
     }
 
-    fn interpolant(&self, function: &Coefficient) -> Result<(Vector<T>, Vec<BoundKernel>)> {
-        self.interpolant_through(&self.numbering.owners()?, function)
-    }
-
-    fn interpolant_through(
-        &self,
-        owners: &Restriction,
-        function: &Coefficient,
-    ) -> Result<(Vector<T>, Vec<BoundKernel>)> {
+    /// Interpolates through a restriction that has each unknown at most once.
+    fn interpolant(&self, owners: &Restriction, function: &Coefficient) -> Result<Tracked<T>> {
         let (owners, mut u) = (self.layout(owners)?, self.zeros());
         let kernels = self.add_interpolant(&self.domain, &owners, (function, "the function"), &mut u)?;
-        u.sum_shared().map(|()| (u, kernels))
+        u.sum_shared().map(|()| Tracked::new(u, kernels))
     }
 
     /// Adds the unknowns of `function` on some cells to `u`, through a restriction that has each at most once on
@@ -80,7 +73,7 @@ impl<T: Scalar> Space<T> {
         let near = self.halo().ranks.reduce(near, Reduce::Min)?.map(|x| if x.is_finite() { x } else { 0.0 });
         let constants = [("a", near[0]), ("b", near[1]), ("c", near[2])];
         let position = Coefficient::parse(&["x - a", "y - b", "z - c"][..d].join(","), &constants)?;
-        let (positions, _) = self.interpolant_through(&self.numbering.node_owners()?, &position)?;
+        let positions = self.interpolant(&self.numbering.node_owners()?, &position)?.values;
         let point = |x: &[T]| [0, 1, 2].map(|axis| x.get(axis).map_or(0.0, |&x| near[axis] + x.into()));
         Ok(positions.read()?.chunks(d).map(point).collect())
     }

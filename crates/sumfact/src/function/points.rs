@@ -44,7 +44,7 @@ impl<T: Scalar> Space<T> {
     fn at_points(&self, entries: impl for<'g> FnOnce(&FormBuilder<'g>) -> Vec<Expr<'g>>) -> Result<Vector<T>> {
         let graph = Graph::default();
         let builder = FormBuilder::new(&graph, &self.domain, &self.quadrature().line());
-        let mut values = builder.evaluate(None, &entries(&builder))?;
+        let mut values = Vector::of(builder.evaluate(None, &entries(&builder))?);
         values.space = self.point_signature(values.len());
         Ok(values)
     }

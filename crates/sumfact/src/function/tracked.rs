@@ -35,9 +35,14 @@ fn changes(kernels: &[BoundKernel]) -> Option<u64> {
 
 impl<T: Scalar> Tracked<T> {
     /// Takes the values that `kernels` have just added up to.
-    pub(super) fn new((values, kernels): (Vector<T>, Vec<BoundKernel>)) -> Self {
+    pub(super) fn new(values: Vector<T>, kernels: Vec<BoundKernel>) -> Self {
         let seen = changes(&kernels);
         Self { values: values.into(), kernels: seen.map_or_else(Vec::new, |_| kernels).into(), seen }
+    }
+
+    /// Returns the values of a new one.
+    pub(super) fn into_vector(self) -> Vector<T> {
+        Arc::into_inner(self.values).expect("it has no clone yet")
     }
 
     /// Returns the vector, after computing it again in place if a parameter or a field has changed.

@@ -80,11 +80,13 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         // Coordinates stay in f64, whatever the precision of the fields and their device.
         let (graph, host) = (Graph::default(), Domain::of_mesh(&Device::cpu(), Precision::Double, mesh)?);
         let builder = FormBuilder::new(&graph, &host, &line);
-        let positions = builder.evaluate::<f64>(None, &builder.geometry.position)?;
+        let positions = Vector::<f64>::of(builder.evaluate(None, &builder.geometry.position)?);
         let sample = |space: &Space<T>, u: &Vector<T>| {
             let builder = FormBuilder::new(&graph, &space.domain, &line);
             let function = ElementValues::of(space, &builder);
-            builder.evaluate::<T>(Some((&function.port, &u.storage)), &function.physical_value(&builder.geometry))
+            builder
+                .evaluate(Some((&function.port, &u.storage)), &function.physical_value(&builder.geometry))
+                .map(Vector::<T>::of)
         };
         let samples: Vec<_> = self.fields.iter().map(|field| sample(field.1, field.2)).collect::<Result<_>>()?;
 

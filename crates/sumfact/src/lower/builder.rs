@@ -1,7 +1,7 @@
 //! Builds the [`Form`] that a backend runs from expressions at the points.
 
 use super::{ElementValues, Geometry, InputBuffer, KernelSpec, Port};
-use crate::space::{Domain, Support};
+use crate::space::Domain;
 use crate::symbolic::FieldData;
 use crate::{Parameter, Vector};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use sumfact_core::expr::{Expr, Graph, Program, reaches};
 use sumfact_core::form::{AxisTable, Extents, Form, Layout, volume};
 use sumfact_core::line::Line;
 use sumfact_core::task::Accum;
-use sumfact_core::{Matrix, Precision, Result};
+use sumfact_core::{Matrix, Result, with_scalar};
 use sumfact_runtime::{Backend, Storage};
 
 /// Builds a [`Form`] from a formula in the geometry, functions and coefficients at the quadrature points of a domain.
@@ -35,8 +35,8 @@ impl<'g> FormBuilder<'g> {
     /// Starts a form with the same points along each axis.
     pub fn new(graph: &'g Graph, domain: &'g Domain, line: &Line) -> Self {
         let mut lines = vec![line.clone(); domain.dimension];
-        if let Support::BehindFaces(_, Some(axis)) = domain.support {
-            // Sweeps need symmetric points, so both ends of the axis are visited, and only one [counts](Geometry::counts).
+        if let Some((axis, _)) = domain.ends {
+            // Sweeps need symmetric points, so both ends of the axis are visited, and `Geometry::on_face` picks one.
             lines[axis] = Line { points: vec![0.0, 1.0], weights: vec![1.0; 2] };
         }
         Self::along(graph, domain, lines)
@@ -66,11 +66,6 @@ impl<'g> FormBuilder<'g> {
     /// Returns w |J|, which turns a sum over the points into an integral.
     pub fn volume_element(&self) -> Expr<'g> {
         self.weight * self.geometry.measure
-    }
-
-    /// Says whether a constant is finite in the precision of the form.
-    pub fn can_hold(&self, value: f64) -> bool {
-        value.is_finite() && (self.domain.precision == Precision::Double || (value as f32).is_finite())
     }
 
     /// Makes a buffer readable, and returns the expressions of its slots.
@@ -150,71 +145,38 @@ impl<'g> FormBuilder<'g> {
         Ok(())
     }
 
-    /// Computes `values` into a vector: by cell, then value, then point.
-    pub fn evaluate<T: sumfact_core::Scalar>(
-        &self,
-        field: Option<(&Port<'g>, &Storage)>,
-        values: &[Expr<'g>],
-    ) -> Result<Vector<T>> {
-        let mut vector = Vector::zeros(&self.domain.device, self.domain.cells * values.len() * volume(self.points()));
-        self.run(field, &Port::plain(Layout::Contiguous, self.points(), values), &mut vector.storage, Accum::Replace)?;
-        Ok(vector)
+    /// Computes `values`, which may read an `input`, and returns them on the device: by cell, then value, then point.
+    pub fn evaluate(&self, input: Option<(&Port<'g>, &Storage)>, values: &[Expr<'g>]) -> Result<Storage> {
+        let len = self.domain.cells * values.len() * volume(self.points());
+        self.run(input, &Port::plain(Layout::Contiguous, self.points(), values), len)
     }
 
-    /// Computes `values` for the host: by cell, then value, then point.
-    pub fn on_host(&self, values: &[Expr<'g>]) -> Result<Vec<f64>> {
-        Ok(match self.domain.precision {
-            Precision::Single => self.evaluate::<f32>(None, values)?.read()?.iter().map(|&x| x.into()).collect(),
-            Precision::Double => self.evaluate::<f64>(None, values)?.read()?.to_vec(),
-        })
-    }
-
-    /// Sums `value` over all points.
-    pub fn total(&self, value: Expr<'g>) -> Result<f64> {
-        match self.domain.precision {
-            Precision::Single => self.cell_sums::<f32>(None, value)?.sum(),
-            Precision::Double => self.cell_sums::<f64>(None, value)?.sum(),
-        }
-    }
-
-    /// Sums `value` over the points of each cell.
-    pub fn cell_sums<T: sumfact_core::Scalar>(
-        &self,
-        field: Option<(&Port<'g>, &Storage)>,
-        value: Expr<'g>,
-    ) -> Result<Vector<T>> {
-        let mut sums = Vector::zeros(&self.domain.device, self.domain.cells);
-        self.run(field, &self.summing(value), &mut sums.storage, Accum::Replace)?;
-        Ok(sums)
+    /// Sums `value`, which may read an `input`, over all points.
+    pub fn total(&self, input: Option<(&Port<'g>, &Storage)>, value: Expr<'g>) -> Result<f64> {
+        let sums = self.run(input, &self.summing(value), self.domain.cells)?;
+        with_scalar!(self.domain.precision, |T| Vector::<T>::of(sums).sum())
     }
 
     /// Returns the output that sums `value` over the points of each cell.
     pub fn summing(&self, value: Expr<'g>) -> Port<'g> {
-        let mut output = Port::new(Layout::Contiguous, vec![[1; 3]]);
-        output.push(
-            value,
-            0,
-            self.points().into_iter().map(|n| Matrix::from_fn(n, 1, |_, _| 1.0)).enumerate().collect(),
-        );
+        let (mut output, ones) = (Port::new(Layout::Contiguous, vec![[1; 3]]), |n| Matrix::from_fn(n, 1, |_, _| 1.0));
+        output.push(value, 0, self.points().into_iter().map(ones).enumerate().collect());
         output
     }
 
-    /// Writes `output` once.
-    pub fn run(
-        &self,
-        field: Option<(&Port<'g>, &Storage)>,
-        output: &Port<'g>,
-        to: &mut Storage,
-        accum: Accum,
-    ) -> Result<()> {
-        let kernel = self.spec(field.map(|field| field.0), output).prepare()?;
-        kernel.run(field.map(|field| field.1.source()).transpose()?, to.target(accum)?, accum)
+    /// Writes `output` once, into `len` new numbers.
+    pub fn run(&self, input: Option<(&Port<'g>, &Storage)>, output: &Port<'g>, len: usize) -> Result<Storage> {
+        let (kernel, mut to) = (
+            self.spec(input.map(|it| it.0), output).prepare()?,
+            Storage::new(&self.domain.device, self.domain.precision, len),
+        );
+        kernel.run(input.map(|it| it.1.source()).transpose()?, to.target(Accum::Replace)?, Accum::Replace).map(|()| to)
     }
 
-    /// Describes the form that writes `output` from a `field` that each call supplies, if any, and the bound buffers.
-    pub fn spec(&self, field: Option<&Port<'g>>, output: &Port<'g>) -> KernelSpec {
+    /// Describes the form that writes `output` from an `input` that each call supplies, if any, and the bound buffers.
+    pub fn spec(&self, input: Option<&Port<'g>>, output: &Port<'g>) -> KernelSpec {
         let (output, results) = output.operand(|expr| expr.constant() != Some(0.0));
-        let ports = || field.into_iter().chain(self.bound.iter().map(|bound| &bound.0));
+        let ports = || input.into_iter().chain(self.bound.iter().map(|bound| &bound.0));
         let scalars = self.axis_tables.iter().map(|table| table.1).chain(self.parameters.iter().map(|known| known.1));
         let offered: Vec<_> = ports().flat_map(Port::exprs).chain(scalars).collect();
         let needed = offered.iter().zip(reaches(&results, &offered)).filter(|pair| pair.1);
@@ -225,7 +187,7 @@ impl<'g> FormBuilder<'g> {
             missing.len() < before
         };
         let (mut inputs, mut bound, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
-        let supplied = field.map(|port| (port, None));
+        let supplied = input.map(|port| (port, None));
         for (port, storage) in supplied.into_iter().chain(self.bound.iter().map(|(port, data)| (port, Some(data)))) {
             let (input, mut slots) = port.operand(&mut take);
             if storage.is_none() || !slots.is_empty() {

@@ -3,11 +3,11 @@
 use super::{FormBuilder, Port};
 use crate::Coefficient;
 use crate::space::{Domain, SparseMap, Support};
-use crate::symbolic::{Formula, Input, Reading, Rule, Value};
+use crate::symbolic::{Evaluation, Formula, Input, Reading, Value};
 use std::sync::Arc;
 use sumfact_core::expr::Expr;
 use sumfact_core::form::{Layout, volume};
-use sumfact_core::{Entry, Restriction, Result, bail, ensure, error};
+use sumfact_core::{Entry, Precision, Restriction, Result, bail, ensure, error};
 
 /// A coefficient that has been checked against a domain, with the piece that each of its cells takes.
 #[derive(Clone)]
@@ -51,13 +51,13 @@ impl CellCoefficient {
         };
         let mut inner = vec![Vec::new(); pieces.len()];
         for ((_, value), inner) in pieces.iter().zip(&mut inner) {
-            if let Rule::Stored(_, own, _) = &value.rule {
+            if let Evaluation::Stored(_, own, _) = &value.evaluation {
                 let beside = Arc::ptr_eq(&own.inner, mesh);
                 ensure!(beside, Argument, "{what} is given at the points of another mesh; make it on this one");
                 let inside = domain.faces().is_none();
                 ensure!(inside, Argument, "{what} is given only at the quadrature points of cells; give a formula");
             }
-            let Rule::Formula(formula) = &value.rule else { continue };
+            let Evaluation::Formula(formula) = &value.evaluation else { continue };
             formula.fault.clone().map_or(Ok(()), |fault| Err(fault.context(what)))?;
             for input in &formula.inputs {
                 match input {
@@ -116,7 +116,10 @@ impl CellCoefficient {
             let entries = self.reshaped(value, &given).map_err(|wanted| {
                 error!(Argument, "{what} has {rows} row(s) of {columns}, but here it must be {wanted}")
             })?;
-            if let Some(bad) = entries.iter().filter_map(|entry| entry.constant()).find(|&c| !builder.can_hold(c)) {
+            let is_finite = |c: f64| {
+                if builder.domain.precision == Precision::Single { (c as f32).is_finite() } else { c.is_finite() }
+            };
+            if let Some(bad) = entries.iter().filter_map(|entry| entry.constant()).find(|&c| !is_finite(c)) {
                 bail!(
                     Expression,
                     "{what} is {bad:e}, which is not a finite number at this precision; correct or rescale it"
@@ -143,9 +146,9 @@ impl CellCoefficient {
     fn of_piece<'g>(&self, builder: &mut FormBuilder<'g>, piece: usize) -> Result<Vec<Expr<'g>>> {
         let (value, domain, points) = (&self.coefficient.pieces[piece].1, builder.domain, volume(builder.points()));
         let count = value.rows.saturating_mul(value.columns);
-        match &value.rule {
-            Rule::Formula(formula) => Self::call(builder, formula, &self.inner[piece]),
-            Rule::Sampled(sampler) => {
+        match &value.evaluation {
+            Evaluation::Formula(formula) => Self::call(builder, formula, &self.inner[piece]),
+            Evaluation::Sampled(sampler) => {
                 let (positions, mut entries) = (builder.positions()?, vec![0.0; count]);
                 let storage = domain.store(count * points, |cell, numbers| {
                     numbers.fill(0.0);
@@ -163,7 +166,7 @@ impl CellCoefficient {
                 Ok(builder
                     .bind(Port::plain(Layout::Interleaved, builder.points(), &builder.graph.variables(count)), storage))
             }
-            Rule::Stored(storage, _, quadrature) => {
+            Evaluation::Stored(storage, _, quadrature) => {
                 let (what, needed) = (self.what, count.saturating_mul(domain.mesh.cells() * points));
                 let fits = storage.device == domain.device && storage.precision == domain.precision;
                 ensure!(fits, Argument, "{what} is of another device or precision; make it from this space");
@@ -215,7 +218,7 @@ impl CellCoefficient {
 
     /// Checks that `entries` are finite at every point, and otherwise says where they are not.
     pub fn ensure_finite<'g>(&self, builder: &FormBuilder<'g>, entries: &[Expr<'g>]) -> Result<()> {
-        // A dry run has no numbers to look at.
+        // Constants have been checked, and a dry run computes nothing. Nothing varies on the face of a segment.
         let at_a_point = builder.domain.dimension == 0 && entries.iter().any(|entry| entry.constant().is_none());
         if !(builder.varies(entries) || builder.can_change(entries) || at_a_point) || builder.domain.device.is_dry_run()
         {
@@ -223,11 +226,11 @@ impl CellCoefficient {
         }
         #[allow(clippy::eq_op, reason = "the difference is zero only for finite numbers")]
         let bad = entries.iter().map(|&entry| entry - entry).sum::<Expr<'g>>().equals(0.0).select(0.0, 1.0);
-        if builder.total(bad)? == 0.0 {
+        if builder.total(None, bad)? == 0.0 {
             return Ok(());
         }
         let (positions, points) = (builder.positions()?, volume(builder.points()));
-        let first = builder.on_host(&[bad])?.iter().position(|&bad| bad != 0.0).unwrap_or(0);
+        let first = builder.evaluate(None, &[bad])?.doubles()?.iter().position(|&bad| bad != 0.0).unwrap_or(0);
         let coordinate = |axis| format!("{:.6}", positions[(first / points * 3 + axis) * points + first % points]);
         let at: Vec<_> = (0..builder.domain.mesh.space_dimension()).map(coordinate).collect();
         bail!(Expression, "{} is NaN or infinite at ({}); correct it, or give it by region", self.what, at.join(", "))

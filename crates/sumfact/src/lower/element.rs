@@ -51,7 +51,7 @@ impl<'g> ElementValues<'g> {
         let derivative = match (element.family, d) {
             (Family::Hcurl, 3) => vec![curl(1, 2), curl(2, 0), curl(0, 1)],
             (Family::Hcurl, 2) => vec![curl(0, 1)],
-            (Family::Hdiv, _) => vec![(0..d).map(|axis| partial(axis, axis)).sum()],
+            (Family::Hdiv, _) => vec![(0..element.components).map(|axis| partial(axis, axis)).sum()],
             _ => slots.iter().flat_map(|slots| slots[1..].iter().copied()).collect(),
         };
         Self { element, port, value: slots.iter().map(|slots| slots[0]).collect(), slots, derivative }
@@ -71,6 +71,7 @@ impl<'g> ElementValues<'g> {
     pub fn physical_value(&self, geometry: &Geometry<'g>) -> Vec<Expr<'g>> {
         match self.element.family {
             Family::Hcurl => geometry.covariant(&self.value),
+            Family::Hdiv if self.value.len() == 1 => vec![self.value[0] * geometry.inverse_measure],
             Family::Hdiv => geometry.contravariant(&self.value),
             _ => self.value.clone(),
         }

@@ -1,7 +1,7 @@
 //! The map of a cell at a point, as expressions.
 
 use super::{ElementValues, Port};
-use crate::space::{Domain, Mapping, Support};
+use crate::space::{Domain, Mapping};
 use crate::symbolic::adjugate;
 use std::sync::Arc;
 use sumfact_core::element::{Element, Family};
@@ -24,8 +24,9 @@ pub(crate) struct Geometry<'g> {
     pub inverse_measure: Expr<'g>,
     /// The outward unit normal, for an integral over the face of a cell.
     pub normal: Vec<Expr<'g>>,
-    /// 1 at the points that belong to the integral, and 0 on the face opposite to such a one.
-    pub counts: Expr<'g>,
+    /// An integral over the face of a cell visits both ends of the cell. This is 1 on the wanted face, and 0 on the
+    /// opposite one. It is always 1 for other integrals.
+    pub on_face: Expr<'g>,
     /// For a multilinear map, the vector that multiplies each monomial but the constant one.
     pub monomials: Vec<Expr<'g>>,
     pub space_dimension: usize,
@@ -42,7 +43,7 @@ impl<'g> Geometry<'g> {
         let (components, dimension) = (domain.mesh.space_dimension(), domain.dimension);
         let monomials = domain.mapping.monomials(dimension);
         let terms = graph.variables(monomials.len() * components);
-        let mut bound = vec![(Port::plain(Layout::Interleaved, [1; 3], &terms), domain.terms.clone())];
+        let mut bound = vec![(Port::plain(Layout::Interleaved, [1; 3], &terms), domain.map_coefficients.clone())];
         let (position, rows): (Vec<_>, Vec<_>) = if let (Mapping::Curved(order), Some(nodes)) =
             (domain.mapping, &domain.nodes)
         {
@@ -59,15 +60,19 @@ impl<'g> Geometry<'g> {
             };
             (0..components).map(coordinate).map(|x| (x, gradient(x, reference))).unzip()
         };
-        let tangents = (0..dimension).map(|axis| rows.iter().map(|row| row[axis]).collect()).collect();
+        let (end, face) = (graph.variable(), domain.ends.clone());
+        let on_face = face.as_ref().map_or(1.0.into(), |(axis, _)| reference[*axis].equals(end));
+        // The map may be singular on the opposite face, where the identity takes its place.
+        let entry = |i: usize, axis: usize| on_face.select(rows[i][axis], f64::from(i == axis));
+        let tangents = (0..dimension).map(|axis| (0..components).map(|i| entry(i, axis)).collect()).collect();
         let mut geometry = Self::new(&position, tangents, terms[components..].to_vec());
         (components..3).for_each(|axis| geometry.position[axis] = domain.mesh.level()[axis].into());
-        if let (Support::BehindFaces(_, Some(axis)), Some(ends)) = (&domain.support, &domain.ends) {
-            let (end, across) = (graph.variable(), &geometry.cofactors[*axis]);
-            bound.push((Port::plain(Layout::Interleaved, [1; 3], &[end]), ends.clone()));
+        if let Some((axis, ends)) = face {
+            let across = &geometry.cofactors[axis];
+            bound.push((Port::plain(Layout::Interleaved, [1; 3], &[end]), ends));
             geometry.measure = dot(across, across).sqrt();
             geometry.normal = across.iter().map(|&entry| entry * ((2.0 * end - 1.0) / geometry.measure)).collect();
-            geometry.counts = reference[*axis].equals(end);
+            geometry.on_face = on_face;
         }
         (geometry, bound)
     }
@@ -84,8 +89,8 @@ impl<'g> Geometry<'g> {
         };
         let (space_dimension, inverse_measure) = (position.len(), 1.0 / measure);
         let position = [0, 1, 2].map(|axis| position.get(axis).copied().unwrap_or_default());
-        let (normal, counts) = (Vec::new(), 1.0.into());
-        Self { position, tangents, cofactors, normal, counts, measure, inverse_measure, monomials, space_dimension }
+        let (normal, on_face) = (Vec::new(), 1.0.into());
+        Self { position, tangents, cofactors, normal, on_face, measure, inverse_measure, monomials, space_dimension }
     }
 
     /// Returns J⁻ᵀ `reference`: how gradients and `hcurl` values map.

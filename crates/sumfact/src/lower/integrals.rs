@@ -4,16 +4,16 @@ use super::{BoundKernel, CellCoefficient, ElementValues, FormBuilder};
 use crate::space::{ConstraintMap, Domain, Support};
 use crate::symbolic::{Formula, Reading};
 use crate::weak_form::{Integral, Measure, WeakForm};
-use crate::{Coefficient, Family, Point, Space};
+use crate::{Coefficient, Point, Space};
 use std::ops::Range;
 use std::sync::Arc;
 use sumfact_core::element::Element;
-use sumfact_core::expr::{Expr, Graph, dot};
+use sumfact_core::expr::{Expr, Graph, dot, frontier};
 use sumfact_core::form::Layout;
 use sumfact_core::line::Line;
 use sumfact_core::{Result, Scalar};
 
-/// Which derivative of an integrand a kernel needs: [`WeakForm::flux`] or [`WeakForm::second_derivative`].
+/// Which derivative of an integrand a kernel needs: [`WeakForm::flux`] or [`WeakForm::flux_and_hessian`].
 type Derivative = for<'g> fn(&WeakForm, Point<'g>, &Integral) -> Vec<Expr<'g>>;
 
 /// The integrals that are taken over the same cells or faces.
@@ -33,7 +33,7 @@ pub(crate) struct Integrand<'g> {
     pub builder: FormBuilder<'g>,
     /// The trial functions and then the test functions.
     pub functions: Vec<ElementValues<'g>>,
-    /// The derivative that the group was made with.
+    /// The flux, and for an operator then the Hessian row by row, summed over the group's integrals.
     pub factors: Vec<Expr<'g>>,
     /// What each integral adds to that.
     shares: Vec<(&'g CellCoefficient, Vec<Expr<'g>>)>,
@@ -61,13 +61,14 @@ impl IntegralGroup {
         for integral in &form.integrals {
             let Measure::Boundary(boundaries) = &integral.measure else { continue };
             let faces = boundaries.faces(mesh)?;
-            let supports =
-                if spaces.iter().all(|it| it.family() == Family::H1) && integral.integrand.reads_only_traces() {
-                    vec![Support::Faces(faces)]
-                } else {
-                    let across = |axis| faces.iter().copied().filter(|face| face.axis() == axis).collect();
-                    (0..mesh.dimension()).map(|axis| Support::BehindFaces(across(axis), Some(axis))).collect()
-                };
+            let supports = if form.trial.iter().chain(&form.test).all(|it| it.has_trace())
+                && integral.integrand.reads_only_traces()
+            {
+                vec![Support::Faces(faces)]
+            } else {
+                let across = |axis| faces.iter().copied().filter(|face| face.axis() == axis).collect();
+                (0..mesh.dimension()).map(|axis| Support::BehindFaces(across(axis), Some(axis))).collect()
+            };
             for support in supports {
                 groups.push(group(whole.over(support)?.into(), &[integral])?);
             }
@@ -97,8 +98,8 @@ impl IntegralGroup {
         builder.trials = functions[..self.trials].to_vec();
         let (mut factors, mut shares) = (Vec::new(), Vec::new());
         for derivative in &self.derivatives {
-            let (entries, counts) = (derivative.entries(&mut builder)?, builder.geometry.counts);
-            let share: Vec<_> = entries.into_iter().map(|entry| counts.select(entry, 0.0)).collect();
+            let (entries, on_face) = (derivative.entries(&mut builder)?, builder.geometry.on_face);
+            let share: Vec<_> = entries.into_iter().map(|entry| on_face.select(entry, 0.0)).collect();
             factors.resize(share.len(), Expr::default());
             factors.iter_mut().zip(&share).for_each(|(sum, &entry)| *sum += entry);
             shares.push((derivative, share));
@@ -118,11 +119,17 @@ fn layouts(domain: &Domain, maps: &[&ConstraintMap]) -> Result<Vec<(Element, Lay
 }
 
 impl Integrand<'_> {
-    /// Checks that each integrand is finite at every point, and otherwise says where it is not. Those that read a
-    /// parameter or a field, which may have no meaningful values yet, are checked only `after_use`.
-    pub fn ensure_finite(&self, after_use: bool) -> Result<()> {
-        let mut checked = self.shares.iter().filter(|(_, share)| after_use || !self.builder.can_change(share));
-        checked.try_for_each(|(coefficient, share)| coefficient.ensure_finite(&self.builder, share))
+    /// Checks that what each integral adds to the factors from `first` on is finite at every point, and otherwise says
+    /// where it is not. Parameters and fields may have no meaningful values yet, so they count only `after_use`.
+    pub fn ensure_finite(&self, first: usize, after_use: bool) -> Result<()> {
+        let trials: Vec<_> = self.builder.trials.iter().flat_map(|trial| trial.port.exprs()).collect();
+        for (coefficient, share) in &self.shares {
+            let known = frontier(&share[first..], &trials);
+            if after_use || !self.builder.can_change(&known) {
+                coefficient.ensure_finite(&self.builder, &known)?;
+            }
+        }
+        Ok(())
     }
 
     /// Prepares the kernel that integrates a flux against every test function. It reads the trial function, if any.

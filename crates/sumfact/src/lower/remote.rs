@@ -12,7 +12,7 @@ use sumfact_core::form::{Layout, volume};
 impl<'g> FormBuilder<'g> {
     /// Returns x, y and z for the host: by cell, then coordinate, then point.
     pub fn positions(&self) -> Result<Vec<f64>> {
-        let Some(exact) = &self.domain.exact else { return self.on_host(&self.geometry.position) };
+        let Some(exact) = &self.domain.exact else { return self.evaluate(None, &self.geometry.position)?.doubles() };
         FormBuilder::along(&Graph::default(), exact, self.lines.clone()).positions()
     }
 

@@ -6,11 +6,11 @@
 use super::BoundKernel;
 use crate::Device;
 use crate::space::Domain;
-use crate::symbolic::{FieldData, lock};
+use crate::symbolic::FieldData;
 use std::sync::{Arc, Mutex};
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::task::Accum;
-use sumfact_core::{Precision, Result};
+use sumfact_core::{Precision, Result, lock};
 use sumfact_runtime::Storage;
 
 /// Where a kernel's numbers go.

@@ -15,7 +15,7 @@ pub(crate) struct Division {
     pub ranks: Ranks,
     /// The number of all cells, and then of the members of each region and each boundary.
     pub(super) counts: Vec<usize>,
-    /// The whole mesh, while it has [`FEW`] cells.
+    /// The undivided mesh, kept while it has fewer than [`FEW`] cells for each rank.
     whole: Option<Arc<sumfact_mesh::Mesh>>,
 }
 

@@ -4,6 +4,7 @@ use super::KernelPair;
 use super::bilinear::Density;
 use crate::lower::{BoundKernel, InputBuffer, IntegralGroup};
 use crate::space::Mapping;
+use crate::symbolic::FunctionShape;
 use crate::weak_form::Block::{Derivatives, FirstOrder, Values};
 use std::sync::Arc;
 use sumfact_core::cost::{Costs, SMALL_CELL, Workload};
@@ -39,7 +40,7 @@ impl IntegralGroup {
     pub(super) fn kernels(&self, assembly: Assembly, fallback: bool) -> Result<(Assembly, KernelPair)> {
         let graph = Graph::default();
         let integrand = self.integrand(&graph)?;
-        integrand.ensure_finite(false)?;
+        integrand.ensure_finite(FunctionShape::new(self.functions[1].0, &self.domain.mesh).len(), false)?;
         let mut density = Density::new(integrand);
         let assembly = if assembly == Assembly::Auto { density.cheapest() } else { assembly };
         let (formula, metric) = match assembly {
@@ -84,7 +85,7 @@ impl<'g> Density<'g> {
     fn has_shortcut(&self) -> bool {
         let (element, h, domain) = (self.trial.element, &self.hessian, self.builder.domain);
         self.symmetric
-            && (h.trial.has_copies() && !h.trial.is_embedded && element.dimension > 1 && domain.faces().is_none())
+            && (h.trial.is_componentwise() && !h.trial.is_embedded && element.dimension > 1 && domain.faces().is_none())
             && self.builder.points()[0] > element.order
             && !h.has(FirstOrder)
             && [Values, Derivatives].into_iter().all(|block| h.per_copy(block).is_some())

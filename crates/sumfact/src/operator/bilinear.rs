@@ -4,7 +4,7 @@
 use crate::Space;
 use crate::lower::{ElementValues, FormBuilder, IntegralGroup, Integrand};
 use crate::symbolic::FunctionShape;
-use crate::weak_form::{Block, Hessian, WeakForm};
+use crate::weak_form::{Block, Hessian, WeakForm, product};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
 use sumfact_core::task::{Accum, Packing, Target};
@@ -33,7 +33,7 @@ impl<T: Scalar> BilinearForm<T> {
     /// Takes the finer of the two spaces' quadrature rules.
     pub fn new(weak: WeakForm, [trial, test]: [&Space<T>; 2]) -> Result<Self> {
         let line = std::cmp::max_by_key(test.quadrature(), trial.quadrature(), |rule| rule.points()).line();
-        let groups = IntegralGroup::all(&weak, WeakForm::second_derivative, &[trial, test], &line)?;
+        let groups = IntegralGroup::all(&weak, WeakForm::flux_and_hessian, &[trial, test], &line)?;
         Ok(Self { trial: trial.clone(), test: test.clone(), weak, groups })
     }
 
@@ -44,29 +44,27 @@ impl<T: Scalar> BilinearForm<T> {
 }
 
 impl<'g> Density<'g> {
-    pub fn new(Integrand { builder, functions, factors, .. }: Integrand<'g>) -> Self {
+    pub fn new(Integrand { builder, functions, mut factors, .. }: Integrand<'g>) -> Self {
         let (geometry, [trial, test]) = (&builder.geometry, [0, 1].map(|k| functions[k].clone()));
         let [u, v] = [&trial, &test].map(|it| FunctionShape::new(it.element, &builder.domain.mesh));
-        let mut hessian = Hessian::zero(u, v);
-        hessian.entries[..factors.len()].copy_from_slice(&factors);
-        let is_dual = !u.has_copies() && !v.has_copies() && u.family != v.family;
-        let (rest, cancelled) = match hessian.as_scalar(Block::Values).filter(|_| is_dual) {
-            // The Piola maps of `hcurl` and `hdiv` cancel.
-            Some(c) => {
-                let rest = hessian.clone().with(Block::Values, std::iter::repeat(Expr::default()));
-                (rest, c * geometry.inverse_measure * dot(&trial.value, &test.value))
-            }
-            None => (hessian.clone(), Expr::default()),
+        factors.resize(v.len() * (1 + u.len()), Expr::default());
+        let hessian = Hessian { trial: u, test: v, entries: factors.split_off(v.len()) };
+        // On faces, the flux has been through a selection.
+        let flux = if builder.domain.faces().is_some() {
+            product(&hessian.entries, &trial.physical(geometry))
+        } else {
+            factors
         };
-        let value = (rest.contract(&trial.physical(geometry), &test.physical(geometry)) + cancelled) * geometry.measure;
-        Self {
-            symmetric: trial.element == test.element && hessian.is_symmetric(),
-            builder,
-            trial,
-            test,
-            hessian,
-            value,
-        }
+        let is_dual = !u.is_componentwise() && !v.is_componentwise() && u.family != v.family;
+        let is_plain = || !hessian.has(Block::Derivatives) && !hessian.has(Block::FirstOrder);
+        let value = geometry.measure
+            * match hessian.as_scalar(Block::Values).filter(|_| is_dual && is_plain()) {
+                // The Piola maps of `hcurl` and `hdiv` cancel.
+                Some(c) => c * geometry.inverse_measure * dot(&trial.value, &test.value),
+                None => dot(&flux, &test.physical(geometry)),
+            };
+        let symmetric = trial.element == test.element && hessian.is_symmetric();
+        Self { symmetric, builder, trial, test, hessian, value }
     }
 }
 

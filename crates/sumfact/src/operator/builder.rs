@@ -7,8 +7,8 @@ use crate::weak_form::WeakForm;
 use crate::{Space, Term};
 use sumfact_core::{Result, Scalar, ensure};
 
-/// The cells that overlap an exchange, for each that shares an unknown. Their output is zeroed by a kernel of its own,
-/// so there should be no more than it takes to cover the messages.
+/// For each cell on the interface between ranks, so many interior cells are computed while messages travel. Their output
+/// is zeroed by a kernel of its own, so there should be no more of them than it takes.
 const OVERLAP: usize = 4;
 
 /// An [`Operator`] in the making.
@@ -71,7 +71,8 @@ impl<T: Scalar> Operator<T> {
 }
 
 impl<T: Scalar> BilinearForm<T> {
-    fn into_operator(self, asked: Assembly, fallback: bool) -> Result<Operator<T>> {
+    /// Stores what the assembly asks for, and prepares the kernels.
+    pub fn into_operator(self, asked: Assembly, fallback: bool) -> Result<Operator<T>> {
         let (spaces, mesh) = ([&self.trial, &self.test], &*self.trial.mesh().inner);
         // Some cells that share no unknown come during the exchange with other ranks, if there is one to hide.
         let exchanges = spaces.iter().any(|space| !space.halo().sharing.neighbours.is_empty());

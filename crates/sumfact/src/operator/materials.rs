@@ -53,9 +53,9 @@ pub(crate) struct MaterialSurvey<T: Scalar> {
 struct Means<T: Scalar> {
     is_boundary: bool,
     cells: usize,
-    /// The first three, if they are the same everywhere.
+    /// The strongest k, the weakest k and c, if they are constants.
     constants: Option<[f64; 3]>,
-    /// Otherwise each as the kernel that computes it, unless it is zero, and room for the result.
+    /// Otherwise, for each of the four means, its kernel (none if it is zero) and its output.
     kernels: Vec<(Option<BoundKernel>, Vector<T>)>,
 }
 

@@ -119,7 +119,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
         }
         let Self { a, approximation, mut dirichlet, preconditioner, custom, tolerance, max_iterations, monitor } = self;
         let [own, near] = [a.operator(), approximation].map(|operator| operator?.bilinear.as_ref());
-        dirichlet.as_mut().zip(own).map_or(Ok(()), |(dirichlet, form)| dirichlet.make_room_for(&form.weak))?;
+        dirichlet.as_mut().zip(own).map_or(Ok(()), |(dirichlet, form)| dirichlet.exclude_boundaries_of(&form.weak))?;
         let inverse = match (preconditioner, custom) {
             (Preconditioner::Custom, Some(map)) => Inverse::Map(map),
             (Preconditioner::Custom, None) => bail!(Argument, "there is no custom preconditioner; give one"),

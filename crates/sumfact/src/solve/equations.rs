@@ -9,7 +9,8 @@ use sumfact_core::{Result, Scalar, bail};
 use sumfact_runtime::Reduce;
 
 impl<T: Scalar> Solver<'_, T> {
-    /// Checks the operator, unless every cell has a stiffness or a mass, or the cells that do are as many as before.
+    /// Refuses an operator that gives some unknown no equation. The check is skipped if every cell has a stiffness or a
+    /// mass, or if the counts of those cells have not changed.
     pub(super) fn ensure_equations(&mut self) -> Result<()> {
         let (Some(a), counts) = (self.system.a.operator(), self.materials.counts) else { return Ok(()) };
         let is_filled =

@@ -53,8 +53,9 @@ struct Split<T: Scalar> {
     balanced: Vector<T>,
     /// The norm of the whole load.
     load: f64,
-    /// What the other part adds to the solution, or else the share of the load that it is.
+    /// The solution's response to the part that was removed.
     lift: Lift<T>,
+    /// That part's share of the load, if it was discarded as spurious; otherwise 0.
     dropped: f64,
 }
 
@@ -154,7 +155,8 @@ impl<T: Scalar> Gauge<T> {
         part.norm()
     }
 
-    /// Returns the charges of a load, and charges like its rounding. Both are zero where the first may be nothing else.
+    /// Returns Gᵀ times a load, and a random vector of the size of its rounding. Entries that could be mere rounding are
+    /// zero in both.
     /// `floor` is the norm of any rounding that the load has beyond that of its own entries.
     fn real_charges(&self, load: &Vector<T>, floor: f64) -> Result<[Vector<T>; 2]> {
         let mut shaken = self.space.zeros();

@@ -14,7 +14,7 @@ use sumfact_runtime::AnyVector;
 
 /// How many times the line search halves a step before it gives up. A Jacobian near zero gives enormous steps.
 const HALVINGS: i32 = 100;
-/// How many times a solve may look for a way on where the Jacobian shows none.
+/// The most searches without a derivative in one solve, for steps where the Jacobian is singular or not finite.
 const SLIDES: usize = 3;
 
 /// Solves R(u) = b for a [`Nonlinear`] residual, on the device of its space.
@@ -121,7 +121,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
         super::ensure_divided(extent, [b, u])?;
         if let Some(dirichlet) = &mut self.dirichlet {
             extent.admit(dirichlet.values()?.layout(), "the Dirichlet data")?;
-            self.problem.jacobian.bilinear.iter().try_for_each(|form| dirichlet.make_room_for(&form.weak))?;
+            self.problem.jacobian.bilinear.iter().try_for_each(|form| dirichlet.exclude_boundaries_of(&form.weak))?;
         }
         if self.solver.is_none() {
             // The Jacobian may vanish at the start, where the residual still has its equations.

@@ -37,7 +37,8 @@ pub(super) struct NullSpace {
 pub(super) struct FreeMotions {
     /// Those that it does not resist.
     pub null_space: Option<NullSpace>,
-    /// The least Rayleigh quotient among the others. It is infinite if all float, and `None` if none is loose.
+    /// The least Rayleigh quotient among the others. It is infinite if all are null vectors, and `None` if the
+    /// Dirichlet data holds them all.
     pub softest: Option<f64>,
 }
 

@@ -84,6 +84,20 @@ impl<T: Scalar> Solver<'_, T> {
         let (epsilon, is_uneven) = (T::PRECISION.epsilon(), self.conditioning.is_uneven);
         let values = self.dirichlet.as_ref().map(Dirichlet::last);
         let scale = self.system.residual(b, values, r)?;
+        if scale == 0.0
+            && let Some(values) = values
+            && let size = values.norm()?
+            && size > 0.0
+            && size < 1.0
+        {
+            // Tiny Dirichlet values in a tiny operator may have underflowed. Then larger ones show what is lost.
+            e.assign(values)?;
+            (0..2).try_for_each(|_| e.scale(size.sqrt().recip()))?;
+            self.system.apply(e, r)?;
+            if (f64::MIN_POSITIVE..T::PRECISION.least() / epsilon / size).contains(&r.norm()?) {
+                return Ok(Outcome::Uncertain);
+            }
+        }
         if scale == 0.0 {
             return if let Some(values) = values { u.assign(values) } else { u.fill(0.0) }.map(|()| Outcome::Converged);
         }

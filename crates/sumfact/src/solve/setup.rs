@@ -128,7 +128,8 @@ impl<T: Scalar> Solver<'_, T> {
     /// Does the part of the set-up that needs the preconditioner.
     fn finish(&mut self, tracker: &mut ChangeTracker<T>) -> Result<()> {
         self.choose_method();
-        // A neck stays as it is, unless the operator had not been switched on yet.
+        // The effect of a thin cell is geometric, so it is measured once, unless that solve failed, as it does while the
+        // coefficients are zero.
         let is_new = tracker.excess.is_none_or(|excess| !excess.is_finite());
         let found = self.probe(&tracker.survey, is_new)?.map(|gain| gain / self.conditioning.gain);
         self.conditioning.exceed(found.or(tracker.excess).unwrap_or(1.0));
@@ -142,7 +143,8 @@ impl<T: Scalar> Solver<'_, T> {
             && let Some(form) = &a.bilinear
             && tracker.ranks.any(a.assembly() == Assembly::Element)?
         {
-            self.system.a = Box::new(Arc::new(Operator::of_form(form.weak.clone(), &form.trial, Assembly::None)?));
+            let form = BilinearForm::new(form.weak.clone(), [&form.trial, &form.test])?;
+            self.system.a = Box::new(Arc::new(form.into_operator(Assembly::None, false)?));
             self.system.fusion = None;
         }
         self.fix_gauge()?;
@@ -170,7 +172,8 @@ impl<T: Scalar> Solver<'_, T> {
         let mut problem = LevelProblem::new(self.form()?.bilinear.as_ref()?, &self.system.fixed.faces)?;
         problem.has_high_contrast = self.conditioning.has_high_contrast;
         problem.is_regular = self.null_space.is_none() && !self.conditioning.is_singular;
-        // The inverse of a mass that is lost would blow rounding up. The gauge takes care of what it stands for.
+        // A mass term below rounding would make the levels nearly singular, so they get a larger one. The gauge solves
+        // for the gradient part.
         if let Some(least) = self.conditioning.least_mass {
             problem.weak = problem.weak.shifted(&least.into());
         }

@@ -14,8 +14,8 @@ const NEGLIGIBLE: f64 = 1e-4;
 /// The unknowns that some pieces of Dirichlet data fix, or that the space pins itself.
 pub(crate) struct Claims {
     fixed: Vec<bool>,
-    /// For each piece, where the numbers of the cells behind its faces go, and the matrix from the unknowns to those
-    /// places unless they are the unknowns. All pieces of all ranks add up to the values.
+    /// For each piece of data, the restriction through which it writes its values, and for rotated vectors a matrix whose
+    /// transpose takes them to the unknowns. Each unknown is written once among all pieces and ranks.
     pieces: Vec<(Restriction, Option<Csr>)>,
 }
 
@@ -75,7 +75,8 @@ impl<T: Scalar> Space<T> {
         let (private, ranks) = (halo.sharing.private, &halo.ranks);
         for (piece, restriction) in pieces.iter().enumerate() {
             for _ in 0..constraints.dimension() {
-                // An offer is its precedence and then its weights. The copy that is stored goes first.
+                // Each rank offers one equation for each vector, as [precedence, weights]. The least wins: the master
+                // node before its images, and then the lowest rank.
                 let mut offers = BTreeMap::<_, ([f64; 4], _)>::new();
                 for (place, row) in restriction.entries.iter().enumerate().filter_map(|(k, e)| Some((k, e.index()?))) {
                     let (first, weights @ [x, y, z]) = constraints.equation(row);

@@ -21,7 +21,7 @@ pub(crate) struct ConstraintMap {
     pub numbering: Arc<Numbering>,
     /// The rows that combine unknowns. Kernels apply them as they read and write.
     pub periodic: SparseMap,
-    /// How a kernel over all cells reads and writes a vector.
+    /// The restriction of all cells, on the device.
     pub cells: Layout,
     /// The empty rows. Vectors keep their full length, so these are applied as a mask, which costs next to nothing.
     pub fixed: Fixed,
@@ -79,7 +79,7 @@ impl ConstraintMap {
         mask
     }
 
-    /// Returns C on the host as two factors: the `restriction` of some cells without its fixed unknowns is the first.
+    /// Returns `restriction` with its fixed unknowns marked absent.
     pub fn without_fixed(&self, mut restriction: Restriction) -> Restriction {
         let mask = self.mask();
         let is_fixed = |entry: &&mut Entry| entry.index().and_then(|dof| mask.get(dof)) == Some(&true);
@@ -87,7 +87,7 @@ impl ConstraintMap {
         restriction
     }
 
-    /// Returns the second factor, unless it is the identity.
+    /// Returns the rows of C for a mesh that is periodic by a rotation, with the fixed columns left out.
     pub fn periodic_matrix(&self) -> Option<Csr> {
         periodic_rows(&self.numbering, &self.mask())
     }

@@ -29,7 +29,8 @@ pub(crate) enum Support {
     Cells(Range<usize>),
     /// Faces, as cells of one dimension less.
     Faces(Vec<Face>),
-    /// The cell behind each face. With an axis, all the faces lie across that, and integrals are over them.
+    /// The cell behind each face. With `Some(axis)`, every face is normal to that axis of its cell, and the quadrature
+    /// points lie on the face.
     BehindFaces(Vec<Face>, Option<usize>),
 }
 
@@ -45,11 +46,11 @@ pub(crate) struct Domain {
     pub dimension: usize,
     pub mapping: Mapping,
     /// The vector that multiplies each of the [`monomials`](Mapping::monomials) of a cell.
-    pub terms: Arc<Storage>,
+    pub map_coefficients: Arc<Storage>,
     /// The nodes of curved cells.
     pub nodes: Option<Arc<Storage>>,
-    /// For integrals over the face of a cell: its reference coordinate along the axis across it, 0 or 1.
-    pub ends: Option<Arc<Storage>>,
+    /// For integrals over the faces of cells: the axis that they are normal to, and each one's place along it, 0 or 1.
+    pub ends: Option<(usize, Arc<Storage>)>,
     /// The same cells in `f64` on the host, if these are in `f32` and too far from the origin for their positions.
     pub exact: Option<Box<Self>>,
 }
@@ -88,7 +89,7 @@ impl Domain {
         Restriction { entries, ..*all }
     }
 
-    /// Returns the element that a space has here, and its restriction. On faces, the space must be `h1`.
+    /// Returns the element that a space has here, and its restriction.
     pub fn restriction(&self, space: &ConstraintMap) -> (Element, Restriction) {
         match &self.support {
             Support::Faces(faces) => space.numbering.trace(faces),
@@ -96,7 +97,7 @@ impl Domain {
         }
     }
 
-    /// Does the same, with the restriction on the device.
+    /// Returns the element that a space has here, and its restriction on the device.
     pub fn layout(&self, space: &ConstraintMap) -> Result<(Element, Layout)> {
         if self.is_whole() {
             return Ok((space.numbering.element(), space.cells.clone()));
@@ -142,16 +143,30 @@ impl Domain {
         let nodes = (order > 1)
             .then(|| Storage::from_cells(device, precision, cells, space_dimension * per_component, relative));
         let ends = match &support {
-            Support::BehindFaces(faces, Some(_)) => Some(
-                Storage::from_cells(device, precision, cells, 1, |k, end| end[0] = faces[k].is_high().into())?.into(),
-            ),
+            Support::BehindFaces(faces, Some(axis)) => {
+                let high =
+                    Storage::from_cells(device, precision, cells, 1, |k, end| end[0] = faces[k].is_high().into());
+                Some((*axis, high?.into()))
+            }
             _ => None,
         };
         let exact = is_remote.then(|| Self::new(&Device::cpu(), Precision::Double, mesh, support.clone(), false));
         let (device, mesh, terms, nodes) =
             (device.clone(), mesh.clone(), terms.into(), nodes.transpose()?.map(Arc::new));
         let exact = exact.transpose()?.map(Box::new);
-        Ok(Self { device, precision, mesh, support, cells, dimension, mapping, terms, nodes, ends, exact })
+        Ok(Self {
+            device,
+            precision,
+            mesh,
+            support,
+            cells,
+            dimension,
+            mapping,
+            map_coefficients: terms,
+            nodes,
+            ends,
+            exact,
+        })
     }
 
     /// Makes room for interleaved numbers that a kernel will write, or says what `what` would need.

@@ -18,7 +18,8 @@ pub(crate) struct PeriodicImage {
 
 /// These are for `h1`.
 impl<T: Scalar> Space<T> {
-    /// Returns the layout of a restriction under the [products](Constraints::product) of the rows of C.
+    /// Returns the layout that sums the cells' entries into the diagonal of Cᵀ A C. `shift` chooses which pair of a
+    /// vector's components they couple.
     pub(crate) fn products_layout(&self, constraints: &Constraints, of: &Restriction, shift: usize) -> Result<Layout> {
         let products = Csr::from_rows(constraints.rows(), constraints.columns(), |i, row| {
             constraints.product(i, shift).for_each(|(j, weight)| row.add(j, weight));

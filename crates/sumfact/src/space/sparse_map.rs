@@ -1,15 +1,15 @@
-//! Kernels that read and write vectors through a sparse map: u = C û before a pass over the cells, and Cᵀ after it.
+//! Kernels that read and write vectors through a sparse map: u = C û before a loop over the cells, and Cᵀ after it.
 //!
 //! The map travels with a restriction, in its [`Layout`], so whatever is written as a form sees Cᵀ A C. A task with no
 //! such layout goes to the backend as it is.
 
 use crate::Device;
 use smallvec::SmallVec;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use sumfact_algebra::Csr;
 use sumfact_core::form::{Layout, Prepared};
 use sumfact_core::task::{Accum, Call, Kernel, KernelChoice, Source, Target, Task};
-use sumfact_core::{Precision, Restriction, Result};
+use sumfact_core::{Precision, Restriction, Result, lock};
 use sumfact_runtime::{Backend, Storage};
 
 /// A sparse matrix C on a device. The default is the identity, which costs nothing.
@@ -25,8 +25,8 @@ struct Products {
     spare: Mutex<Vec<Storage>>,
 }
 
-/// A prepared restriction that points into u.
-struct Mapped(Prepared, Arc<Products>);
+/// A restriction on the device that indexes the expanded vector C û, with the kernels for C and Cᵀ.
+struct MappedRestriction(Prepared, Arc<Products>);
 
 impl SparseMap {
     /// Puts a matrix on the device.
@@ -37,11 +37,11 @@ impl SparseMap {
         Ok(Self(Some(Products { forward, transposed, extent, spare: Mutex::default() }.into())))
     }
 
-    /// Puts a restriction that points into u on the device, as one of û.
+    /// Puts a restriction on the device with this map attached, so that its kernels read C û and write through Cᵀ.
     pub fn layout(&self, device: &Device, precision: Precision, restriction: &Restriction) -> Result<Layout> {
         let prepared = device.restriction(restriction, precision)?;
         Ok(Layout::Indexed(match &self.0 {
-            Some(products) if !prepared.is::<()>() => Arc::new(Mapped(prepared, products.clone())),
+            Some(products) if !prepared.is::<()>() => Arc::new(MappedRestriction(prepared, products.clone())),
             _ => prepared,
         }))
     }
@@ -50,7 +50,7 @@ impl SparseMap {
 /// Has the backend prepare a task, and puts the maps in its layouts around the kernel.
 pub(crate) fn prepare(device: &Device, precision: Precision, mut task: Task) -> Result<Box<dyn Kernel>> {
     let take = |prepared: &mut Prepared| {
-        let Mapped(restriction, products) = prepared.downcast_ref()?;
+        let MappedRestriction(restriction, products) = prepared.downcast_ref()?;
         let (restriction, products) = (restriction.clone(), products.clone());
         *prepared = restriction;
         Some(products)
@@ -82,12 +82,12 @@ struct Constrained {
 impl Products {
     fn borrow(&self) -> Storage {
         let (device, precision, len) = &self.extent;
-        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let spare = lock(&self.spare).pop();
         spare.unwrap_or_else(|| Storage::new(device, *precision, *len))
     }
 
     fn give_back(&self, storage: Storage) {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner).push(storage);
+        lock(&self.spare).push(storage);
     }
 }
 

@@ -34,13 +34,14 @@ pub struct Coefficient {
 pub(crate) struct Value {
     pub rows: usize,
     pub columns: usize,
-    pub rule: Rule,
+    pub evaluation: Evaluation,
     /// The entries that a Dirichlet condition leaves open.
     pub free: Vec<usize>,
 }
 
 impl Value {
-    /// Returns the rows and columns, with a vector as one column. An absurd shape comes out as one that it is not.
+    /// Returns the rows and columns, with a vector as one column. An empty or huge shape is returned as 1 × 1,
+    /// so that it fails the later check of the length.
     pub fn shape(&self) -> [usize; 2] {
         match [self.rows, self.columns] {
             [rows, columns] if !(1..1 << 21).contains(&rows.saturating_mul(columns)) => [1, 1],
@@ -54,11 +55,11 @@ type Sampler = dyn Fn([f64; 3], &mut [f64]) + Send + Sync;
 
 /// How a value is found at a point.
 #[derive(Clone)]
-pub(crate) enum Rule {
+pub(crate) enum Evaluation {
     Formula(Arc<Formula>),
     /// A closure that the host calls at every point.
     Sampled(Arc<Sampler>),
-    /// Numbers for every point of a mesh and a rule, by cell, then entry, then point.
+    /// Numbers for every point of a mesh and a quadrature rule, by cell, then entry, then point.
     Stored(Arc<Storage>, Mesh, Quadrature),
 }
 
@@ -67,20 +68,20 @@ impl Coefficient {
         Self { pieces: vec![(Vec::new(), value)], excepted: Vec::new() }
     }
 
-    fn from_rule([rows, columns]: [usize; 2], rule: Rule) -> Self {
-        Self::new(Value { rows, columns, rule, free: Vec::new() })
+    fn from_evaluation([rows, columns]: [usize; 2], evaluation: Evaluation) -> Self {
+        Self::new(Value { rows, columns, evaluation, free: Vec::new() })
     }
 
     /// Makes the vector of a formula's outputs.
     pub(crate) fn from_formula(formula: Formula) -> Self {
-        Self::from_rule([formula.program.outputs.len(), 1], Rule::Formula(formula.into()))
+        Self::from_evaluation([formula.program.outputs.len(), 1], Evaluation::Formula(formula.into()))
     }
 
     /// Returns the pieces that are formulas.
-    pub(super) fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        self.pieces
-            .iter()
-            .filter_map(|piece| if let Rule::Formula(formula) = &piece.1.rule { Some(&**formula) } else { None })
+    pub(crate) fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        self.pieces.iter().filter_map(|piece| {
+            if let Evaluation::Formula(formula) = &piece.1.evaluation { Some(&**formula) } else { None }
+        })
     }
 
     /// Returns the rows and columns of the first piece, with a vector as one column.
@@ -90,10 +91,10 @@ impl Coefficient {
 
     /// Says whether one coefficient is a clone of the other.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        let identity = |(groups, value): &(Vec<String>, Value)| match &value.rule {
-            Rule::Formula(formula) => (groups.clone(), Arc::as_ptr(formula).addr()),
-            Rule::Sampled(sampler) => (groups.clone(), Arc::as_ptr(sampler).addr()),
-            Rule::Stored(storage, ..) => (groups.clone(), Arc::as_ptr(storage).addr()),
+        let identity = |(groups, value): &(Vec<String>, Value)| match &value.evaluation {
+            Evaluation::Formula(formula) => (groups.clone(), Arc::as_ptr(formula).addr()),
+            Evaluation::Sampled(sampler) => (groups.clone(), Arc::as_ptr(sampler).addr()),
+            Evaluation::Stored(storage, ..) => (groups.clone(), Arc::as_ptr(storage).addr()),
         };
         self.excepted == other.excepted && self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
     }
@@ -112,7 +113,7 @@ impl Coefficient {
     pub fn matrix<const R: usize, const C: usize>(
         formula: impl for<'g> FnOnce(Point<'g>) -> [[Expr<'g>; C]; R],
     ) -> Self {
-        Self::from_rule([R, C], Rule::Formula(Formula::of(|p| formula(p).concat()).into()))
+        Self::from_evaluation([R, C], Evaluation::Formula(Formula::of(|p| formula(p).concat()).into()))
     }
 
     /// Traces a vector or matrix formula whose shape comes from the fields in it.
@@ -121,7 +122,7 @@ impl Coefficient {
             let tensor = formula(p);
             (tensor.entries(), [tensor.rows(), tensor.columns()])
         });
-        Self::from_rule(shape, Rule::Formula(formula.into()))
+        Self::from_evaluation(shape, Evaluation::Formula(formula.into()))
     }
 
     /// Takes a plain closure, which the host calls at every point. It returns a matrix row by row: `[[c]]` is a
@@ -130,14 +131,14 @@ impl Coefficient {
         function: impl Fn([f64; 3]) -> [[f64; C]; R] + Send + Sync + 'static,
     ) -> Self {
         let sampler = move |x, entries: &mut [f64]| entries.copy_from_slice(function(x).as_flattened());
-        Self::from_rule([R, C], Rule::Sampled(Arc::new(sampler)))
+        Self::from_evaluation([R, C], Evaluation::Sampled(Arc::new(sampler)))
     }
 
     /// Takes a `rows` × `columns` matrix at every quadrature point of `space`, in the order of
     /// [`Space::coordinates`]: by cell, then entry, then point. It is refused wherever other points are needed.
     pub fn from_points<T: Scalar>(space: &Space<T>, values: Vector<T>, rows: usize, columns: usize) -> Self {
-        let rule = Rule::Stored(Arc::new(values.storage), space.mesh().clone(), space.quadrature());
-        Self::from_rule([rows, columns], rule)
+        let evaluation = Evaluation::Stored(Arc::new(values.storage), space.mesh().clone(), space.quadrature());
+        Self::from_evaluation([rows, columns], evaluation)
     }
 
     /// Parses text such as `sin(pi*x)`, `1, 0, y` or `2, x; -x, 1`, with named `constants` beside `x y z pi`.
@@ -160,7 +161,7 @@ impl Coefficient {
         open.iter().for_each(|&i| entries[i] = 0.0.into());
         ensure!(!reaches(&entries, &[free])[0], Expression, "`free` is no number; use it alone, as in `0, free`");
         let formula = Formula { program: Program::new(&x, &entries), inputs: Vec::new(), fault: None };
-        Ok(Self::from_rule([rows.len(), rows[0].len()], Rule::Formula(formula.into())).leaving_free(&open))
+        Ok(Self::from_evaluation([rows.len(), rows[0].len()], Evaluation::Formula(formula.into())).leaving_free(&open))
     }
 
     /// Leaves these entries of Dirichlet data open.

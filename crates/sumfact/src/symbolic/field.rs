@@ -1,11 +1,11 @@
 //! Finite element functions that formulas read.
 
-use super::{FunctionShape, lock};
+use super::FunctionShape;
 use crate::space::ConstraintMap;
 use crate::{Mesh, Space, Vector, View};
 use std::sync::{Arc, Mutex};
 use sumfact_core::task::Accum;
-use sumfact_core::{Result, Scalar};
+use sumfact_core::{Result, Scalar, lock};
 use sumfact_runtime::{Storage, Update};
 
 /// A function of a space, such as a temperature, that formulas read through [`Point::field`](crate::Point::field).

@@ -1,7 +1,7 @@
 //! A finished formula, and the inputs that it reads.
 
 use super::{Coefficient, FieldData, FunctionShape, Parameter};
-use crate::Family;
+
 use std::sync::Arc;
 use sumfact_core::Error;
 use sumfact_core::expr::Program;
@@ -93,14 +93,14 @@ impl Input {
 
 impl Formula {
     /// Says whether the unknowns on a face are enough to evaluate the formula there: it reads no normal, and of
-    /// functions only values in `h1`.
+    /// functions only the values of those that [have a trace](FunctionShape::has_trace).
     pub fn reads_only_traces(&self) -> bool {
         let mut end = 3;
         self.inputs.iter().all(|input| {
             end += input.len();
             let is_trace = |shape: FunctionShape| {
                 let mut derivatives = end - shape.len() + shape.components..end;
-                shape.family == Family::H1 && !derivatives.any(|number| self.program.reads(number))
+                shape.has_trace() && !derivatives.any(|number| self.program.reads(number))
             };
             match input {
                 Input::Parameter(_) => true,

@@ -1,7 +1,7 @@
 //! Numbers that change between the runs of a kernel.
 
-use super::lock;
 use std::sync::{Arc, Mutex};
+use sumfact_core::lock;
 
 /// A number, such as the time, that formulas read through [`Point::parameter`](crate::Point::parameter).
 ///

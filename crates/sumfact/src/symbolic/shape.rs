@@ -42,7 +42,8 @@ pub(crate) struct FunctionShape {
     pub components: usize,
     /// The dimension of space.
     pub dimension: usize,
-    /// Whether the cells have fewer dimensions than that, as on a curve or a surface.
+    /// Whether the cells have fewer dimensions than that, as on a curve or a surface. For `hcurl` and `hdiv`, this marks
+    /// the trace on the boundary: the tangential part, or the outward flux.
     pub is_embedded: bool,
 }
 
@@ -60,13 +61,18 @@ impl FunctionShape {
         Self::new(space.element(), &space.mesh().inner)
     }
 
+    /// Says whether the unknowns on a face fix the function's value there.
+    pub fn has_trace(self) -> bool {
+        self.family == Family::H1 || self.is_embedded && self.family != Family::L2
+    }
+
     /// Says whether the function can be the displacement of a solid.
     pub fn is_displacement(self) -> bool {
         self.family == Family::H1 && self.components == self.dimension && !self.is_embedded
     }
 
-    /// Says whether the components are copies of one scalar space.
-    pub fn has_copies(self) -> bool {
+    /// Says whether the family is `h1` or `l2`, whose components are copies of one scalar space.
+    pub fn is_componentwise(self) -> bool {
         matches!(self.family, Family::H1 | Family::L2)
     }
 
@@ -83,11 +89,11 @@ impl FunctionShape {
     /// Makes a quantity from the `numbers` of a function.
     pub fn pick<'g>(self, quantity: Quantity, numbers: &[Expr<'g>]) -> Result<(Shape, Vec<Expr<'g>>)> {
         let ((value, derivative), n) = (numbers.split_at(self.components), self.dimension);
-        let is_vector = self.has_copies() && self.components == n;
+        let is_vector = self.is_componentwise() && self.components == n;
         let curl = |(a, b): (usize, usize)| derivative[b * n + a] - derivative[a * n + b];
         let entries = match (quantity, self.family) {
             (Quantity::Value, _) => value.to_vec(),
-            (Quantity::Gradient, _) if self.has_copies() && self.components > 1 => {
+            (Quantity::Gradient, _) if self.is_componentwise() && self.components > 1 => {
                 return Ok(([self.components, n], derivative.to_vec()));
             }
             (Quantity::Gradient, Family::H1 | Family::L2)

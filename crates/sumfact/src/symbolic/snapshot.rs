@@ -1,6 +1,6 @@
 //! Carries a formula over to the levels of multigrid, which have other points and perhaps another precision.
 
-use super::{Formula, Input, Parameter, Rule};
+use super::{Evaluation, Formula, Input, Parameter};
 use crate::{Family, Vector};
 use std::sync::Arc;
 use sumfact_core::expr::{Node, Op};
@@ -9,8 +9,11 @@ use sumfact_core::{Result, Scalar};
 impl Formula {
     /// Says whether the formula may jump inside a cell, so that other quadrature points may see other values.
     pub fn may_jump(&self) -> bool {
-        let jumps =
-            |node: &Node| matches!(node, Node::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::Select | Op::Floor, _));
+        let jumps = |node: &Node| match node {
+            // A condition that is an input, such as a region's indicator, jumps only if that input does.
+            Node::Apply(Op::Select, [condition, ..]) => !matches!(self.program.nodes[*condition], Node::Input(_)),
+            node => matches!(node, Node::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::Floor, _)),
+        };
         let is_rough = |input: &Input| match input {
             Input::Coefficient(inner, _) => {
                 inner.formulas().count() < inner.pieces.len() || inner.formulas().any(Self::may_jump)
@@ -29,7 +32,9 @@ impl Formula {
             match input {
                 Input::Parameter(parameter) => *parameter = Parameter::new(parameter.get()),
                 Input::Field(field) => *field = field.snapshot::<T>()?.into(),
-                Input::Coefficient(inner, _) => inner.pieces.iter_mut().try_for_each(|it| it.1.rule.snapshot::<T>())?,
+                Input::Coefficient(inner, _) => {
+                    inner.pieces.iter_mut().try_for_each(|it| it.1.evaluation.snapshot::<T>())?
+                }
                 Input::Function(..) | Input::Normal(_) => {}
             }
         }
@@ -37,7 +42,7 @@ impl Formula {
     }
 }
 
-impl Rule {
+impl Evaluation {
     fn snapshot<T: Scalar>(&mut self) -> Result<()> {
         match self {
             Self::Formula(formula) => Arc::make_mut(formula).snapshot::<T>(),

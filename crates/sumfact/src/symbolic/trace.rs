@@ -168,7 +168,7 @@ impl<'g> Point<'g> {
         prints.into_iter().zip(exprs).map(|(print, expr)| *first.entry(print).or_insert(expr)).collect()
     }
 
-    /// Returns all that has been read.
+    /// Returns every variable of the trace: the inputs' numbers, then x, y and z.
     fn leaves(self) -> Vec<Expr<'g>> {
         let inputs = self.trace.inputs.borrow();
         inputs.iter().flat_map(|input| input.1.iter().copied()).chain([self.x, self.y, self.z]).collect()

@@ -1,10 +1,9 @@
 //! The second derivative of a bilinear integrand, by blocks.
 
 use crate::symbolic::FunctionShape;
-use sumfact_core::expr::Expr;
+use sumfact_core::expr::{Expr, dot};
 
 /// The matrix H of an integrand vᵀ H u, where u and v are each a function's value and then its derivative.
-#[derive(Clone)]
 pub(crate) struct Hessian<'g> {
     pub trial: FunctionShape,
     pub test: FunctionShape,
@@ -30,11 +29,14 @@ impl<'g> Hessian<'g> {
 
     /// Returns the places of a block among the entries, row by row.
     fn places(&self, block: Block) -> impl Iterator<Item = usize> + use<> {
-        let (width, rows, columns) = (self.trial.len(), self.test.components, self.trial.components);
-        (0..self.entries.len()).filter(move |at| match (at / width < rows, at % width < columns) {
-            (true, true) => block == Block::Values,
-            (false, false) => block == Block::Derivatives,
-            _ => block == Block::FirstOrder,
+        let (width, rows, values) = (self.trial.len(), self.test.components, self.trial.components);
+        (0..self.test.len()).flat_map(move |row| {
+            let columns = match (block, row < rows) {
+                (Block::Values, true) | (Block::FirstOrder, false) => 0..values,
+                (Block::Derivatives, false) | (Block::FirstOrder, true) => values..width,
+                _ => 0..0,
+            };
+            columns.map(move |column| row * width + column)
         })
     }
 
@@ -65,7 +67,7 @@ impl<'g> Hessian<'g> {
     pub fn per_copy(&self, block: Block) -> Option<Vec<Expr<'g>>> {
         let all = self.block(block);
         let width = all.len().isqrt();
-        let n = width / if self.trial.has_copies() { self.trial.components } else { 1 };
+        let n = width / if self.trial.is_componentwise() { self.trial.components } else { 1 };
         let expected = |i, j| if i / n == j / n { all[i % n * width + j % n] } else { Expr::default() };
         let repeats = (0..all.len()).all(|at| all[at].same(expected(at / width, at % width)));
         repeats.then(|| (0..n * n).map(|at| all[at / n * width + at % n]).collect())
@@ -77,24 +79,9 @@ impl<'g> Hessian<'g> {
         let expected = |at: usize| if at.is_multiple_of(k.len().isqrt() + 1) { k[0] } else { Expr::default() };
         (0..k.len()).all(|at| k[at].same(expected(at))).then_some(k[0])
     }
-
-    /// Returns vᵀ H u.
-    pub fn contract(&self, u: &[Expr<'g>], v: &[Expr<'g>]) -> Expr<'g> {
-        contract(&self.entries, u, v)
-    }
 }
 
-/// Returns vᵀ H u, with one product for the equal entries of a row.
-pub(super) fn contract<'g>(matrix: &[Expr<'g>], u: &[Expr<'g>], v: &[Expr<'g>]) -> Expr<'g> {
-    let flux = |row: &[Expr<'g>]| {
-        let mut sums: Vec<(Expr<'g>, Expr<'g>)> = Vec::new();
-        for (&entry, &u) in row.iter().zip(u).filter(|pair| pair.0.constant() != Some(0.0)) {
-            match sums.iter_mut().find(|sum| sum.0.same(entry)) {
-                Some(sum) => sum.1 += u,
-                None => sums.push((entry, u)),
-            }
-        }
-        sums.into_iter().map(|(entry, sum)| entry * sum).sum::<Expr<'g>>()
-    };
-    matrix.chunks(u.len()).zip(v).map(|(row, &v)| flux(row) * v).sum()
+/// Returns H u, for a matrix that is given row by row.
+pub(crate) fn product<'g>(matrix: &[Expr<'g>], u: &[Expr<'g>]) -> Vec<Expr<'g>> {
+    matrix.chunks(u.len()).map(|row| dot(row, u)).collect()
 }

@@ -3,7 +3,7 @@
 //! All of it follows from the [`Hessian`] of each integrand, so a custom term gets what a built-in one does.
 
 use super::Block::{self, Derivatives, FirstOrder, Values};
-use super::{Hessian, Integral, Measure, WeakForm};
+use super::{Hessian, Integral, Measure, WeakForm, product};
 use crate::mesh::Groups;
 use crate::symbolic::{Formula, FunctionShape, Point};
 use crate::{Coefficient, Family};
@@ -12,14 +12,15 @@ use sumfact_core::{Result, Scalar};
 
 impl WeakForm {
     fn hessian<'g>(&self, p: Point<'g>, integral: &Integral) -> Hessian<'g> {
-        Hessian { trial: self.trial[0], test: self.test[0], entries: self.second_derivative(p, integral) }
+        Hessian { trial: self.trial[0], test: self.test[0], entries: p.call(self.second_derivative(integral)) }
     }
 
     fn ask(&self, integral: &Integral, question: impl FnOnce(&Hessian<'_>) -> bool) -> bool {
         Formula::trace(|p| (Vec::new(), question(&self.hessian(p, integral)))).1
     }
 
-    /// Returns the form in functions of a `shape` whose Hessians are these ones after a `change`, without the zeros.
+    /// Applies `change` to the Hessian of each integral, to give a form on functions of this `shape`. Integrals that become
+    /// zero are dropped.
     fn map(
         &self,
         shape: FunctionShape,
@@ -27,7 +28,11 @@ impl WeakForm {
     ) -> Self {
         let empty = Self::new(&[shape], &[shape]);
         let changed = self.integrals.iter().map(|old @ Integral { name, measure, .. }| {
-            empty.integral(name, measure.clone(), |p, u, v| change(p, measure, self.hessian(p, old)).contract(u, v))
+            empty.integral(name, measure.clone(), |p, u, v| {
+                let (before, after) = (self.hessian(p, old).entries, change(p, measure, self.hessian(p, old)).entries);
+                let is_same = shape == self.trial[0] && before.iter().zip(&after).all(|(a, b)| a.same(*b));
+                if is_same { p.call(&old.integrand)[0] } else { dot(&product(&after, u), v) }
+            })
         });
         empty.with(changed.filter(|integral| !integral.integrand.inputs.is_empty()))
     }
@@ -85,7 +90,7 @@ impl WeakForm {
     /// Returns the factor of the first component's value in the cells, which shows how strong the zeroth order is.
     pub fn first_entry(&self) -> Coefficient {
         let in_cells = self.integrals.iter().filter(|integral| !integral.measure.is_boundary());
-        Coefficient::scalar(|p| in_cells.map(|integral| self.second_derivative(p, integral)[0]).sum())
+        Coefficient::scalar(|p| in_cells.map(|integral| self.hessian(p, integral).entries[0]).sum())
     }
 
     /// Returns the form for the potentials φ of the null space of curl or div, if something acts on that: the
@@ -113,8 +118,13 @@ impl WeakForm {
     pub fn definite_neighbour<T: Scalar>(&self) -> Result<Self> {
         let mut form = self.map(self.trial[0], |_, _, h| {
             [Values, Derivatives].into_iter().fold(h, |h, block| {
+                // A symmetric block that couples the components, as that of a solid does, is taken to be positive.
                 let entries = definite(&h.block(block));
-                h.with(block, entries)
+                if block == Derivatives && h.per_copy(block).is_none() && h.is_symmetric() {
+                    h
+                } else {
+                    h.with(block, entries)
+                }
             })
         });
         form.integrals.iter_mut().try_for_each(|integral| integral.integrand.snapshot::<T>())?;
