@@ -124,6 +124,7 @@ impl<T: Scalar> Vector<T> {
     }
 }
 
+#[doc(hidden)]
 impl<T: Scalar> AnyVector for Vector<T> {
     fn storage(&self) -> &Storage {
         &self.storage
