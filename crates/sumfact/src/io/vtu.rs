@@ -97,7 +97,7 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         let fields = self.fields.iter().zip(&samples).map(|((name, space, _), values)| {
             Ok((&name[..], AtPoints { values: values.read()?, entries: space.components() }))
         });
-        let grid = Grid {
+        let grid = VtuContents {
             cell_type: lagrange::cell_type(mesh.dimension()),
             nodes,
             regions,
@@ -126,7 +126,7 @@ impl<T> AtPoints<'_, T> {
 }
 
 /// The contents of a file.
-struct Grid<'a, T> {
+struct VtuContents<'a, T> {
     cell_type: u8,
     /// A cell's points in VTK's order.
     nodes: Vec<usize>,
@@ -136,7 +136,7 @@ struct Grid<'a, T> {
     fields: Vec<(&'a str, AtPoints<'a, T>)>,
 }
 
-impl<T: Scalar> Grid<'_, T> {
+impl<T: Scalar> VtuContents<'_, T> {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let (cells, size) = (self.regions.len(), self.nodes.len());
         xml::start(out, "UnstructuredGrid")?;

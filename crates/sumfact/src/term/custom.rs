@@ -53,7 +53,7 @@ impl Term {
     ///
     /// `physics` runs once, here. It gets the point and the unknown, and returns what multiplies the test function.
     /// If that is linear in the unknown, the term can go into an [`Operator`](crate::Operator); any term can go into a
-    /// [`Nonlinear`]. A wrong shape is an error when that is built.
+    /// [`Nonlinear`](crate::Nonlinear). A wrong shape is an error when that is built.
     ///
     /// ```
     /// use sumfact::{Coefficient, Device, Flux, Mesh, Operator, Space, Term};
