@@ -10,7 +10,7 @@ use crate::status::{create, sumfact_status};
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use sumfact::{DeviceOptions, Result, internal};
+use sumfact::{DeviceOptions, Result};
 use sumfact_core::{bail, ensure};
 
 /// A kernel's argument.
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn sumfact_device_from_queue(
     // SAFETY: C vouches for the queue and its name.
     let driver =
         unsafe { CallerQueue::new(queue).and_then(|queue| hosted::driver(text(queue.0.name, "the name")?, queue)) };
-    create(device, || internal::device_over(driver?, &DeviceOptions::from_env()).map(handle))
+    create(device, || DeviceOptions::from_env().over(driver?).map(handle))
 }
 
 /// Makes a device that takes turns with your queue: it waits for the queue before each kernel or copy, and then for its
@@ -167,6 +167,6 @@ pub unsafe extern "C" fn sumfact_device_beside_queue(
                 other => bail!(Argument, "there is no backend `{other}` with streams; use cuda, hip or opencl"),
             }
         }?;
-        internal::device_over(beside::driver(own, queue?), &DeviceOptions::from_env()).map(handle)
+        DeviceOptions::from_env().over(beside::driver(own, queue?)).map(handle)
     })
 }

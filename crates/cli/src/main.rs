@@ -90,7 +90,7 @@ impl CommonArgs {
 
     /// Sizes the pool that meshes and the CPU backend share. This thread is one of its workers.
     fn start_threads(&mut self) -> Result<()> {
-        let (asked, share) = (self.threads.map(usize::from), sumfact::internal::share_of_cores(&self.options));
+        let (asked, share) = (self.threads.map(usize::from), self.options.share_of_cores());
         if let Some(threads) = asked.filter(|&asked| share.is_some_and(|share| share < asked)) {
             self.options = self.options.clone().threads(threads);
         }
@@ -103,7 +103,7 @@ fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
     common.options = world.options();
     // Also for the subcommands that open no device.
     if common.backend.is_some() {
-        sumfact::internal::check_backend(&common.device_options())?;
+        common.device_options().choice()?;
     }
     interrupt::install()?;
     common.start_threads()?;

@@ -54,10 +54,6 @@ impl Buffer {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
-
-    fn memory(&self) -> &DeviceMemory {
-        &*self.memory
-    }
 }
 
 impl Drop for Buffer {
@@ -93,7 +89,7 @@ impl Arg<'_> {
             (u64::from_ne_bytes(std::array::from_fn(|i| bytes.get(i).copied().unwrap_or(0))), N)
         }
         match self {
-            Self::Buffer(buffer) => word(address(buffer.memory()).to_ne_bytes()),
+            Self::Buffer(buffer) => word(address(&*buffer.memory).to_ne_bytes()),
             Self::U32(value) => word(value.to_ne_bytes()),
             Self::U64(value) => word(value.to_ne_bytes()),
             Self::F32(value) => word(value.to_ne_bytes()),
@@ -210,7 +206,7 @@ impl Queue {
 
     /// Returns where a buffer of this queue starts.
     pub fn place(&self, buffer: &Buffer) -> Option<MemoryStart> {
-        self.owns(&buffer.owner).ok().and(self.driver.interop()).map(|interop| interop.place(buffer.memory()))
+        self.owns(&buffer.owner).ok().and(self.driver.interop()).map(|interop| interop.place(&*buffer.memory))
     }
 
     /// Returns the vendor's stream or command queue.
@@ -244,7 +240,7 @@ impl Queue {
     pub fn upload(&self, to: &Buffer, offset: usize, from: &[u8]) -> Result<()> {
         if self.has_work(to, offset, from.len())? {
             // SAFETY: `has_work` checked the owner and the range.
-            self.named(unsafe { self.driver.upload(to.memory(), offset, from) })?;
+            self.named(unsafe { self.driver.upload(&*to.memory, offset, from) })?;
             let mut counts = lock(&self.ledger);
             counts.uploads += 1;
             counts.uploaded_bytes += from.len() as u64;
@@ -256,7 +252,7 @@ impl Queue {
     pub fn download(&self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
         if self.has_work(from, offset, to.len())? {
             // SAFETY: `has_work` checked the owner and the range.
-            self.named(unsafe { self.driver.download(from.memory(), offset, to) })?;
+            self.named(unsafe { self.driver.download(&*from.memory, offset, to) })?;
             let mut counts = lock(&self.ledger);
             counts.downloads += 1;
             counts.downloaded_bytes += to.len() as u64;
@@ -266,9 +262,10 @@ impl Queue {
 
     /// Queues the clearing of `range`.
     pub fn zero(&self, buffer: &Buffer, range: Range<usize>) -> Result<()> {
-        if self.has_work(buffer, range.start, length(&range)?)? {
+        ensure!(range.start <= range.end, Argument, "the range of bytes {range:?} runs backwards");
+        if self.has_work(buffer, range.start, range.len())? {
             // SAFETY: `has_work` checked the owner and the range.
-            self.named(unsafe { self.driver.zero(buffer.memory(), range.start, range.len()) })?;
+            self.named(unsafe { self.driver.zero(&*buffer.memory, range.start, range.len()) })?;
         }
         Ok(())
     }
@@ -386,9 +383,4 @@ impl Queue {
     fn named<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|error| error.context(self.identity()))
     }
-}
-
-fn length(range: &Range<usize>) -> Result<usize> {
-    ensure!(range.start <= range.end, Argument, "the range of bytes {range:?} runs backwards");
-    Ok(range.len())
 }

@@ -25,9 +25,8 @@ impl LibrarySearch {
         };
         let named = ["CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "HIP_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"];
         let mut prefixes = named.map(paths).concat();
-        prefixes.extend(
-            paths("PATH").iter().filter(|bin| bin.is_absolute()).filter_map(|bin| bin.parent().map(Into::into)),
-        );
+        let bins = paths("PATH").into_iter().filter(|bin| bin.is_absolute());
+        prefixes.extend(bins.filter_map(|bin| bin.parent().map(Into::into)));
         prefixes.extend(paths("HOME").iter().map(|home| home.join(".local")));
         prefixes.extend(["/usr/local/cuda", "/opt/cuda", "/opt/rocm"].map(PathBuf::from));
         Self { folders: paths("SUMFACT_LIBRARY_PATH"), prefixes }

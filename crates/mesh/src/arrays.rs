@@ -56,12 +56,8 @@ impl Mesh {
         ensure!(fits, Argument, "{face_count} faces need a boundary id each, but {} were given", face_ids.len());
         for (what, indices, each) in [("cell", cells, per_cell), ("face", faces, per_face)] {
             if let Some(k) = indices.iter().position(|&point| point >= point_count) {
-                bail!(
-                    Argument,
-                    "{what} {} uses point {}, but the {point_count} points count from 0",
-                    k / each,
-                    indices[k]
-                );
+                let (number, point) = (k / each, indices[k]);
+                bail!(Argument, "{what} {number} uses point {point}, but the {point_count} points count from 0");
             }
         }
 

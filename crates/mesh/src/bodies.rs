@@ -34,10 +34,8 @@ impl std::fmt::Display for Bodies {
 
 /// Returns the pairs of vertices that fusing makes one. There are none unless that is asked for.
 pub(crate) fn vertices_to_fuse(mesh: &Mesh, how: Bodies) -> Result<Vec<[u32; 2]>> {
-    let Some(body_of) = (how != Bodies::Apart).then(|| label(mesh)).filter(|all| all.iter().any(|&body| body != 0))
-    else {
-        return Ok(Vec::new());
-    };
+    let labels = (how != Bodies::Apart).then(|| label(mesh));
+    let Some(body_of) = labels.filter(|all| all.iter().any(|&body| body != 0)) else { return Ok(Vec::new()) };
     let tree = CellTree::new(&mesh.raw, &body_of);
     let near = |probe: &FaceProbe| tree.others_near(&probe.bounds, body_of[probe.face.cell as usize]);
     let (sides, faces) = (LocalEntity::sides(mesh.dimension()), mesh.outer_faces());

@@ -60,12 +60,8 @@ impl<'a> JacobianSampler<'a> {
         let nodes = Line::lobatto(raw.order + 1).points;
         let extend =
             |weights: Vec<f64>, _| rule.weights.iter().flat_map(|a| weights.iter().map(move |b| a * b)).collect();
-        Self {
-            raw,
-            values: line::values(&nodes, &rule.points),
-            derivatives: line::derivatives(&nodes, &rule.points),
-            weights: (0..raw.dimension).fold(vec![1.0], extend),
-        }
+        let (values, derivatives) = (line::values(&nodes, &rule.points), line::derivatives(&nodes, &rule.points));
+        Self { raw, values, derivatives, weights: (0..raw.dimension).fold(vec![1.0], extend) }
     }
 
     /// Returns the columns of J by point and cell, padded with zeros.

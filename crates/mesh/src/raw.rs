@@ -115,11 +115,8 @@ impl RawMesh {
             "cells of dimension {d} in a space of dimension {space_dimension} cannot be used; \
              both must be 1, 2 or 3, and the space's at least the cells'"
         );
-        ensure!(
-            (1..=MAX_GEOMETRY_ORDER).contains(&order),
-            Limit,
-            "the geometry has order {order}, but it must be from 1 to {MAX_GEOMETRY_ORDER}"
-        );
+        let within = (1..=MAX_GEOMETRY_ORDER).contains(&order);
+        ensure!(within, Limit, "the geometry has order {order}, but it must be from 1 to {MAX_GEOMETRY_ORDER}");
         // Coordinates, entity ids, and what is kept for each corner while the entities are found.
         let bytes = cells * (8 * self.cell_size() + 4 * 3usize.pow(d as u32) + (40 << d)) as f64;
         ensure!(
@@ -136,13 +133,9 @@ impl RawMesh {
         let cells = self.tags.len();
         ensure!(cells > 0, Mesh, "the mesh has no cells");
         self.ensure_room(cells as f64, "the mesh", "use a coarser mesh")?;
-        ensure!(
-            self.vertices.len() == cells << self.dimension && self.nodes.len() == cells * self.cell_size(),
-            Mesh,
-            "{} vertices and {} coordinates do not make {cells} cells",
-            self.vertices.len(),
-            self.nodes.len()
-        );
+        let (vertices, coordinates) = (self.vertices.len(), self.nodes.len());
+        let fits = vertices == cells << self.dimension && coordinates == cells * self.cell_size();
+        ensure!(fits, Mesh, "{vertices} vertices and {coordinates} coordinates do not make {cells} cells");
         let largest = self.vertices.iter().fold(0, |largest, &vertex| vertex.max(largest));
         ensure!(largest < u32::MAX, Limit, "vertex number {largest} is too high; number the vertices from 0");
         ensure_memory(5.0 * f64::from(largest), format_args!("vertex number {largest}"), "number the vertices from 0")?;
@@ -158,13 +151,7 @@ impl RawMesh {
                 "cell {} has a coordinate that is not a finite number below 1e50; correct its nodes",
                 self.tags[cell]
             );
-            ensure!(
-                !repeats(self.cell_vertices(cell)),
-                Mesh,
-                "{} uses a vertex twice: it is collapsed, or spans a whole period; \
-                 give it distinct vertices, and a periodic mesh at least three cells across",
-                self.describe(cell)
-            );
+            ensure!(!repeats(self.cell_vertices(cell)), Mesh, "{} {REPEATS}", self.describe(cell));
         }
         Ok(())
     }
@@ -178,11 +165,8 @@ impl RawMesh {
             self.vertices[cell * corners..][..corners].chunks_mut(2).for_each(<[u32]>::reverse);
         }
         if !clockwise.is_empty() {
-            self.notices.push(format!(
-                "{} of {} cells were clockwise, and are turned round",
-                clockwise.len(),
-                self.tags.len()
-            ));
+            let (turned, all) = (clockwise.len(), self.tags.len());
+            self.notices.push(format!("{turned} of {all} cells were clockwise, and are turned round"));
         }
         Ok(())
     }
@@ -252,6 +236,10 @@ impl RawMesh {
         tidy(&mut self.regions);
     }
 }
+
+/// What is wrong with an element that [`repeats`] a vertex.
+pub(crate) const REPEATS: &str = "uses a vertex twice: it is collapsed, or spans a whole period; \
+                                  give it distinct vertices, and a periodic mesh at least three cells across";
 
 /// Says whether a vertex occurs twice.
 pub(crate) fn repeats(vertices: &[u32]) -> bool {

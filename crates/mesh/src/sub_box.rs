@@ -16,9 +16,8 @@ impl SubBox {
         let (total, mut blocks) = (counts.iter().product::<usize>(), Vec::new());
         let mut pending = vec![(counts.map(|n| 0..n), 0)];
         while let Some((sides, before)) = pending.pop() {
-            let (cells, rank_of) = (sides.iter().map(Range::len).product::<usize>(), |cell: usize| {
-                (cell as u128 * ranks as u128 / total as u128) as usize
-            });
+            let cells = sides.iter().map(Range::len).product::<usize>();
+            let rank_of = |cell: usize| (cell as u128 * ranks as u128 / total as u128) as usize;
             let (rank, last) = (rank_of(before), rank_of(before + cells - 1));
             if rank == last {
                 blocks.push(Self { sides, rank });

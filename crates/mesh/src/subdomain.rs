@@ -49,9 +49,8 @@ impl Mesh {
         }
         let touches = others.iter().flat_map(|&cell| {
             let (known, rank) = (self.cell_entities(cell as usize).iter(), owners[cell as usize]);
-            known
-                .filter_map(|&id| places[id as usize])
-                .map(move |(cell, entity): (u32, u8)| (cell, entity.into(), rank))
+            let shared = known.filter_map(|&id| places[id as usize]);
+            shared.map(move |(cell, entity): (u32, u8)| (cell, entity.into(), rank))
         });
         let (raw, place) = whole.select(&own);
         Self::join(raw, moved(self.boundaries(), &place), touches.collect(), rank)

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use std::any::Any;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use sumfact::ErrorKind;
 use sumfact_core::error;
 
@@ -99,11 +99,6 @@ pub fn guarded<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
         let message = format!("internal error in sumfact: {}; please report it", text.unwrap_or("a panic"));
         Err(PyRuntimeError::new_err(message).into())
     })
-}
-
-/// Locks a mutex, even if a panic has poisoned it.
-pub fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Returns the choice that prints as `name`.

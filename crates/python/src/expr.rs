@@ -5,14 +5,14 @@
 //! function has a trace, which ends when the function returns. Arithmetic on parameters alone makes a trace that
 //! never ends, and is copied into any other that uses it.
 
-use crate::call::{Result, guarded, lock, with_scalar};
+use crate::call::{Result, guarded, with_scalar};
 use crate::space::{Field, Space};
 use crate::term::Coefficient;
 use pyo3::prelude::*;
 use std::sync::{Arc, Mutex};
 use sumfact::{Flux, Point, Sample, Tensor};
-use sumfact_core::error;
 use sumfact_core::expr::{self, Graph, Op, Program, reaches};
+use sumfact_core::{error, lock};
 
 /// What the library hands to a closure. A coefficient has only the point, and only a boundary term has the normal.
 #[derive(Clone, Copy)]

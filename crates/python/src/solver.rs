@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use crate::call::{AnyScalar, Result, choose, compute, lock, with_scalar};
+use crate::call::{AnyScalar, Result, choose, compute, with_scalar};
 use crate::operator::{Nonlinear, Operator};
 use crate::space::Dirichlet;
 use crate::vector::Vector;
@@ -15,6 +15,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use sumfact::{Newton, Preconditioner};
+use sumfact_core::lock;
 
 /// Taking the GIL can mean waiting for another thread, so signals are looked for only this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);

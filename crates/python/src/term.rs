@@ -22,7 +22,7 @@ impl Coefficient {
                 let at = Arguments { point, unknown: None, normal: None };
                 tensor(at, trace, &rows).map_err(|error| result = Err(error)).unwrap_or(point.identity(1))
             });
-            result.map(|()| Self(sumfact::internal::leaving_free(coefficient, &free)))
+            result.map(|()| Self(coefficient.leaving_free(&free)))
         })
     }
 

@@ -127,8 +127,7 @@ impl Vector {
     unsafe fn wrap<T: Scalar>(device: &Device, memory: Memory, owner: impl Any + Send + Sync) -> Result<Self> {
         let Memory { start, len, on_host, writable } = memory;
         // SAFETY: the result holds the owner.
-        let vector =
-            unsafe { sumfact::internal::vector_in_place::<T>(&device.0, start.cast(), len, on_host, writable) }?;
+        let vector = unsafe { sumfact::Vector::<T>::in_place(&device.0, start.cast(), len, on_host, writable) }?;
         let addresses = [start.addr(), start.addr() + len * size_of::<T>()];
         Ok(Self { foreign: Some(Foreign { addresses, on_host, _owner: Box::new(owner) }), ..vector.into() })
     }

@@ -135,11 +135,8 @@ impl Device {
     /// Puts a restriction on the device. One with no cells is `()`, which no backend gets to see.
     #[doc(hidden)]
     pub fn restriction(&self, restriction: &Restriction, precision: Precision) -> Result<Prepared> {
-        if restriction.entries.is_empty() {
-            Ok(Arc::new(()))
-        } else {
-            self.engine().restriction(restriction, precision)
-        }
+        let is_empty = restriction.entries.is_empty();
+        if is_empty { Ok(Arc::new(())) } else { self.engine().restriction(restriction, precision) }
     }
 
     /// Returns the kernel of a vector operation, which is prepared once for a device.

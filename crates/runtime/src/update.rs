@@ -106,13 +106,8 @@ impl<T: Scalar, const R: usize, const W: usize, const P: usize, const S: usize> 
             }
             Sums::Device(storage) => {
                 storage.target(Accum::Add)?;
-                self.call(
-                    product,
-                    reads,
-                    writes,
-                    scalars,
-                    Some(DeviceSums { buffer: storage.source()?, first, quotient }),
-                )?;
+                let kept = DeviceSums { buffer: storage.source()?, first, quotient };
+                self.call(product, reads, writes, scalars, Some(kept))?;
             }
         }
         Ok(())

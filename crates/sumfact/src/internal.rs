@@ -1,8 +1,7 @@
 //! What the command and the bindings need beyond the public interface. It may change in any release.
-#![allow(unsafe_code)]
 
 use crate::symbolic::BoundaryPiece;
-use crate::{Coefficient, Device, DeviceOptions, Dirichlet, Mesh, Newton, Result, Scalar, Vector};
+use crate::{Coefficient, DeviceOptions, Dirichlet, Mesh, Newton, Result, Scalar};
 use sumfact_core::bail;
 
 pub use crate::io::file::{check_output_path, replace as replace_file};
@@ -17,11 +16,6 @@ pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
 /// Makes a mesh of elements of any shape, as a Gmsh file's are.
 pub fn build_mesh(elements: ElementBuilder, bodies: crate::Bodies) -> Result<Mesh> {
     elements.build(bodies).map(Mesh::new)
-}
-
-/// Leaves these entries of Dirichlet data open.
-pub fn leaving_free(data: Coefficient, entries: &[usize]) -> Coefficient {
-    data.leaving_free(entries)
 }
 
 /// Checks that the mesh has the boundaries that `data` names, and that no face gets two values.
@@ -44,44 +38,14 @@ pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichl
     Ok(())
 }
 
-/// Checks that the options name a backend, which may be missing here.
-pub fn check_backend(options: &DeviceOptions) -> Result<()> {
-    options.choice().map(drop)
-}
-
 /// Has the options look for the vendors' wheels in these folders of Python packages.
 pub fn with_wheels(mut options: DeviceOptions, sites: &[std::path::PathBuf]) -> DeviceOptions {
     options.search.add_wheels(sites);
     options
 }
 
-/// Makes a device of any driver.
-pub fn device_over(driver: Box<dyn sumfact_driver::Driver>, options: &DeviceOptions) -> Result<Device> {
-    options.over(driver)
-}
-
-/// Returns this rank's share of the cores, if other ranks run on them too.
-pub fn share_of_cores(options: &DeviceOptions) -> Option<usize> {
-    options.share_of_cores()
-}
-
 /// Has `newton` ask `stop` after each linear iteration, and end as [`Outcome::Stopped`](crate::Outcome::Stopped) once
 /// it says so. On a divided mesh, it must say the same on all ranks.
 pub fn stop_when<'a, T: Scalar>(newton: Newton<'a, T>, stop: impl Fn() -> bool + Send + Sync + 'a) -> Newton<'a, T> {
     newton.stop_when(stop)
-}
-
-/// Makes a vector whose copy on the host, or else on the device, is the caller's memory.
-///
-/// # Safety
-/// As for a view, for the vector's life. Unless it is `writable`, it is never borrowed mutably.
-pub unsafe fn vector_in_place<T: Scalar>(
-    device: &Device,
-    start: *mut T,
-    len: usize,
-    on_host: bool,
-    writable: bool,
-) -> Result<Vector<T>> {
-    // SAFETY: the contract is the same.
-    unsafe { Vector::in_place(device, start, len, on_host, writable) }
 }

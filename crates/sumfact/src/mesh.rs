@@ -50,11 +50,8 @@ pub struct Group {
 impl Mesh {
     pub(crate) fn new(inner: sumfact_mesh::Mesh) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(1);
-        Self {
-            division: Division::alone(&inner).into(),
-            inner: Arc::new(inner),
-            id: MADE.fetch_add(1, Ordering::Relaxed),
-        }
+        let id = MADE.fetch_add(1, Ordering::Relaxed);
+        Self { division: Division::alone(&inner).into(), inner: Arc::new(inner), id }
     }
 
     /// Reads a Gmsh or MFEM file. Triangles, tetrahedra and prisms are split, with a [notice](Self::notices).

@@ -214,11 +214,8 @@ impl<T: Scalar> Operator<T> {
     fn matrices(&self, matrices: ViewMut<'_, T>, accum: Accum) -> Result<()> {
         let groups = self.bilinear.as_ref().map_or(&[][..], |form| &form.groups);
         let over_cells = groups.len() == 1 && groups[0].domain.is_whole();
-        ensure!(
-            over_cells,
-            Argument,
-            "only a form over the cells has element matrices; leave Robin and other boundary terms out"
-        );
+        let remedy = "leave Robin and other boundary terms out";
+        ensure!(over_cells, Argument, "only a form over the cells has element matrices; {remedy}");
         let wanted = VectorLayout { device: &self.device, len: groups[0].matrices_len(), space: None };
         matrices.lend(wanted, accum, |target| groups[0].matrices(target, accum))
     }

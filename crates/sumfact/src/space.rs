@@ -144,18 +144,12 @@ impl<T: Scalar> SpaceBuilder<T> {
              lower the order or ask for {MAX_POINTS} points"
         );
         let within = (least..=MAX_POINTS).contains(&points);
-        ensure!(
-            within,
-            Limit,
-            "{points} quadrature points per direction are out of range; use {least} to {MAX_POINTS}"
-        );
+        let remedy = format!("use {least} to {MAX_POINTS}");
+        ensure!(within, Limit, "{points} quadrature points per direction are out of range; {remedy}");
         let is_scalar = matches!(family, Family::H1 | Family::L2);
         let copies = self.components.unwrap_or(1);
-        ensure!(
-            is_scalar || copies == 1,
-            Argument,
-            "{family} is a vector space already; only h1 and l2 take components"
-        );
+        let fits = is_scalar || copies == 1;
+        ensure!(fits, Argument, "{family} is a vector space already; only h1 and l2 take components");
         let element = Element { family, order, dimension, components: if is_scalar { copies } else { dimension } };
         let is_vector = copies > 1 && copies == mesh.space_dimension();
         let mut vectors = self.vectors.unwrap_or_else(|| Vec::from_iter(is_vector.then_some(0)));

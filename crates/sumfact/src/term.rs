@@ -107,11 +107,8 @@ impl Term {
         Self::new(move |form| {
             let (shape, test) = (form.trial[0], form.test[0]);
             let given = if shape == test { shape.to_string() } else { format!("{shape} and {test}") };
-            ensure!(
-                fits(shape, test),
-                Argument,
-                "{name} needs {needs}, not {given}; change the space or drop the term"
-            );
+            let suits = fits(shape, test);
+            ensure!(suits, Argument, "{name} needs {needs}, not {given}; change the space or drop the term");
             ensure!(shape.components == test.components, Argument, "trial and test need equal components, not {given}");
             Ok(form.integral(name, measure(coefficient.support()), |p, u, v| {
                 let [(u, du), (v, dv)] = [u, v].map(|numbers| numbers.split_at(shape.components));

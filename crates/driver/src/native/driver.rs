@@ -134,13 +134,8 @@ pub unsafe fn driver(
         check(unsafe { runtime.call(VendorCall::CreateStream(&mut raw)) }, "create a stream", |s| runtime.describe(s))?;
     }
     let thread = (raw.addr() == PER_THREAD).then(|| thread::current().id());
-    let stream = Arc::new(Stream {
-        runtime: Box::new(runtime),
-        raw: SendPointer(raw),
-        is_borrowed,
-        thread,
-        graphs: Mutex::default(),
-    });
+    let (runtime, raw) = (Box::new(runtime), SendPointer(raw));
+    let stream = Arc::new(Stream { runtime, raw, is_borrowed, thread, graphs: Mutex::default() });
     let profile = Profile { name: identity.backend, limits, prelude: super::PRELUDE };
     Ok(Box::new(NativeDriver { stream, identity, profile }))
 }
@@ -269,10 +264,9 @@ impl Driver for NativeDriver {
     }
 
     unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+        let call = VendorCall::Zero(address(memory, offset), bytes, self.stream.raw.0);
         // SAFETY: the range is valid.
-        unsafe {
-            self.stream.call("clear a buffer", VendorCall::Zero(address(memory, offset), bytes, self.stream.raw.0))
-        }
+        unsafe { self.stream.call("clear a buffer", call) }
     }
 
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {

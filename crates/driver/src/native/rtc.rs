@@ -63,10 +63,8 @@ impl Rtc {
         // SAFETY: both libraries declare the functions with these types.
         unsafe {
             let pair = |what: &str| -> Result<ResultGetters> {
-                Ok((
-                    library.function(&name(&format!("Get{what}Size")))?,
-                    library.function(&name(&format!("Get{what}")))?,
-                ))
+                let getter = name(&format!("Get{what}"));
+                Ok((library.function(&format!("{getter}Size"))?, library.function(&getter)?))
             };
             Ok(Self {
                 create: library.function(&name("CreateProgram"))?,

@@ -163,10 +163,8 @@ impl<'a> MovingPoint<'a> {
             let pulls = self.tangents.map(|tangent| dot(tangent, minus(target, self.position)));
             let is_free = [0, 1, 2].map(|axis| {
                 let (at, [low, high]) = (self.reference[axis], self.within[axis]);
-                axis < self.raw.dimension
-                    && low < high
-                    && (at > low || pulls[axis] > 0.0)
-                    && (at < high || pulls[axis] < 0.0)
+                let is_unblocked = (at > low || pulls[axis] > 0.0) && (at < high || pulls[axis] < 0.0);
+                axis < self.raw.dimension && low < high && is_unblocked
             });
             // The normal equations, with the identity for the axes that stay, by Cramer's rule.
             let entry = |i: usize, j: usize| {

@@ -168,11 +168,8 @@ impl ElementBuilder {
 
         let grouped = (0..4).any(|d| self.runs[d].iter().any(|run| !self.owners(d, run, true).is_empty()));
         if !grouped && !self.names.is_empty() {
-            notices.push(
-                "the named groups are empty, so entity numbers stand in; to keep them, save in format 4.1 or without \
-             `Mesh.SaveAll`"
-                    .into(),
-            );
+            let remedy = "to keep them, save in format 4.1 or without `Mesh.SaveAll`";
+            notices.push(format!("the named groups are empty, so entity numbers stand in; {remedy}"));
         }
         let faces: Vec<[u32; 4]> =
             self.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();

@@ -82,10 +82,8 @@ impl CellKind {
         let factorial = |n: i32| (1..=n).map(f64::from).product::<f64>();
         let bernstein = |points: &[Vec<f64>]| {
             Matrix::from_fn(points.len(), nodes.len(), |i, j| {
-                nodes[j]
-                    .iter()
-                    .zip(&points[i])
-                    .fold(factorial(order), |value, (&n, x)| value * x.powi(n) / factorial(n))
+                let powers = nodes[j].iter().zip(&points[i]);
+                powers.fold(factorial(order), |value, (&n, x)| value * x.powi(n) / factorial(n))
             })
         };
         let spacing = match self.basis {

@@ -106,11 +106,8 @@ fn conforming(cursor: &mut Cursor) -> Result<ParsedMesh> {
 
 fn space_dimension(cursor: &mut Cursor, dimension: usize) -> Result<usize> {
     let found = cursor.integer("the number of coordinates")?;
-    ensure!(
-        (dimension..=3).contains(&found),
-        Mesh,
-        "a {dimension}D mesh needs {dimension} to 3 coordinates, not {found}"
-    );
+    let fits = (dimension..=3).contains(&found);
+    ensure!(fits, Mesh, "a {dimension}D mesh needs {dimension} to 3 coordinates, not {found}");
     Ok(found)
 }
 

@@ -3,7 +3,7 @@
 use super::conversion::{CellKind, ChildCell};
 use super::shape::{CellShape, members};
 use crate::periodic::Period;
-pub(super) use crate::raw::repeats;
+pub(super) use crate::raw::{REPEATS, repeats};
 use crate::{Group, RawMesh};
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
@@ -27,20 +27,18 @@ pub struct MixedCells {
 impl MixedCells {
     /// Returns each cell's shape and vertices.
     pub fn iter(&self) -> impl Iterator<Item = (CellShape, &[u32])> {
-        self.kinds
-            .iter()
-            .scan(&self.vertices[..], |rest, kind| Some((kind.shape, rest.split_off(..kind.shape.corners().len())?)))
+        let mut rest = &self.vertices[..];
+        self.kinds.iter().map_while(move |kind| Some((kind.shape, rest.split_off(..kind.shape.corners().len())?)))
     }
 
     /// Makes the vertices the nodes of straight-sided cells.
     pub fn use_vertices_as_nodes(&mut self) {
-        // The corners of a square go round it, and its nodes run row by row.
-        let lexicographic = |(shape, vertices): (CellShape, &[u32]), nodes: &mut Vec<u32>| {
+        let mut nodes = Vec::with_capacity(self.vertices.len());
+        for (shape, vertices) in self.iter() {
+            // The corners of a square go round it, and its nodes run row by row.
             let turn = usize::from(shape.is_tensor());
             nodes.extend((0..vertices.len()).map(|i| vertices[i ^ (i >> 1 & turn)]));
-        };
-        let mut nodes = Vec::with_capacity(self.vertices.len());
-        self.iter().for_each(|cell| lexicographic(cell, &mut nodes));
+        }
         self.nodes = nodes;
     }
 }
@@ -75,10 +73,6 @@ pub fn key(vertices: impl IntoIterator<Item = u32>) -> [u32; 4] {
     key.sort_unstable();
     key
 }
-
-/// What is wrong with an element that [`repeats`] a vertex.
-pub const REPEATS: &str = "uses a vertex twice: it is collapsed, or spans a whole period; \
-                           give it distinct vertices, and a periodic mesh at least three cells across";
 
 /// Numbers the new vertices at the centres of edges, faces and cells, when cells are split into tensor cells.
 struct SplitVertices {

@@ -18,9 +18,8 @@ impl<'a> ControlNet<'a> {
         let nodes = Line::lobatto(raw.order + 1).points;
         let times_linear = |old: Vec<f64>, [start, end]: [f64; 2]| {
             let (n, at) = (old.len(), |k: usize| old.get(k).copied().unwrap_or(0.0));
-            (0..=n)
-                .map(|k| ((n - k) as f64 * start * at(k) + k as f64 * end * at(k.wrapping_sub(1))) / n as f64)
-                .collect()
+            let entry = |k: usize| ((n - k) as f64 * start * at(k) + k as f64 * end * at(k.wrapping_sub(1))) / n as f64;
+            (0..=n).map(entry).collect()
         };
         let lagrange = |own: &f64| {
             let factors =

@@ -21,10 +21,8 @@ pub(super) fn find(raw: &RawMesh, ids: &[u32], periods: &[Period]) -> Vec<Period
     let mut entities = BTreeMap::new();
     for (vertices, ids) in raw.vertices.chunks(1 << raw.dimension).zip(ids.chunks(local_entities.len())) {
         let is_paired = |entity: &LocalEntity| entity.corners().iter().all(|&corner| paired[vertices[corner] as usize]);
-        let on_rim = local_entities
-            .iter()
-            .zip(ids)
-            .filter(|(entity, _)| entity.axes().len() < raw.dimension && is_paired(entity));
+        let is_on_rim = |entity: &LocalEntity| entity.axes().len() < raw.dimension && is_paired(entity);
+        let on_rim = local_entities.iter().zip(ids).filter(|(entity, _)| is_on_rim(entity));
         entities.extend(on_rim.map(|(entity, &id)| (entity.key(vertices), id)));
     }
     let mut links = Vec::new();

@@ -100,9 +100,8 @@ fn trouble(backend: &str, listing: &Result<Listing>) -> Option<String> {
         Ok(devices) if devices.iter().flatten().any(|device| device.identity.is_gpu) => None,
         Ok(devices) => {
             let skipped = devices.iter().find_map(|device| Some(device.as_ref().err()?.to_string()));
-            skipped.or_else(|| {
-                host::diagnose(backend, "no runtime lists the GPU; run `sudo apt install intel-opencl-icd`")
-            })
+            let unlisted = "no runtime lists the GPU; run `sudo apt install intel-opencl-icd`";
+            skipped.or_else(|| host::diagnose(backend, unlisted))
         }
         Err(error) => host::diagnose(backend, &error.to_string())
             .or_else(|| (error.kind() == ErrorKind::Device).then(|| error.to_string())),

@@ -95,14 +95,7 @@ impl DeviceOptions {
         };
         let [backend, instruction_set] =
             ["SUMFACT_BACKEND", "SUMFACT_SIMD"].map(|name| set(name).map(|value| value.to_string_lossy().into_owned()));
-        Self {
-            backend,
-            threads: None,
-            instruction_set,
-            search: LibrarySearch::from_env(),
-            cache,
-            ranks: Ranks::default(),
-        }
+        Self { backend, instruction_set, search: LibrarySearch::from_env(), cache, ..Self::default() }
     }
 
     /// Chooses `auto`, `cpu`, `cuda`, `hip` or `opencl`, each with an optional `:INDEX`.

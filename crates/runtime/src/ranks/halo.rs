@@ -30,9 +30,8 @@ impl Halo {
         let received =
             self.ranks.exchange(sends, neighbours.iter().map(|(&rank, places)| (rank, places.len())), meanwhile)?;
         let add = |shared: &mut [V], lower: bool| {
-            for ((_, places), values) in
-                neighbours.iter().zip(&received).filter(|pair| (*pair.0.0 < self.ranks.rank) == lower)
-            {
+            let side = neighbours.iter().zip(&received).filter(|pair| (*pair.0.0 < self.ranks.rank) == lower);
+            for ((_, places), values) in side {
                 places.iter().zip(values).for_each(|(&k, &value)| shared[k as usize] = join(shared[k as usize], value));
             }
         };
@@ -55,10 +54,8 @@ impl Halo {
         let mut finders = vec![u32::MAX; len - private];
         found.filter_map(|dof| dof.checked_sub(*private)).for_each(|place| finders[place] = rank);
         self.least(&mut finders)?;
-        marks[*private..]
-            .iter_mut()
-            .zip(finders)
-            .for_each(|(mark, finder)| *mark |= ![rank, u32::MAX].contains(&finder));
+        let is_elsewhere = |finder| ![rank, u32::MAX].contains(&finder);
+        marks[*private..].iter_mut().zip(finders).for_each(|(mark, finder)| *mark |= is_elsewhere(finder));
         Ok(())
     }
 }

@@ -57,13 +57,8 @@ impl<T: Scalar> Dirichlet<T> {
 
     /// Says whether there are such `faces`, and all components are fixed on all of them. All ranks call this together.
     pub(crate) fn covers(&self, mesh: &Mesh, faces: &[Face]) -> Result<bool> {
-        let is_fixed = |face| {
-            self.constraints
-                .fixed
-                .faces
-                .iter()
-                .any(|held| held.free.is_empty() && held.faces.binary_search(face).is_ok())
-        };
+        let whole = || self.constraints.fixed.faces.iter().filter(|held| held.free.is_empty());
+        let is_fixed = |face| whole().any(|held| held.faces.binary_search(face).is_ok());
         let ranks = &mesh.division.ranks;
         Ok(ranks.any(!faces.is_empty())? && !ranks.any(!faces.iter().all(is_fixed))?)
     }

@@ -8,7 +8,6 @@ use crate::weak_form::{Measure, WeakForm};
 use crate::{Coefficient, Family, Space, Vector, View};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::line::{Line, MAX_POINTS};
-
 use sumfact_core::{Precision, Result, Scalar, ensure, lock};
 
 /// These fail if the function has the wrong shape, names a group that the mesh lacks, or is not finite somewhere.
@@ -39,13 +38,9 @@ impl<T: Scalar> Space<T> {
         ensure!(v.family != Family::L2, Argument, "l2 has no unknowns on the boundary for Neumann data; use h1");
         if !v.is_componentwise() {
             (v.is_embedded, v.components) = (true, if v.family == Family::Hdiv { 1 } else { v.components });
-            let fits = g.formulas().all(Formula::reads_only_traces);
-            ensure!(
-                fits,
-                Argument,
-                "Neumann data in {} can read only the values of h1 fields; interpolate into h1",
-                v.family
-            );
+            let (fits, family) = (g.formulas().all(Formula::reads_only_traces), v.family);
+            let remedy = "interpolate into h1";
+            ensure!(fits, Argument, "Neumann data in {family} can read only the values of h1 fields; {remedy}");
         }
         let boundaries = g.support();
         let load = self.load("the Neumann data", Measure::Boundary(boundaries.clone()), g, v)?;
@@ -76,14 +71,9 @@ impl<T: Scalar> Space<T> {
             ranks.sum(sums.sum::<Result<_>>()?)
         };
         let least = T::PRECISION.least() * self.global_dofs() as f64;
-        let is_zero = || {
-            ranks.any(integrands.iter().flat_map(|it| &it.factors).any(|f| f.constant() != Some(0.0))).map(|any| !any)
-        };
-        let underflows = magnitude < least
-            && !self.device().is_dry_run()
-            && !is_zero()?
-            && size(true)? < least
-            && size(false)? > 0.0;
+        let has_data = || ranks.any(integrands.iter().flat_map(|it| &it.factors).any(|f| f.constant() != Some(0.0)));
+        let is_tiny = magnitude < least && !self.device().is_dry_run();
+        let underflows = is_tiny && has_data()? && size(true)? < least && size(false)? > 0.0;
         ensure!(!underflows, Limit, "the load from {name} is too small for this precision; use f64, or other units");
         // Where all of f cancels, its rounding must not pass for a load: a pure Neumann problem could not balance that.
         if self.family() == Family::H1 && ranks.any(integrands.iter().any(|it| it.builder.varies(&it.factors)))? {
@@ -148,8 +138,8 @@ impl<T: Scalar> Space<T> {
         for group in IntegralGroup::all(form, WeakForm::flux, &[self], line)? {
             let graph = Graph::default();
             let integrand @ Integrand { builder, functions, factors, .. } = &group.integrand(&graph)?;
-            total += ranks
-                .sum(builder.total(Some((&functions[0].port, &u.storage)), factors[0] * builder.volume_element())?)?;
+            let own = builder.total(Some((&functions[0].port, &u.storage)), factors[0] * builder.volume_element())?;
+            total += ranks.sum(own)?;
             if !total.is_finite() {
                 ranks.agree(integrand.ensure_finite(0, true))?;
             }

@@ -3,7 +3,6 @@
 use crate::Vector;
 use crate::lower::BoundKernel;
 use std::sync::Arc;
-
 use sumfact_core::{Result, Scalar, ensure};
 
 /// A load or an interpolant whose function reads a [`Parameter`](crate::Parameter) or a [`Field`](crate::Field).

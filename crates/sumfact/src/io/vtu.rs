@@ -71,11 +71,8 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         let (line, nodes) = (lagrange::line(order), lagrange::nodes(mesh.dimension(), order));
         let numbers: usize = self.fields.iter().map(|field| field.1.components()).sum();
         let bytes = mesh.cells() as f64 * nodes.len() as f64 * (3 * 8 + numbers * size_of::<T>()) as f64;
-        budget::ensure_memory(
-            bytes + size_of_val(mesh.nodes()) as f64,
-            "the VTU output",
-            "write fewer fields or cells",
-        )?;
+        let bytes = bytes + size_of_val(mesh.nodes()) as f64;
+        budget::ensure_memory(bytes, "the VTU output", "write fewer fields or cells")?;
 
         // Coordinates stay in f64, whatever the precision of the fields and their device.
         let (graph, host) = (Graph::default(), Domain::of_mesh(&Device::cpu(), Precision::Double, mesh)?);
@@ -84,9 +81,8 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         let sample = |space: &Space<T>, u: &Vector<T>| {
             let builder = FormBuilder::new(&graph, &space.domain, &line);
             let function = ElementValues::of(space, &builder);
-            builder
-                .evaluate(Some((&function.port, &u.storage)), &function.physical_value(&builder.geometry))
-                .map(Vector::<T>::of)
+            let value = function.physical_value(&builder.geometry);
+            builder.evaluate(Some((&function.port, &u.storage)), &value).map(Vector::<T>::of)
         };
         let samples: Vec<_> = self.fields.iter().map(|field| sample(field.1, field.2)).collect::<Result<_>>()?;
 

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph, Program, reaches};
 use sumfact_core::form::{AxisTable, Extents, Form, Layout, volume};
 use sumfact_core::line::Line;
-use sumfact_core::task::Accum;
 use sumfact_core::{Matrix, Result, with_scalar};
 use sumfact_runtime::{Backend, Storage};
 
@@ -68,10 +67,10 @@ impl<'g> FormBuilder<'g> {
         self.weight * self.geometry.measure
     }
 
-    /// Makes a buffer readable, and returns the expressions of its slots.
-    pub fn bind(&mut self, port: Port<'g>, storage: impl Into<Arc<Storage>>) -> Vec<Expr<'g>> {
-        let slots = port.exprs();
-        self.bound.insert(0, (port, InputBuffer::Fixed(storage.into())));
+    /// Makes a buffer of `count` blocks of this `shape` readable, and returns the expression of each.
+    pub fn bind(&mut self, layout: Layout, shape: Extents, count: usize, storage: Arc<Storage>) -> Vec<Expr<'g>> {
+        let slots = self.graph.variables(count);
+        self.bound.insert(0, (Port::plain(layout, shape, &slots), InputBuffer::Fixed(storage)));
         slots
     }
 
@@ -111,12 +110,10 @@ impl<'g> FormBuilder<'g> {
             }
         }
         let storage = self.domain.store(distinct.len(), |cell, numbers| {
-            numbers
-                .iter_mut()
-                .zip(&distinct)
-                .for_each(|(to, column)| *to = row_of(cell).map_or(0.0, |row| column[row]));
+            let row = row_of(cell);
+            numbers.iter_mut().zip(&distinct).for_each(|(to, column)| *to = row.map_or(0.0, |row| column[row]));
         })?;
-        let slots = self.bind(Port::plain(Layout::Interleaved, [1; 3], &self.graph.variables(distinct.len())), storage);
+        let slots = self.bind(Layout::Interleaved, [1; 3], distinct.len(), storage.into());
         let slot = |column| distinct.iter().position(|&other| other == column).map_or(0.0.into(), |k| slots[k]);
         Ok(columns.iter().map(slot).collect())
     }
@@ -140,8 +137,8 @@ impl<'g> FormBuilder<'g> {
         let storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
         let mut spec = self.spec(None, &Port::plain(Layout::Stored, shape, values));
         spec.form.points = shape;
-        self.bound
-            .insert(0, (Port::plain(Layout::Stored, shape, names), InputBuffer::computed(spec.prepare()?, storage)?));
+        let stored = InputBuffer::computed(spec.prepare()?, storage)?;
+        self.bound.insert(0, (Port::plain(Layout::Stored, shape, names), stored));
         Ok(())
     }
 
@@ -166,11 +163,9 @@ impl<'g> FormBuilder<'g> {
 
     /// Writes `output` once, into `len` new numbers.
     pub fn run(&self, input: Option<(&Port<'g>, &Storage)>, output: &Port<'g>, len: usize) -> Result<Storage> {
-        let (kernel, mut to) = (
-            self.spec(input.map(|it| it.0), output).prepare()?,
-            Storage::new(&self.domain.device, self.domain.precision, len),
-        );
-        kernel.run(input.map(|it| it.1.source()).transpose()?, to.target(Accum::Replace)?, Accum::Replace).map(|()| to)
+        let kernel = self.spec(input.map(|it| it.0), output).prepare()?;
+        let mut to = Storage::new(&self.domain.device, self.domain.precision, len);
+        kernel.fill(input.map(|it| it.1.source()).transpose()?, &mut to).map(|()| to)
     }
 
     /// Describes the form that writes `output` from an `input` that each call supplies, if any, and the bound buffers.
@@ -196,26 +191,14 @@ impl<'g> FormBuilder<'g> {
                 arguments.append(&mut slots);
             }
         }
-        let (axis_tables, mut ruled): (_, Vec<_>) =
-            self.axis_tables.iter().filter(|table| take(table.1)).cloned().unzip();
-        let (parameters, mut scalars): (Vec<_>, Vec<_>) =
-            self.parameters.iter().filter(|known| take(known.1)).cloned().unzip();
-        arguments.append(&mut ruled);
-        arguments.append(&mut scalars);
+        let (axis_tables, ruled): (_, Vec<_>) = self.axis_tables.iter().filter(|it| take(it.1)).cloned().unzip();
+        let (read, scalars): (_, Vec<_>) = self.parameters.iter().filter(|it| take(it.1)).cloned().unzip();
+        let (parameters, arguments) = (scalars.len(), [arguments, ruled, scalars].concat());
         let (cells, points, program) = (self.domain.cells, self.points(), Program::new(&arguments, &results));
         // Most forms run once, which does not repay compiling a kernel for their sizes.
         let fallback = self.domain.device.engine().queue().is_some() && !self.can_change(&results);
-        let form = Form {
-            cells,
-            points,
-            inputs,
-            axis_tables,
-            parameters: parameters.len(),
-            program,
-            output,
-            fallback,
-            shortcut: None,
-        };
-        KernelSpec { form, bound, parameters, device: self.domain.device.clone(), precision: self.domain.precision }
+        let form = Form { cells, points, inputs, axis_tables, parameters, program, output, fallback, shortcut: None };
+        let (device, precision) = (self.domain.device.clone(), self.domain.precision);
+        KernelSpec { form, bound, parameters: read, device, precision }
     }
 }

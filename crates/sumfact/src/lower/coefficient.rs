@@ -1,6 +1,6 @@
 //! A coefficient on the cells or faces of a domain, and its entries as expressions at their points.
 
-use super::{FormBuilder, Port};
+use super::FormBuilder;
 use crate::Coefficient;
 use crate::space::{Domain, SparseMap, Support};
 use crate::symbolic::{Evaluation, Formula, Input, Reading, Value};
@@ -38,11 +38,9 @@ impl CellCoefficient {
             }
             Some(faces) => {
                 // A formula's own coefficients are by region, which a boundary's names or numbers could pass for.
-                ensure!(
-                    reading != Reading::AsGiven,
-                    Argument,
-                    "{what} reads a piecewise coefficient on the boundary; put the pieces outermost, or give each boundary its own term"
-                );
+                let is_outermost = reading != Reading::AsGiven;
+                let remedy = "put the pieces outermost, or give each boundary its own term";
+                ensure!(is_outermost, Argument, "{what} reads a piecewise coefficient on the boundary; {remedy}");
                 let assigned = coefficient.assign((what, "boundary"), |groups| groups.faces(mesh))?;
                 let piece = |face| assigned.binary_search_by_key(face, |pair| pair.0).ok().map(|k| assigned[k].1);
                 (pieces.len() != 1 || !faces.iter().all(|face| piece(face).is_some()))
@@ -65,11 +63,8 @@ impl CellCoefficient {
                         let (beside, values) = (Arc::ptr_eq(&field.mesh.inner, mesh), field.current());
                         ensure!(beside, Argument, "{what} reads {field} of another mesh; make it on this one");
                         let fits = values.device == domain.device && values.precision == domain.precision;
-                        ensure!(
-                            fits,
-                            Argument,
-                            "{field} is of another device or precision; make it from a space like this one"
-                        );
+                        let remedy = "make it from a space like this one";
+                        ensure!(fits, Argument, "{field} is of another device or precision; {remedy}");
                     }
                     Input::Coefficient(other, reading) => inner.push(Self::new(other, *reading, domain, what)?),
                     _ => {}
@@ -116,14 +111,11 @@ impl CellCoefficient {
             let entries = self.reshaped(value, &given).map_err(|wanted| {
                 error!(Argument, "{what} has {rows} row(s) of {columns}, but here it must be {wanted}")
             })?;
-            let is_finite = |c: f64| {
-                if builder.domain.precision == Precision::Single { (c as f32).is_finite() } else { c.is_finite() }
-            };
+            let is_single = builder.domain.precision == Precision::Single;
+            let is_finite = |c: f64| if is_single { (c as f32).is_finite() } else { c.is_finite() };
             if let Some(bad) = entries.iter().filter_map(|entry| entry.constant()).find(|&c| !is_finite(c)) {
-                bail!(
-                    Expression,
-                    "{what} is {bad:e}, which is not a finite number at this precision; correct or rescale it"
-                );
+                let remedy = "correct or rescale it";
+                bail!(Expression, "{what} is {bad:e}, which is not a finite number at this precision; {remedy}");
             }
             pieces.push(entries);
         }
@@ -155,16 +147,11 @@ impl CellCoefficient {
                     if self.choices(domain).is_none_or(|choices| choices[cell] == Some(piece as u32)) {
                         for point in 0..points {
                             sampler([0, 1, 2].map(|axis| positions[(3 * cell + axis) * points + point]), &mut entries);
-                            numbers[point..]
-                                .iter_mut()
-                                .step_by(points)
-                                .zip(&entries)
-                                .for_each(|(to, from)| *to = *from);
+                            entries.iter().enumerate().for_each(|(k, &entry)| numbers[k * points + point] = entry);
                         }
                     }
                 })?;
-                Ok(builder
-                    .bind(Port::plain(Layout::Interleaved, builder.points(), &builder.graph.variables(count)), storage))
+                Ok(builder.bind(Layout::Interleaved, builder.points(), count, storage.into()))
             }
             Evaluation::Stored(storage, _, quadrature) => {
                 let (what, needed) = (self.what, count.saturating_mul(domain.mesh.cells() * points));
@@ -177,26 +164,18 @@ impl CellCoefficient {
                     "{what} is given only at the quadrature points of {quadrature:?}, but is needed at others; give \
                      it as a formula, or at the points that are used here"
                 );
-                ensure!(
-                    given == needed,
-                    Argument,
-                    "{what} has {given} numbers, but its entries at these points are {needed}"
-                );
+                let fits = given == needed;
+                ensure!(fits, Argument, "{what} has {given} numbers, but its entries at these points are {needed}");
                 let layout = if !domain.is_whole() {
-                    let limit = Entry::MAX_LEN;
-                    ensure!(
-                        given <= limit,
-                        Limit,
-                        "{what} has {given} numbers on a rank, above {limit}; use more ranks"
-                    );
+                    let (limit, fits) = (Entry::MAX_LEN, given <= Entry::MAX_LEN);
+                    ensure!(fits, Limit, "{what} has {given} numbers on a rank, above {limit}; use more ranks");
                     let entries = (0..given).map(|place| Entry::new(place, false)).collect();
                     let rows = domain.rows(&Restriction { len: given, per_cell: count * points, entries });
                     SparseMap::default().layout(&domain.device, domain.precision, &rows)?
                 } else {
                     Layout::Contiguous
                 };
-                Ok(builder
-                    .bind(Port::plain(layout, builder.points(), &builder.graph.variables(count)), storage.clone()))
+                Ok(builder.bind(layout, builder.points(), count, storage.clone()))
             }
         }
     }

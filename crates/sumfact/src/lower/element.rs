@@ -104,11 +104,8 @@ impl<'g> ElementValues<'g> {
             let factors: Vec<_> = (0..trial.len()).map(|slot| factors(self.element, component, lines, slot)).collect();
             for (row, left) in gradient(integrand, test).into_iter().zip(&factors) {
                 for (entry, right) in gradient(row, trial).into_iter().zip(&factors) {
-                    output.push(
-                        entry,
-                        component,
-                        left.iter().zip(right).map(|(a, b)| (a.0, a.1.hadamard(&b.1))).collect(),
-                    );
+                    let steps = left.iter().zip(right).map(|(a, b)| (a.0, a.1.hadamard(&b.1)));
+                    output.push(entry, component, steps.collect());
                 }
             }
         }

@@ -61,9 +61,8 @@ impl IntegralGroup {
         for integral in &form.integrals {
             let Measure::Boundary(boundaries) = &integral.measure else { continue };
             let faces = boundaries.faces(mesh)?;
-            let supports = if form.trial.iter().chain(&form.test).all(|it| it.has_trace())
-                && integral.integrand.reads_only_traces()
-            {
+            let have_traces = form.trial.iter().chain(&form.test).all(|it| it.has_trace());
+            let supports = if have_traces && integral.integrand.reads_only_traces() {
                 vec![Support::Faces(faces)]
             } else {
                 let across = |axis| faces.iter().copied().filter(|face| face.axis() == axis).collect();

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use sumfact_core::form::Form;
 use sumfact_core::task::{Accum, Call, Fused, Kernel, Source, Target, Task};
 use sumfact_core::{Precision, Result, Scalar};
-use sumfact_runtime::zero_from;
+use sumfact_runtime::{Storage, zero_from};
 
 /// A form with its buffers and parameters, before the device has prepared a kernel for it.
 pub(crate) struct KernelSpec {
@@ -24,10 +24,8 @@ impl KernelSpec {
     }
 
     pub fn prepare_as(self, task: impl FnOnce(Form) -> Task) -> Result<BoundKernel> {
-        Ok(BoundKernel {
-            parameters: self.parameters,
-            ..BoundKernel::new(&self.device, self.precision, task(self.form), self.bound)?
-        })
+        let kernel = BoundKernel::new(&self.device, self.precision, task(self.form), self.bound)?;
+        Ok(BoundKernel { parameters: self.parameters, ..kernel })
     }
 }
 
@@ -60,6 +58,11 @@ impl BoundKernel {
     pub fn sum<T: Scalar>(kernels: &[Self], supplied: Option<Source<'_>>, y: &mut Vector<T>) -> Result<()> {
         let accums = std::iter::once(Accum::Replace).chain(std::iter::repeat(Accum::Add));
         kernels.iter().zip(accums).try_for_each(|(kernel, accum)| kernel.run(supplied, y.storage.target(accum)?, accum))
+    }
+
+    /// Overwrites `output` with what the kernel writes.
+    pub fn fill(&self, supplied: Option<Source<'_>>, output: &mut Storage) -> Result<()> {
+        self.run(supplied, output.target(Accum::Replace)?, Accum::Replace)
     }
 
     pub fn run(&self, supplied: Option<Source<'_>>, output: Target<'_>, accum: Accum) -> Result<()> {

@@ -4,7 +4,6 @@
 //! position and the parameters in `f64`, and only the results are rounded. Meshes near the origin do not come here.
 
 use super::{FormBuilder, InputBuffer, Port};
-use crate::Parameter;
 use sumfact_core::Result;
 use sumfact_core::expr::{Expr, Graph, Program, frontier, reaches};
 use sumfact_core::form::{Layout, volume};
@@ -26,8 +25,7 @@ impl<'g> FormBuilder<'g> {
         let (position, mut on_device) = (host.geometry.position, Vec::new());
         let mut symbols = Vec::new();
         for input in inputs {
-            let parameter: Option<&Parameter> =
-                self.parameters.iter().find(|known| known.1.same(*input)).map(|known| &known.0);
+            let parameter = self.parameters.iter().find(|known| known.1.same(*input)).map(|known| &known.0);
             symbols.push(parameter.map_or_else(|| graph.variable(), |parameter| host.parameter(parameter)));
             on_device.extend(symbols.last().filter(|_| parameter.is_none()));
         }

@@ -9,41 +9,16 @@ use crate::space::Domain;
 use crate::symbolic::FieldData;
 use std::sync::{Arc, Mutex};
 use sumfact_core::budget::ensure_memory;
-use sumfact_core::task::Accum;
 use sumfact_core::{Precision, Result, lock};
 use sumfact_runtime::Storage;
 
-/// Where a kernel's numbers go.
-enum Output {
-    /// Into so many numbers on the kernel's own device.
-    Direct(Device, Precision, usize),
-    /// From `f64` on the host, cell by cell, to interleaved `f32` on a device.
-    Rounded { device: Device, cells: usize, per_cell: usize },
-}
-
-impl Output {
-    /// Runs `kernel`, in the `outdated` result if that can be used again.
-    fn of(&self, kernel: &BoundKernel, outdated: Option<Storage>) -> Result<Storage> {
-        let run =
-            |mut storage: Storage| kernel.run(None, storage.target(Accum::Replace)?, Accum::Replace).map(|()| storage);
-        match *self {
-            Self::Direct(ref device, precision, len) => {
-                run(outdated.unwrap_or_else(|| Storage::new(device, precision, len)))
-            }
-            Self::Rounded { ref device, cells, per_cell } => {
-                let exact = run(Storage::new(&Device::cpu(), Precision::Double, cells * per_cell))?.doubles()?;
-                Storage::from_cells(device, Precision::Single, cells, per_cell, |cell, numbers| {
-                    numbers.copy_from_slice(&exact[cell * per_cell..][..per_cell]);
-                })
-            }
-        }
-    }
-}
+/// Runs a kernel and returns its numbers, in an outdated result if that can be used again.
+type Compute = dyn Fn(&BoundKernel, Option<Storage>) -> Result<Storage> + Send + Sync;
 
 /// The output of a kernel, which runs again once its inputs have changed.
 pub(crate) struct Recomputed {
     kernel: BoundKernel,
-    output: Output,
+    compute: Box<Compute>,
     /// The output, with the changes of the inputs that it has seen.
     kept: Mutex<Option<(u64, Arc<Storage>)>>,
 }
@@ -55,7 +30,7 @@ impl Recomputed {
             Some((seen, storage)) if *seen == changes => return Ok(storage.clone()),
             kept => kept.take().and_then(|kept| Arc::into_inner(kept.1)),
         };
-        let storage = self.output.of(&self.kernel, outdated)?;
+        let storage = (self.compute)(&self.kernel, outdated)?;
         Ok(lock(&self.kept).insert((changes, storage.into())).1.clone())
     }
 }
@@ -71,20 +46,34 @@ pub(crate) enum InputBuffer {
 impl InputBuffer {
     /// Has `kernel` fill `storage`: now if its inputs are fixed, and otherwise on each first use after a change.
     pub fn computed(kernel: BoundKernel, storage: Storage) -> Result<Self> {
-        Self::new(kernel, Output::Direct(storage.device.clone(), storage.precision, storage.len), Some(storage))
+        let (device, precision, len) = (storage.device.clone(), storage.precision, storage.len);
+        let compute = move |kernel: &BoundKernel, outdated: Option<Storage>| {
+            let mut storage = outdated.unwrap_or_else(|| Storage::new(&device, precision, len));
+            kernel.fill(None, &mut storage).map(|()| storage)
+        };
+        Self::new(kernel, Box::new(compute), Some(storage))
     }
 
     /// Does the same for a `kernel` of the host's in `f64`, whose numbers are wanted in `f32` for the cells of `domain`.
     pub(super) fn rounded(kernel: BoundKernel, domain: &Domain, per_cell: usize) -> Result<Self> {
-        let bytes = 20.0 * domain.cells as f64 * per_cell as f64;
+        let (device, cells) = (domain.device.clone(), domain.cells);
+        let bytes = 20.0 * cells as f64 * per_cell as f64;
         ensure_memory(bytes, "a formula in f32 far from the origin", "move the mesh to the origin")?;
-        Self::new(kernel, Output::Rounded { device: domain.device.clone(), cells: domain.cells, per_cell }, None)
+        let compute = move |kernel: &BoundKernel, _| {
+            let mut exact = Storage::new(&Device::cpu(), Precision::Double, cells * per_cell);
+            kernel.fill(None, &mut exact)?;
+            let exact = exact.doubles()?;
+            Storage::from_cells(&device, Precision::Single, cells, per_cell, |cell, numbers| {
+                numbers.copy_from_slice(&exact[cell * per_cell..][..per_cell]);
+            })
+        };
+        Self::new(kernel, Box::new(compute), None)
     }
 
-    fn new(kernel: BoundKernel, output: Output, room: Option<Storage>) -> Result<Self> {
+    fn new(kernel: BoundKernel, compute: Box<Compute>, room: Option<Storage>) -> Result<Self> {
         Ok(match kernel.changes() {
-            None => Self::Fixed(output.of(&kernel, room)?.into()),
-            Some(_) => Self::Recomputed(Recomputed { kernel, output, kept: Mutex::new(None) }.into()),
+            None => Self::Fixed(compute(&kernel, room)?.into()),
+            Some(_) => Self::Recomputed(Recomputed { kernel, compute, kept: Mutex::new(None) }.into()),
         })
     }
 

@@ -42,11 +42,8 @@ fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Gr
     let by_name = groups.iter().find(|group| group.name.as_deref() == Some(label));
     let by_number = groups.iter().find(|group| label.parse() == Ok(group.id));
     if let Some(named) = by_name.filter(|named| by_number.is_some_and(|numbered| numbered.id != named.id)) {
-        bail!(
-            Argument,
-            "`{label}` is the name of {kind} {} and the number of another; rename it in the mesh",
-            named.id
-        );
+        let id = named.id;
+        bail!(Argument, "`{label}` is the name of {kind} {id} and the number of another; rename it in the mesh");
     }
     if let Some(group) = by_name.or(by_number) {
         return Ok(group);

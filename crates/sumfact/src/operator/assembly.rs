@@ -65,14 +65,13 @@ impl<'g> Density<'g> {
             // One D for a cell is next to nothing to read.
             return Assembly::Partial;
         }
+        let metric = || self.multilinear_data().map_or(Metric::Points, |_| Metric::Multilinear);
         let work = Workload {
             matrix: [self.test.element.size(), self.trial.element.size()],
             points: builder.points(),
             entries: distinct(Vec::new(), &self.d(self.value)).len(),
             is_multilinear: domain.mapping == Mapping::Multilinear && !builder.varies(&self.hessian.entries),
-            shortcut: self
-                .has_shortcut()
-                .then(|| self.multilinear_data().map_or(Metric::Points, |_| Metric::Multilinear)),
+            shortcut: self.has_shortcut().then(metric),
         };
         let Costs { matrices, stored, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
@@ -194,10 +193,8 @@ impl<'g> Density<'g> {
             let dense = Dense { input: Arc::clone(input), output: Arc::clone(output), packing, transposed };
             BoundKernel::new(&domain.device, domain.precision, Task::Dense(dense), vec![matrices.clone()])
         };
-        Ok(KernelPair {
-            forward: kernel(&trial, &test, false)?,
-            backward: (!symmetric).then(|| kernel(&test, &trial, true)).transpose()?,
-        })
+        let forward = kernel(&trial, &test, false)?;
+        Ok(KernelPair { forward, backward: (!symmetric).then(|| kernel(&test, &trial, true)).transpose()? })
     }
 }
 

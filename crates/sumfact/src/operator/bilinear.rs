@@ -50,11 +50,8 @@ impl<'g> Density<'g> {
         factors.resize(v.len() * (1 + u.len()), Expr::default());
         let hessian = Hessian { trial: u, test: v, entries: factors.split_off(v.len()) };
         // On faces, the flux has been through a selection.
-        let flux = if builder.domain.faces().is_some() {
-            product(&hessian.entries, &trial.physical(geometry))
-        } else {
-            factors
-        };
+        let on_faces = builder.domain.faces().is_some();
+        let flux = if on_faces { product(&hessian.entries, &trial.physical(geometry)) } else { factors };
         let is_dual = !u.is_componentwise() && !v.is_componentwise() && u.family != v.family;
         let is_plain = || !hessian.has(Block::Derivatives) && !hessian.has(Block::FirstOrder);
         let value = geometry.measure

@@ -5,7 +5,6 @@ use super::bilinear::Density;
 use crate::lower::{BoundKernel, IntegralGroup};
 use crate::{Family, Space, Vector};
 use sumfact_core::expr::Graph;
-
 use sumfact_core::{Result, Scalar};
 use sumfact_runtime::Backend;
 

@@ -64,9 +64,7 @@ impl<T: Scalar> Operator<T> {
             to.family()
         );
         Self::between(from, to, |field, geometry| match (from.family(), to.family(), &field.derivative[..]) {
-            (Family::H1, Family::Hcurl, all) | (Family::Hcurl, Family::Hdiv, all) => {
-                Interpolated::Unknowns(all.to_vec())
-            }
+            (Family::H1, Family::Hcurl, all) | (Family::Hcurl, Family::Hdiv, all) => Interpolated::Unknowns(all.into()),
             (Family::H1, Family::Hdiv, &[dx, dy]) => Interpolated::Unknowns(vec![dy, -dx]),
             _ => Interpolated::Physical(field.physical_derivative(geometry)),
         })
@@ -114,11 +112,8 @@ impl<T: Scalar> Operator<T> {
         let quantity = quantity(&field, &builder.geometry);
         let (Interpolated::Unknowns(given) | Interpolated::Physical(given)) = &quantity;
         let (found, wanted) = (given.len(), element.components);
-        ensure!(
-            found == wanted,
-            Argument,
-            "this gives {found} component(s), but the target space has {wanted}; match them"
-        );
+        let fits = found == wanted;
+        ensure!(fits, Argument, "this gives {found} component(s), but the target space has {wanted}; match them");
         let entries: Vec<_> = match &quantity {
             Interpolated::Unknowns(entries) => entries.clone(),
             Interpolated::Physical(value) => {
@@ -128,11 +123,8 @@ impl<T: Scalar> Operator<T> {
         let mut output = Port::of(to.layout(&to.numbering.owners()?)?, element);
         for component in 0..wanted {
             let to_nodes = |axis| line::values(&common.points, &element.nodes(component, axis).points()).transposed();
-            output.push(
-                graph.variable(),
-                component,
-                (0..element.dimension).map(|axis| (axis, to_nodes(axis))).collect(),
-            );
+            let steps = (0..element.dimension).map(|axis| (axis, to_nodes(axis)));
+            output.push(graph.variable(), component, steps.collect());
         }
         Self::mapping(from, &builder, &field, &entries, &output, (to.dofs(), Some(to.signature())))
     }
@@ -149,15 +141,8 @@ impl<T: Scalar> Operator<T> {
         let part = KernelPair::new(builder, dot(entries, &output.exprs()), [&field.port, output], false, |form| {
             form.fallback = false
         })?;
-        let ends = [(from.dofs(), Some(from.signature())), end];
-        Ok(Self {
-            device: from.device().clone(),
-            ends,
-            parts: vec![part],
-            late: None,
-            assembly: Assembly::None,
-            bilinear: None,
-        })
+        let (device, ends) = (from.device().clone(), [(from.dofs(), Some(from.signature())), end]);
+        Ok(Self { device, ends, parts: vec![part], late: None, assembly: Assembly::None, bilinear: None })
     }
 }
 

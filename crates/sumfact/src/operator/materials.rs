@@ -6,9 +6,8 @@ use crate::lower::{BoundKernel, IntegralGroup};
 use crate::weak_form::Block;
 use crate::{Family, Space, Vector};
 use sumfact_core::expr::{Expr, Graph};
-use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar};
-use sumfact_mesh::vector::{cross, dot};
+use sumfact_mesh::vector::{cross, dot, minus};
 use sumfact_runtime::{Ranks, Reduce, Update};
 
 /// Means over all cells, where k is the coefficient of the derivatives, c that of the values, and L the mesh's size.
@@ -154,9 +153,7 @@ impl<T: Scalar> Means<T> {
             return Ok(each.map(|summand| summand.constant().unwrap_or_default() * self.cells as f64));
         }
         for (kernel, means) in &mut self.kernels {
-            kernel
-                .iter()
-                .try_for_each(|kernel| kernel.run(None, means.storage.target(Accum::Replace)?, Accum::Replace))?;
+            kernel.iter().try_for_each(|kernel| kernel.fill(None, &mut means.storage))?;
         }
         let [strong, weak, mass, softness] = [0, 1, 2, 3].map(|k| &self.kernels[k].1);
         let add = Update::<T, 4, 0, 1, 7>::new(mass.device(), |[strong, weak, mass, softness], [], [area]| {
@@ -168,11 +165,8 @@ impl<T: Scalar> Means<T> {
 
 /// Returns the edges that start at the first corner of a cell, and zeros for the dimensions that it lacks.
 fn corner_edges(mesh: &sumfact_mesh::Mesh, cell: usize) -> [[f64; 3]; 3] {
-    let (nodes, order, mut edges) = (mesh.cell_nodes(cell), mesh.order(), [[0.0; 3]; 3]);
-    for (axis, x) in nodes.chunks(nodes.len() / mesh.space_dimension()).enumerate() {
-        (0..mesh.dimension()).for_each(|k| edges[k][axis] = x[order * (order + 1).pow(k as u32)] - x[0]);
-    }
-    edges
+    let edge = |axis: usize| minus(mesh.corner(cell, 1 << axis), mesh.corner(cell, 0));
+    [0, 1, 2].map(|axis| if axis < mesh.dimension() { edge(axis) } else { [0.0; 3] })
 }
 
 /// Returns a cell's k, c, 1 / (k + c L²) and 1 / c, whether it has a k and a c, and its mean softness.

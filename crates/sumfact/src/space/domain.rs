@@ -151,22 +151,9 @@ impl Domain {
             _ => None,
         };
         let exact = is_remote.then(|| Self::new(&Device::cpu(), Precision::Double, mesh, support.clone(), false));
-        let (device, mesh, terms, nodes) =
-            (device.clone(), mesh.clone(), terms.into(), nodes.transpose()?.map(Arc::new));
-        let exact = exact.transpose()?.map(Box::new);
-        Ok(Self {
-            device,
-            precision,
-            mesh,
-            support,
-            cells,
-            dimension,
-            mapping,
-            map_coefficients: terms,
-            nodes,
-            ends,
-            exact,
-        })
+        let (nodes, exact) = (nodes.transpose()?.map(Arc::new), exact.transpose()?.map(Box::new));
+        let (device, mesh, map_coefficients) = (device.clone(), mesh.clone(), terms.into());
+        Ok(Self { device, precision, mesh, support, cells, dimension, mapping, map_coefficients, nodes, ends, exact })
     }
 
     /// Makes room for interleaved numbers that a kernel will write, or says what `what` would need.

@@ -46,11 +46,8 @@ impl<T: Scalar> Space<T> {
                     let Some(dof) = self.numbering.unknown(entry) else { continue };
                     let is_away = positions.get(dof / components).is_some_and(|&x| norm(minus(x, position)) > rounding);
                     if is_away || entry.index() != Some(dof) {
-                        images.push(PeriodicImage {
-                            dof,
-                            position,
-                            terms: self.numbering.combination(entry).collect(),
-                        });
+                        let terms = self.numbering.combination(entry).collect();
+                        images.push(PeriodicImage { dof, position, terms });
                     }
                 }
             }

@@ -165,7 +165,8 @@ impl Coefficient {
     }
 
     /// Leaves these entries of Dirichlet data open.
-    pub(crate) fn leaving_free(mut self, entries: &[usize]) -> Self {
+    #[doc(hidden)]
+    pub fn leaving_free(mut self, entries: &[usize]) -> Self {
         self.pieces.iter_mut().for_each(|(_, value)| value.free = entries.to_vec());
         self
     }

@@ -6,7 +6,7 @@ use crate::{Mesh, Space, Vector, View};
 use std::sync::{Arc, Mutex};
 use sumfact_core::task::Accum;
 use sumfact_core::{Result, Scalar, lock};
-use sumfact_runtime::{Storage, Update};
+use sumfact_runtime::Storage;
 
 /// A function of a space, such as a temperature, that formulas read through [`Point::field`](crate::Point::field).
 ///
@@ -103,7 +103,7 @@ impl FieldData {
     pub(super) fn snapshot<T: Scalar>(&self) -> Result<Self> {
         let from = self.current();
         let (device, mut copy) = (&from.device, Vector::<T>::zeros(&from.device, from.len));
-        Update::<T, 1, 1, 0, 0>::mixed(device, [from.precision], |x, _, []| (x, []))?.run([&*from], [&mut copy], [])?;
+        copy.assign(&*from)?;
         let constraints = if from.precision == T::PRECISION {
             self.constraints.clone()
         } else {

@@ -1,7 +1,6 @@
 //! A finished formula, and the inputs that it reads.
 
 use super::{Coefficient, FieldData, FunctionShape, Parameter};
-
 use std::sync::Arc;
 use sumfact_core::Error;
 use sumfact_core::expr::Program;

@@ -33,11 +33,8 @@ impl Coefficient {
         let of = |named: &[String], rest| members(&Groups { named: named.to_vec(), rest });
         let (mut pairs, mut rest) = (Vec::new(), None);
         for (piece, (labels, _)) in (0..).zip(&self.pieces) {
-            ensure!(
-                labels.len() < 2,
-                Argument,
-                "{what} has a piecewise value on one {kind}; put all pieces at one level"
-            );
+            let is_nested = labels.len() > 1;
+            ensure!(!is_nested, Argument, "{what} has a piecewise value on one {kind}; put all pieces at one level");
             let is_twice = labels.is_empty() && rest.replace(piece).is_some();
             ensure!(!is_twice, Argument, "{what} has two values with no {kind}; keep one");
             pairs.extend(of(labels, None)?.into_iter().map(|member| (member, piece)));

@@ -49,12 +49,8 @@ pub(crate) struct FunctionShape {
 
 impl FunctionShape {
     pub fn new(Element { family, components, .. }: Element, mesh: &Mesh) -> Self {
-        Self {
-            family,
-            components,
-            dimension: mesh.space_dimension(),
-            is_embedded: mesh.dimension() < mesh.space_dimension(),
-        }
+        let dimension = mesh.space_dimension();
+        Self { family, components, dimension, is_embedded: mesh.dimension() < dimension }
     }
 
     pub fn of<T: Scalar>(space: &Space<T>) -> Self {

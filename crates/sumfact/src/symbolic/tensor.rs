@@ -2,7 +2,6 @@
 
 use super::shape::Shape;
 use super::trace::Trace;
-
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use sumfact_core::error;
 use sumfact_core::expr::{Expr, dot};

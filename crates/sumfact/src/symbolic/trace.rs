@@ -6,7 +6,6 @@ use super::shape::{Quantity, Shape, describe};
 use super::{Coefficient, Field, Formula, FunctionShape, Input, Parameter, Reading, Tensor, exact};
 use std::cell::RefCell;
 use std::fmt;
-
 use sumfact_core::expr::{Expr, Graph, Program, reaches};
 use sumfact_core::{Error, Scalar, error};
 

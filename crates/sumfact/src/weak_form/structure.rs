@@ -79,10 +79,9 @@ impl WeakForm {
     /// Returns the form with its integrands in the cells multiplied by a function.
     pub fn scaled(&self, factor: &Coefficient) -> Self {
         self.map(self.trial[0], |p, measure, mut h| {
-            h.entries
-                .iter_mut()
-                .filter(|_| !measure.is_boundary())
-                .for_each(|entry| *entry = p.scalar(factor) * *entry);
+            if !measure.is_boundary() {
+                h.entries.iter_mut().for_each(|entry| *entry = p.scalar(factor) * *entry);
+            }
             h
         })
     }
@@ -120,11 +119,8 @@ impl WeakForm {
             [Values, Derivatives].into_iter().fold(h, |h, block| {
                 // A symmetric block that couples the components, as that of a solid does, is taken to be positive.
                 let entries = definite(&h.block(block));
-                if block == Derivatives && h.per_copy(block).is_none() && h.is_symmetric() {
-                    h
-                } else {
-                    h.with(block, entries)
-                }
+                let is_positive = block == Derivatives && h.per_copy(block).is_none() && h.is_symmetric();
+                if is_positive { h } else { h.with(block, entries) }
             })
         });
         form.integrals.iter_mut().try_for_each(|integral| integral.integrand.snapshot::<T>())?;

@@ -37,11 +37,10 @@ impl GmshType {
         }
         match number {
             7 | 14 | 19 | 118..=131 => bail!(Mesh, "{NO_PYRAMIDS}"),
-            _ => bail!(
-                Mesh,
-                "element type {number} is not supported; use lines, triangles, quadrangles, tetrahedra, prisms \
-                 or hexahedra"
-            ),
+            _ => {
+                let known = "lines, triangles, quadrangles, tetrahedra, prisms or hexahedra";
+                bail!(Mesh, "element type {number} is not supported; use {known}")
+            }
         }
     }
 }
@@ -61,9 +60,8 @@ fn nodes(shape: CellShape, order: i32) -> Vec<LatticePoint> {
     };
     let mut nodes: Vec<_> = shape.corners().iter().map(|corner| corner.map(|x| x * order)).collect();
     for entity in entity_corners(edges_and_faces) {
-        nodes.extend(
-            inside(CellShape::of_entity(entity.len()), order).into_iter().map(|at| shape.embed(&entity, order, at)),
-        );
+        let inner = inside(CellShape::of_entity(entity.len()), order);
+        nodes.extend(inner.into_iter().map(|at| shape.embed(&entity, order, at)));
     }
     nodes.extend(inside(shape, order));
     nodes

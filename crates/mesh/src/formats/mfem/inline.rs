@@ -75,14 +75,12 @@ fn grid(shape: CellShape, pieces: &[Vec<u8>], counts: [usize; 3], sides: [f64; 3
     source.points = positions(counts.map(|n| n + 1)).map(point).collect();
     let vertex = |[x, y, z]: [usize; 3]| (x + (counts[0] + 1) * (y + (counts[1] + 1) * z)) as u32;
     let faces = entities_of(shape, dimension - 1);
-    let mut boundaries: Vec<_> = (1..)
-        .zip(SIDES[dimension - 1])
-        .map(|(id, name)| {
-            let axis = usize::from(name.as_bytes()[0] - b'x');
-            let level = if name.ends_with("max") { counts[axis] } else { 0 };
-            (axis, level, Group { id, name: Some(name.to_string()), members: Vec::new() })
-        })
-        .collect();
+    let side = |(id, name): (i64, &&str)| {
+        let axis = usize::from(name.as_bytes()[0] - b'x');
+        let level = if name.ends_with("max") { counts[axis] } else { 0 };
+        (axis, level, Group { id, name: Some(name.to_string()), members: Vec::new() })
+    };
+    let mut boundaries: Vec<_> = (1..).zip(SIDES[dimension - 1]).map(side).collect();
     for origin in positions(counts.map(|n| n.max(1))) {
         for piece in pieces {
             let at = |corner: u8| {

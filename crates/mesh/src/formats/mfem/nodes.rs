@@ -24,12 +24,8 @@ struct MfemCollection {
 impl MfemCollection {
     fn parse(name: &str) -> Option<Self> {
         if let Some(i) = ["Linear", "Quadratic", "Cubic"].iter().position(|&old| old == name) {
-            return Some(Self {
-                continuous: true,
-                basis: NodeFamily::Uniform,
-                order: i as u8 + 1,
-                cyclic_interior: i == 2,
-            });
+            let order = i as u8 + 1;
+            return Some(Self { continuous: true, basis: NodeFamily::Uniform, order, cyclic_interior: order == 3 });
         }
         let (family, order) = name.rsplit_once("D_P")?;
         let basis = match family.rsplit_once('_')?.0 {
