@@ -39,9 +39,8 @@ impl Compiler {
         };
         search.open(names, &format!("install NVRTC (`pip install {wheel}` or the CUDA toolkit)"), |library| {
             let (version, known) = query(&library)?;
-            let Some(target) =
-                known.into_iter().filter(|&known| known == capability || ptx && known < capability).max()
-            else {
+            let usable = known.into_iter().filter(|&known| known == capability || ptx && known < capability);
+            let Some(target) = usable.max() else {
                 bail!(Unavailable, "NVRTC {}.{} cannot compile for sm_{capability}", version[0], version[1])
             };
             // NVRTC opens its built-in functions by name, and the wheel of 13.0 does not say where they are. They are
@@ -88,11 +87,8 @@ fn query(library: &Library) -> Result<([c_int; 2], Vec<c_int>)> {
         let version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status = library.function("nvrtcVersion")?;
         let (get_count, get_list): (GetInt, GetInt) =
             (library.function("nvrtcGetNumSupportedArchs")?, library.function("nvrtcGetSupportedArchs")?);
-        ensure!(
-            version(&mut major, &mut minor) == 0 && get_count(&mut count) == 0,
-            Unavailable,
-            "NVRTC does not answer"
-        );
+        let answers = version(&mut major, &mut minor) == 0 && get_count(&mut count) == 0;
+        ensure!(answers, Unavailable, "NVRTC does not answer");
         let mut known = vec![0; count.max(0) as usize];
         ensure!(get_list(known.as_mut_ptr()) == 0, Unavailable, "NVRTC lists no architectures");
         Ok(([major, minor], known))

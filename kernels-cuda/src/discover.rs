@@ -59,11 +59,8 @@ impl Installation {
                 api.check((api.cuDriverGetVersion)(&mut version), "query the NVIDIA driver")?;
                 api.check((api.cuDeviceGetCount)(&mut count), "count the CUDA devices")?;
             }
-            ensure!(
-                count > 0,
-                Unavailable,
-                "no CUDA device was found; CUDA needs an NVIDIA GPU that CUDA_VISIBLE_DEVICES does not hide"
-            );
+            let needs = "an NVIDIA GPU that CUDA_VISIBLE_DEVICES does not hide";
+            ensure!(count > 0, Unavailable, "no CUDA device was found; CUDA needs {needs}");
             let get = |ordinal| {
                 let mut device = 0;
                 api.check((api.cuDeviceGet)(&mut device, ordinal), "query a CUDA device").map(|()| device)
@@ -114,17 +111,11 @@ impl Installation {
             compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         };
         let (name, capability) = (native::text(&name), 10 * major + minor);
-        ensure!(
-            capability >= 60,
-            Unavailable,
-            "{name} is sm_{capability}, but sm_60 is needed; use the OpenCL backend"
-        );
+        let remedy = "use the OpenCL backend";
+        ensure!(capability >= 60, Unavailable, "{name} is sm_{capability}, but sm_60 is needed; {remedy}");
         let (cuda, release) = (self.version / 1000, self.version % 1000 / 10);
-        ensure!(
-            cuda >= 12,
-            Unavailable,
-            "the driver of {name} serves CUDA {cuda}.{release}, but 12 is needed; {REMEDY}"
-        );
+        let is_new = cuda >= 12;
+        ensure!(is_new, Unavailable, "the driver of {name} serves CUDA {cuda}.{release}, but 12 is needed; {REMEDY}");
         let compiler = Compiler::for_device(search, cuda, capability as c_int).map_err(|error| error.context(&name))?;
         let cycles = 1e3 * (get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? * limits.compute_units) as f64;
         let listed = ListedDevice {

@@ -32,11 +32,9 @@ impl Compiler {
         let remedy = "install a ROCm 6 or 7 that supports the GPU (`sudo apt install hip-runtime-amd comgr`)";
         search.open(names, remedy, |library| {
             // hipRTC crashes on a processor that it does not know, so ask the library that compiles for it.
-            let known = processors(&library).or_else(|_| {
-                library
-                    .neighbours()
-                    .open(&["libamd_comgr.so.3", "libamd_comgr.so.2"], "install comgr", |l| processors(&l))
-            })?;
+            let names = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
+            let ask_neighbour = |_| library.neighbours().open(&names, "install comgr", |comgr| processors(&comgr));
+            let known = processors(&library).or_else(ask_neighbour)?;
             ensure!(known.iter().any(|known| known == processor), Unavailable, "hipRTC cannot compile for {processor}");
             // SAFETY: the library is hipRTC.
             let rtc = unsafe { Rtc::new(&library, "hiprtc", "Code") }?;

@@ -138,13 +138,8 @@ impl Rocm {
         let library = format!("libhiprtc.so.{}", self.version / 10_000_000);
         let compiler =
             Compiler::find(&self.search, &[&library], &architecture).map_err(|error| error.context(&name))?;
-        let identity = DeviceIdentity {
-            backend: "hip",
-            index: device as usize,
-            name,
-            is_gpu: true,
-            compiler: format!("HIP {}, {}", self.version, compiler.name()),
-        };
+        let release = format!("HIP {}, {}", self.version, compiler.name());
+        let identity = DeviceIdentity { backend: "hip", index: device as usize, name, is_gpu: true, compiler: release };
         let cycles = 1e3 * (get(hipDeviceAttributeClockRate)? * limits.compute_units) as f64;
         let flops_per_second = cycles * flops_per_cycle;
         let is_integrated = get(hipDeviceAttributeIntegrated)? != 0;

@@ -64,10 +64,8 @@ fn search() -> Result<Vec<ClDevice>> {
     const RUNTIME: &str = "the device's OpenCL runtime (intel-opencl-icd for an Intel GPU, pocl-opencl-icd for a CPU)";
     let platforms = match get_platforms() {
         Err(status) if status.0 == DLOPEN_RUNTIME_LOAD_FAILED => {
-            bail!(
-                Unavailable,
-                "the OpenCL loader libOpenCL.so.1 was not found; install ocl-icd-libopencl1 and {RUNTIME}"
-            )
+            let remedy = format!("install ocl-icd-libopencl1 and {RUNTIME}");
+            bail!(Unavailable, "the OpenCL loader libOpenCL.so.1 was not found; {remedy}")
         }
         platforms => platforms.unwrap_or_default(),
     };

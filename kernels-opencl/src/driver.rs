@@ -8,12 +8,12 @@ use crate::discover::{ClDevice, OCLGRIND, POCL, found};
 use crate::failed;
 use crate::oclgrind::{WholeWrites, call};
 use crate::profiles::PRELUDE;
-use crate::usm::Usm;
+use crate::usm::{Queued, Usm};
 use opencl3::{command_queue as queue, context::context, device::Device, event, kernel, memory, program, types::*};
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use sumfact_core::{Result, error};
+use std::sync::{Arc, Mutex, MutexGuard};
+use sumfact_core::{Result, error, lock};
 use sumfact_driver::{
     Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, Interop, MemoryStart, Module, Profile, compile_error,
     pick,
@@ -76,15 +76,11 @@ impl Stream {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Retained> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     /// Queues a command, and lets go of its event.
-    fn enqueue(
-        &self,
-        action: &'static str,
-        command: impl FnOnce(cl_command_queue) -> Result<cl_event, cl_int>,
-    ) -> Result<()> {
+    fn enqueue(&self, action: &'static str, command: impl FnOnce(cl_command_queue) -> Queued) -> Result<()> {
         let queue = self.lock();
         drop(Retained(call(|| command(queue.0)).map_err(failed(action))?, event::release_event));
         Ok(())
@@ -193,18 +189,10 @@ impl Driver for OpenCl {
         let width = 1 << (start | bytes | ZEROS.len()).trailing_zeros();
         // SAFETY: the range is valid, and a multiple of the pattern.
         self.stream.enqueue("clear a buffer", |on| unsafe {
+            let zeros = ZEROS.as_ptr().cast();
             match unified(memory, offset) {
                 Some((usm, to)) => usm.fill(on, to, &ZEROS[..width], bytes),
-                None => queue::enqueue_fill_buffer(
-                    on,
-                    buffer(memory),
-                    ZEROS.as_ptr().cast(),
-                    width,
-                    offset,
-                    bytes,
-                    0,
-                    null(),
-                ),
+                None => queue::enqueue_fill_buffer(on, buffer(memory), zeros, width, offset, bytes, 0, null()),
             }
         })
     }

@@ -14,6 +14,8 @@ const DEVICE: cl_uint = 0x419D;
 
 type Address = *mut c_void;
 type Events = *const cl_event;
+/// The event of a command that was queued, or the status of its failure.
+pub(crate) type Queued = Result<cl_event, cl_int>;
 
 /// The functions of `cl_intel_unified_shared_memory` on one platform.
 #[derive(Clone, Copy)]
@@ -89,13 +91,7 @@ impl Usm {
     ///
     /// # Safety
     /// As for `clEnqueueMemcpyINTEL`.
-    pub unsafe fn copy(
-        &self,
-        on: cl_command_queue,
-        to: Address,
-        from: Address,
-        bytes: usize,
-    ) -> Result<cl_event, cl_int> {
+    pub unsafe fn copy(&self, on: cl_command_queue, to: Address, from: Address, bytes: usize) -> Queued {
         let mut event = null_mut();
         // SAFETY: the contract is the same.
         status(unsafe { (self.copy)(on, CL_TRUE, to, from, bytes, 0, null(), &mut event) }, event)
@@ -105,13 +101,7 @@ impl Usm {
     ///
     /// # Safety
     /// As for `clEnqueueMemFillINTEL`.
-    pub unsafe fn fill(
-        &self,
-        on: cl_command_queue,
-        to: Address,
-        with: &[u8],
-        bytes: usize,
-    ) -> Result<cl_event, cl_int> {
+    pub unsafe fn fill(&self, on: cl_command_queue, to: Address, with: &[u8], bytes: usize) -> Queued {
         let mut event = null_mut();
         // SAFETY: the contract is the same.
         status(unsafe { (self.fill)(on, to, with.as_ptr() as _, with.len(), bytes, 0, null(), &mut event) }, event)

@@ -1,6 +1,6 @@
 //! Finds the edges and faces that cells share.
 
-use crate::{Face, Group, Interface, LocalEntity, RawMesh};
+use crate::{Face, Group, Interface, LocalEntity, RawMesh, sets::ascending};
 
 /// A map from sets of vertices to ids, with a chain of records for each vertex.
 ///
@@ -100,9 +100,7 @@ pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, interface
 
 /// Finds each listed face in the first cell that has it. Returns the groups and the number of faces found in no cell.
 pub(crate) fn locate(raw: &RawMesh, listed: &[Group<[u32; 4]>], vertex_count: usize) -> (Vec<Group<Face>>, usize) {
-    let mut keys: Vec<_> = listed.iter().flat_map(|group| &group.members).copied().collect();
-    keys.sort_unstable();
-    keys.dedup();
+    let keys = ascending(listed.iter().flat_map(|group| &group.members).copied());
     let mut marked = vec![false; vertex_count];
     keys.iter().flatten().filter(|&&v| (v as usize) < vertex_count).for_each(|&v| marked[v as usize] = true);
     let (sides, mut found) = (LocalEntity::sides(raw.dimension), vec![None; keys.len()]);

@@ -1,7 +1,7 @@
 //! Meshes that are sound by construction: boxes, and uniform refinements.
 
 use crate::sub_box::SubBox;
-use crate::{Face, Group, LocalEntity, MAX_CELLS, Mesh, RawMesh, geometry::contract, locality};
+use crate::{Face, Group, LocalEntity, MAX_CELLS, Mesh, RawMesh, geometry::contract, locality, sets::ascending};
 use rayon::prelude::*;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, ensure};
@@ -36,12 +36,7 @@ impl Mesh {
         let (own, mut near): (Vec<_>, Vec<_>) = SubBox::all(n, ranks).into_iter().partition(|block| block.rank == rank);
         near.retain(|other| own.iter().any(|block| other.meets(&block.sides)));
         // Vertices are numbered lexicographically in the grid of those planes that bound a cell of this subdomain.
-        let planes = [0, 1, 2].map(|axis| {
-            let mut planes: Vec<_> = own.iter().flat_map(|b| b.sides[axis].start..=b.sides[axis].end).collect();
-            planes.sort_unstable();
-            planes.dedup();
-            planes
-        });
+        let planes = [0, 1, 2].map(|k| ascending(own.iter().flat_map(|b| b.sides[k].start..=b.sides[k].end)));
         let grid: f64 = planes[..d].iter().map(|planes| planes.len() as f64).product();
         ensure!(grid < f64::from(u32::MAX), Limit, "{what} spans {grid:.3e} vertices; use fewer cells or more ranks");
         let places: Vec<_> = own.iter().flat_map(SubBox::cells).collect();

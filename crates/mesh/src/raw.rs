@@ -1,6 +1,6 @@
 //! A mesh before it is checked, and the limits on its size.
 
-use crate::{Bodies, Periodicity, geometry, locality};
+use crate::{Bodies, Periodicity, geometry, locality, sets::ascending};
 use rayon::prelude::*;
 use std::fmt::Display;
 use sumfact_core::{Result, budget::ensure_memory, ensure, line::MAX_POINTS};
@@ -259,8 +259,5 @@ pub(crate) fn gather<T: Copy + Default + Send + Sync>(values: &[T], size: usize,
 pub(crate) fn tidy<M: Ord>(groups: &mut Vec<Group<M>>) {
     groups.retain(|group| !group.members.is_empty());
     groups.sort_by_key(|group| group.id);
-    for group in groups {
-        group.members.sort_unstable();
-        group.members.dedup();
-    }
+    groups.iter_mut().for_each(|group| group.members = ascending(std::mem::take(&mut group.members)));
 }

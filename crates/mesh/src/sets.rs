@@ -1,4 +1,12 @@
-//! Disjoint sets of numbers, or union-find.
+//! Sets of numbers: as sorted lists, and as disjoint sets that can be joined (union-find).
+
+/// Returns the members in ascending order, each once.
+pub(crate) fn ascending<M: Ord>(members: impl IntoIterator<Item = M>) -> Vec<M> {
+    let mut members = Vec::from_iter(members);
+    members.sort_unstable();
+    members.dedup();
+    members
+}
 
 /// Each number links to a lower one of its set, or to itself.
 pub(crate) struct DisjointSets(Vec<u32>);

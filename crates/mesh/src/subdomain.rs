@@ -4,7 +4,7 @@
 //! agree. So they also agree on the frame of each shared entity, and on the order of those entities by their vertices.
 //! Refinement keeps this up with no communication.
 
-use crate::{Face, Group, LocalEntity, Mesh, RawMesh, locality};
+use crate::{Face, Group, LocalEntity, Mesh, RawMesh, locality, sets::ascending};
 
 /// An entity of one of this rank's cells that another rank has too: (cell, number of the [`LocalEntity`], rank).
 pub(crate) type RemoteEntity = (u32, usize, u32);
@@ -69,9 +69,7 @@ impl Mesh {
             [corner] => Some(raw.cell_vertices(cell as usize)[corner]),
             _ => None,
         };
-        let mut first: Vec<_> = touches.iter().filter_map(vertex).collect();
-        first.sort_unstable();
-        first.dedup();
+        let first = ascending(touches.iter().filter_map(vertex));
         let (vertex_count, mut cells) = (raw.compact_vertices(&first), 0);
         if !first.is_empty() {
             let is_inside = |&cell: &u32| raw.cell_vertices(cell as usize).iter().all(|&v| v as usize >= first.len());

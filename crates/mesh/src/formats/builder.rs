@@ -5,7 +5,7 @@ mod node_index;
 mod periodic;
 
 use super::parsed::{MixedCells, NONE, ParsedMesh, REPEATS, padded, repeats};
-use crate::{Bodies, Group, Mesh};
+use crate::{Bodies, Group, Mesh, sets::ascending};
 use elements::GmshType;
 use node_index::NodeIndex;
 use periodic::PeriodicMaster;
@@ -214,11 +214,9 @@ impl ElementBuilder {
         for (owners, cells) in runs() {
             owners.iter().for_each(|&id| groups.entry(id).or_default().extend(cells.clone()));
         }
-        let group = |(id, mut elements): (i64, Vec<u32>)| {
-            elements.sort_unstable();
-            elements.dedup();
+        let group = |(id, elements): (i64, Vec<u32>)| {
             let name = self.names.get(&(dimension, id)).filter(|name| grouped && !name.is_empty()).cloned();
-            Group { id, name, members: elements.into_iter().map(&member).collect() }
+            Group { id, name, members: ascending(elements).into_iter().map(&member).collect() }
         };
         Ok(groups.into_iter().map(group).collect())
     }

@@ -116,11 +116,8 @@ impl<T: Scalar> Vector<T> {
         let mut vector = Self::zeros(device, len);
         vector.storage = if on_host && device.engine().queue().is_some() {
             let bytes = std::ptr::slice_from_raw_parts_mut(start.cast(), len * size_of::<T>());
-            ensure!(
-                start.is_aligned() && !start.is_null(),
-                Argument,
-                "{start:p} is null or not aligned; copy the numbers"
-            );
+            let is_valid = start.is_aligned() && !start.is_null();
+            ensure!(is_valid, Argument, "{start:p} is null or not aligned; copy the numbers");
             // SAFETY: passed on from the caller.
             vector.storage.with_host(HostMemory::Lent(unsafe { BorrowedMemory::new(bytes) }))
         } else {

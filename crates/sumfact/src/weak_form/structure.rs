@@ -7,6 +7,7 @@ use super::{Hessian, Integral, Measure, WeakForm, product};
 use crate::mesh::Groups;
 use crate::symbolic::{Formula, FunctionShape, Point};
 use crate::{Coefficient, Family};
+use std::iter::repeat;
 use sumfact_core::expr::{Expr, dot};
 use sumfact_core::{Result, Scalar};
 
@@ -56,10 +57,7 @@ impl WeakForm {
 
     /// Returns the form without these blocks.
     pub fn without(&self, blocks: &[Block]) -> Self {
-        let zeros = std::iter::repeat(0.0);
-        self.map(self.trial[0], |_, _, h| {
-            blocks.iter().fold(h, |h, &block| h.with(block, zeros.clone().map(Expr::from)))
-        })
+        self.map(self.trial[0], |_, _, h| blocks.iter().fold(h, |h, &block| h.with(block, repeat(Expr::default()))))
     }
 
     /// Returns the part that has no derivative, which alone acts on the null space of the derivative.

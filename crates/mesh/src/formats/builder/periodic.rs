@@ -3,7 +3,7 @@
 use super::ElementBuilder;
 use crate::geometry::{Vec3, dot, minus, norm};
 use crate::periodic::{IDENTITY, Period, Rotation, determinant, rotate};
-use crate::sets::DisjointSets;
+use crate::sets::{DisjointSets, ascending};
 use std::array::from_fn;
 use std::collections::BTreeMap;
 use sumfact_core::{Result, ensure, error};
@@ -52,9 +52,7 @@ pub fn join(mesh: &mut ElementBuilder, dimension: usize, space_dimension: usize)
         }
     }
     let class = copies.into_least();
-    let mut vertices = mesh.cells[dimension].vertices.clone();
-    vertices.sort_unstable();
-    vertices.dedup();
+    let vertices = ascending(mesh.cells[dimension].vertices.iter().copied());
     for map in distinct(unplaced.into_iter()).into_iter().take(MOST_MAPS) {
         let mut found = pair(&mesh.points, map, &vertices, &vertices).flatten();
         ensure!(
@@ -134,11 +132,7 @@ fn entity_nodes(mesh: &ElementBuilder) -> BTreeMap<(usize, i64), Vec<u32>> {
             }
         }
     }
-    for nodes in nodes.values_mut() {
-        nodes.sort_unstable();
-        nodes.dedup();
-    }
-    nodes
+    nodes.into_iter().map(|(entity, nodes)| (entity, ascending(nodes))).collect()
 }
 
 /// Pairs each of `nodes` with the master that `map` takes to it. Gmsh leaves this undone for extruded surfaces.
