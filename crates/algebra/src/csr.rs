@@ -126,7 +126,7 @@ impl Csr {
 }
 
 /// Sorts (key, item) pairs by their key below `keys`, stably. Returns where each key's items start, and the items.
-fn group<T: Copy + Default, I: Iterator<Item = (usize, T)>>(
+pub(crate) fn group<T: Copy + Default, I: Iterator<Item = (usize, T)>>(
     keys: usize,
     pairs: impl Fn() -> I,
 ) -> (Vec<usize>, Vec<T>) {

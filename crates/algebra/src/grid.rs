@@ -2,6 +2,7 @@
 
 use crate::aggregation::Aggregates;
 use crate::csr::{Csr, Row};
+use crate::factor::Pivoting;
 use crate::tiling::Tiling;
 use sumfact_core::Precision;
 
@@ -36,6 +37,8 @@ pub struct Grid {
     pub(crate) scale: Vec<f64>,
     /// The share of that scale below which an entry is rounding.
     pub(crate) noise: f64,
+    /// If the matrix is known to take some motions to zero, the Rayleigh quotient up to which it does.
+    pub(crate) null_energy: Option<f64>,
     block: usize,
     motions: Motions,
     tiling: Tiling,
@@ -46,6 +49,11 @@ impl Grid {
     pub fn new(matrix: Csr, precision: Precision, motions: Motions) -> Self {
         let noise = if precision == Precision::Double { 1e-11 } else { 1e-6 };
         Self::with_scale(matrix, None, noise, motions.components, motions)
+    }
+
+    /// The same, for a matrix that takes some of the `motions` to zero.
+    pub fn singular(matrix: Csr, precision: Precision, motions: Motions) -> Self {
+        Self { null_energy: Some(Pivoting::rounding_energy(precision)), ..Self::new(matrix, precision, motions) }
     }
 
     /// The same, for a matrix that is definite however small some of its energies are, as that of a conductor that
@@ -63,7 +71,7 @@ impl Grid {
         let mut diagonal: Vec<_> = (0..matrix.rows()).map(entry).collect();
         let scale = scale.unwrap_or_else(|| diagonal.clone());
         diagonal.iter_mut().zip(&scale).filter(|(d, scale)| **d <= noise * **scale).for_each(|(d, _)| *d = 0.0);
-        Self { matrix, diagonal, scale, noise, block, motions, tiling: Tiling::default() }
+        Self { matrix, diagonal, scale, noise, null_energy: None, block, motions, tiling: Tiling::default() }
     }
 
     /// Says how the grid repeats, if its nodes hold vectors and it is periodic by a rotation.
@@ -77,7 +85,8 @@ impl Grid {
         let restriction = p.transposed();
         let scale = (0..p.0.width).map(|j| restriction.row(j).map(|(i, p)| p * p * self.scale[i]).sum()).collect();
         let (matrix, block) = (restriction.times(&self.matrix.times(p)), motions.components + motions.planes().len());
-        (restriction, Self::with_scale(matrix, Some(scale), self.noise, block, motions))
+        let coarse = Self::with_scale(matrix, Some(scale), self.noise, block, motions);
+        (restriction, Self { null_energy: self.null_energy, ..coarse })
     }
 
     /// Returns the prolongation from aggregates of nodes, with their motions and tiling. `radius` is the spectral

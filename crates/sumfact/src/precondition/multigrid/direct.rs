@@ -2,7 +2,7 @@
 
 use super::cycle::{BoxedCycle, Cycle, Rhs};
 use crate::{Device, Vector};
-use sumfact_algebra::{Cholesky, Grid};
+use sumfact_algebra::{Factor, Grid};
 use sumfact_core::task::{Accum, Call, Kernel};
 use sumfact_core::{Result, Scalar};
 use sumfact_runtime::Backend;
@@ -10,7 +10,7 @@ use sumfact_runtime::Backend;
 /// Returns the solve for vectors that are on `device`. A GPU multiplies by the inverse, so that a cycle never waits
 /// for the host, provided that it has `f64` and that this is precise enough.
 pub(super) fn on_device<T: Scalar>(device: &Device, grid: &Grid) -> Result<BoxedCycle<T>> {
-    let (factored, gpu) = (Factored::new(grid)?, device.engine().gpu().filter(|_| device.info().f64));
+    let (factored, gpu) = (Factored::new(grid), device.engine().gpu().filter(|_| device.info().f64));
     let Some((gpu, entries)) = gpu.and_then(|gpu| Some((gpu, factored.factor.inverse()?))) else {
         return Ok(Box::new(factored));
     };
@@ -21,7 +21,7 @@ pub(super) fn on_device<T: Scalar>(device: &Device, grid: &Grid) -> Result<Boxed
 
 /// Returns the solve for vectors that are on the host.
 pub(super) fn on_host<T: Scalar>(grid: &Grid) -> Result<BoxedCycle<T>> {
-    Ok(Box::new(Factored::new(grid)?))
+    Ok(Box::new(Factored::new(grid)))
 }
 
 struct Inverted(Box<dyn Kernel>);
@@ -33,13 +33,13 @@ impl<T: Scalar> Cycle<T> for Inverted {
 }
 
 struct Factored {
-    factor: Cholesky,
+    factor: Factor,
     numbers: Vec<f64>,
 }
 
 impl Factored {
-    fn new(grid: &Grid) -> Result<Self> {
-        Ok(Self { factor: Cholesky::new(grid)?, numbers: vec![0.0; grid.matrix.rows()] })
+    fn new(grid: &Grid) -> Self {
+        Self { factor: Factor::of_grid(grid), numbers: vec![0.0; grid.matrix.rows()] }
     }
 }
 

@@ -53,10 +53,10 @@ impl<'p, T: Scalar> LevelProblem<'p, T> {
 
     /// Returns the finest algebraic level.
     pub fn grid(&self, matrix: Csr, motions: Motions) -> Grid {
-        if self.has_high_contrast && self.is_regular && self.finest.family() == Family::H1 {
-            Grid::definite(matrix, T::PRECISION, motions)
-        } else {
-            Grid::new(matrix, T::PRECISION, motions)
+        match (self.finest.family(), self.is_regular) {
+            (Family::H1, false) => Grid::singular(matrix, T::PRECISION, motions),
+            (Family::H1, true) if self.has_high_contrast => Grid::definite(matrix, T::PRECISION, motions),
+            _ => Grid::new(matrix, T::PRECISION, motions),
         }
     }
 
