@@ -283,7 +283,7 @@ typedef struct sumfact_vtu_field {
 // Nothing at the points.
 #define SUMFACT_ASSEMBLY_NONE 3
 
-// Multigrid for large problems that it suits, and otherwise Jacobi.
+// Jacobi, multigrid or a factorization, whichever is cheapest. A slow iteration gives way to the factorization.
 #define SUMFACT_PRECONDITIONER_AUTO 0
 
 // The identity.
@@ -294,6 +294,9 @@ typedef struct sumfact_vtu_field {
 
 // Multigrid in the order, and algebraic multigrid below order 1.
 #define SUMFACT_PRECONDITIONER_MULTIGRID 3
+
+// A sparse factorization on the host.
+#define SUMFACT_PRECONDITIONER_DIRECT 4
 
 // Continuous functions.
 #define SUMFACT_H1 0

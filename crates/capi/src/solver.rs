@@ -12,7 +12,7 @@ use sumfact_core::{ensure, with_scalar};
 
 /// An approximate inverse that speeds a solver up.
 pub type sumfact_preconditioner = i32;
-/// Multigrid for large problems that it suits, and otherwise Jacobi.
+/// Jacobi, multigrid or a factorization, whichever is cheapest. A slow iteration gives way to the factorization.
 pub const SUMFACT_PRECONDITIONER_AUTO: sumfact_preconditioner = 0;
 /// The identity.
 pub const SUMFACT_PRECONDITIONER_NONE: sumfact_preconditioner = 1;
@@ -20,11 +20,14 @@ pub const SUMFACT_PRECONDITIONER_NONE: sumfact_preconditioner = 1;
 pub const SUMFACT_PRECONDITIONER_JACOBI: sumfact_preconditioner = 2;
 /// Multigrid in the order, and algebraic multigrid below order 1.
 pub const SUMFACT_PRECONDITIONER_MULTIGRID: sumfact_preconditioner = 3;
+/// A sparse factorization on the host.
+pub const SUMFACT_PRECONDITIONER_DIRECT: sumfact_preconditioner = 4;
 const PRECONDITIONERS: &[(i32, Preconditioner)] = &[
     (SUMFACT_PRECONDITIONER_AUTO, Preconditioner::Auto),
     (SUMFACT_PRECONDITIONER_NONE, Preconditioner::None),
     (SUMFACT_PRECONDITIONER_JACOBI, Preconditioner::Jacobi),
     (SUMFACT_PRECONDITIONER_MULTIGRID, Preconditioner::Multigrid),
+    (SUMFACT_PRECONDITIONER_DIRECT, Preconditioner::Direct),
 ];
 
 /// The unknowns that a boundary condition fixes, with their values.

@@ -13,8 +13,13 @@ use std::time::Instant;
 use sumfact::{Preconditioner, Result, Scalar, Solver, Vector, Vtu, internal};
 use sumfact_core::{ensure, with_scalar};
 
-const PRECONDITIONERS: &[Preconditioner] =
-    &[Preconditioner::Auto, Preconditioner::None, Preconditioner::Jacobi, Preconditioner::Multigrid];
+const PRECONDITIONERS: &[Preconditioner] = &[
+    Preconditioner::Auto,
+    Preconditioner::None,
+    Preconditioner::Jacobi,
+    Preconditioner::Multigrid,
+    Preconditioner::Direct,
+];
 
 const EXAMPLES: &str = "\
 Examples:

@@ -70,8 +70,8 @@ pub struct Solver {
 type Settings = (String, Option<f64>, usize);
 
 fn preconditioner(name: &str) -> Result<Preconditioner> {
-    use Preconditioner::{Auto, Jacobi, Multigrid};
-    choose("preconditioner", name, &[Auto, Preconditioner::None, Jacobi, Multigrid])
+    use Preconditioner::{Auto, Direct, Jacobi, Multigrid};
+    choose("preconditioner", name, &[Auto, Preconditioner::None, Jacobi, Multigrid, Direct])
 }
 
 #[pymethods]

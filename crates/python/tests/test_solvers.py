@@ -17,7 +17,7 @@ from sumfact import ConvergenceError, Flux, Mesh, Newton, Nonlinear, Operator, P
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-8), (np.float32, 1e-4)])
-@pytest.mark.parametrize("preconditioner", ["none", "jacobi", "multigrid"])
+@pytest.mark.parametrize("preconditioner", ["none", "jacobi", "multigrid", "direct"])
 def test_a_solve_finds_a_quadratic(preconditioner: Any, dtype: Any, error: float) -> None:
     space = Space(Mesh.unit_box([5, 4]), "h1", 2, dtype=dtype)
     held = space.dirichlet({"xmin": 0, "ymin": "x^2", "ymax": "x^2"})
@@ -54,7 +54,7 @@ def test_an_approximation_gives_the_preconditioner(space: Space) -> None:
 
 
 def test_a_solve_that_does_not_converge_raises_unless_it_is_an_attempt(space: Space, skew: Operator) -> None:
-    solver = Solver(skew, max_iterations=2)
+    solver = Solver(skew, preconditioner="jacobi", max_iterations=2)
     with pytest.raises(ConvergenceError, match="iteration limit"):
         solver.solve(space.source(1))
     report = solver.attempt(space.source(1))[1]
@@ -65,10 +65,10 @@ def test_a_solve_that_does_not_converge_raises_unless_it_is_an_attempt(space: Sp
 
 def test_a_monitor_can_stop_a_solve_or_raise(space: Space, skew: Operator) -> None:
     assert Solver(skew, monitor=lambda k, _: 17).attempt(space.source(1))[1].converged
-    report = Solver(skew, monitor=lambda k, _: k == 3).attempt(space.source(1))[1]
+    report = Solver(skew, preconditioner="jacobi", monitor=lambda k, _: k == 3).attempt(space.source(1))[1]
     assert (report.outcome, report.iterations) == ("stopped", 3)
     with pytest.raises(ZeroDivisionError):
-        Solver(skew, monitor=lambda k, _: 1 / (k - 2) > 0).solve(space.source(1))
+        Solver(skew, preconditioner="jacobi", monitor=lambda k, _: 1 / (k - 2) > 0).solve(space.source(1))
     solver = Solver(skew, monitor=lambda *_: solver.solve(space.source(1)))
     with pytest.raises(RuntimeError, match="borrowed"):
         solver.solve(space.source(1))
@@ -79,7 +79,8 @@ def cubic(space: Space) -> Nonlinear:
 
 
 def test_newton_solves_a_cubic_reaction(space: Space) -> None:
-    u, report = Newton(cubic(space), dirichlet=space.dirichlet("1 + x")).solve(space.source("(1 + x)^3"))
+    newton = Newton(cubic(space), dirichlet=space.dirichlet("1 + x"), preconditioner="jacobi")
+    u, report = newton.solve(space.source("(1 + x)^3"))
     assert space.l2_error(u, "1 + x") < 1e-9
     assert len(report.residuals) == report.iterations + 1 <= 7 < report.linear_iterations
 

@@ -1,3 +1,4 @@
 //! Approximate inverses of a bilinear form.
 
+pub(crate) mod direct;
 pub(crate) mod multigrid;

@@ -1,9 +1,11 @@
 //! Linear and nonlinear solves: the choice of a method and a preconditioner, null spaces, and when an answer is right.
 
 mod builder;
+mod climb;
 mod conditioning;
 mod equations;
 mod gauge;
+mod ladder;
 mod newton;
 mod null_space;
 mod probe;
@@ -20,6 +22,7 @@ use crate::operator::{BilinearForm, Materials};
 use crate::{Dirichlet, LinearMap, Method, Operator, Vector, View, ViewMut};
 use conditioning::Conditioning;
 use gauge::Gauge;
+use ladder::Ladder;
 use null_space::NullSpace;
 use refine::Goal;
 use setup::ChangeTracker;
@@ -64,6 +67,10 @@ pub struct Solver<'a, T: Scalar = f64> {
     conditioning: Conditioning,
     null_space: Option<NullSpace>,
     gauge: Option<Gauge<T>>,
+    /// Whether a curl or a divergence with no mass gets a gauge too.
+    may_gauge: bool,
+    /// The way to a factorization, if one is asked for or `Auto` may take it.
+    ladder: Option<Ladder<T>>,
     method: Method,
     preconditioner: Preconditioner,
     /// The inverse of the diagonal, if there is one and it is not the preconditioner itself.

@@ -69,6 +69,30 @@ on_ranks! {
         Ok(())
     }
 
+    fn the_first_rank_factors_for_all(device on [3]) {
+        use Preconditioner::{Auto, Direct};
+        let problems = [
+            ("1x2", (H1, 2, 5), vec![Term::elasticity([1.5, 1.0])], "1, x", true, Direct),
+            ("periodic-wedge.msh", (H1, 3, 2), vec![Term::elasticity([1.5, 1.0])], "x, y, 1", true, Direct),
+            ("plate-o2.msh", (H1, 1, 3), vec![Term::diffusion(1.0), Term::robin(2.0)], "x", false, Direct),
+            ("9x8", (H1, 2, 2), vec![Term::elasticity([1.5, 1.0])], "x-0.5, 0", false, Direct),
+            ("plate-o2.msh", (Hcurl, 1, 2), vec![Term::curl_curl(1.0)], "-y, x", false, Direct),
+            ("20x20", (H1, 1, 4), vec![Term::diffusion(1.0), Term::mass(-1600.0)], "1+x", true, Auto),
+            ("20x20", (H1, 1, 4), vec![Term::diffusion(1e-3), Term::convection([1.0, 0.5])], "1", true, Auto),
+        ];
+        for (name, (family, copies, order), terms, source, held, with) in problems {
+            let norms = meshes(&device, name, 0)?.map(|mesh| {
+                let space = Space::builder(family, order).components(copies).build(&device, &mesh)?;
+                let (report, norm) = solve(&space, &terms, source, held, with)?;
+                let most = if with == Auto { 40 } else { 3 };
+                assert!(report.preconditioner() == Direct && report.iterations() <= most, "{name}: {report}");
+                Ok(vec![norm])
+            });
+            assert_alike(norms, 1e-8, name)?;
+        }
+        Ok(())
+    }
+
     fn every_krylov_method_finds_what_one_process_does(device on [3]) {
         let others = [
             (Method::Cg, Term::mass(1.0)),

@@ -92,7 +92,7 @@ impl Case {
             preconditioner: [
                 Preconditioner::Auto,
                 Preconditioner::Multigrid,
-                Preconditioner::Auto,
+                Preconditioner::Direct,
                 Preconditioner::Jacobi,
             ][random.usize(..4)],
             assembly: if random.usize(..4) == 0 { Assembly::Element } else { Assembly::Auto },

@@ -3,13 +3,13 @@
 use sumfact::{Family, Field, Mesh, Operator, Parameter, Preconditioner, Result, Solver, Term};
 use sumfact_tests::{f, space};
 
-const BOTH: [Preconditioner; 2] = [Preconditioner::Jacobi, Preconditioner::Multigrid];
+const ALL: [Preconditioner; 3] = [Preconditioner::Jacobi, Preconditioner::Multigrid, Preconditioner::Direct];
 
 #[test]
 fn the_null_space_comes_and_goes_with_a_parameter() -> Result<()> {
     let (space, c) = (space(&Mesh::unit_box([6, 5])?, Family::H1, 3)?, Parameter::new(0.0));
     let a = Operator::new(&space, [Term::diffusion(1.0), Term::mass(&c)])?;
-    for preconditioner in BOTH {
+    for preconditioner in ALL {
         let mut solver = Solver::builder(&a).preconditioner(preconditioner).build()?;
         for (value, mean) in [(1.0, 5.0), (0.0, 0.0), (1e-3, 5.0), (0.0, 0.0)] {
             c.set(value);
@@ -28,7 +28,7 @@ fn the_preconditioner_is_as_good_as_a_new_one() -> Result<()> {
     let (h1, constants) = (space(&mesh, Family::H1, 2)?, space(&mesh, Family::L2, 0)?);
     let (k, walls, b) = (Field::new("k", &constants)?, h1.dirichlet(0.0)?, h1.source(1.0)?);
     let a = Operator::new(&h1, [Term::diffusion(&k)])?;
-    for preconditioner in BOTH {
+    for preconditioner in ALL {
         let build = || Solver::builder(&a).dirichlet(&walls).preconditioner(preconditioner).build();
         k.set(&constants.zeros())?;
         let mut kept = build()?;

@@ -6,7 +6,7 @@ use sumfact_tests::{cube, device, f, space};
 
 #[track_caller]
 fn assert_finds<T: Scalar>(problem: &Problem<'_, T>, exact: &str, bound: f64) -> Result<()> {
-    for preconditioner in [Preconditioner::Jacobi, Preconditioner::Multigrid] {
+    for preconditioner in [Preconditioner::Jacobi, Preconditioner::Multigrid, Preconditioner::Direct] {
         let (report, u) = problem.solve(preconditioner)?;
         let error = problem.space.l2_error(&u, f(exact))? / problem.space.l2_norm(&u)?;
         assert!(error < bound, "off by {error:e} on {:?} after {report}", problem.space);

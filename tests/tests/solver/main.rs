@@ -4,12 +4,15 @@ mod accuracy;
 mod bound;
 mod changes;
 mod conditions;
+mod direct;
 mod gauge;
 mod krylov;
+mod ladder;
 mod multigrid;
 mod newton;
 mod omissions;
 mod periodic;
+mod singular;
 mod sparse;
 
 use sumfact::{Coefficient, Operator, Preconditioner, Report, Result, Scalar, Solver, Space, Term, Vector};

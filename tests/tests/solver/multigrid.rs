@@ -80,22 +80,6 @@ fn coefficients_given_at_the_points_reach_the_coarse_levels() -> Result<()> {
 }
 
 #[test]
-fn auto_takes_multigrid_for_large_problems_with_derivatives() -> Result<()> {
-    let (small, large) = (space(&cube(2, 2, 1)?, Family::H1, 2)?, space(&cube(2, 25, 1)?, Family::H1, 4)?);
-    let cases = [
-        (&small, Term::diffusion(1.0), Preconditioner::Auto, Preconditioner::Jacobi, 0),
-        (&large, Term::diffusion(1.0), Preconditioner::Auto, Preconditioner::Multigrid, 0),
-        (&large, Term::mass(1.0), Preconditioner::Auto, Preconditioner::Jacobi, 0),
-        (&large, Term::mass(1.0), Preconditioner::Multigrid, Preconditioner::Jacobi, 1),
-    ];
-    for (space, term, asked, used, notices) in cases {
-        let (report, _) = Problem::new(space, [term], "1")?.dirichlet(0.0).solve(asked)?;
-        assert_eq!((report.preconditioner(), report.notices().len()), (used, notices));
-    }
-    Ok(())
-}
-
-#[test]
 fn levels_with_no_free_unknown_do_no_harm() -> Result<()> {
     for order in [1, 2, 4] {
         let space = space(&Mesh::unit_box([1, 600])?, Family::H1, order)?;
@@ -118,17 +102,5 @@ fn solutions_are_bit_identical_on_any_number_of_threads() -> Result<()> {
         })
     };
     assert!(solve(1)? == solve(3)?);
-    Ok(())
-}
-
-#[test]
-fn auto_turns_to_jacobi_where_convection_dominates() -> Result<()> {
-    let space = space(&Mesh::unit_box([18, 18])?, Family::H1, 4)?;
-    let problem = Problem::new(&space, [Term::diffusion(1e-3), Term::convection([1.0, 0.5])], "1")?.dirichlet(0.0);
-    let (report, _) = problem.solve(Preconditioner::Auto)?;
-    assert!(
-        report.preconditioner() == Preconditioner::Jacobi && report.notices()[0].contains("convection"),
-        "{report}"
-    );
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use crate::{Problem, on};
 use sumfact::Family::{H1, Hcurl, Hdiv};
-use sumfact::Preconditioner::{Jacobi, Multigrid};
+use sumfact::Preconditioner::{Direct, Jacobi, Multigrid};
 use sumfact::internal::parse_mesh;
 use sumfact::{Assembly, Coefficient, Field, Flux, Mesh, Newton, Nonlinear, Operator, Result, Solver, Space, Term};
 use sumfact_tests::*;
@@ -206,7 +206,7 @@ fn only_the_motions_with_the_symmetry_are_free() -> Result<()> {
         let space = displacements(&read_mesh(name)?, 2)?;
         let mut problem = elastic(&space)?;
         problem.b = image(&problem.a, &space.interpolate(f(stretch))?, false)?;
-        for preconditioner in [Jacobi, Multigrid] {
+        for preconditioner in [Jacobi, Multigrid, Direct] {
             let mut u = space.interpolate(f(motion))?;
             problem.builder(preconditioner)?.build()?.solve(&problem.b, &mut u)?;
             let error = space.l2_error(&u, f(stretch))?;

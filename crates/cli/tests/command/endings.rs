@@ -138,6 +138,20 @@ fn work_that_cannot_fit_in_4_gb_is_refused() {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs a limit on the address space")]
+fn a_factorization_that_does_not_fit_is_refused_before_it_starts() {
+    let limited = |flags: &str| {
+        let line = "solve box:300x300 --diffusion 1 --mass -1e4 --components 2 --source 1,1 --dirichlet 0";
+        let script =
+            format!("ulimit -v 700000 && RAYON_NUM_THREADS=1 exec \"$0\" {line} --backend cpu --threads 1 {flags}");
+        Run::of(Command::new("sh").args(["-c", &script, BINARY]))
+    };
+    limited("--preconditioner direct").refused(1, "the factorization needs about");
+    let run = limited("--max-iterations 100");
+    assert!(run.status == Some(1) && run.stderr.contains("could take over, since the factorization needs"), "{run:#?}");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a limit on the address space")]
 fn memory_that_runs_out_part_way_is_an_error_and_no_abort() {
     let line = "solve box:16x16x16 --order 2 --diffusion 1+x --dirichlet 0 --source 1 --tolerance 0.1 --backend cpu";
     let mut refusals = 0;

@@ -130,7 +130,9 @@ fn the_backend_flag_overrides_the_environment() {
 #[test]
 fn no_convergence_prints_the_report_and_writes_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let mut solve = sumfact("solve box:9x9 --diffusion 1 --source 1 --dirichlet 0 --max-iterations 2 --json --output");
+    let mut solve = sumfact(
+        "solve box:9x9 --diffusion 1 --source 1 --dirichlet 0 --preconditioner jacobi --max-iterations 2 --json --output",
+    );
     let run = Run::of(solve.arg(folder.path().join("u.vtu")));
     let report = run.json(1);
     assert!(report["converged"] == false && report["iterations"] == 2 && run.stderr.contains("error: "), "{run:#?}");

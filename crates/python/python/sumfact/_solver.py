@@ -17,7 +17,7 @@ from ._notices import warn_of
 from ._operator import Nonlinear, Operator
 from ._space import Dirichlet, Space
 
-Preconditioner: TypeAlias = Literal["auto", "none", "jacobi", "multigrid"]
+Preconditioner: TypeAlias = Literal["auto", "none", "jacobi", "multigrid", "direct"]
 Monitor: TypeAlias = Callable[[int, float], object]
 
 
@@ -135,8 +135,8 @@ def _settings(
 class Solver(_BaseSolver[Report]):
     """Solves A u = b for any number of right-hand sides: by CG, by MINRES once A proves indefinite, or by GMRES.
 
-    `dirichlet` fixes some unknowns. The "auto" preconditioner is multigrid for problems that it suits and that are
-    large or of high contrast, and otherwise Jacobi; it is built from `approximation` if that is given, and follows
+    `dirichlet` fixes some unknowns. The "auto" preconditioner is the cheapest of "jacobi", "multigrid" and "direct" (a
+    sparse factorization), and moves up if it is slow; it is built from `approximation` if that is given, and follows
     parameters and fields. `tolerance` is the relative residual to reach: by default 1e-10, or the rounding floor where
     that is larger. The estimated error must be small too: by default 1e-7, or 1e-4 in float32. `monitor` gets each
     iteration's number and estimated residual, and stops the solve by returning True.

@@ -91,7 +91,7 @@ pub(crate) fn run<T: Scalar>(
                 turn_scaled.run([r, &**d], [x, p], [alpha, found[RHO] / rho]).map(|[]| found[RHO])?
             }
             Inverse::Multigrid(multigrid) => turn_to(multigrid.apply(r, z)?, x, p).map(|()| rho)?,
-            Inverse::Map(_) => {
+            Inverse::Direct(_) | Inverse::Map(_) => {
                 system.precondition(r, z)?;
                 turn_to(z, x, p)?;
                 sums.read()?[RHO]

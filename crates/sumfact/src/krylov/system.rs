@@ -3,6 +3,7 @@
 use super::{Method, Outcome};
 use crate::Vector;
 use crate::operator::{BoxedMap, Fusion, Product};
+use crate::precondition::direct::Direct;
 use crate::precondition::multigrid::Multigrid;
 use crate::space::Fixed;
 use std::ops::ControlFlow;
@@ -14,6 +15,7 @@ pub(crate) enum Inverse<'a, T: Scalar> {
     /// The entries of a diagonal matrix, which CG applies within its other passes.
     Diagonal(Box<Vector<T>>),
     Multigrid(Multigrid<T>),
+    Direct(Direct),
     Map(BoxedMap<'a, T>),
 }
 
@@ -55,6 +57,7 @@ impl<T: Scalar> System<'_, T> {
             Inverse::Identity => z.assign(r),
             Inverse::Diagonal(diagonal) => z.assign(r).and_then(|()| z.multiply(diagonal)),
             Inverse::Multigrid(multigrid) => multigrid.apply_to(r, z),
+            Inverse::Direct(direct) => direct.apply_to(r, z),
             Inverse::Map(map) => map.apply_to(r, z).and_then(|()| self.fixed.clear(z)),
         }
     }
@@ -79,6 +82,8 @@ pub(crate) enum Exit {
     Restart,
     /// The operator or the preconditioner is not definite, so another method must take over.
     Needs(Method),
+    /// Another preconditioner will be done sooner.
+    Slow,
     Halted(Outcome),
 }
 
@@ -105,6 +110,8 @@ pub(crate) struct Progress<'p, 'a> {
     /// The method's own residual after the last iteration.
     pub residual: f64,
     pub monitor: &'p mut Option<Monitor<'a>>,
+    /// Is told each residual that falls short of the target, and the target, and may end the correction there.
+    pub judge: &'p mut dyn FnMut(f64, f64) -> Option<Exit>,
 }
 
 impl Progress<'_, '_> {
@@ -120,7 +127,7 @@ impl Progress<'_, '_> {
             _ if residual <= self.target => Exit::Reached,
             _ if residual > self.ceiling => Exit::Halted(Outcome::Breakdown),
             _ if *self.iterations >= self.limit => Exit::Halted(Outcome::IterationLimit),
-            _ => return None,
+            _ => return (self.judge)(residual, self.target),
         })
     }
 }

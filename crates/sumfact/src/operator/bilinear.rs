@@ -77,10 +77,14 @@ impl IntegralGroup {
         Density::new(self.integrand(&graph)?).matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
     }
 
+    /// Returns the same in a new vector.
+    pub(super) fn new_matrices<T: Scalar>(&self) -> Result<crate::Vector<T>> {
+        let mut matrices = crate::Vector::<T>::zeros(&self.domain.device, self.matrices_len());
+        self.matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace).map(|()| matrices)
+    }
+
     /// Returns the same on the host.
     pub(super) fn host_matrices<T: Scalar>(&self) -> Result<Vec<f64>> {
-        let mut matrices = crate::Vector::<T>::zeros(&self.domain.device, self.matrices_len());
-        self.matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace)?;
-        matrices.storage.doubles()
+        self.new_matrices::<T>()?.storage.doubles()
     }
 }

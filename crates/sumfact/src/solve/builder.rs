@@ -13,7 +13,8 @@ use sumfact_runtime::AnyVector;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Preconditioner {
-    /// Multigrid for problems that it suits and that are large or of high contrast, Jacobi for other forms, and none for other maps.
+    /// Jacobi, multigrid or a factorization, whichever is expected to be cheapest. An iteration that proves slow gives
+    /// way to the factorization, if that fits in memory. A map that is no bilinear form gets none.
     #[default]
     Auto,
     /// The identity.
@@ -24,6 +25,8 @@ pub enum Preconditioner {
     Multigrid,
     /// The map given to [`SolverBuilder::custom_preconditioner`].
     Custom,
+    /// A sparse factorization on the host, in `f64`. The Krylov method only has its rounding left to correct.
+    Direct,
 }
 
 impl fmt::Display for Preconditioner {
@@ -43,6 +46,8 @@ pub struct SolverBuilder<'a, T: Scalar = f64> {
     tolerance: Option<f64>,
     max_iterations: usize,
     monitor: Option<Monitor<'a>>,
+    /// Whether a curl or a divergence with no mass has its null space taken out of the load and the solution.
+    pub(super) may_gauge: bool,
 }
 
 impl<'a, T: Scalar> SolverBuilder<'a, T> {
@@ -56,6 +61,7 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             tolerance: None,
             max_iterations: super::DEFAULT_ITERATIONS,
             monitor: None,
+            may_gauge: true,
         }
     }
 
@@ -117,7 +123,9 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             let values = self.dirichlet.as_ref().map(|dirichlet| dirichlet.last().layout());
             values.map(|values| operator.end(0).admit(values, "the Dirichlet data")).transpose()?;
         }
-        let Self { a, approximation, mut dirichlet, preconditioner, custom, tolerance, max_iterations, monitor } = self;
+        let Self {
+            a, approximation, mut dirichlet, preconditioner, custom, tolerance, max_iterations, monitor, ..
+        } = self;
         let [own, near] = [a.operator(), approximation].map(|operator| operator?.bilinear.as_ref());
         dirichlet.as_mut().zip(own).map_or(Ok(()), |(dirichlet, form)| dirichlet.exclude_boundaries_of(&form.weak))?;
         let inverse = match (preconditioner, custom) {
@@ -142,6 +150,8 @@ impl<'a, T: Scalar> SolverBuilder<'a, T> {
             conditioning: Default::default(),
             null_space: None,
             gauge: None,
+            may_gauge: self.may_gauge,
+            ladder: None,
             method: Method::Cg,
             preconditioner,
             scales: None,

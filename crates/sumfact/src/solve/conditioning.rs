@@ -20,19 +20,21 @@ pub(super) struct Conditioning {
     /// that the residual is small. Only `gain` then bounds the error.
     pub is_uneven: bool,
     pub has_high_contrast: bool,
-    /// If the mass term beside a curl or a divergence is lost to rounding, the least mass that would not be.
+    /// If the mass term beside a curl or a divergence is absent or lost to rounding, the least mass that would not be.
     pub least_mass: Option<f64>,
-    /// Whether the null space of a curl or a divergence has no mass at all somewhere, so that solutions are not unique.
+    /// Whether the null space of a curl or a divergence has no mass somewhere and no gauge: solutions are not unique.
     pub is_singular: bool,
 }
 
 impl Conditioning {
     /// `softest` is the least Rayleigh quotient of a constant or a rigid motion that no Dirichlet condition holds.
+    /// `may_gauge` says whether a form with no mass at all can get a gauge.
     pub fn new<T: Scalar>(
         space: &Space<T>,
         survey: &MaterialSurvey<T>,
         materials: &Materials,
         softest: Option<f64>,
+        may_gauge: bool,
     ) -> Self {
         let &Materials { stiffness, mass, compliance, inverse_mass, counts: [with_k, with_c, with_boundary], .. } =
             materials;
@@ -47,9 +49,12 @@ impl Conditioning {
         let fineness = (survey.length / (survey.volume / nodes).powf(1.0 / d)).powi(2);
         // Outside `h1`, the derivative has a large null space, which only the mass term holds.
         let needs_mass = space.family() != Family::H1 && with_k > 0.0;
-        let is_singular = needs_mass && with_c < survey.cells;
+        let is_massless =
+            may_gauge && space.family() != Family::L2 && with_c + with_boundary == 0.0 && with_k == survey.cells;
+        let is_singular = needs_mass && with_c < survey.cells && !is_massless;
         let least = (T::PRECISION.epsilon().sqrt() * stiffness * fineness).min(0.1 / compliance);
-        let is_lost = needs_mass && !is_singular && space.family() != Family::L2 && inverse_mass * least > 1.0;
+        let is_lost =
+            needs_mass && !is_singular && space.family() != Family::L2 && (is_massless || inverse_mass * least > 1.0);
         let softness = if needs_mass && !is_singular && !is_lost { inverse_mass } else { compliance };
         let gain = (softness / weight).max(softest.map_or(0.0, f64::recip));
         let contrast = gain * weight * (stiffness + mass);

@@ -1,8 +1,9 @@
-//! A mass term that is lost to rounding beside curl-curl or div-div.
+//! Curl-curl or div-div with no mass term, or with one that is lost to rounding beside it.
 //!
 //! Only the mass acts on the null space of the derivative: the gradients (for `hdiv`, the curls) of potentials, and a
 //! few harmonic fields if the domain has holes. A Krylov method cannot see that part of the solution, so it is kept out
-//! of the iteration, and solved for on the potentials, where the mass is the leading term.
+//! of the iteration, and solved for on the potentials, where the mass is the leading term. With no mass, a unit one
+//! stands in for it: the solution has no such part, and that of the load is dropped.
 
 mod solve;
 
@@ -33,6 +34,8 @@ pub(super) struct Gauge<T: Scalar> {
     seen: Option<u64>,
     /// Whether all harmonic fields are known.
     is_complete: bool,
+    /// Whether the operator has no mass, so that M is only the inner product.
+    is_massless: bool,
 }
 
 /// A mass matrix M, and a solver for Gᵀ M G.
@@ -66,8 +69,9 @@ impl<T: Scalar> Potentials<T> {
         let below =
             Space::builder(form.trial[0].family, space.order()).quadrature(space.quadrature()).build_beside(space)?;
         let walls = Dirichlet::at_zero(&below, below.constrained(&fixed.faces)?.0);
-        let solver =
-            Solver::builder(Arc::new(Operator::of_form(form, &below, Assembly::Auto)?)).dirichlet(&walls).build()?;
+        let mut builder = Solver::builder(Arc::new(Operator::of_form(form, &below, Assembly::Auto)?));
+        builder.may_gauge = false;
+        let solver = builder.dirichlet(&walls).build()?;
         Ok(Some(Self { mass: Operator::of_form(mass, space, Assembly::None)?, solver: solver.into() }))
     }
 
@@ -94,7 +98,9 @@ impl<T: Scalar> Potentials<T> {
 
 impl<T: Scalar> Gauge<T> {
     fn new(form: &BilinearForm<T>, fixed: &Fixed, materials: &Materials) -> Result<Option<Self>> {
-        let (space, mass) = (&form.trial, form.weak.zeroth_order());
+        let (space, is_massless) = (&form.trial, materials.counts[1] == 0.0);
+        let mass = form.weak.zeroth_order();
+        let mass = if is_massless { mass.shifted(&1.0.into()) } else { mass };
         let (first, exact) = match narrowed(space, &mass, materials)? {
             Some(narrowed) => (narrowed, Potentials::new(mass, space, fixed)?),
             None => (mass, None),
@@ -110,6 +116,7 @@ impl<T: Scalar> Gauge<T> {
             exact,
             harmonics: Vec::new(),
             is_complete: false,
+            is_massless,
         }))
     }
 
@@ -204,21 +211,21 @@ impl<T: Scalar> Gauge<T> {
     }
 
     /// Takes the part that acts on the potentials out of `b`. If that is the residual of a nonlinear problem, `floor` is
-    /// its rounding, and nothing is dropped. `gain` is ‖A⁻¹‖ outside the null space.
+    /// its rounding, and nothing that a mass answers is dropped. `gain` is ‖A⁻¹‖ outside the null space.
     fn split(&mut self, b: &Vector<T>, floor: Option<f64>, gain: f64) -> Result<Split<T>> {
         let mut balanced = b.try_clone()?;
         self.fixed.clear(&mut balanced)?;
         let (load, charges) = (balanced.norm()?, self.real_charges(&balanced, floor.unwrap_or(0.0))?);
         let part = self.neutralize(&mut balanced, charges[0].try_clone()?)?;
-        let mut lift = self.lift(&charges, load, true)?;
-        if floor.is_none() && is_spurious(part, &lift, load, gain)? {
-            return Ok(Split {
-                balanced,
-                load,
-                lift: Lift { field: self.space.zeros(), error: 0.0 },
-                dropped: part / load,
-            });
-        }
+        let lift = (!self.is_massless).then(|| self.lift(&charges, load, true)).transpose()?;
+        let mut lift = match lift {
+            Some(lift) if floor.is_some() || !is_spurious(part, &lift, load, gain)? => lift,
+            _ => {
+                let (lift, dropped) =
+                    (Lift { field: self.space.zeros(), error: 0.0 }, if part > 0.0 { part / load } else { 0.0 });
+                return Ok(Split { balanced, load, lift, dropped });
+            }
+        };
         if self.exact.is_some() && lift.field.norm()? > gain * load {
             lift = self.lift(&charges, load, false)?;
         }

@@ -329,6 +329,9 @@ impl<'a, T: Scalar> Newton<'a, T> {
     /// Sets up the solver for the steps.
     fn linear(&self, jacobian: &'a Operator<T>) -> Result<Solver<'a, T>> {
         let mut builder = Solver::builder(jacobian).preconditioner(self.preconditioner);
+        // A mass term that is zero at this state may grow, as that of a power does, and needs its part of the load.
+        builder.may_gauge =
+            jacobian.bilinear.as_ref().is_some_and(|form| form.weak.zeroth_order().integrals.is_empty());
         if let Some(dirichlet) = &self.dirichlet {
             builder = builder.dirichlet(&dirichlet.homogeneous());
         }

@@ -8,8 +8,9 @@
 //! the error. A correction that is solved until ‖A⁻¹‖ times its own residual is negligible therefore measures the
 //! error, whether or not the preconditioner sees the weak equations.
 
+use super::ladder::Ladder;
 use super::{DEFAULT_TOLERANCE, Report, Solver};
-use crate::krylov::{Exit, Progress, cg, gmres, minres};
+use crate::krylov::{Exit, Inverse, Progress, cg, gmres, minres};
 use crate::operator::noise;
 use crate::{Dirichlet, Method, Outcome, Vector};
 use sumfact_core::{Precision, Result, Scalar};
@@ -65,11 +66,15 @@ impl<T: Scalar> Solver<'_, T> {
             preconditioner: self.preconditioner,
             outcome: Outcome::Converged,
             notices: Vec::new(),
+            advice: None,
         };
         let outcome = self.correct(b, u, goal, &mut work, &mut report);
         self.work = work;
         let (method, preconditioner, notices) = (self.method, self.preconditioner, self.notices.clone());
-        Ok(Report { outcome: outcome?, method, preconditioner, notices, ..report })
+        let outcome = outcome?;
+        let is_slow = matches!(outcome, Outcome::IterationLimit | Outcome::Stagnation | Outcome::Breakdown);
+        let advice = if is_slow { self.advice() } else { None };
+        Ok(Report { outcome, method, preconditioner, notices, advice, ..report })
     }
 
     fn correct(
@@ -116,12 +121,13 @@ impl<T: Scalar> Solver<'_, T> {
         // The error that the last correction has shown, and the least that any has.
         let (mut measured, mut best) = (f64::INFINITY, f64::INFINITY);
         let (mut end, mut is_stalled, mut strikes) = (Exit::Restart, false, 0);
+        self.watch_pace()?;
         loop {
             let (before, size) = (report.residual, u.norm()?.max(goal.size));
             let (norm, is_small) = (before * scale, before <= report.tolerance);
             let gain = [report.gain, self.conditioning.gain].into_iter().find(|&gain| gain > 0.0);
             let bound = norm * gain.unwrap_or(size / scale);
-            let local = if is_small { self.jacobi_step(r, e)? } else { 0.0 };
+            let local = if is_small { self.local_step(r, e, goal.error * size)? } else { 0.0 };
             let (error, previous) = (bound.min(measured).max(local) / size, report.error);
             strikes += usize::from(is_stalled && (error >= 0.5 * best || error.is_nan()));
             (report.error, best) = (if norm == 0.0 { 0.0 } else { error }, best.min(error));
@@ -132,7 +138,11 @@ impl<T: Scalar> Solver<'_, T> {
                 _ if norm == 0.0 || is_small && is_sure && first.is_none_or(|_| before <= floor) => {
                     return Ok(Outcome::Converged);
                 }
+                Exit::Slow => self.climb()?,
+                Exit::Halted(Outcome::Breakdown | Outcome::Stagnation) if self.is_rescued(report) => self.climb()?,
+                Exit::Halted(Outcome::Stagnation) if is_small => return Ok(Outcome::Uncertain),
                 Exit::Halted(outcome) => return Ok(outcome),
+                Exit::Restart if strikes >= 3 && self.is_rescued(report) => strikes = self.climb().map(|()| 0)?,
                 _ if strikes >= 3 => return Ok(if is_small { Outcome::Uncertain } else { Outcome::Stagnation }),
                 _ if report.iterations >= self.max_iterations => return Ok(Outcome::IterationLimit),
                 _ => {}
@@ -154,6 +164,7 @@ impl<T: Scalar> Solver<'_, T> {
             r.scale(1.0 / norm)?;
             self.null_space.as_ref().map(|null_space| null_space.balance(r)).transpose()?;
             e.fill(0.0)?;
+            self.ladder.iter_mut().for_each(Ladder::restart);
             let mut progress = Progress {
                 iterations: &mut report.iterations,
                 limit: self.max_iterations,
@@ -163,6 +174,7 @@ impl<T: Scalar> Solver<'_, T> {
                 ceiling: if is_uneven { 1e14 } else { 1e10 },
                 residual: 1.0,
                 monitor: &mut self.monitor,
+                judge: &mut |residual, target| self.ladder.as_mut()?.step(residual, target),
             };
             end = match self.method {
                 Method::Cg => cg::run(&mut self.system, r, e, work, &mut progress),
@@ -187,6 +199,7 @@ impl<T: Scalar> Solver<'_, T> {
             if end == Exit::Restart && kept > 0.5 && self.has_reserve() {
                 let notice = "multigrid leaves convection out and made little headway, so Jacobi took over";
                 self.take_jacobi(Some(notice.to_owned()))?;
+                self.watch_pace()?;
             }
             // What a correction leaves is the error only as far as its recurrence can be trusted. Beyond that, the
             // size of the next correction must show it.
@@ -212,11 +225,20 @@ impl<T: Scalar> Solver<'_, T> {
     }
 
     /// Returns the norm of D⁻¹ r, which shows the error in equations that are small because their cells are.
-    fn jacobi_step(&self, r: &Vector<T>, step: &mut Vector<T>) -> Result<f64> {
+    ///
+    /// The diagonal of an operator that is not definite may vanish. So if that norm is above what is `allowed` and the
+    /// operator's factors are at hand, their step counts instead.
+    fn local_step(&mut self, r: &Vector<T>, step: &mut Vector<T>, allowed: f64) -> Result<f64> {
         let Some(scales) = self.inverse_diagonal() else { return Ok(0.0) };
         step.assign(r)?;
         step.multiply(scales)?;
-        step.norm()
+        let norm = step.norm()?;
+        match &mut self.system.inverse {
+            Inverse::Direct(direct) if norm > allowed && !direct.is_definite && self.approximation.is_none() => {
+                direct.apply_to(r, step).and_then(|()| step.norm())
+            }
+            _ => Ok(norm),
+        }
     }
 
     /// Returns the norm of the residual that an error of a few units in the last place of each entry of `u` causes.

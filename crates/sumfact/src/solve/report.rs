@@ -19,6 +19,8 @@ pub struct Report {
     pub(super) preconditioner: Preconditioner,
     pub(super) outcome: Outcome,
     pub(super) notices: Vec<String>,
+    /// What else to try if the iteration was too slow.
+    pub(super) advice: Option<String>,
 }
 
 impl Report {
@@ -89,6 +91,7 @@ impl fmt::Display for Report {
         if residual <= tolerance && self.error > self.allowed_error {
             write!(f, ", but an estimated error of {:.1e} (allowed {:.1e})", self.error, self.allowed_error)?;
         }
-        write!(f, ": {outcome}")
+        write!(f, ": {outcome}")?;
+        self.advice.iter().try_for_each(|advice| write!(f, ". {advice}"))
     }
 }

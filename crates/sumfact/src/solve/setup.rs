@@ -11,13 +11,13 @@ use crate::lower::BoundKernel;
 use crate::operator::{BilinearForm, MaterialSurvey, Materials};
 use crate::precondition::multigrid::{self, LevelProblem};
 use crate::weak_form::Block;
-use crate::{Assembly, Method, Operator, Vector};
+use crate::{Assembly, Family, Method, Operator, Vector};
 use std::sync::Arc;
-use sumfact_core::{Result, Scalar, bail};
+use sumfact_core::{ErrorKind, Result, Scalar, bail};
 use sumfact_runtime::{Ranks, Update};
 
 /// The number of unknowns from which multigrid repays its set-up.
-const LARGE: usize = 5000;
+pub(super) const LARGE: usize = 5000;
 
 /// What it takes to notice that an operator has changed, and to judge how much.
 pub(super) struct ChangeTracker<T: Scalar> {
@@ -37,7 +37,7 @@ pub(super) struct ChangeTracker<T: Scalar> {
 
 impl<T: Scalar> Solver<'_, T> {
     /// Returns the bilinear form that preconditioners are built from.
-    fn form(&self) -> Option<&Operator<T>> {
+    pub(super) fn form(&self) -> Option<&Operator<T>> {
         self.approximation.or(self.system.a.operator()).filter(|operator| operator.bilinear.is_some())
     }
 
@@ -57,10 +57,14 @@ impl<T: Scalar> Solver<'_, T> {
         };
         let (survey, ranks, seen) = (MaterialSurvey::new(form)?, form.trial.halo().ranks.clone(), self.changes());
         let can_change = ranks.any(seen != [None; 2])?;
+        // A term that couples the derivative with the value acts on the null space of the derivative.
+        let is_coupled = || !form.weak.without(&[Block::Values, Block::Derivatives]).integrals.is_empty();
+        self.may_gauge &= form.trial.family() != Family::H1 && !is_coupled();
         let diagonal =
             self.form().filter(|_| can_change).map(Operator::diagonal_kernels).transpose()?.unwrap_or_default();
         let mut tracker = ChangeTracker { ranks, seen, survey, searched: None, excess: None, diagonal, baseline: None };
         self.analyse(&mut tracker)?;
+        self.raise_ladder(can_change)?;
         self.precondition()?;
         if self.wants_multigrid() {
             self.rescale(&tracker.diagonal)?;
@@ -92,6 +96,10 @@ impl<T: Scalar> Solver<'_, T> {
         self.rescale(&tracker.diagonal)?;
         let is_stale = match (self.wants_multigrid(), &tracker.baseline, self.inverse_diagonal()) {
             (true, Some(baseline), Some(now)) => kind(self) != before || has_drifted(baseline, now)?,
+            _ if self.wants_direct() => {
+                let factored = usize::from(self.approximation.is_some());
+                kind(self) != before || tracker.ranks.any(self.changes()[factored] != tracker.seen[factored])?
+            }
             (wanted, baseline, _) => wanted || baseline.is_some(),
         };
         if is_stale {
@@ -121,7 +129,7 @@ impl<T: Scalar> Solver<'_, T> {
         }
         let Some(form) = self.described() else { return Ok(()) };
         let softest = tracker.searched.and_then(|searched| searched.1);
-        self.conditioning = Conditioning::new(&form.trial, &tracker.survey, &self.materials, softest);
+        self.conditioning = Conditioning::new(&form.trial, &tracker.survey, &self.materials, softest, self.may_gauge);
         Ok(())
     }
 
@@ -152,8 +160,12 @@ impl<T: Scalar> Solver<'_, T> {
         Ok(())
     }
 
-    fn choose_method(&mut self) {
-        let is_skew = matches!(&self.system.inverse, Inverse::Map(map) if !map.is_symmetric());
+    pub(super) fn choose_method(&mut self) {
+        let is_skew = match &self.system.inverse {
+            Inverse::Map(map) => !map.is_symmetric(),
+            Inverse::Direct(direct) => !direct.is_definite,
+            _ => false,
+        };
         self.method = if self.system.a.is_symmetric() && !is_skew { Method::Cg } else { Method::Gmres };
     }
 
@@ -162,13 +174,13 @@ impl<T: Scalar> Solver<'_, T> {
             |problem: LevelProblem<'_, T>| problem.finest.global_dofs() >= LARGE || self.conditioning.has_high_contrast;
         match self.asked {
             Preconditioner::Multigrid => self.problem().is_some(),
-            Preconditioner::Auto => self.problem().is_some_and(repays),
+            Preconditioner::Auto => !self.wants_direct() && self.problem().is_some_and(repays),
             _ => false,
         }
     }
 
     /// Returns what the levels of multigrid would discretize.
-    fn problem(&self) -> Option<LevelProblem<'_, T>> {
+    pub(super) fn problem(&self) -> Option<LevelProblem<'_, T>> {
         let mut problem = LevelProblem::new(self.form()?.bilinear.as_ref()?, &self.system.fixed.faces)?;
         problem.has_high_contrast = self.conditioning.has_high_contrast;
         problem.is_regular = self.null_space.is_none() && !self.conditioning.is_singular;
@@ -181,7 +193,7 @@ impl<T: Scalar> Solver<'_, T> {
     }
 
     /// Sets the preconditioner up, and the inverse of the diagonal beside it.
-    fn precondition(&mut self) -> Result<()> {
+    pub(super) fn precondition(&mut self) -> Result<()> {
         let (asked, automatic) = (self.asked, self.asked == Preconditioner::Auto);
         if asked != Preconditioner::Custom {
             // The old levels make room for the new ones.
@@ -191,6 +203,10 @@ impl<T: Scalar> Solver<'_, T> {
         match (asked, self.form()) {
             (Preconditioner::Custom | Preconditioner::None, _) | (Preconditioner::Auto, None) => {}
             (_, None) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
+            _ if self.wants_direct() => match self.factor() {
+                Err(error) if automatic && error.kind() != ErrorKind::Device => return self.precondition(),
+                factored => factored?,
+            },
             _ => {
                 let mut scales = None;
                 // A GPU then compiles the operator together with the levels.

@@ -36,6 +36,11 @@ impl Gather {
         Ok(Self { all: ranks.gather(numbers.clone())?, numbers, len: if ranks.rank == 0 { len } else { 0 }, ranks })
     }
 
+    /// Returns the number of an unknown of this rank.
+    pub fn number(&self, dof: usize) -> u32 {
+        self.numbers.get(dof).copied().unwrap_or(dof as u32)
+    }
+
     /// Returns all `values` on the first rank, from one for each `block` of unknowns on every rank.
     pub fn vector<V: Pod>(&self, values: Vec<V>, block: usize) -> Result<Vec<V>> {
         if self.ranks.is_alone() {

@@ -8,11 +8,17 @@ use crate::solve::{Report, Solver};
 use crate::{Outcome, Vector};
 use sumfact_core::{Result, Scalar};
 
+/// A coarse mesh of a curved coil gives its current a part up to this share that has divergence.
+const FACETING: f64 = 0.05;
+/// More fields than this with no energy and no potential come from a singular coefficient, not from holes.
+const MOST_HARMONICS: usize = 1000;
+
 impl<T: Scalar> Solver<'_, T> {
-    /// Sets the gauge up if the mass is lost, unless that of the same mass is there.
+    /// Sets the gauge up if the mass is absent or lost, unless that of the same mass is there.
     pub(in crate::solve) fn fix_gauge(&mut self) -> Result<()> {
         let is_lost = self.conditioning.least_mass.is_some();
-        if let Some(gauge) = self.gauge.as_ref().filter(|_| is_lost)
+        let is_massless = self.materials.counts[1] == 0.0;
+        if let Some(gauge) = self.gauge.as_ref().filter(|gauge| is_lost && gauge.is_massless == is_massless)
             && !gauge.space.halo().ranks.any(gauge.potentials.mass.changes() != gauge.seen)?
         {
             return Ok(());
@@ -26,7 +32,7 @@ impl<T: Scalar> Solver<'_, T> {
     /// Finds the fields that have no derivative and no potential, in any topology: they are what a solve for A w loses
     /// of a random w.
     fn find_harmonics(&mut self) -> Result<()> {
-        while let Some(gauge) = &mut self.gauge {
+        while let Some(gauge) = self.gauge.as_mut().filter(|gauge| gauge.harmonics.len() < MOST_HARMONICS) {
             let (mut field, mut image) = (gauge.space.zeros(), gauge.space.zeros());
             noise(&mut field)?;
             gauge.fixed.clear(&mut field)?;
@@ -84,7 +90,7 @@ impl<T: Scalar> Solver<'_, T> {
         &mut self,
         b: &Vector<T>,
         u: &mut Vector<T>,
-        goal: Goal,
+        mut goal: Goal,
         floor: Option<f64>,
     ) -> Result<Report> {
         let Some(gauge) = &mut self.gauge else { return self.refine(b, u, goal) };
@@ -95,10 +101,22 @@ impl<T: Scalar> Solver<'_, T> {
             let push = harmonic.dot(&balanced)?;
             let inertia = gauge.exact.as_ref().unwrap_or(&gauge.potentials).mass.form(harmonic, harmonic)?;
             balanced.add_scaled(-push, dual)?;
-            size = size.max(if push.abs() * dual.norm()? > TOLERATED * load { (push / inertia).abs() } else { 0.0 });
+            let part = push.abs() * dual.norm()?;
+            if gauge.is_massless {
+                dropped = dropped.hypot(if part > 0.0 { part / load } else { 0.0 });
+            } else if part > TOLERATED * load {
+                size = size.max((push / inertia).abs());
+            }
             loads.push((push, inertia));
         }
-        let mut report = self.refine(&balanced, u, Goal { size, load, ..goal })?;
+        if gauge.is_massless {
+            // A load that is nearly all dropped leaves a solution that is nearly all rounding.
+            goal.size = goal.size.max(1e-3 * dropped * load * self.conditioning.gain);
+            if balanced.norm()? <= 100.0 * T::PRECISION.epsilon() * load {
+                balanced.fill(0.0)?;
+            }
+        }
+        let mut report = self.refine(&balanced, u, Goal { size: size.max(goal.size), load, ..goal })?;
 
         // The harmonic fields are not exact, and what is left of the residual makes up for that.
         let (mut r, mut scratch) = (u.zeros_like(), u.zeros_like());
@@ -111,7 +129,7 @@ impl<T: Scalar> Solver<'_, T> {
         let noise = rounding / (gauge.space.global_dofs() as f64).sqrt();
         for ([harmonic, dual], (push, inertia)) in gauge.harmonics.iter().zip(loads) {
             let push = push + harmonic.dot(&r)?;
-            if push.abs() <= 30.0 * noise {
+            if gauge.is_massless || push.abs() <= 30.0 * noise {
                 continue;
             }
             let (mut own, part) =
@@ -130,7 +148,13 @@ impl<T: Scalar> Solver<'_, T> {
         if report.converged() && report.error > goal.error {
             report.outcome = Outcome::Uncertain;
         }
-        if dropped > 0.0 {
+        if gauge.is_massless && dropped > FACETING {
+            report.notices.push(format!(
+                "with no mass term, nothing resists {:.0}% of the load, so that part is left out; a current must be \
+                 free of divergence, and may end only on a Dirichlet boundary",
+                100.0 * dropped.min(1.0)
+            ));
+        } else if !gauge.is_massless && dropped > 0.0 {
             report.notices.push(format!(
                 "{dropped:.1e} of the load acts where only the mass term resists, which is tiny; that part is taken \
                  for an error of the discretization, and left out"

@@ -1,0 +1,77 @@
+//! How a solver consults its [`Ladder`], and changes to a factorization.
+
+use super::conditioning::Conditioning;
+use super::ladder::Ladder;
+use super::setup::LARGE;
+use super::{Preconditioner, Report, Solver};
+use crate::krylov::Inverse;
+use crate::precondition::direct::Nullity;
+use sumfact_core::{Result, Scalar};
+
+impl<T: Scalar> Solver<'_, T> {
+    /// Prepares the way to a factorization, and starts there if that is asked for or is cheapest.
+    pub(super) fn raise_ladder(&mut self, can_change: bool) -> Result<()> {
+        let is_wanted = match self.asked {
+            Preconditioner::Direct => true,
+            // The factors would magnify whatever rounding puts into a null space that no gauge may take out.
+            Preconditioner::Auto => self.may_gauge || !self.conditioning.is_singular,
+            _ => false,
+        };
+        let Some(a) = self.form().filter(|_| is_wanted) else { return Ok(()) };
+        let Some(pattern) = a.bilinear.as_ref().map(|form| form.pattern(&self.system.fixed)) else { return Ok(()) };
+        let is_small = pattern.space.global_dofs() < LARGE;
+        let mut ladder = Ladder::new(pattern, a.is_symmetric(), !can_change && self.problem().is_some())?;
+        if is_small && self.asked == Preconditioner::Auto {
+            ladder.start(self.conditioning.condition)?;
+        }
+        self.ladder = Some(ladder);
+        Ok(())
+    }
+
+    pub(super) fn wants_direct(&self) -> bool {
+        self.asked == Preconditioner::Direct || self.ladder.as_ref().is_some_and(|ladder| ladder.wants_direct)
+    }
+
+    /// Makes the factorization the preconditioner.
+    pub(super) fn factor(&mut self) -> Result<()> {
+        let nullity = match self.conditioning {
+            Conditioning { is_singular: true, .. } | Conditioning { least_mass: Some(_), .. } => Nullity::Many,
+            _ if self.null_space.is_some() => Nullity::Few,
+            _ => Nullity::None,
+        };
+        let form = self.approximation.or(self.system.a.operator()).and_then(|a| a.bilinear.as_ref());
+        if let Some((ladder, form)) = self.ladder.as_mut().zip(form) {
+            self.system.inverse = Inverse::Direct(ladder.factor(form, nullity)?);
+            self.preconditioner = Preconditioner::Direct;
+        }
+        Ok(())
+    }
+
+    /// Has the ladder watch the iterations from here on.
+    pub(super) fn watch_pace(&mut self) -> Result<()> {
+        let (rung, limit, is_exact) = (self.preconditioner, self.max_iterations, self.approximation.is_none());
+        self.ladder.iter_mut().try_for_each(|ladder| ladder.watch(rung, limit, is_exact))
+    }
+
+    /// Says whether a factorization should take over from an iteration that has failed.
+    pub(super) fn is_rescued(&mut self, report: &Report) -> bool {
+        let left = self.max_iterations.saturating_sub(report.iterations);
+        left > 0 && self.ladder.as_mut().is_some_and(|ladder| ladder.rescues(left))
+    }
+
+    /// Takes the factorization that the ladder has decided for, in the middle of a solve.
+    pub(super) fn climb(&mut self) -> Result<()> {
+        self.precondition()?;
+        self.choose_method();
+        self.watch_pace()
+    }
+
+    /// Returns what to try if `Auto` fails without a factorization.
+    pub(super) fn advice(&self) -> Option<String> {
+        let ladder = self.ladder.as_ref().filter(|_| self.preconditioner != Preconditioner::Direct)?;
+        Some(match &ladder.refusal {
+            Some(cause) => format!("Nothing stronger could take over, since {cause}"),
+            None => "The preconditioner direct is stronger, but takes more time and memory".to_owned(),
+        })
+    }
+}

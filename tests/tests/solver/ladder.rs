@@ -1,0 +1,118 @@
+//! What `Auto` chooses, and the problems that multigrid alone is slow on.
+
+use crate::{Problem, on};
+use sumfact::Preconditioner::{Auto, Direct, Jacobi, Multigrid};
+use sumfact::{Family, Mesh, Operator, Parameter, Result, Solver, Space, Term};
+use sumfact_tests::{cube, displacements, f, grid, space};
+
+/// Asserts that `Auto` ends on the factorization, and reaches `exact` in at most 40 iterations.
+#[track_caller]
+fn assert_climbs(problem: &Problem<'_>, exact: &str) -> Result<()> {
+    assert!(problem.space.dofs() >= 5000, "a smaller problem would not start on multigrid");
+    let (report, u) = problem.solve(Auto)?;
+    let error = problem.space.l2_error(&u, f(exact))? / problem.space.l2_norm(&u)?;
+    assert!(error < 1e-6 && report.preconditioner() == Direct && report.iterations() <= 40, "{error:e} after {report}");
+    Ok(())
+}
+
+#[test]
+fn the_first_rung_follows_the_size_and_the_form() -> Result<()> {
+    let h1 = |side, order| space(&cube(2, side, 1)?, Family::H1, order);
+    let (tiny, small, large) = (h1(2, 2)?, h1(10, 4)?, h1(25, 4)?);
+    let cases = [
+        (&tiny, Term::diffusion(1.0), Auto, Jacobi, 0),
+        (&small, Term::diffusion(1.0), Auto, Direct, 0),
+        (&large, Term::diffusion(1.0), Auto, Multigrid, 0),
+        (&small, Term::mass(1.0), Auto, Jacobi, 0),
+        (&large, Term::mass(1.0), Auto, Jacobi, 0),
+        (&large, Term::mass(1.0), Multigrid, Jacobi, 1),
+    ];
+    for (space, term, asked, used, notices) in cases {
+        let (report, _) = Problem::new(space, [term], "1")?.dirichlet(0.0).solve(asked)?;
+        assert_eq!((report.preconditioner(), report.notices().len()), (used, notices), "{space:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn anisotropy_waves_and_recirculation_are_solved() -> Result<()> {
+    let (space, exact) = (space(&Mesh::unit_box([26, 26])?, Family::H1, 3)?, "x^3 + x*y");
+    let cases = [
+        (vec![Term::diffusion([1.0, 1e-6])], "-6*x"),
+        (vec![Term::diffusion([[0.75, 0.433], [0.433, 0.25]])], "-4.5*x - 0.866"),
+        (vec![Term::diffusion(1.0), Term::mass(-1600.0)], "-6*x - 1600*(x^3 + x*y)"),
+        (
+            vec![Term::diffusion(1e-3), Term::convection(f("y - 0.5, 0.5 - x"))],
+            "-6e-3*x + (y - 0.5)*(3*x^2 + y) + (0.5 - x)*x",
+        ),
+    ];
+    for (terms, source) in cases {
+        assert_climbs(&Problem::new(&space, terms, source)?.dirichlet(f(exact)), exact)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn long_graded_and_sheared_cells_are_solved() -> Result<()> {
+    let meshes = [
+        Mesh::unit_box([256, 6])?,
+        grid(2, 36, 1).mesh(|[x, y, _]| [x, (12.0 * (y - 1.0)).exp(), 0.0])?,
+        grid(2, 36, 1).mesh(|[x, y, _]| [x, y + 8.0 * (x - 0.5).abs(), 0.0])?,
+    ];
+    for mesh in meshes {
+        let (space, exact) = (space(&mesh, Family::H1, 2)?, "x^2 + 3*x*y - 2*y^2");
+        assert_climbs(&Problem::new(&space, [Term::diffusion(1.0)], "2")?.dirichlet(f(exact)), exact)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn rubber_is_solved() -> Result<()> {
+    let (space, exact) = (displacements(&Mesh::unit_box([17, 17])?, 3)?, "2*x^2*y, -2*x*y^2");
+    assert_climbs(&Problem::new(&space, [Term::elasticity([4999.0, 1.0])], "-4*y, 4*x")?.dirichlet(f(exact)), exact)
+}
+
+#[test]
+fn a_thin_plate_bends() -> Result<()> {
+    // A moment at the free end bends a plate of 200:1 into a parabola, which Poisson's ratio turns into a saddle.
+    let (mesh, exact) = (grid(3, 6, 1).mesh(|[x, y, z]| [x, y, z / 200.0])?, "-x*z, y*z/4, (4*x^2 - y^2 + z^2)/8");
+    let space = displacements(&mesh, 2)?;
+    let problem = Problem::new(&space, [Term::elasticity([1.0, 1.0])], "0, 0, 0")?.dirichlet(on(&[("xmin", exact)]));
+    assert_climbs(&problem.neumann(on(&[("xmax", "-2.5*z, 0, 0")]))?, exact)
+}
+
+#[test]
+fn convection_along_a_line_is_solved() -> Result<()> {
+    for cells in [200, 2000] {
+        let space = space(&Mesh::unit_box([cells])?, Family::H1, 4)?;
+        let problem = Problem::new(&space, [Term::diffusion(1.0), Term::convection(1.0)], "1")?.dirichlet(0.0);
+        let (report, u) = problem.solve(Auto)?;
+        let error = space.l2_error(&u, f("x - (exp(x) - 1)/(exp(1) - 1)"))?;
+        assert!(error < 1e-8 && report.iterations() <= 40, "{error:e} after {report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_solver_that_has_moved_up_stays_there_and_follows_its_operator() -> Result<()> {
+    let (space, c) = (space(&Mesh::unit_box([20, 20])?, Family::H1, 4)?, Parameter::new(-1600.0));
+    let a = Operator::new(&space, [Term::diffusion(1.0), Term::mass(&c)])?;
+    let mut solver = Solver::builder(&a).dirichlet(&space.dirichlet(f("x*y"))?).build()?;
+    for (value, most) in [(-1600.0, 40), (-1600.0, 1), (-900.0, 1)] {
+        c.set(value);
+        let mut u = space.zeros();
+        let report = solver.solve(&space.source(f(&format!("{value}*x*y")))?, &mut u)?;
+        assert!(report.preconditioner() == Direct && report.iterations() <= most, "{report}");
+        assert!(space.l2_error(&u, f("x*y"))? < 1e-9);
+    }
+    Ok(())
+}
+
+#[test]
+fn jacobi_takes_over_where_convection_dominates_and_a_factorization_is_dear() -> Result<()> {
+    let space: Space = space(&Mesh::unit_box([9, 9, 9])?, Family::H1, 4)?;
+    let terms = [Term::diffusion(2e-3), Term::convection([1.0, 0.5, 0.25])];
+    let (report, _) = Problem::new(&space, terms, "1")?.dirichlet(0.0).solve(Auto)?;
+    assert!(report.preconditioner() == Jacobi && report.notices()[0].contains("convection"), "{report}");
+    Ok(())
+}
