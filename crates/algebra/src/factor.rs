@@ -32,7 +32,7 @@ pub enum Symmetry {
 pub struct Pivoting {
     /// The kind of matrix.
     pub symmetry: Symmetry,
-    /// A pivot up to this size is rounding. It is replaced by 1, which pins that unknown, and so gives a generalised
+    /// A pivot up to this size is rounding. It is replaced by about 1, which pins that unknown, and so gives a generalised
     /// inverse that does not amplify the null space.
     pub noise: f64,
     /// For a symmetric matrix with a few null vectors, the Rayleigh quotient up to which a vector is one. Their pivots
@@ -118,7 +118,14 @@ impl Factor {
 
     /// Says whether all pivots are positive, so that the factors of a symmetric matrix are positive definite.
     pub fn is_positive(&self) -> bool {
-        self.root.is_positive(&self.analysis.root)
+        self.root.all_pivots(&self.analysis.root, &|pivot| pivot > 0.0)
+    }
+
+    /// Says whether no pivot was pinned, or is so small that it could be the rounding of entries in this precision.
+    pub fn is_regular(&self, precision: Precision) -> bool {
+        self.root.all_pivots(&self.analysis.root, &|pivot| {
+            pivot != dense::PINNED && pivot.abs() > 300.0 * precision.epsilon()
+        })
     }
 
     /// Replaces a right-hand side by the solution.

@@ -3,7 +3,7 @@
 use crate::{Problem, on};
 use sumfact::Preconditioner::{Auto, Direct, Jacobi, Multigrid};
 use sumfact::{Family, Mesh, Operator, Parameter, Result, Solver, Space, Term};
-use sumfact_tests::{cube, displacements, f, grid, space};
+use sumfact_tests::{cube, device, displacements, f, grid, space};
 
 /// Asserts that `Auto` ends on the factorization, and reaches `exact` in at most 40 iterations.
 #[track_caller]
@@ -114,5 +114,38 @@ fn jacobi_takes_over_where_convection_dominates_and_a_factorization_is_dear() ->
     let terms = [Term::diffusion(2e-3), Term::convection([1.0, 0.5, 0.25])];
     let (report, _) = Problem::new(&space, terms, "1")?.dirichlet(0.0).solve(Auto)?;
     assert!(report.preconditioner() == Jacobi && report.notices()[0].contains("convection"), "{report}");
+    Ok(())
+}
+
+#[test]
+fn an_unforeseen_null_space_is_not_magnified() -> Result<()> {
+    // Nothing conducts along y, so each line along x has a free constant.
+    let (mesh, along_x) = (Mesh::unit_box([6, 6])?, || [Term::diffusion([1.0, 0.0])]);
+    let single = Space::<f32>::h1(device(), &mesh, 2)?;
+    let (report, u) = Problem::new(&single, along_x(), "cos(pi*x)")?.dirichlet(on(&[("ymin", "0")])).solve(Auto)?;
+    assert!(report.converged() && single.l2_norm(&u)? < 0.1, "{report}");
+
+    let double = space(&mesh, Family::H1, 2)?;
+    let (a, b) = (Operator::new(&double, along_x())?, double.source(f("cos(pi*x) + 1e-8"))?);
+    let floor = double.dirichlet(on(&[("ymin", "0")]))?;
+    for preconditioner in [Auto, Direct] {
+        let solver = Solver::builder(&a).dirichlet(&floor).preconditioner(preconditioner).build();
+        let report = solver?.attempt(&b, &mut double.zeros())?;
+        assert!(!report.converged(), "there is no solution, but {report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn curl_curl_with_no_mass_takes_a_contrast_or_a_coefficient_in_one_direction() -> Result<()> {
+    for (mesh, k, source) in
+        [(Mesh::unit_box([4, 4])?, "1 + 1e9*(x < 0.5)", "y, 0"), (Mesh::unit_box([4, 4, 4])?, "0, 0, 1", "y, 0, 0")]
+    {
+        let edges = space(&mesh, Family::Hcurl, 2)?;
+        let problem = Problem::new(&edges, [Term::curl_curl(f(k))], source)?.dirichlet(0.0);
+        let ((auto, u), (_, v)) = (problem.solve(Auto)?, problem.solve(Jacobi)?);
+        let [found, expected] = [u, v].map(|u| problem.a.form(&u, &u));
+        assert!(auto.converged() && (found? / expected? - 1.0).abs() < 1e-6, "{k}: {auto}");
+    }
     Ok(())
 }

@@ -8,6 +8,8 @@ use faer::linalg::matmul::matmul;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
+/// What takes the place of a pivot that is only rounding. It is near the scaled diagonal, 1, but can be told from it.
+pub(super) const PINNED: f64 = 1.000_000_123;
 /// Panels up to this width are eliminated column by column.
 const NARROW: usize = 8;
 /// Products with up to this many multiplications are plain loops, since faer's kernels for them are not optimised.
@@ -164,7 +166,7 @@ fn divide(entries: &mut [f64], &Pivoting { symmetry, noise, .. }: &Pivoting) {
         if largest > 10.0 * noise.sqrt() {
             *pivot = pivot.abs().max(LEAST * largest).copysign(*pivot);
         } else if pivot.abs() <= noise {
-            *pivot = 1.0;
+            *pivot = PINNED;
         }
     }
     let inverse = pivot.recip();

@@ -27,10 +27,10 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// Says whether all pivots in the subtree are positive.
-    pub fn is_positive(&self, front: &Front) -> bool {
-        self.panel.iter().step_by(front.pivots.len() + front.border.len() + 1).all(|&pivot| pivot > 0.0)
-            && self.children.iter().zip(&front.children).all(|(block, front)| block.is_positive(front))
+    /// Says whether all pivots in the subtree pass a test.
+    pub fn all_pivots(&self, front: &Front, test: &impl Fn(f64) -> bool) -> bool {
+        self.panel.iter().step_by(front.pivots.len() + front.border.len() + 1).all(|&pivot| test(pivot))
+            && self.children.iter().zip(&front.children).all(|(block, front)| block.all_pivots(front, test))
     }
 }
 

@@ -51,6 +51,8 @@ pub(crate) struct MaterialSurvey<T: Scalar> {
 /// 1 / (k + c L²), or 1 / c where only the mass term holds the null space of the derivative, as it does outside `h1`.
 struct Means<T: Scalar> {
     is_boundary: bool,
+    /// Whether k is zero in some directions, and not in all.
+    is_degenerate: bool,
     cells: usize,
     /// The strongest k, the weakest k and c, if they are constants.
     constants: Option<[f64; 3]>,
@@ -93,6 +95,11 @@ impl<T: Scalar> MaterialSurvey<T> {
         Ok(Self { ranks, length, volume, cells, side, shortest_edge, is_h1, groups })
     }
 
+    /// Says whether k ignores some direction, which gives the operator a larger null space than its derivative has.
+    pub fn is_degenerate(&self) -> bool {
+        self.groups.iter().any(|group| !group.is_boundary && group.is_degenerate)
+    }
+
     pub fn measure(&mut self) -> Result<Materials> {
         let (area, mut sums) = (self.length * self.length, [0.0; 9]);
         for group in &mut self.groups {
@@ -128,6 +135,8 @@ impl<T: Scalar> Means<T> {
             // Rotations make a matrix that couples the components singular, so only its diagonal counts.
             [greatest(&diagonal), least(&own.map_or(diagonal, |own| pivots::<T>(&own)))]
         });
+        let own = hessian.per_copy(Block::Derivatives).map(|own| pivots::<T>(&own)).unwrap_or_default();
+        let is_degenerate = (1..own.len()).contains(&own.iter().filter(|pivot| pivot.constant() == Some(0.0)).count());
         let sizes = [derivatives[0], derivatives[1], values[1]];
         let known = sizes.map(|size| size.constant().or((cells == 0).then_some(0.0)));
         let constants = known.iter().all(Option::is_some).then(|| known.map(Option::unwrap_or_default));
@@ -143,7 +152,7 @@ impl<T: Scalar> Means<T> {
                 .then(|| builder.spec(None, &builder.summing(*size * builder.weight)).prepare());
             kernels.push((kernel.transpose()?, Vector::zeros(space.device(), cells)));
         }
-        Ok(Self { is_boundary, cells, constants, kernels })
+        Ok(Self { is_boundary, is_degenerate, cells, constants, kernels })
     }
 
     /// Adds up the [`summands`] of this rank's cells.

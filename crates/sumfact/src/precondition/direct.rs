@@ -95,7 +95,8 @@ impl Plan {
         });
         let is_positive = !ranks.any(factor.as_ref().is_some_and(|factor| !factor.is_positive()))?;
         let is_definite = is_positive && self.symmetry != Symmetry::General;
-        Ok(Direct { plan: self.clone(), factor, is_definite, numbers: Vec::new() })
+        let is_regular = !ranks.any(factor.as_ref().is_some_and(|factor| !factor.is_regular(T::PRECISION)))?;
+        Ok(Direct { plan: self.clone(), factor, is_definite, is_regular, numbers: Vec::new() })
     }
 }
 
@@ -134,6 +135,8 @@ pub(crate) struct Direct {
     factor: Option<Factor>,
     /// Whether they are symmetric and positive definite, as CG and MINRES need.
     pub is_definite: bool,
+    /// Whether the pivots show the operator to have no null space.
+    pub is_regular: bool,
     numbers: Vec<f64>,
 }
 

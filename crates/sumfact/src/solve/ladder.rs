@@ -13,8 +13,8 @@ use sumfact_core::{Error, Result, Scalar, error};
 
 /// An iteration is slow if it needs more steps than this.
 const SLOW: f64 = 30.0;
-/// A slow iteration gives way to any factorization that costs less than this. Nobody waits long for that, it serves all
-/// later right-hand sides, and its success does not hang on a forecast.
+/// A slow iteration gives way to a factorization of up to 20 times its cost, if that is less than this. Nobody waits
+/// long for it, it serves all later right-hand sides, and its success does not hang on a forecast.
 const BRIEF: f64 = 1.0;
 /// Jacobi is expected to cost at most this many steps, since multigrid takes over at a high contrast.
 const MOST_JACOBI: f64 = 300.0;
@@ -66,9 +66,14 @@ impl<T: Scalar> Ladder<T> {
         Ok(())
     }
 
-    /// Factors the form. After a failure the ladder no longer leads here.
+    /// Factors the form. After a failure the ladder no longer leads here. If it has led here by itself, a null space that
+    /// was not expected is a failure: the factors would magnify the rounding in it, which an iteration leaves small.
     pub fn factor(&mut self, form: &BilinearForm<T>, nullity: Nullity) -> Result<Direct> {
         let direct = self.plan().and_then(|plan| plan.factor(form, nullity));
+        let is_surprise =
+            self.wants_direct && matches!(nullity, Nullity::None) && direct.as_ref().is_ok_and(|it| !it.is_regular);
+        let direct =
+            if is_surprise { Err(error!(Solver, "the operator is singular to this precision")) } else { direct };
         direct.inspect_err(|cause| self.refuse(cause))
     }
 
@@ -92,7 +97,7 @@ impl<T: Scalar> Ladder<T> {
 
     /// Decides for the factorization if it fits, and costs less than what is `left` of an iteration of so many `steps`.
     fn moves_up(&mut self, steps: f64, left: f64) -> bool {
-        let budget = if self.welcomes_brief && steps > SLOW { left.max(BRIEF) } else { left };
+        let budget = if self.welcomes_brief && steps > SLOW { left.max(BRIEF.min(20.0 * left)) } else { left };
         // Ordering the unknowns tells the rest of the cost, but has a cost of its own.
         let Size { unknowns, elements, entries, .. } = self.size;
         let least = 2e-7 * elements * elements.log2() + 1.5e-8 * entries + 1e-6 * unknowns;

@@ -136,7 +136,11 @@ impl<T: Scalar> Solver<'_, T> {
             match end {
                 _ if !before.is_finite() => return Ok(Outcome::NotFinite),
                 _ if norm == 0.0 || is_small && is_sure && first.is_none_or(|_| before <= floor) => {
-                    return Ok(Outcome::Converged);
+                    // The factors of a singular operator magnify rounding, and a huge u raises the floor above any residual.
+                    let is_inflated = matches!(&self.system.inverse, Inverse::Direct(factors) if !factors.is_regular)
+                        && report.rounding_floor
+                        && before > (1e3 * epsilon * self.conditioning.condition).max(1e-2);
+                    return Ok(if is_inflated { Outcome::Uncertain } else { Outcome::Converged });
                 }
                 Exit::Slow => self.climb()?,
                 Exit::Halted(Outcome::Breakdown | Outcome::Stagnation) if self.is_rescued(report) => self.climb()?,

@@ -59,7 +59,7 @@ impl<T: Scalar> Solver<'_, T> {
         let can_change = ranks.any(seen != [None; 2])?;
         // A term that couples the derivative with the value acts on the null space of the derivative.
         let is_coupled = || !form.weak.without(&[Block::Values, Block::Derivatives]).integrals.is_empty();
-        self.may_gauge &= form.trial.family() != Family::H1 && !is_coupled();
+        self.may_gauge &= form.trial.family() != Family::H1 && !is_coupled() && !ranks.any(survey.is_degenerate())?;
         let diagonal =
             self.form().filter(|_| can_change).map(Operator::diagonal_kernels).transpose()?.unwrap_or_default();
         let mut tracker = ChangeTracker { ranks, seen, survey, searched: None, excess: None, diagonal, baseline: None };
@@ -204,8 +204,13 @@ impl<T: Scalar> Solver<'_, T> {
             (Preconditioner::Custom | Preconditioner::None, _) | (Preconditioner::Auto, None) => {}
             (_, None) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
             _ if self.wants_direct() => match self.factor() {
-                Err(error) if automatic && error.kind() != ErrorKind::Device => return self.precondition(),
-                factored => factored?,
+                Ok(()) => {}
+                Err(error) => {
+                    // A device may fail on one rank alone, and then none can go on.
+                    let is_own = error.kind() == ErrorKind::Device;
+                    let is_fatal = self.described().map_or(Ok(is_own), |form| form.trial.halo().ranks.any(is_own))?;
+                    return if automatic && !is_fatal { self.precondition() } else { Err(error) };
+                }
             },
             _ => {
                 let mut scales = None;

@@ -64,8 +64,11 @@ impl<T: Scalar> Solver<'_, T> {
         self.system.apply(field, &mut image)?;
         let report = self.refine(&image, &mut seen, Goal::new::<T>(None))?;
         field.add_scaled(-1.0, &seen)?;
-        self.gauge.as_mut().map(|gauge| gauge.centre(field)).transpose()?;
-        Ok(report.converged())
+        let Some(gauge) = &mut self.gauge else { return Ok(report.converged()) };
+        gauge.centre(field)?;
+        // At a high contrast, rounding stops the solve early. A harmonic field would still be a far larger share of the trial.
+        let is_close = report.error < 0.1 / (gauge.space.global_dofs() as f64).sqrt();
+        Ok(report.converged() || report.outcome == Outcome::Uncertain && is_close)
     }
 
     fn add_harmonic(&mut self, field: Vector<T>) -> Result<()> {
