@@ -8,9 +8,8 @@ use sumfact_driver::{Library, LibrarySearch};
 
 /// NVRTC, set to one architecture. It needs no device.
 pub struct Compiler {
-    rtc: Rtc,
+    pub(crate) rtc: Rtc,
     version: [c_int; 2],
-    options: String,
 }
 
 impl Compiler {
@@ -49,24 +48,19 @@ impl Compiler {
             let _ = library.neighbours().open(&[&builtins], "", Ok);
             let (output, kind) = if ptx { ("PTX", "compute") } else { ("CUBIN", "sm") };
             // SAFETY: the library is NVRTC.
-            let rtc = unsafe { Rtc::new(&library, "nvrtc", output) }?;
-            Ok(Self { rtc, version, options: format!("-arch={kind}_{target}") })
+            let rtc = unsafe { Rtc::new(&library, "nvrtc", output, format!("-arch={kind}_{target}")) }?;
+            Ok(Self { rtc, version })
         })
     }
 
     /// Names the compiler, its version and its options.
     pub fn name(&self) -> String {
-        format!("NVRTC {}.{} {}", self.version[0], self.version[1], self.options)
-    }
-
-    pub(crate) fn compile(&self, source: &str) -> Result<Vec<u8>> {
-        Ok(self.rtc.compile(source, &self.options)?.binary)
+        format!("NVRTC {}.{} {}", self.version[0], self.version[1], self.rtc.options)
     }
 
     /// Compiles a complete source, and reports what each kernel needs.
     pub fn report(&self, source: &str) -> Result<CompilerReport> {
-        let compiled = self.rtc.compile(source, &format!("{} --ptxas-options=-v", self.options))?;
-        CompilerReport::new(compiled, "Compiling entry function '", |part| {
+        self.rtc.report(source, "--ptxas-options=-v", "Compiling entry function '", |part| {
             let before = |unit: &str| part.split_once(unit)?.0.split_whitespace().next_back()?.parse().ok();
             Some(Resources {
                 registers: before("registers")?,

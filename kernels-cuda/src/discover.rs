@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_int};
 use std::path::PathBuf;
 use std::ptr::null;
 use sumfact_core::{Result, bail, ensure};
-use sumfact_driver::native::{self, Status};
+use sumfact_driver::native::{self, Rtc, Status};
 use sumfact_driver::{
     DeviceIdentity, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing, nvidia_flops_per_cycle,
 };
@@ -71,7 +71,7 @@ impl Installation {
     }
 
     /// Describes one of the devices, and finds its compiler.
-    pub fn describe(&self, search: &LibrarySearch, index: usize) -> Result<(ListedDevice, Compiler)> {
+    pub fn describe(&self, search: &LibrarySearch, index: usize) -> Result<(ListedDevice, Rtc)> {
         const ACTION: &str = "query a CUDA device";
         let (api, device) = (&self.api, self.devices[index]);
         let (mut name, mut memory) = ([0_u8; 256], 0);
@@ -124,7 +124,7 @@ impl Installation {
             flops_per_second: cycles * flops_per_cycle,
             is_integrated: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
         };
-        Ok((listed, compiler))
+        Ok((listed, compiler.rtc))
     }
 }
 

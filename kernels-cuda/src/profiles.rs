@@ -6,17 +6,6 @@ use sumfact_driver::{Limits, Profile, native::PRELUDE};
 pub const PROFILES: [Profile; 2] = [profile("sm_80", 40 << 30, 108), profile("sm_90", 80 << 30, 132)];
 
 const fn profile(name: &'static str, memory: u64, compute_units: usize) -> Profile {
-    let limits = Limits {
-        threads_per_block: 1024,
-        block: [1024, 1024, 64],
-        grid: [i32::MAX as usize, 65535, 65535],
-        shared_bytes: 48 << 10,
-        f64: true,
-        slow_f64: false,
-        largest_allocation: memory,
-        memory,
-        warp: 32,
-        compute_units,
-    };
+    let limits = Limits { block: [1024, 1024, 64], ..Limits::usual(48 << 10, memory, 32, compute_units) };
     Profile { name, limits, prelude: PRELUDE }
 }

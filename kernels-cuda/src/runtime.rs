@@ -1,12 +1,12 @@
 //! Calls the NVIDIA driver.
 #![allow(unsafe_code)]
 
-use crate::{Compiler, api::Api, discover::Installation};
+use crate::{api::Api, discover::Installation};
 use cudarc::driver::sys::{self, CUfunction_attribute::*};
 use std::ptr::{null, null_mut};
 use sumfact_core::{Error, ErrorKind, Result, error};
 use sumfact_driver::native::{self, Pointer, Status, VendorApi, VendorCall};
-use sumfact_driver::{Driver, LibrarySearch, ListedDevice, pick};
+use sumfact_driver::{Driver, LibrarySearch, pick};
 
 /// Opens a device by its index in [`devices`](crate::devices), in the primary context that the program shares.
 ///
@@ -15,9 +15,9 @@ use sumfact_driver::{Driver, LibrarySearch, ListedDevice, pick};
 pub fn open(search: &LibrarySearch, index: usize) -> Result<Box<dyn Driver>> {
     let installation = start(search)?;
     let device = *pick(&installation.devices, index, "cuda")?;
-    let (ListedDevice { identity, limits, .. }, compiler) = installation.describe(search, index)?;
+    let described = installation.describe(search, index)?;
     // SAFETY: no stream is borrowed.
-    unsafe { native::driver(Cuda::primary(installation.api, device, compiler)?, identity, limits, None) }
+    unsafe { native::driver(Cuda::primary(installation.api, device)?, described, None) }
 }
 
 /// Makes a driver on the caller's stream, in its context. A default stream is that of the current context, or else of
@@ -44,13 +44,13 @@ pub unsafe fn adopt(search: &LibrarySearch, stream: Pointer) -> Result<Box<dyn D
         }
     }
     let index = devices.iter().position(|&listed| listed == device).ok_or_else(|| error!(Device, "cannot {ACTION}"))?;
-    let (ListedDevice { identity, limits, .. }, compiler) = installation.describe(search, index)?;
+    let described = installation.describe(search, index)?;
     let cuda = match context.is_null() {
-        true => Cuda::primary(installation.api, device, compiler)?,
-        false => Cuda { api: installation.api, retained: None, context, compiler },
+        true => Cuda::primary(installation.api, device)?,
+        false => Cuda { api: installation.api, retained: None, context },
     };
     // SAFETY: the caller vouches for the stream.
-    unsafe { native::driver(cuda, identity, limits, Some(stream)) }
+    unsafe { native::driver(cuda, described, Some(stream)) }
 }
 
 /// Starts the driver. To one who asks for it, a driver that fails is as good as missing.
@@ -58,21 +58,20 @@ fn start(search: &LibrarySearch) -> Result<Installation> {
     Installation::start(search).map_err(|error| Error::new(ErrorKind::Unavailable, error.to_string()))
 }
 
-/// NVIDIA's driver library bound to one context, and the compiler for its GPU.
+/// NVIDIA's driver library bound to one context.
 struct Cuda {
     api: Api,
     /// The device whose primary context this is, unless the context is the caller's.
     retained: Option<sys::CUdevice>,
     context: sys::CUcontext,
-    compiler: Compiler,
 }
 
 impl Cuda {
-    fn primary(api: Api, device: sys::CUdevice, compiler: Compiler) -> Result<Self> {
+    fn primary(api: Api, device: sys::CUdevice) -> Result<Self> {
         let mut context = null_mut();
         // SAFETY: the call only writes the handle.
         api.check(unsafe { (api.cuDevicePrimaryCtxRetain)(&mut context, device) }, "create a CUDA context")?;
-        Ok(Self { api, retained: Some(device), context, compiler })
+        Ok(Self { api, retained: Some(device), context })
     }
 }
 
@@ -167,10 +166,6 @@ impl VendorApi for Cuda {
 
     fn describe(&self, status: Status) -> String {
         self.api.words(status)
-    }
-
-    fn compile(&self, source: &str) -> Result<Vec<u8>> {
-        self.compiler.compile(source)
     }
 }
 

@@ -7,10 +7,7 @@ use sumfact_driver::native::{CompilerReport, Resources, Rtc, Status};
 use sumfact_driver::{Library, LibrarySearch};
 
 /// hipRTC, set to one architecture. It needs no device.
-pub struct Compiler {
-    rtc: Rtc,
-    options: String,
-}
+pub struct Compiler(pub(crate) Rtc);
 
 impl Compiler {
     /// Finds a hipRTC that knows `architecture`, such as `gfx90a` or `gfx942:sramecc+:xnack-`.
@@ -37,24 +34,18 @@ impl Compiler {
             let known = processors(&library).or_else(ask_neighbour)?;
             ensure!(known.iter().any(|known| known == processor), Unavailable, "hipRTC cannot compile for {processor}");
             // SAFETY: the library is hipRTC.
-            let rtc = unsafe { Rtc::new(&library, "hiprtc", "Code") }?;
-            Ok(Self { rtc, options: format!("--offload-arch={architecture} -O3") })
+            unsafe { Rtc::new(&library, "hiprtc", "Code", format!("--offload-arch={architecture} -O3")) }.map(Self)
         })
     }
 
     /// Names the compiler and its options. hipRTC does not tell its release.
     pub fn name(&self) -> String {
-        format!("hipRTC {}", self.options)
-    }
-
-    pub(crate) fn compile(&self, source: &str) -> Result<Vec<u8>> {
-        Ok(self.rtc.compile(source, &self.options)?.binary)
+        format!("hipRTC {}", self.0.options)
     }
 
     /// Compiles a complete source, and reports what each kernel needs.
     pub fn report(&self, source: &str) -> Result<CompilerReport> {
-        let compiled = self.rtc.compile(source, &format!("{} -Rpass-analysis=kernel-resource-usage", self.options))?;
-        CompilerReport::new(compiled, "Function Name: ", |part| {
+        self.0.report(source, "-Rpass-analysis=kernel-resource-usage", "Function Name: ", |part| {
             let after = |label: &str| part.split_once(label)?.1.split_whitespace().next()?.parse::<usize>().ok();
             Some(Resources {
                 registers: after(" VGPRs:")? + after(" AGPRs:").unwrap_or(0),

@@ -7,18 +7,7 @@ pub const PROFILES: [Profile; 3] =
     [profile("gfx90a", 64 << 30, 110, 64), profile("gfx942", 192 << 30, 304, 64), profile("gfx1100", 24 << 30, 48, 32)];
 
 const fn profile(name: &'static str, memory: u64, compute_units: usize, warp: usize) -> Profile {
-    let limits = Limits {
-        threads_per_block: 1024,
-        block: [1024; 3],
-        grid: [i32::MAX as usize, 65535, 65535],
-        shared_bytes: 64 << 10,
-        f64: true,
-        // Only the GPUs for graphics have waves of 32.
-        slow_f64: warp == 32,
-        largest_allocation: memory,
-        memory,
-        warp,
-        compute_units,
-    };
+    // Only the GPUs for graphics have waves of 32.
+    let limits = Limits { slow_f64: warp == 32, ..Limits::usual(64 << 10, memory, warp, compute_units) };
     Profile { name, limits, prelude: PRELUDE }
 }

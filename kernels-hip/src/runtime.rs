@@ -5,7 +5,7 @@ use crate::{Compiler, api::*};
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use sumfact_core::{Result, ensure};
-use sumfact_driver::native::{self, Pointer, Status, VendorApi, VendorCall};
+use sumfact_driver::native::{self, Pointer, Rtc, Status, VendorApi, VendorCall};
 use sumfact_driver::{
     DeviceIdentity, Driver, FAST_FLOPS_PER_CYCLE, LibrarySearch, Limits, ListedDevice, Listing, amd_flops_per_cycle,
     pick,
@@ -29,9 +29,9 @@ pub fn devices(search: &LibrarySearch) -> Result<Listing> {
 pub fn open(search: &LibrarySearch, index: usize) -> Result<Box<dyn Driver>> {
     let rocm = Rocm::start(search)?;
     let device = *pick(&rocm.devices, index, "hip")?;
-    let (ListedDevice { identity, limits, .. }, compiler) = rocm.describe(device)?;
+    let described = rocm.describe(device)?;
     // SAFETY: no stream is borrowed.
-    unsafe { native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, None) }
+    unsafe { native::driver(Hip { api: rocm.api, device }, described, None) }
 }
 
 /// Makes a driver on the caller's stream. A default stream is that of the current device.
@@ -48,8 +48,8 @@ pub unsafe fn adopt(search: &LibrarySearch, stream: Pointer) -> Result<Box<dyn D
             false => device = (rocm.api.hipGetStreamDeviceId)(stream),
         }
         ensure!(rocm.devices.contains(&device), Argument, "{stream:p} is not a HIP stream; pass a live hipStream_t");
-        let (ListedDevice { identity, limits, .. }, compiler) = rocm.describe(device)?;
-        native::driver(Hip { api: rocm.api, device, compiler }, identity, limits, Some(stream))
+        let described = rocm.describe(device)?;
+        native::driver(Hip { api: rocm.api, device }, described, Some(stream))
     }
 }
 
@@ -99,7 +99,7 @@ impl Rocm {
         Ok(Self { api, get_properties, version, devices: (0..count).collect(), search })
     }
 
-    fn describe(&self, device: c_int) -> Result<(ListedDevice, Compiler)> {
+    fn describe(&self, device: c_int) -> Result<(ListedDevice, Rtc)> {
         let (api, _tidy) = (&self.api, self.api.guard_errors());
         let (mut name, mut memory) = ([0_u8; 256], 0);
         let mut properties = Properties { before: [0; _], architecture: [0; _], after: [0; _] };
@@ -143,7 +143,7 @@ impl Rocm {
         let cycles = 1e3 * (get(hipDeviceAttributeClockRate)? * limits.compute_units) as f64;
         let flops_per_second = cycles * flops_per_cycle;
         let is_integrated = get(hipDeviceAttributeIntegrated)? != 0;
-        Ok((ListedDevice { identity, limits, flops_per_second, is_integrated }, compiler))
+        Ok((ListedDevice { identity, limits, flops_per_second, is_integrated }, compiler.0))
     }
 }
 
@@ -175,11 +175,10 @@ impl Api {
     }
 }
 
-/// The HIP library bound to one GPU, and the compiler for it.
+/// The HIP library bound to one GPU.
 struct Hip {
     api: Api,
     device: c_int,
-    compiler: Compiler,
 }
 
 impl VendorApi for Hip {
@@ -239,9 +238,5 @@ impl VendorApi for Hip {
 
     fn describe(&self, status: Status) -> String {
         self.api.words(status)
-    }
-
-    fn compile(&self, source: &str) -> Result<Vec<u8>> {
-        self.compiler.compile(source)
     }
 }

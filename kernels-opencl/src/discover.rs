@@ -1,6 +1,6 @@
 //! Lists the OpenCL devices and their limits.
 
-use crate::{failed, oclgrind::call, profiles::GRID, usm::Usm};
+use crate::{failed, oclgrind::call, usm::Usm};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::error_codes::DLOPEN_RUNTIME_LOAD_FAILED;
 use opencl3::platform::{Platform, get_platforms};
@@ -95,7 +95,8 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<ClDevi
     };
     // A simulator claims every type at once.
     let (name, is_gpu) = (device.name()?.trim().to_owned(), device.dev_type()? & CL_DEVICE_TYPE_CPU == 0);
-    let warp = device.wrap_size_nv().or_else(|_| device.wavefront_width_amd());
+    // Core OpenCL has no such query; 16 suits Intel's GPUs and a CPU's vectors.
+    let warp = device.wrap_size_nv().or_else(|_| device.wavefront_width_amd()).map_or(16, |warp| warp.max(1) as usize);
     let has_f64 = device.double_fp_config().is_ok_and(|features| features != 0);
     let vendor = device.vendor_id()?;
     let flops_per_cycle = match vendor {
@@ -109,18 +110,15 @@ fn describe(platform: Platform, device: Device) -> opencl3::Result<Option<ClDevi
         INTEL => intel_flops_per_cycle(&name),
         _ => 2.0,
     };
+    let shared_bytes = device.local_mem_size()? as usize;
     let limits = Limits {
         threads_per_block: device.max_work_group_size()?,
         block,
-        grid: GRID,
-        shared_bytes: device.local_mem_size()? as usize,
         f64: has_f64,
         slow_f64: is_gpu && flops_per_cycle < FAST_FLOPS_PER_CYCLE,
         largest_allocation: device.max_mem_alloc_size()?,
-        memory: device.global_mem_size()?,
-        // Core OpenCL has no such query; 16 suits Intel's GPUs and a CPU's vectors.
-        warp: warp.map_or(16, |warp| warp.max(1) as usize),
-        compute_units: device.max_compute_units()? as usize,
+        // OpenCL states no limit on a grid.
+        ..Limits::usual(shared_bytes, device.global_mem_size()?, warp, device.max_compute_units()? as usize)
     };
     let cycles = 1e6 * f64::from(device.max_clock_frequency()?) * limits.compute_units as f64;
     let options = options(is_gpu && vendor == INTEL, &limits);

@@ -6,7 +6,7 @@
 
 use crate::discover::{ClDevice, OCLGRIND, POCL, found};
 use crate::failed;
-use crate::oclgrind::{WholeWrites, call};
+use crate::oclgrind::call;
 use crate::profiles::PRELUDE;
 use crate::usm::{Queued, Usm};
 use opencl3::{command_queue as queue, context::context, device::Device, event, kernel, memory, program, types::*};
@@ -43,8 +43,7 @@ pub(crate) fn driver(
     queue: Retained,
 ) -> Box<dyn Driver> {
     let stream = Arc::new(Stream { found, device: Device::new(device), queue: Mutex::new(queue), context });
-    let driver = OpenCl { stream, profile: Profile { name: "opencl", limits: found.listed.limits, prelude: PRELUDE } };
-    if found.platform == OCLGRIND { Box::new(WholeWrites(driver)) } else { Box::new(driver) }
+    Box::new(OpenCl { stream, profile: Profile { name: "opencl", limits: found.listed.limits, prelude: PRELUDE } })
 }
 
 /// One reference to an OpenCL object, with the function that releases it.
@@ -65,16 +64,12 @@ impl Drop for Retained {
 /// An in-order OpenCL command queue, with its context and device.
 pub(crate) struct Stream {
     pub found: &'static ClDevice,
-    device: Device,
+    pub device: Device,
     queue: Mutex<Retained>,
     pub context: Retained,
 }
 
 impl Stream {
-    pub fn device(&self) -> cl_device_id {
-        self.device.id()
-    }
-
     pub fn lock(&self) -> MutexGuard<'_, Retained> {
         lock(&self.queue)
     }
@@ -134,9 +129,22 @@ pub(crate) fn size(allocation: &DeviceMemory) -> Result<usize> {
 }
 
 impl OpenCl {
+    /// # Safety
+    /// As for [`Driver::upload`].
+    pub unsafe fn write(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
+        // SAFETY: the range is valid, and the call blocks until `from` has been read.
+        self.stream.enqueue("copy to the device", |on| unsafe {
+            let (bytes, from) = (from.len(), from.as_ptr().cast_mut().cast());
+            match unified(to, offset) {
+                Some((usm, to)) => usm.copy(on, to, from, bytes),
+                None => queue::enqueue_write_buffer(on, buffer(to), CL_TRUE, offset, bytes, from, 0, null()),
+            }
+        })
+    }
+
     fn build(&self, program: Result<cl_program, cl_int>) -> Result<Arc<dyn Module>> {
         let handle = Retained(program.map_err(failed("create a program"))?, program::release_program);
-        let (device, options) = (self.stream.device(), &self.stream.found.options);
+        let (device, options) = (self.stream.device.id(), &self.stream.found.options);
         call(|| program::build_program(handle.0, &[device], options, None, null_mut())).map_err(|status| {
             let log = call(|| program::get_program_build_info(handle.0, device, program::CL_PROGRAM_BUILD_LOG));
             compile_error(opencl3::error_codes::ClError(status), &log.map(String::from).unwrap_or_default())
@@ -157,18 +165,17 @@ impl Driver for OpenCl {
         });
         let handle = Retained(made.map_err(failed("allocate a buffer"))?, memory::release_mem_object);
         let place = MemoryStart { object: handle.0.addr(), offset: 0 };
-        Ok(Box::new(Allocation::Buffer(handle, place)))
+        let memory = Allocation::Buffer(handle, place);
+        if self.is_oclgrind() {
+            // SAFETY: the memory is this driver's, and Oclgrind accepts an empty range.
+            unsafe { self.write(&memory, 0, &[]) }?;
+        }
+        Ok(Box::new(memory))
     }
 
     unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
-        // SAFETY: the range is valid, and the call blocks until `from` has been read.
-        self.stream.enqueue("copy to the device", |on| unsafe {
-            let (bytes, from) = (from.len(), from.as_ptr().cast_mut().cast());
-            match unified(to, offset) {
-                Some((usm, to)) => usm.copy(on, to, from, bytes),
-                None => queue::enqueue_write_buffer(on, buffer(to), CL_TRUE, offset, bytes, from, 0, null()),
-            }
-        })
+        // SAFETY: the contract is the same.
+        unsafe { if self.is_oclgrind() { self.write_whole(to, offset, from) } else { self.write(to, offset, from) } }
     }
 
     unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
@@ -183,6 +190,10 @@ impl Driver for OpenCl {
     }
 
     unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+        if self.is_oclgrind() {
+            // SAFETY: the caller vouches for the range.
+            return unsafe { self.write_whole(memory, offset, &vec![0; bytes]) };
+        }
         // Some runtimes write one pattern at a time, so take the widest that fits.
         static ZEROS: [u8; 16] = [0; _];
         let start = unified(memory, offset).map_or(offset, |(_, address)| address.addr());
@@ -211,6 +222,10 @@ impl Driver for OpenCl {
         self.stream.finish()
     }
 
+    fn reuses_memory(&self) -> bool {
+        !self.is_oclgrind()
+    }
+
     fn interop(&self) -> Option<&dyn Interop> {
         Some(self)
     }
@@ -237,7 +252,7 @@ impl Module for ClModule {
     fn function(self: Arc<Self>, name: &str) -> Result<Box<dyn DeviceFunction>> {
         let made = CString::new(name).ok().and_then(|name| call(|| kernel::create_kernel(self.handle.0, &name)).ok());
         let handle = Retained(made.ok_or_else(|| error!(Device, "cannot find kernel {name}"))?, kernel::release_kernel);
-        let device = self.stream.device();
+        let device = self.stream.device.id();
         let query = |what| {
             call(|| kernel::get_kernel_work_group_info(handle.0, device, what)).map_err(failed("query a kernel"))
         };

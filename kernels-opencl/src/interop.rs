@@ -65,7 +65,7 @@ impl Interop for OpenCl {
     }
 
     unsafe fn borrow(&self, memory: ForeignMemory, bytes: usize, writable: bool) -> Result<Box<DeviceMemory>> {
-        let (context, device) = (self.stream.context.0, self.stream.device());
+        let (context, device) = (self.stream.context.0, self.stream.device.id());
         let buffer = match memory {
             ForeignMemory::Object(buffer) => buffer,
             ForeignMemory::Pointer(pointer) => {

@@ -13,7 +13,7 @@ mod usm;
 pub use discover::{devices, options};
 pub use driver::open;
 pub use interop::adopt;
-pub use profiles::{GRID, PRELUDE, PROFILES};
+pub use profiles::{PRELUDE, PROFILES};
 
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, ClError};
 use sumfact_core::{Error, error};

@@ -7,10 +7,10 @@
 
 use crate::discover::{OCLGRIND, found};
 use crate::driver::{OpenCl, size};
-use std::sync::{Arc, LazyLock, mpsc};
+use std::sync::{LazyLock, mpsc};
 use std::thread;
 use sumfact_core::Result;
-use sumfact_driver::{DeviceIdentity, DeviceMemory, Driver, Interop, Module, Profile};
+use sumfact_driver::{DeviceMemory, Driver};
 
 /// A closure that is lent to the thread which makes all of Oclgrind's calls. Its owner waits until the sender is
 /// dropped.
@@ -47,58 +47,22 @@ pub(crate) fn call<T>(calls: impl FnOnce() -> T) -> T {
     result.expect("Oclgrind's thread runs every job")
 }
 
-/// The driver, with every write from the host made as one upload of the whole buffer.
-pub(crate) struct WholeWrites(pub OpenCl);
-
-impl Driver for WholeWrites {
-    fn describe(&self) -> (&DeviceIdentity, &Profile) {
-        self.0.describe()
+impl OpenCl {
+    pub(crate) fn is_oclgrind(&self) -> bool {
+        self.stream.found.platform == OCLGRIND
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Box<DeviceMemory>> {
-        let memory = self.0.allocate(bytes)?;
-        // SAFETY: the memory is this driver's, and Oclgrind accepts an empty range.
-        unsafe { self.0.upload(&*memory, 0, &[]) }.map(|()| memory)
-    }
-
-    unsafe fn upload(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
+    /// Uploads by writing the whole buffer.
+    ///
+    /// # Safety
+    /// As for [`Driver::upload`].
+    pub(crate) unsafe fn write_whole(&self, to: &DeviceMemory, offset: usize, from: &[u8]) -> Result<()> {
         let mut whole = vec![0; size(to)?];
         // SAFETY: the range is the whole allocation.
         unsafe {
-            self.0.download(to, 0, &mut whole)?;
+            self.download(to, 0, &mut whole)?;
             whole[offset..][..from.len()].copy_from_slice(from);
-            self.0.upload(to, 0, &whole)
+            self.write(to, 0, &whole)
         }
-    }
-
-    unsafe fn download(&self, from: &DeviceMemory, offset: usize, to: &mut [u8]) -> Result<()> {
-        // SAFETY: the contract is the same.
-        unsafe { self.0.download(from, offset, to) }
-    }
-
-    unsafe fn zero(&self, memory: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the range.
-        unsafe { self.upload(memory, offset, &vec![0; bytes]) }
-    }
-
-    fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
-        self.0.compile(source)
-    }
-
-    unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {
-        // SAFETY: the contract is the same.
-        unsafe { self.0.load(binary) }
-    }
-
-    fn synchronize(&self) -> Result<()> {
-        self.0.synchronize()
-    }
-
-    fn reuses_memory(&self) -> bool {
-        false
-    }
-
-    fn interop(&self) -> Option<&dyn Interop> {
-        self.0.interop()
     }
 }

@@ -9,9 +9,9 @@ pub(crate) fn required<T>(argument: Option<T>, what: &str) -> Result<T> {
     argument.ok_or_else(|| error!(Argument, "{what} is null"))
 }
 
-/// Returns what a constant of the header stands for.
-pub(crate) fn choice<C: Display + PartialEq, T: Copy>(all: &[(C, T)], constant: C, what: &str) -> Result<T> {
-    all.iter().find(|entry| entry.0 == constant).map(|entry| entry.1).ok_or_else(|| unknown(constant, what))
+/// Returns what a constant of the header stands for, which is the entry at that place among `all`.
+pub(crate) fn choice<T: Copy>(all: &[T], constant: impl Display + Copy + TryInto<usize>, what: &str) -> Result<T> {
+    constant.try_into().ok().and_then(|place| all.get(place).copied()).ok_or_else(|| unknown(constant, what))
 }
 
 pub(crate) fn unknown(constant: impl Display, what: &str) -> Error {

@@ -8,12 +8,14 @@
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
 mod arguments;
-mod coefficient;
-mod device;
-mod mesh;
-mod operator;
-mod queue;
-mod solver;
-mod space;
-mod status;
-mod view;
+pub mod coefficient;
+pub mod device;
+pub mod mesh;
+pub mod operator;
+pub mod queue;
+pub mod solver;
+pub mod space;
+pub mod status;
+#[cfg(test)]
+mod tests;
+pub mod view;

@@ -4,7 +4,7 @@ use crate::arguments::{array, choice, read_sized, required, text};
 use crate::status::{create, free, give, sumfact_status};
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
-use sumfact::{Bodies, Mesh, MeshOptions};
+use sumfact::{Mesh, MeshOptions, internal::BODIES};
 use sumfact_core::ensure;
 
 /// An unstructured mesh of segments, quadrilaterals or hexahedra, curved to any order.
@@ -18,15 +18,6 @@ pub const SUMFACT_BODIES_REFUSE: sumfact_bodies = 0;
 pub const SUMFACT_BODIES_FUSE: sumfact_bodies = 1;
 /// Leave the bodies apart, each with its own boundary. One piece of a partitioned mesh is accepted too.
 pub const SUMFACT_BODIES_APART: sumfact_bodies = 2;
-
-fn bodies(constant: sumfact_bodies) -> sumfact::Result<Bodies> {
-    let all = [
-        (SUMFACT_BODIES_REFUSE, Bodies::Refuse),
-        (SUMFACT_BODIES_FUSE, Bodies::Fuse),
-        (SUMFACT_BODIES_APART, Bodies::Apart),
-    ];
-    choice(&all, constant, "choice for bodies")
-}
 
 /// The choices for reading a mesh file.
 #[repr(C)]
@@ -83,7 +74,7 @@ pub unsafe extern "C" fn sumfact_mesh_read_with(
     create(mesh, || {
         // SAFETY: C vouches for the string and the struct, which may be all zeros.
         let (path, options) = unsafe { (text(path, "the path")?, read_sized(options)?) };
-        MeshOptions::default().bodies(bodies(options.bodies)?).read(path).map(sumfact_mesh)
+        MeshOptions::default().bodies(choice(BODIES, options.bodies, "choice for bodies")?).read(path).map(sumfact_mesh)
     })
 }
 
@@ -118,7 +109,7 @@ pub unsafe extern "C" fn sumfact_mesh_from_arrays(
             .geometry_order(a.geometry_order.max(1))
             .regions(&*array(a.regions, a.regions_len, "`regions`")?)
             .boundaries(faces, &*array(a.boundaries, a.boundaries_len, "`boundaries`")?);
-        builder.bodies(bodies(a.bodies)?).build().map(sumfact_mesh)
+        builder.bodies(choice(BODIES, a.bodies, "choice for bodies")?).build().map(sumfact_mesh)
     })
 }
 

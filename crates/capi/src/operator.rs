@@ -7,7 +7,8 @@ use crate::status::{create, free, guard, sumfact_status};
 use crate::view::sumfact_view;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use sumfact::{Assembly, Coefficient, Operator, Result, Term};
+use sumfact::internal::{ASSEMBLIES, TERMS};
+use sumfact::{Operator, Result};
 
 /// One integral in a bilinear form, with c or K as its coefficient. K is a scalar, a diagonal or a matrix.
 pub type sumfact_term_kind = i32;
@@ -25,16 +26,6 @@ pub const SUMFACT_DIV_DIV: sumfact_term_kind = 4;
 pub const SUMFACT_ELASTICITY: sumfact_term_kind = 5;
 /// c u v over the boundary.
 pub const SUMFACT_ROBIN: sumfact_term_kind = 6;
-type Constructor = fn(Coefficient) -> Term;
-const TERMS: &[(i32, Constructor)] = &[
-    (SUMFACT_MASS, Term::mass),
-    (SUMFACT_DIFFUSION, Term::diffusion),
-    (SUMFACT_CONVECTION, Term::convection),
-    (SUMFACT_CURL_CURL, Term::curl_curl),
-    (SUMFACT_DIV_DIV, Term::div_div),
-    (SUMFACT_ELASTICITY, Term::elasticity),
-    (SUMFACT_ROBIN, Term::robin),
-];
 
 /// What an operator stores.
 pub type sumfact_assembly = i32;
@@ -46,12 +37,6 @@ pub const SUMFACT_ASSEMBLY_PARTIAL: sumfact_assembly = 1;
 pub const SUMFACT_ASSEMBLY_ELEMENT: sumfact_assembly = 2;
 /// Nothing at the points.
 pub const SUMFACT_ASSEMBLY_NONE: sumfact_assembly = 3;
-const ASSEMBLIES: &[(i32, Assembly)] = &[
-    (SUMFACT_ASSEMBLY_AUTO, Assembly::Auto),
-    (SUMFACT_ASSEMBLY_PARTIAL, Assembly::Partial),
-    (SUMFACT_ASSEMBLY_ELEMENT, Assembly::Element),
-    (SUMFACT_ASSEMBLY_NONE, Assembly::None),
-];
 
 /// A linear map A that is applied without a matrix.
 pub struct sumfact_operator(pub(crate) AnyPrecision);
@@ -97,7 +82,7 @@ pub unsafe extern "C" fn sumfact_operator_new(
         // SAFETY: C vouches for the array and the struct, which may be all zeros.
         let (terms, options) = unsafe { (&*array(terms, count, "the array of terms")?, read_sized(options)?) };
         let term =
-            |term: &sumfact_term<'_>| Ok(choice(TERMS, term.kind, "term")?(coefficient(term.coefficient)?.clone()));
+            |term: &sumfact_term<'_>| Ok(choice(TERMS, term.kind, "term")?.1(coefficient(term.coefficient)?.clone()));
         let terms = terms.iter().map(term).collect::<Result<Vec<_>>>()?;
         let assembly = choice(ASSEMBLIES, options.assembly, "kind of assembly")?;
         with_space!(space, |T| {

@@ -1,6 +1,5 @@
 //! Devices on a queue that the caller works for us, as `sumfact_sycl.hpp` does.
 
-mod beside;
 mod hosted;
 mod spirv;
 
@@ -141,7 +140,7 @@ pub unsafe extern "C" fn sumfact_device_from_queue(
     // SAFETY: C vouches for the queue and its name.
     let driver =
         unsafe { CallerQueue::new(queue).and_then(|queue| hosted::driver(text(queue.0.name, "the name")?, queue)) };
-    create(device, || DeviceOptions::from_env().over(driver?).map(handle))
+    create(device, || DeviceOptions::from_env().over(driver?, None).map(handle))
 }
 
 /// Makes a device that takes turns with your queue: it waits for the queue before each kernel or copy, and then for its
@@ -167,6 +166,7 @@ pub unsafe extern "C" fn sumfact_device_beside_queue(
                 other => bail!(Argument, "there is no backend `{other}` with streams; use cuda, hip or opencl"),
             }
         }?;
-        DeviceOptions::from_env().over(beside::driver(own, queue?)).map(handle)
+        let queue = queue?;
+        DeviceOptions::from_env().over(own, Some(Box::new(move || queue.wait()))).map(handle)
     })
 }

@@ -7,7 +7,7 @@ use crate::space::{sumfact_space, with_space};
 use crate::status::{create, free, give, guard, sumfact_status};
 use crate::view::sumfact_view;
 use std::mem::MaybeUninit;
-use sumfact::{Device, Dirichlet, Preconditioner, Solver};
+use sumfact::{Device, Dirichlet, Solver, internal::PRECONDITIONERS};
 use sumfact_core::{ensure, with_scalar};
 
 /// An approximate inverse that speeds a solver up.
@@ -22,13 +22,6 @@ pub const SUMFACT_PRECONDITIONER_JACOBI: sumfact_preconditioner = 2;
 pub const SUMFACT_PRECONDITIONER_MULTIGRID: sumfact_preconditioner = 3;
 /// A sparse factorization on the host.
 pub const SUMFACT_PRECONDITIONER_DIRECT: sumfact_preconditioner = 4;
-const PRECONDITIONERS: &[(i32, Preconditioner)] = &[
-    (SUMFACT_PRECONDITIONER_AUTO, Preconditioner::Auto),
-    (SUMFACT_PRECONDITIONER_NONE, Preconditioner::None),
-    (SUMFACT_PRECONDITIONER_JACOBI, Preconditioner::Jacobi),
-    (SUMFACT_PRECONDITIONER_MULTIGRID, Preconditioner::Multigrid),
-    (SUMFACT_PRECONDITIONER_DIRECT, Preconditioner::Direct),
-];
 
 /// The unknowns that a boundary condition fixes, with their values.
 pub struct sumfact_dirichlet(AnyPrecision);

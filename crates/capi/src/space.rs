@@ -8,7 +8,7 @@ use crate::status::{create, free, give, guard, sumfact_status};
 use crate::view::{precision, sumfact_precision, sumfact_view};
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
-use sumfact::{Family, Quadrature, Result, Space, Vtu};
+use sumfact::{Quadrature, Result, Space, Vtu, internal::FAMILIES};
 use sumfact_core::{ensure, with_scalar};
 
 /// The kind of functions in a space.
@@ -21,8 +21,6 @@ pub const SUMFACT_L2: sumfact_family = 1;
 pub const SUMFACT_HCURL: sumfact_family = 2;
 /// Vector fields with continuous normal components.
 pub const SUMFACT_HDIV: sumfact_family = 3;
-const FAMILIES: &[(i32, Family)] =
-    &[(SUMFACT_H1, Family::H1), (SUMFACT_L2, Family::L2), (SUMFACT_HCURL, Family::Hcurl), (SUMFACT_HDIV, Family::Hdiv)];
 
 /// A kind of quadrature rule.
 pub type sumfact_quadrature = i32;
@@ -83,8 +81,7 @@ pub unsafe extern "C" fn sumfact_space_new(
         let options = unsafe { read_sized(options) }?;
         let (family, precision) = (choice(FAMILIES, family, "family")?, precision(options.precision)?);
         let points = if options.points == 0 { order.saturating_add(2) } else { options.points };
-        let rules = [(SUMFACT_GAUSS, Quadrature::Gauss(points)), (SUMFACT_LOBATTO, Quadrature::Lobatto(points))];
-        let rule = choice(&rules, options.quadrature, "quadrature")?;
+        let rule = choice(&[Quadrature::Gauss(points), Quadrature::Lobatto(points)], options.quadrature, "quadrature")?;
         with_scalar!(precision, |T| {
             let builder = Space::<T>::builder(family, order).components(options.components.max(1)).quadrature(rule);
             Ok(sumfact_space(AnyPrecision::new::<T>(builder.build(device, mesh)?)))

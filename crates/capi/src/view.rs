@@ -37,7 +37,7 @@ pub struct sumfact_view {
 }
 
 pub(crate) fn precision(constant: sumfact_precision) -> Result<Precision> {
-    choice(&[(SUMFACT_F64, Precision::Double), (SUMFACT_F32, Precision::Single)], constant, "precision")
+    choice(&[Precision::Double, Precision::Single], constant, "precision")
 }
 
 impl sumfact_view {

@@ -4,7 +4,7 @@ mod model;
 mod plot;
 mod problem;
 
-use crate::form::{ASSEMBLIES, PRECISIONS, kernel_name, one_of};
+use crate::form::{PRECISIONS, kernel_name, one_of};
 use crate::terminal::{self, row};
 use crate::{CommonArgs, interrupt, output, timing};
 use clap::{Args, ValueEnum};
@@ -46,7 +46,7 @@ pub struct BenchArgs {
     #[arg(long, default_value = "f64", value_parser = one_of(PRECISIONS))]
     precision: Precision,
     /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
-    #[arg(long, default_value = "auto", value_parser = one_of(ASSEMBLIES))]
+    #[arg(long, default_value = "auto", value_parser = one_of(internal::ASSEMBLIES))]
     assembly: Assembly,
     /// Draw the rates against the order
     #[arg(long, value_name = "FILE.svg")]

@@ -44,7 +44,7 @@ impl<'a> ParameterValues<'a> {
     }
 
     /// Joins the values that `flag` was given, if any, into one function.
-    pub fn function(&self, flag: &'static str, values: &[String]) -> Result<Option<FlagCoefficient>> {
+    pub fn function(&self, flag: &str, values: &[String]) -> Result<Option<FlagCoefficient>> {
         let add = |whole: Coefficient, value: &String| {
             let (group, text) = split(value);
             ensure!(group != Some(""), Argument, "`{value}` has no name before its `=`; add one or drop the `=`");
@@ -53,14 +53,14 @@ impl<'a> ParameterValues<'a> {
         };
         let value = values.iter().try_fold(Coefficient::piecewise(), add).map_err(|error| misuse(flag, &error))?;
         let groups = values.iter().filter_map(|value| split(value).0).map(str::to_owned).collect();
-        Ok((!values.is_empty()).then_some(FlagCoefficient { flag, value, groups }))
+        Ok((!values.is_empty()).then_some(FlagCoefficient { flag: flag.into(), value, groups }))
     }
 }
 
 /// A coefficient that was parsed from a flag such as `--diffusion`, with the flag's name for messages.
 #[derive(Clone)]
 pub struct FlagCoefficient {
-    pub flag: &'static str,
+    pub flag: String,
     pub value: Coefficient,
     /// The regions or boundaries that it names.
     pub groups: Vec<String>,
@@ -69,7 +69,7 @@ pub struct FlagCoefficient {
 impl FlagCoefficient {
     /// Hands the function to `work`, whose errors then name the flag.
     pub fn with<R>(&self, work: impl FnOnce(&Coefficient) -> Result<R>) -> Result<R> {
-        work(&self.value).map_err(|error| error.context(self.flag))
+        work(&self.value).map_err(|error| error.context(&self.flag))
     }
 }
 

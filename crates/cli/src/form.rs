@@ -3,15 +3,14 @@
 use crate::expression::{FlagCoefficient, ParameterArgs, ParameterValues};
 use crate::terminal;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgGroup, Args, ValueEnum};
+use clap::{Args, ValueEnum};
 use std::fmt::Display;
-use sumfact::{Assembly, Coefficient, Device, Error, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature};
+use sumfact::internal::{self, ASSEMBLIES, Constructor, FAMILIES};
+use sumfact::{Assembly, Device, Error, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature};
 use sumfact::{Result, Scalar, Space, Term};
 use sumfact_core::Precision;
 
-const FAMILIES: &[Family] = &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv];
 pub const PRECISIONS: &[Precision] = &[Precision::Double, Precision::Single];
-pub const ASSEMBLIES: &[Assembly] = &[Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
 
 /// Parses one of the library's `choices` by the name that it displays.
 pub fn one_of<T: Display + Copy + Send + Sync>(choices: &'static [T]) -> impl TypedValueParser<Value = T> {
@@ -31,52 +30,33 @@ enum KernelFlag {
     Fallback,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Terms, which add up to the operator")]
-#[group(skip)]
-#[command(group = ArgGroup::new("terms").required(true).multiple(true))]
-struct TermArgs {
-    /// ∫ c u v, or ∫ (K u)·v for hcurl and hdiv
-    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
-    mass: Vec<String>,
-    /// ∫ (K ∇u)·∇v
-    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
-    diffusion: Vec<String>,
-    /// ∫ (b·∇u) v
-    #[arg(long, group = "terms", value_name = "B", allow_hyphen_values = true)]
-    convection: Vec<String>,
-    /// ∫ (K curl u)·curl v, for hcurl
-    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
-    curl_curl: Vec<String>,
-    /// ∫ c div u div v, for hdiv
-    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
-    div_div: Vec<String>,
-    /// ∫ λ div u div v + 2μ ε(u):ε(v), with --components equal to the dimension
-    #[arg(long, group = "terms", value_name = "LAMBDA, MU", allow_hyphen_values = true)]
-    elasticity: Vec<String>,
-    /// ∫ c u v over the boundary
-    #[arg(long, group = "terms", value_name = "C", allow_hyphen_values = true)]
-    robin: Vec<String>,
+/// Gives each listed constructor of [`Term`] a flag of the same name, with the name of its value and its help.
+macro_rules! term_flags {
+    ($($name:ident: $value:tt, $help:tt;)+) => {
+        #[derive(Args)]
+        #[command(next_help_heading = "Terms, which add up to the operator")]
+        #[group(id = "terms", required = true, multiple = true)]
+        struct TermArgs {
+            $(#[arg(long, value_name = $value, help = $help, allow_hyphen_values = true)] $name: Vec<String>,)+
+        }
+
+        impl TermArgs {
+            /// Returns each term's name, the values that its flag was given, and its constructor.
+            fn table(&self) -> Vec<(&str, &[String], Constructor)> {
+                vec![$((stringify!($name), &self.$name, Term::$name)),+]
+            }
+        }
+    };
 }
 
-impl TermArgs {
-    /// Returns each term over the cells that was given, with its flag.
-    fn parse(&self, scope: &ParameterValues) -> Result<Vec<(&'static str, Term)>> {
-        type Constructor = fn(Coefficient) -> Term;
-        let kinds: [(_, _, Constructor); _] = [
-            ("--mass", &self.mass, Term::mass),
-            ("--diffusion", &self.diffusion, Term::diffusion),
-            ("--convection", &self.convection, Term::convection),
-            ("--curl-curl", &self.curl_curl, Term::curl_curl),
-            ("--div-div", &self.div_div, Term::div_div),
-            ("--elasticity", &self.elasticity, Term::elasticity),
-        ];
-        let mut terms = Vec::new();
-        for (flag, values, term) in kinds {
-            terms.extend(scope.function(flag, values)?.map(|FlagCoefficient { flag, value, .. }| (flag, term(value))));
-        }
-        Ok(terms)
-    }
+term_flags! {
+    mass: "C", "∫ c u v, or ∫ (K u)·v for hcurl and hdiv";
+    diffusion: "C", "∫ (K ∇u)·∇v";
+    convection: "B", "∫ (b·∇u) v";
+    curl_curl: "C", "∫ (K curl u)·curl v, for hcurl";
+    div_div: "C", "∫ c div u div v, for hdiv";
+    elasticity: "LAMBDA, MU", "∫ λ div u div v + 2μ ε(u):ε(v), with --components equal to the dimension";
+    robin: "C", "∫ c u v over the boundary";
 }
 
 #[derive(Args)]
@@ -127,9 +107,7 @@ pub struct TestArgs {
 pub struct ParsedForm<'a> {
     args: &'a FormArgs,
     pub scope: ParameterValues<'a>,
-    /// The terms over the cells.
-    terms: Vec<(&'static str, Term)>,
-    pub robin: Option<FlagCoefficient>,
+    terms: Vec<(FlagCoefficient, Constructor)>,
 }
 
 /// An operator with its spaces.
@@ -142,13 +120,20 @@ pub struct Discretisation<T: Scalar> {
 
 impl FormArgs {
     pub fn parse(&self) -> Result<ParsedForm<'_>> {
-        let scope = self.parameters.scope()?;
-        let (terms, robin) = (self.terms.parse(&scope)?, scope.function("--robin", &self.terms.robin)?);
-        Ok(ParsedForm { args: self, terms, robin, scope })
+        let (scope, mut terms) = (self.parameters.scope()?, Vec::new());
+        for (name, values, term) in self.terms.table() {
+            terms.extend(scope.function(&format!("--{}", name.replace('_', "-")), values)?.map(|given| (given, term)));
+        }
+        Ok(ParsedForm { args: self, terms, scope })
     }
 }
 
 impl ParsedForm<'_> {
+    /// Returns the coefficients of the terms over the boundary, which they share with the other conditions.
+    pub fn on_boundary(&mut self) -> impl Iterator<Item = &mut FlagCoefficient> {
+        self.terms.iter_mut().filter(|(_, term)| internal::is_on_boundary(&term(0.0.into()))).map(|(given, _)| given)
+    }
+
     /// Makes the spaces and sets the operator up.
     pub fn discretise<T: Scalar>(&self, device: &Device, mesh: &Mesh, test: &TestArgs) -> Result<Discretisation<T>> {
         let FormArgs { space, order, components, quad, rule, assembly, kernel, .. } = *self.args;
@@ -167,8 +152,7 @@ impl ParsedForm<'_> {
         let test = test.map_err(|error| error.context("the test space"))?;
 
         terminal::progress(format_args!("setting up the operator on {} unknowns", trial.global_dofs()));
-        let robin = self.robin.iter().map(|robin| (robin.flag, Term::robin(&robin.value)));
-        let terms: Vec<_> = self.terms.iter().cloned().chain(robin).collect();
+        let terms: Vec<_> = self.terms.iter().map(|(given, term)| (&*given.flag, term(given.value.clone()))).collect();
         let build = |terms: &[(&str, Term)], assembly| {
             let builder = Operator::builder(&trial, terms.iter().map(|term| term.1.clone())).assembly(assembly);
             builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == KernelFlag::Fallback).build()

@@ -4,7 +4,7 @@ use crate::form::one_of;
 use crate::{output, terminal};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use sumfact::{Bodies, Device, Mesh, MeshOptions, Result};
+use sumfact::{Bodies, Device, Mesh, MeshOptions, Result, internal};
 use sumfact_core::{ensure, error};
 
 #[derive(Args)]
@@ -16,7 +16,7 @@ pub struct MeshArgs {
     #[arg(long, value_name = "K", default_value_t = 0)]
     refine: usize,
     /// What to do about bodies that touch without sharing vertices: refuse them, fuse them, or leave them apart
-    #[arg(long, default_value = "refuse", value_parser = one_of(&[Bodies::Refuse, Bodies::Fuse, Bodies::Apart]))]
+    #[arg(long, default_value = "refuse", value_parser = one_of(internal::BODIES))]
     bodies: Bodies,
 }
 

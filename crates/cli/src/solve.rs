@@ -13,14 +13,6 @@ use std::time::Instant;
 use sumfact::{Preconditioner, Result, Scalar, Solver, Vector, Vtu, internal};
 use sumfact_core::{ensure, with_scalar};
 
-const PRECONDITIONERS: &[Preconditioner] = &[
-    Preconditioner::Auto,
-    Preconditioner::None,
-    Preconditioner::Jacobi,
-    Preconditioner::Multigrid,
-    Preconditioner::Direct,
-];
-
 const EXAMPLES: &str = "\
 Examples:
   sumfact solve box:8x8 --order 4 --diffusion 1 --source '2*sin(x+y)' --dirichlet 'sin(x+y)' --exact 'sin(x+y)'
@@ -47,7 +39,7 @@ pub struct SolveArgs {
     #[arg(long, value_name = "U", allow_hyphen_values = true)]
     exact: Vec<String>,
     /// The preconditioner of the Krylov method
-    #[arg(long, default_value = "auto", value_parser = one_of(PRECONDITIONERS))]
+    #[arg(long, default_value = "auto", value_parser = one_of(internal::PRECONDITIONERS))]
     preconditioner: Preconditioner,
     /// The relative residual to reach [default: 1e-10 or the precision's rounding floor, whichever is larger]
     #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = positive)]
@@ -85,7 +77,7 @@ impl SolveArgs {
             self.mesh.check_output(path, &["vtu", "pvtu"]).map_err(|error| error.context("--output"))?;
         }
         let mesh = self.mesh.load(&device)?;
-        boundary::share(&mesh, [&mut dirichlet, &mut neumann, &mut form.robin])?;
+        boundary::share(&mesh, dirichlet.iter_mut().chain(&mut neumann).chain(form.on_boundary()).collect())?;
 
         let start = Instant::now();
         let Discretisation { trial: space, operator, .. } =
@@ -99,7 +91,7 @@ impl SolveArgs {
         });
         if let Some(g) = dirichlet {
             let fixed = g.with(|g| space.dirichlet(g))?;
-            for natural in neumann.iter().chain(&form.robin) {
+            for natural in neumann.iter_mut().chain(form.on_boundary()) {
                 natural.with(|data| internal::ensure_not_overridden(&mesh, data, &fixed))?;
             }
             builder = builder.dirichlet(&fixed);

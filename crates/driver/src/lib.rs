@@ -49,6 +49,6 @@ pub use listing::{
     FAST_FLOPS_PER_CYCLE, ListedDevice, Listing, amd_flops_per_cycle, intel_flops_per_cycle, nvidia_flops_per_cycle,
 };
 pub use profile::{DeviceIdentity, Limits, Profile};
-pub use queue::{Arg, Buffer, Counters, DeviceKernel, Queue};
+pub use queue::{Arg, Buffer, Counters, DeviceKernel, Queue, WaitForCaller};
 pub use search::{Library, LibrarySearch};
 pub use vendor::{DeviceFunction, DeviceMemory, Driver, MEMORY_REMEDY, Module, compile_error, pick};

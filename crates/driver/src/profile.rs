@@ -48,6 +48,24 @@ pub struct Limits {
     pub compute_units: usize,
 }
 
+impl Limits {
+    /// Returns the limits of a GPU that was built for `f64`, with the blocks and the grid that most vendors allow.
+    pub const fn usual(shared_bytes: usize, memory: u64, warp: usize, compute_units: usize) -> Self {
+        Self {
+            threads_per_block: 1024,
+            block: [1024; 3],
+            grid: [i32::MAX as usize, 65535, 65535],
+            shared_bytes,
+            f64: true,
+            slow_f64: false,
+            largest_allocation: memory,
+            memory,
+            warp,
+            compute_units,
+        }
+    }
+}
+
 /// All that is needed to plan and write a kernel, whether or not the device is present.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {

@@ -118,11 +118,15 @@ impl DeviceKernel {
     }
 }
 
+/// Waits for all work on a queue of the calling program.
+pub type WaitForCaller = Box<dyn Fn() -> Result<()> + Send + Sync>;
+
 /// A device with its in-order stream of work and its compiled kernels. Sizes and offsets are in bytes.
 pub struct Queue {
     cache: Cache,
     pool: Arc<Mutex<MemoryPool>>,
     driver: Box<dyn Driver>,
+    caller: Option<WaitForCaller>,
     ledger: Ledger,
 }
 
@@ -130,7 +134,20 @@ impl Queue {
     /// Wraps a driver. Compiled kernels are also kept in `cache_directory`, if it can be written.
     pub fn new(driver: Box<dyn Driver>, cache_directory: Option<PathBuf>) -> Self {
         let pool = MemoryPool::new(if driver.reuses_memory() { driver.describe().1.limits.memory } else { 0 });
-        Self { cache: Cache::new(cache_directory), pool: Arc::new(pool.into()), driver, ledger: Ledger::default() }
+        let (cache, pool) = (Cache::new(cache_directory), Arc::new(pool.into()));
+        Self { cache, pool, driver, caller: None, ledger: Ledger::default() }
+    }
+
+    /// Takes turns with a `caller`'s queue that has no single stream to share: each copy and each kernel first waits
+    /// for that, and is finished when its call returns.
+    pub fn beside(self, caller: Option<WaitForCaller>) -> Self {
+        Self { caller, ..self }
+    }
+
+    /// Does `work`, which goes to the stream, in its turn.
+    fn in_turn(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Some(wait) = &self.caller else { return work() };
+        wait().and_then(|()| work()).and_then(|()| self.driver.synchronize())
     }
 
     /// Names the device.
@@ -240,7 +257,7 @@ impl Queue {
     pub fn upload(&self, to: &Buffer, offset: usize, from: &[u8]) -> Result<()> {
         if self.has_work(to, offset, from.len())? {
             // SAFETY: `has_work` checked the owner and the range.
-            self.named(unsafe { self.driver.upload(&*to.memory, offset, from) })?;
+            self.named(self.in_turn(|| unsafe { self.driver.upload(&*to.memory, offset, from) }))?;
             let mut counts = lock(&self.ledger);
             counts.uploads += 1;
             counts.uploaded_bytes += from.len() as u64;
@@ -252,7 +269,7 @@ impl Queue {
     pub fn download(&self, from: &Buffer, offset: usize, to: &mut [u8]) -> Result<()> {
         if self.has_work(from, offset, to.len())? {
             // SAFETY: `has_work` checked the owner and the range.
-            self.named(unsafe { self.driver.download(&*from.memory, offset, to) })?;
+            self.named(self.in_turn(|| unsafe { self.driver.download(&*from.memory, offset, to) }))?;
             let mut counts = lock(&self.ledger);
             counts.downloads += 1;
             counts.downloaded_bytes += to.len() as u64;
@@ -265,7 +282,7 @@ impl Queue {
         ensure!(range.start <= range.end, Argument, "the range of bytes {range:?} runs backwards");
         if self.has_work(buffer, range.start, range.len())? {
             // SAFETY: `has_work` checked the owner and the range.
-            self.named(unsafe { self.driver.zero(&*buffer.memory, range.start, range.len()) })?;
+            self.named(self.in_turn(|| unsafe { self.driver.zero(&*buffer.memory, range.start, range.len()) }))?;
         }
         Ok(())
     }
@@ -334,7 +351,7 @@ impl Queue {
         );
         if !grid.contains(&0) {
             // SAFETY: the owners and limits are checked above, and the caller vouches for the rest.
-            let launched = unsafe { kernel.function.launch(grid, block, args) };
+            let launched = self.in_turn(|| unsafe { kernel.function.launch(grid, block, args) });
             self.named(launched.map_err(|error| error.context(format_args!("kernel {name}"))))?;
             let mut counts = lock(&self.ledger);
             counts.kernels += 1;
@@ -347,7 +364,7 @@ impl Queue {
     ///
     /// They may reach the stream only as this returns, so `work` must put nothing there other than through the queue.
     pub fn as_graph<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        if !self.driver.hold_launches() {
+        if self.caller.is_some() || !self.driver.hold_launches() {
             return work();
         }
         let done = panic::catch_unwind(AssertUnwindSafe(work));
@@ -359,7 +376,7 @@ impl Queue {
 
     /// Waits for all queued work, and reports its failure.
     pub fn synchronize(&self) -> Result<()> {
-        self.named(self.driver.synchronize())
+        self.named(self.caller.as_ref().map_or_else(|| self.driver.synchronize(), |wait| wait()))
     }
 
     /// Checks a range of a buffer, and says whether it holds anything.

@@ -11,15 +11,10 @@ use sumfact_core::error;
 
 /// Evaluates `$body` with `$T` as `f32` if `$is_f32`, and else as `f64`.
 macro_rules! with_scalar {
-    ($is_f32:expr, $T:ident => $body:expr) => {
-        if $is_f32 {
-            type $T = f32;
-            $body
-        } else {
-            type $T = f64;
-            $body
-        }
-    };
+    ($is_f32:expr, $T:ident => $body:expr) => {{
+        use sumfact_core::Precision::{Double, Single};
+        sumfact_core::with_scalar!(if $is_f32 { Single } else { Double }, |$T| $body)
+    }};
 }
 
 /// Does what [`with_scalar`] does, inside [`without_gil`].

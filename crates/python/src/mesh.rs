@@ -4,7 +4,7 @@ use crate::call::{Result, choose, without_gil};
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::prelude::*;
 use std::path::PathBuf;
-use sumfact::internal::{ElementBuilder, Labels, build_mesh};
+use sumfact::internal::{BODIES, ElementBuilder, Labels, build_mesh};
 use sumfact::{Bodies, MeshOptions};
 use sumfact_core::error;
 
@@ -31,7 +31,7 @@ type Block = (i64, Array<u64>, Array<u64>);
 type Link = ((usize, i64), i64, Vec<f64>, Array<u64>);
 
 fn bodies_named(name: &str) -> Result<Bodies> {
-    choose("choice for bodies", name, &[Bodies::Refuse, Bodies::Fuse, Bodies::Apart])
+    choose("choice for bodies", name, BODIES)
 }
 
 #[pymethods]

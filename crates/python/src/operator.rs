@@ -8,7 +8,7 @@ use crate::vector::Vector;
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 use std::borrow::Borrow;
-use sumfact::{Assembly, Scalar};
+use sumfact::{Scalar, internal::ASSEMBLIES};
 
 /// An operator that is owned, or the Jacobian that a [`Nonlinear`] lends.
 type OperatorRef<T> = Box<dyn Borrow<sumfact::Operator<T>> + Send + Sync>;
@@ -44,8 +44,7 @@ impl Operator {
         terms: Vec<PyRef<'_, Term>>,
         assembly: &str,
     ) -> Result<Self> {
-        let choices = [Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
-        let (assembly, terms) = (choose("assembly", assembly, &choices)?, cloned(&terms));
+        let (assembly, terms) = (choose("assembly", assembly, ASSEMBLIES)?, cloned(&terms));
         compute!(py, trial.0.is_f32, T => {
             let builder = sumfact::Operator::<T>::builder(trial.get()?, terms).test_space(test.get()?);
             Ok(Self::owning(builder.assembly(assembly).build()?))

@@ -14,7 +14,7 @@ use pyo3::types::PyDict;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use sumfact::{Newton, Preconditioner};
+use sumfact::{Newton, internal::PRECONDITIONERS};
 use sumfact_core::lock;
 
 /// Taking the GIL can mean waiting for another thread, so signals are looked for only this often.
@@ -69,11 +69,6 @@ pub struct Solver {
 /// The preconditioner, the tolerance and the limit of iterations.
 type Settings = (String, Option<f64>, usize);
 
-fn preconditioner(name: &str) -> Result<Preconditioner> {
-    use Preconditioner::{Auto, Direct, Jacobi, Multigrid};
-    choose("preconditioner", name, &[Auto, Preconditioner::None, Jacobi, Multigrid, Direct])
-}
-
 #[pymethods]
 impl Solver {
     #[staticmethod]
@@ -89,11 +84,12 @@ impl Solver {
         let monitor = move |k, residual| {
             if lock(&shared).should_stop(k, residual) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
+        let preconditioner = choose("preconditioner", &settings.0, PRECONDITIONERS)?;
         let inner = compute!(py, a.get().inner.is_f32, T => {
             // SAFETY: both operators go into `_owners`.
             let borrow = |operator: &Py<Operator>| operator.get().get::<T>().map(|it| unsafe { extend_lifetime(it) });
             let mut builder = sumfact::Solver::builder(borrow(&a)?).monitor(monitor);
-            builder = builder.preconditioner(preconditioner(&settings.0)?).max_iterations(settings.2);
+            builder = builder.preconditioner(preconditioner).max_iterations(settings.2);
             if let Some(tolerance) = settings.1 {
                 builder = builder.tolerance(tolerance);
             }
@@ -113,12 +109,13 @@ impl Solver {
     fn newton(problem: Py<Nonlinear>, dirichlet: Option<&Dirichlet>, settings: Settings) -> Result<Self> {
         let callbacks = Arc::<Mutex<Callbacks>>::default();
         let shared = callbacks.clone();
+        let preconditioner = choose("preconditioner", &settings.0, PRECONDITIONERS)?;
         let inner = with_scalar!(problem.get().0.is_f32, T => {
             let borrowed = problem.get().get::<T>()?;
             // SAFETY: the problem goes into `_owners`.
             let mut newton = Newton::new(unsafe { extend_lifetime(borrowed) });
-            newton = sumfact::internal::stop_when(newton, move || lock(&shared).should_stop(0, 0.0));
-            newton = newton.preconditioner(preconditioner(&settings.0)?).max_iterations(settings.2);
+            newton = newton.stop_when(move || lock(&shared).should_stop(0, 0.0));
+            newton = newton.preconditioner(preconditioner).max_iterations(settings.2);
             if let Some(tolerance) = settings.1 {
                 newton = newton.tolerance(tolerance);
             }

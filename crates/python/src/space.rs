@@ -6,7 +6,7 @@ use crate::term::Coefficient;
 use crate::vector::{Device, Vector};
 use pyo3::prelude::*;
 use std::path::PathBuf;
-use sumfact::{Family, Quadrature, Scalar, Vtu};
+use sumfact::{Quadrature, Scalar, Vtu, internal::FAMILIES};
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Space(pub AnyScalar);
@@ -29,7 +29,7 @@ impl Space {
         rule: (String, Option<usize>),
         is_f32: bool,
     ) -> Result<Self> {
-        let family = choose("family", &element.0, &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv])?;
+        let family = choose("family", &element.0, FAMILIES)?;
         let quadrature = match choose("quadrature", &rule.0, &["gauss", "lobatto"])? {
             "gauss" => rule.1.map(Quadrature::Gauss),
             _ => Some(Quadrature::Lobatto(rule.1.unwrap_or(element.1.saturating_add(2)))),

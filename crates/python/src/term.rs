@@ -5,7 +5,7 @@ use crate::expr::{Arguments, Rows, Trace, tensor};
 use crate::space::Space;
 use crate::vector::Vector;
 use pyo3::prelude::*;
-use sumfact::Flux;
+use sumfact::{Flux, internal::TERMS};
 use sumfact_core::error;
 
 #[pyclass(frozen, module = "sumfact._native")]
@@ -57,16 +57,8 @@ pub struct Term(pub sumfact::Term);
 impl Term {
     #[staticmethod]
     fn built_in(name: &str, coefficient: &Coefficient) -> Result<Self> {
-        let make: fn(sumfact::Coefficient) -> sumfact::Term = match name {
-            "mass" => sumfact::Term::mass,
-            "diffusion" => sumfact::Term::diffusion,
-            "convection" => sumfact::Term::convection,
-            "curl_curl" => sumfact::Term::curl_curl,
-            "div_div" => sumfact::Term::div_div,
-            "elasticity" => sumfact::Term::elasticity,
-            "robin" => sumfact::Term::robin,
-            _ => return Err(error!(Argument, "there is no term `{name}`").into()),
-        };
+        let (_, make) =
+            TERMS.iter().find(|term| term.0 == name).ok_or(error!(Argument, "there is no term `{name}`"))?;
         Ok(Self(make(coefficient.0.clone())))
     }
 

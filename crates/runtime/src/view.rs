@@ -4,7 +4,7 @@ mod interop;
 
 use crate::{AnyVector, Backend, Device, Storage, Vector, VectorLayout};
 use std::fmt;
-use sumfact_core::task::{Accum, Target};
+
 use sumfact_core::{Result, Scalar, ensure};
 
 impl VectorLayout<'_> {
@@ -38,10 +38,12 @@ pub(crate) enum Viewed<V, S> {
 /// assert!((y.iter().sum::<f64>() - 3.0).abs() < 1e-12);
 /// # Ok::<(), sumfact::Error>(())
 /// ```
+#[derive(Debug)]
 pub struct View<'a, T: Scalar = f64>(pub(crate) Viewed<&'a Vector<T>, &'a [T]>);
 
 /// What an operator writes: a `&mut Vector`; a slice, which the CPU uses in place and a GPU copies; or the caller's
 /// [device memory](Self::from_device_pointer), which is used in place.
+#[derive(Debug)]
 pub struct ViewMut<'a, T: Scalar = f64>(pub(crate) Viewed<&'a mut Vector<T>, &'a mut [T]>);
 
 impl<'a, T: Scalar> From<&'a Vector<T>> for View<'a, T> {
@@ -112,7 +114,8 @@ impl<T: Scalar> View<'_, T> {
 
 impl<T: Scalar> ViewMut<'_, T> {
     /// Checks that the view, called `what` in messages, is `wanted`, and gives it to `work` as a vector.
-    fn with<R>(
+    #[doc(hidden)]
+    pub fn with<R>(
         self,
         wanted: VectorLayout<'_>,
         what: &str,
@@ -135,17 +138,6 @@ impl<T: Scalar> ViewMut<'_, T> {
                 Ok(result)
             }
         }
-    }
-
-    /// Checks that the view is `wanted`, and lends it to `work` on the device.
-    #[doc(hidden)]
-    pub fn lend(
-        self,
-        wanted: VectorLayout<'_>,
-        accum: Accum,
-        work: impl FnOnce(Target<'_>) -> Result<()>,
-    ) -> Result<()> {
-        self.with(wanted, "the output", |y| work(y.storage.target(accum)?))
     }
 
     /// Returns zeros, not yet allocated, of the view's kind. A slice counts as the CPU's.
@@ -177,24 +169,12 @@ impl<T: Scalar> Vector<T> {
     }
 }
 
-impl<V, S> Viewed<V, S> {
-    fn what(&self) -> &'static str {
-        match self {
+impl<V, S> fmt::Debug for Viewed<V, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
             Self::Vector(_) => "a vector",
             Self::Slice(_) => "a slice",
             Self::Foreign(_) => "device memory",
-        }
-    }
-}
-
-impl<T: Scalar> fmt::Debug for View<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "View({})", self.0.what())
-    }
-}
-
-impl<T: Scalar> fmt::Debug for ViewMut<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ViewMut({})", self.0.what())
+        })
     }
 }

@@ -1,20 +1,44 @@
 //! What the command and the bindings need beyond the public interface. It may change in any release.
 
+use crate::Preconditioner::{self, Auto, Direct, Jacobi, Multigrid};
 use crate::symbolic::BoundaryPiece;
-use crate::{Coefficient, DeviceOptions, Dirichlet, Mesh, Newton, Result, Scalar};
+use crate::{Assembly, Bodies, Coefficient, DeviceOptions, Dirichlet, Family, Mesh, Result, Scalar, Term};
 use sumfact_core::bail;
 
 pub use crate::io::file::{check_output_path, replace as replace_file};
 pub use crate::io::vtu::pieces::{index_path, piece_path};
 pub use sumfact_mesh::{ElementBuilder, Labels};
 
+// What the front ends offer. C's constants are the places in these lists, so each grows only at its end.
+pub const FAMILIES: &[Family] = &[Family::H1, Family::L2, Family::Hcurl, Family::Hdiv];
+pub const ASSEMBLIES: &[Assembly] = &[Assembly::Auto, Assembly::Partial, Assembly::Element, Assembly::None];
+pub const PRECONDITIONERS: &[Preconditioner] = &[Auto, Preconditioner::None, Jacobi, Multigrid, Direct];
+pub const BODIES: &[Bodies] = &[Bodies::Refuse, Bodies::Fuse, Bodies::Apart];
+pub const TERMS: &[(&str, Constructor)] = &[
+    ("mass", Term::mass),
+    ("diffusion", Term::diffusion),
+    ("convection", Term::convection),
+    ("curl_curl", Term::curl_curl),
+    ("div_div", Term::div_div),
+    ("elasticity", Term::elasticity),
+    ("robin", Term::robin),
+];
+
+/// Makes a built-in term of its coefficient.
+pub type Constructor = fn(Coefficient) -> Term;
+
+/// Says whether a term is an integral over the boundary.
+pub fn is_on_boundary(term: &Term) -> bool {
+    term.is_on_boundary
+}
+
 /// Reads the contents of a mesh file.
 pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
-    sumfact_mesh::Mesh::parse(bytes, crate::Bodies::default()).map(Mesh::new)
+    sumfact_mesh::Mesh::parse(bytes, Bodies::default()).map(Mesh::new)
 }
 
 /// Makes a mesh of elements of any shape, as a Gmsh file's are.
-pub fn build_mesh(elements: ElementBuilder, bodies: crate::Bodies) -> Result<Mesh> {
+pub fn build_mesh(elements: ElementBuilder, bodies: Bodies) -> Result<Mesh> {
     elements.build(bodies).map(Mesh::new)
 }
 
@@ -42,10 +66,4 @@ pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichl
 pub fn with_wheels(mut options: DeviceOptions, sites: &[std::path::PathBuf]) -> DeviceOptions {
     options.search.add_wheels(sites);
     options
-}
-
-/// Has `newton` ask `stop` after each linear iteration, and end as [`Outcome::Stopped`](crate::Outcome::Stopped) once
-/// it says so. On a divided mesh, it must say the same on all ranks.
-pub fn stop_when<'a, T: Scalar>(newton: Newton<'a, T>, stop: impl Fn() -> bool + Send + Sync + 'a) -> Newton<'a, T> {
-    newton.stop_when(stop)
 }

@@ -22,11 +22,12 @@ pub(crate) use linear_map::{BoxedMap, noise};
 pub(crate) use materials::{MaterialSurvey, Materials};
 pub use nonlinear::Nonlinear;
 pub use sparse::SparseMatrix;
+pub use sumfact_core::task::KernelChoice as KernelInfo;
 
 use crate::lower::{BoundKernel, FormBuilder, Port};
 use crate::{Device, Space, Term, Vector, View, ViewMut};
 use sumfact_core::expr::Expr;
-use sumfact_core::task::{Accum, KernelChoice, Target};
+use sumfact_core::task::{Accum, Target};
 use sumfact_core::{Result, Scalar, ensure, error};
 use sumfact_runtime::{SpaceId, VectorLayout};
 
@@ -90,33 +91,10 @@ impl KernelPair {
     }
 }
 
-/// The kernel that a device chose for an operator.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct KernelInfo {
-    /// Whether it is specialized for the sizes, rather than the fallback that works for all.
-    pub specialized: bool,
-    /// Why it was chosen.
-    pub reason: String,
-    /// The threads of a block on a GPU.
-    pub block: [usize; 3],
-    /// The cells of a block on a GPU, or of a SIMD batch on the CPU.
-    pub cells_per_block: usize,
-    /// The shared memory of a block on a GPU.
-    pub shared_bytes: usize,
-    /// Its source code on a GPU.
-    pub source: Option<String>,
-}
-
 impl<T: Scalar> Operator<T> {
     /// Sets up the sum of `terms` with `space` for trial and test functions. See [`OperatorBuilder::build`].
     pub fn new(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> Result<Self> {
         Self::builder(space, terms).build()
-    }
-
-    /// Starts the sum of `terms`, for a choice of test space, assembly or kernel.
-    pub fn builder(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> OperatorBuilder<T> {
-        OperatorBuilder::new(space, terms.into_iter().collect())
     }
 
     /// Returns the device.
@@ -146,9 +124,7 @@ impl<T: Scalar> Operator<T> {
 
     /// Describes the kernel that applies the operator to the cells.
     pub fn kernel(&self) -> KernelInfo {
-        let KernelChoice { specialized, reason, block, cells_per_block, shared_bytes, source } =
-            self.parts[0].forward.inner.choice();
-        KernelInfo { specialized, reason, block, cells_per_block, shared_bytes, source }
+        self.parts[0].forward.inner.choice()
     }
 
     /// Sets y = A u.
@@ -219,7 +195,7 @@ impl<T: Scalar> Operator<T> {
         let remedy = "leave Robin and other boundary terms out";
         ensure!(over_cells, Argument, "only a form over the cells has element matrices; {remedy}");
         let wanted = VectorLayout { device: &self.device, len: groups[0].matrices_len(), space: None };
-        matrices.lend(wanted, accum, |target| groups[0].matrices(target, accum))
+        matrices.with(wanted, "the output", |y| groups[0].matrices(y.storage.target(accum)?, accum))
     }
 
     /// Describes the input (0) or the output (1).

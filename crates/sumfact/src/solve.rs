@@ -19,7 +19,7 @@ pub use report::Report;
 
 use crate::krylov::{Monitor, System};
 use crate::operator::{BilinearForm, Materials};
-use crate::{Dirichlet, LinearMap, Method, Operator, Vector, View, ViewMut};
+use crate::{Dirichlet, Method, Operator, Vector, View, ViewMut};
 use conditioning::Conditioning;
 use gauge::Gauge;
 use ladder::Ladder;
@@ -84,12 +84,7 @@ pub struct Solver<'a, T: Scalar = f64> {
     noise: Option<Vector<T>>,
 }
 
-impl<'a, T: Scalar> Solver<'a, T> {
-    /// Starts a solver for `a`: an `&Operator`, an `Arc<Operator>`, or a [`LinearMap`] of your own.
-    pub fn builder(a: impl LinearMap<T> + Send + 'a) -> SolverBuilder<'a, T> {
-        SolverBuilder::new(Box::new(a))
-    }
-
+impl<T: Scalar> Solver<'_, T> {
     /// Changes the Dirichlet values, with no new set-up.
     ///
     /// # Errors

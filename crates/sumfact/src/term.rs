@@ -21,6 +21,8 @@ use sumfact_core::{Result, ensure};
 #[derive(Clone)]
 pub struct Term {
     integral: Arc<WriteIntegral>,
+    /// Whether that integral's measure is a boundary.
+    pub(crate) is_on_boundary: bool,
     /// The groups that [`Self::on`] has named.
     groups: Vec<String>,
 }
@@ -104,7 +106,7 @@ impl Term {
         integrand: for<'g> fn(&Arguments<'_, 'g>) -> Expr<'g>,
     ) -> Self {
         let coefficient = coefficient.into();
-        Self::new(move |form| {
+        Self::new(measure(Groups::ALL).is_boundary(), move |form| {
             let (shape, test) = (form.trial[0], form.test[0]);
             let given = if shape == test { shape.to_string() } else { format!("{shape} and {test}") };
             let suits = fits(shape, test);
@@ -117,8 +119,8 @@ impl Term {
         })
     }
 
-    fn new(integral: impl Fn(&WeakForm) -> Result<Integral> + Send + Sync + 'static) -> Self {
-        Self { integral: Arc::new(integral), groups: Vec::new() }
+    fn new(is_on_boundary: bool, integral: impl Fn(&WeakForm) -> Result<Integral> + Send + Sync + 'static) -> Self {
+        Self { integral: Arc::new(integral), is_on_boundary, groups: Vec::new() }
     }
 
     /// Writes the integral in the functions of a `form`, on the groups that the term is confined to.

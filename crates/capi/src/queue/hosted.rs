@@ -16,14 +16,10 @@ pub(super) fn driver(name: &str, queue: Arc<CallerQueue>) -> Result<Box<dyn Driv
     let limits = Limits {
         threads_per_block: table.threads_per_block,
         block: table.block,
-        grid: sumfact_opencl::GRID,
-        shared_bytes: table.shared_bytes,
         f64: table.has_f64 != 0,
         largest_allocation: table.largest_allocation_bytes,
-        memory: table.memory_bytes,
-        warp: 16,
-        compute_units: table.compute_units,
         slow_f64: is_gpu && intel_flops_per_cycle(name) < FAST_FLOPS_PER_CYCLE,
+        ..Limits::usual(table.shared_bytes, table.memory_bytes, 16, table.compute_units)
     };
     let is_described = !limits.block.contains(&0) && limits.threads_per_block > 0 && limits.compute_units > 0;
     ensure!(is_described, Argument, "the queue states a limit of zero; fill in all that describes its device");

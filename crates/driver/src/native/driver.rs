@@ -1,9 +1,10 @@
 //! The [`Driver`] over a stream of CUDA or HIP.
 #![allow(unsafe_code)]
 
+use super::Rtc;
 use super::graph::{Graphs, HeldLaunch};
 use crate::{
-    Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, ForeignMemory, Interop, Limits, MEMORY_REMEDY,
+    Arg, DeviceFunction, DeviceIdentity, DeviceMemory, Driver, ForeignMemory, Interop, ListedDevice, MEMORY_REMEDY,
     MemoryStart, Module, Profile,
 };
 use std::ffi::{CStr, CString, c_int, c_void};
@@ -104,9 +105,6 @@ pub trait VendorApi: Send + Sync + 'static {
 
     /// Returns the vendor's words for a status.
     fn describe(&self, status: Status) -> String;
-
-    /// Compiles a complete source for this device.
-    fn compile(&self, source: &str) -> Result<Vec<u8>>;
 }
 
 /// Turns the status of an attempt to do `action` into a result.
@@ -118,14 +116,13 @@ pub fn check(status: Status, action: &str, describe: impl FnOnce(Status) -> Stri
     }
 }
 
-/// Makes a driver on a `borrowed` stream of the runtime's device, or else on a new one.
+/// Makes a driver for the runtime's device and its compiler, on a `borrowed` stream or else on a new one.
 ///
 /// # Safety
 /// A borrowed stream outlives the driver and all that it makes.
 pub unsafe fn driver(
     runtime: impl VendorApi,
-    identity: DeviceIdentity,
-    limits: Limits,
+    (ListedDevice { identity, limits, .. }, compiler): (ListedDevice, Rtc),
     borrowed: Option<Pointer>,
 ) -> Result<Box<dyn Driver>> {
     let (mut raw, is_borrowed) = (borrowed.map_or(null_mut(), plain), borrowed.is_some());
@@ -137,7 +134,7 @@ pub unsafe fn driver(
     let (runtime, raw) = (Box::new(runtime), SendPointer(raw));
     let stream = Arc::new(Stream { runtime, raw, is_borrowed, thread, graphs: Mutex::default() });
     let profile = Profile { name: identity.backend, limits, prelude: super::PRELUDE };
-    Ok(Box::new(NativeDriver { stream, identity, profile }))
+    Ok(Box::new(NativeDriver { stream, compiler, identity, profile }))
 }
 
 /// A vendor's handle or device address, which any thread may use.
@@ -235,6 +232,7 @@ fn address(memory: &DeviceMemory, offset: usize) -> Pointer {
 /// The [`Driver`] of CUDA and of HIP.
 struct NativeDriver {
     stream: Arc<Stream>,
+    compiler: Rtc,
     identity: DeviceIdentity,
     profile: Profile,
 }
@@ -270,9 +268,8 @@ impl Driver for NativeDriver {
     }
 
     fn compile(&self, source: &str) -> Result<Arc<dyn Module>> {
-        let binary = self.stream.runtime.compile(source)?;
         // SAFETY: the binary was just made for this device.
-        unsafe { self.load(&binary) }
+        unsafe { self.load(&self.compiler.compile(source, None)?.0) }
     }
 
     unsafe fn load(&self, binary: &[u8]) -> Result<Arc<dyn Module>> {

@@ -5,7 +5,7 @@ mod graph;
 mod rtc;
 
 pub use driver::{Pointer, Status, VendorApi, VendorCall, check, driver, is_default_stream, is_legacy_stream};
-pub use rtc::{CompilerOutput, CompilerReport, Resources, Rtc};
+pub use rtc::{CompilerReport, Resources, Rtc};
 
 use std::ffi::CStr;
 

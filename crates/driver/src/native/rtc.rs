@@ -14,8 +14,10 @@ type Strings = *const *const c_char;
 type ResultGetters =
     (unsafe extern "C" fn(Pointer, *mut usize) -> Status, unsafe extern "C" fn(Pointer, *mut u8) -> Status);
 
-/// A run-time compiler. It needs no device.
+/// A run-time compiler, set to one architecture. It needs no device.
 pub struct Rtc {
+    /// What every compilation gets, separated by spaces.
+    pub options: String,
     create: unsafe extern "C" fn(*mut Pointer, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
     compile: unsafe extern "C" fn(Pointer, c_int, Strings) -> Status,
     destroy: unsafe extern "C" fn(*mut Pointer) -> Status,
@@ -24,18 +26,12 @@ pub struct Rtc {
     binary: ResultGetters,
 }
 
-/// What a compiler made of a source.
-pub struct CompilerOutput {
+/// A compilation, with what each kernel needs of the device.
+pub struct CompilerReport {
     /// What the device loads.
     pub binary: Vec<u8>,
     /// The compiler's messages.
     pub log: String,
-}
-
-/// A compilation, with what each kernel needs of the device.
-pub struct CompilerReport {
-    /// The binary and the log.
-    pub compiled: CompilerOutput,
     /// The kernels by name.
     pub kernels: BTreeMap<String, Resources>,
 }
@@ -58,7 +54,7 @@ impl Rtc {
     ///
     /// # Safety
     /// The library is NVRTC or hipRTC.
-    pub unsafe fn new(library: &Library, prefix: &str, output: &str) -> Result<Self> {
+    pub unsafe fn new(library: &Library, prefix: &str, output: &str, options: String) -> Result<Self> {
         let name = |name: &str| format!("{prefix}{name}");
         // SAFETY: both libraries declare the functions with these types.
         unsafe {
@@ -67,6 +63,7 @@ impl Rtc {
                 Ok((library.function(&format!("{getter}Size"))?, library.function(&getter)?))
             };
             Ok(Self {
+                options,
                 create: library.function(&name("CreateProgram"))?,
                 compile: library.function(&name("CompileProgram"))?,
                 destroy: library.function(&name("DestroyProgram"))?,
@@ -77,12 +74,30 @@ impl Rtc {
         }
     }
 
-    /// Compiles a complete source. `options` are separated by spaces.
-    pub fn compile(&self, source: &str, options: &str) -> Result<CompilerOutput> {
+    /// Compiles with the `option` that logs what kernels need. Each one's part starts with `heading` and its name.
+    pub fn report(
+        &self,
+        source: &str,
+        option: &str,
+        heading: &str,
+        parse: fn(&str) -> Option<Resources>,
+    ) -> Result<CompilerReport> {
+        let kernel = |part: &str| {
+            let name = part.split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+            Some((name.to_owned(), parse(part)?))
+        };
+        let (binary, log) = self.compile(source, Some(option))?;
+        let kernels: BTreeMap<_, _> = log.split(heading).skip(1).map(kernel).collect::<Option<_>>().unwrap_or_default();
+        ensure!(!kernels.is_empty(), Device, "the compiler's log gives no resources:\n{log}");
+        Ok(CompilerReport { binary, log, kernels })
+    }
+
+    /// Compiles a complete source, perhaps with one more `option`. Returns the binary and the log.
+    pub(super) fn compile(&self, source: &str, option: Option<&str>) -> Result<(Vec<u8>, String)> {
         let c_string =
             |text: &str| CString::new(text).map_err(|_| error!(Argument, "a kernel's text holds a zero byte"));
         let source = c_string(source)?;
-        let options = options.split_whitespace().map(c_string).collect::<Result<Vec<_>>>()?;
+        let options = self.options.split_whitespace().chain(option).map(c_string).collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let mut program = null_mut();
         // SAFETY: the strings outlive the calls, each output gets the room that it asks for, and the program is used
@@ -103,27 +118,12 @@ impl Rtc {
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
             let log = text(&read(self.log).unwrap_or_default());
             let result = match (status == 0).then(|| read(self.binary)) {
-                Some(Some(binary)) => Ok(CompilerOutput { binary, log }),
+                Some(Some(binary)) => Ok((binary, log)),
                 Some(None) => Err(compile_error("the compiler gave no binary", &log)),
                 None => Err(compile_error(describe(status), &log)),
             };
             (self.destroy)(&mut program);
             result
         }
-    }
-}
-
-impl CompilerReport {
-    /// Reads the log, in which each kernel's part starts with `heading` and then its name.
-    pub fn new(compiled: CompilerOutput, heading: &str, parse: impl Fn(&str) -> Option<Resources>) -> Result<Self> {
-        let kernel = |part: &str| {
-            let name = part.split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
-            Some((name.to_owned(), parse(part)?))
-        };
-        let kernels: Option<BTreeMap<_, _>> = compiled.log.split(heading).skip(1).map(kernel).collect();
-        let kernels = kernels.filter(|kernels| !kernels.is_empty());
-        let kernels =
-            kernels.ok_or_else(|| error!(Device, "the compiler's log gives no resources:\n{}", compiled.log))?;
-        Ok(Self { compiled, kernels })
     }
 }

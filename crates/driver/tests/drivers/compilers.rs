@@ -14,12 +14,12 @@ const CROWDED: &str = "KERNEL(1024, 1, 1) void crowded(GLOBAL volatile float *y)
 
 fn check(profile: Profile, report: impl Fn(&str) -> Result<CompilerReport>) -> Result<()> {
     for (f64, bytes) in [(false, 4), (true, 8)] {
-        let CompilerReport { compiled, kernels } = report(&profile.source(KERNELS, f64))?;
-        assert!(compiled.binary.starts_with(b"\x7fELF"));
-        assert!(kernels.keys().eq(["identities", "reverse", "tally"]), "{}", compiled.log);
+        let CompilerReport { binary, log, kernels } = report(&profile.source(KERNELS, f64))?;
+        assert!(binary.starts_with(b"\x7fELF"));
+        assert!(kernels.keys().eq(["identities", "reverse", "tally"]), "{log}");
         let reverse = kernels["reverse"];
         assert_eq!((reverse.shared_bytes, reverse.spill_bytes, reverse.stack_bytes), (24 * bytes, 0, 0));
-        assert!((1..32).contains(&reverse.registers) && kernels["tally"].shared_bytes == 0, "{}", compiled.log);
+        assert!((1..32).contains(&reverse.registers) && kernels["tally"].shared_bytes == 0, "{log}");
     }
     let crowded = report(&profile.source(CROWDED, false))?.kernels["crowded"];
     assert!(crowded.spill_bytes.min(crowded.stack_bytes) >= 4 * (300 - 128), "{crowded:?}");

@@ -45,7 +45,7 @@ impl GpuSurvey {
             if best >= ENOUGH_FLOPS || name == "opencl" && !host::may_have_gpu() {
                 break;
             }
-            let listing = vendor.devices(search);
+            let listing = (vendor.devices)(search);
             survey.troubles.extend(trouble(name, &listing).map(|why| format!("{name} cannot be used: {why}")));
             let mut gpus: Vec<_> = listing.into_iter().flatten().flatten().collect();
             gpus.retain(|device| device.identity.is_gpu && device.limits.f64);

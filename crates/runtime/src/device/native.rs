@@ -6,7 +6,6 @@ use super::{Device, DeviceOptions};
 use crate::backend::Backend;
 use std::ffi::c_void;
 use sumfact_core::Result;
-use sumfact_driver::Driver;
 
 impl Device {
     /// Makes a device that queues all its work on a `cudaStream_t` or `CUstream`, in that stream's context.
@@ -72,20 +71,11 @@ impl Device {
     }
 }
 
-impl DeviceOptions {
-    /// Makes a device of a driver that is open already.
-    #[doc(hidden)]
-    pub fn over(&self, driver: Box<dyn Driver>) -> Result<Device> {
-        let device = super::vendors::over(driver, self.cache.clone())?;
-        Ok(Device { ranks: self.ranks.clone().into(), ..device })
-    }
-}
-
 /// # Safety
 /// `stream` is the backend's, and lives as long as that requires.
 unsafe fn adopt(backend: &str, stream: *mut c_void, options: &DeviceOptions) -> Result<Device> {
     // SAFETY: the caller vouches for the stream.
     let driver = Vendor::named(backend).and_then(|vendor| unsafe { (vendor.adopt)(&options.search, stream) });
-    let opened = driver.and_then(|driver| options.over(driver));
+    let opened = driver.and_then(|driver| options.over(driver, None));
     opened.map_err(|error| error.context(format_args!("cannot use backend {backend}")))
 }

@@ -3,14 +3,15 @@
 use super::Device;
 use super::auto::{GpuSurvey, rating};
 use super::host;
-use super::vendors::{NAMES, Vendor, describe};
+use super::vendors::{NAMES, Vendor, describe, device};
 use crate::ranks::Ranks;
 use std::collections::BTreeMap;
 use std::env::var_os;
 use std::path::PathBuf;
 use sumfact_core::{Precision, Result, ensure, error};
 use sumfact_cpu::Cpu;
-use sumfact_driver::{LibrarySearch, ListedDevice};
+use sumfact_driver::{Driver, LibrarySearch, ListedDevice, Queue, WaitForCaller};
+use sumfact_gpu::Gpu;
 
 /// How to choose a [`Device`]. The default reads no environment variable, and keeps no kernels on disk.
 #[derive(Clone, Debug, Default)]
@@ -20,8 +21,8 @@ pub struct DeviceOptions {
     instruction_set: Option<String>,
     #[doc(hidden)]
     pub search: LibrarySearch,
-    pub(super) cache: Option<PathBuf>,
-    pub(super) ranks: Ranks,
+    cache: Option<PathBuf>,
+    ranks: Ranks,
 }
 
 /// A device that can be opened.
@@ -148,12 +149,19 @@ impl DeviceOptions {
             _ => {
                 let opened = Vendor::named(name).and_then(|vendor| {
                     let index = index.map_or_else(|| self.in_turn(vendor, name), Ok)?;
-                    vendor.open(&self.search, index, self.cache.clone())
+                    self.over((vendor.open)(&self.search, index)?, None)
                 });
                 opened.map_err(|error| error.context(format_args!("cannot use backend {asked}")))
             }
         };
         device.map(|device| Device { ranks: self.ranks.clone().into(), ..device })
+    }
+
+    /// Makes a device of a driver that is open already, which may [take turns](Queue::beside) with a `caller`'s queue.
+    #[doc(hidden)]
+    pub fn over(&self, driver: Box<dyn Driver>, caller: Option<WaitForCaller>) -> Result<Device> {
+        let gpu = Gpu::new(Queue::new(driver, self.cache.clone()).beside(caller))?;
+        Ok(Device { ranks: self.ranks.clone().into(), ..device(gpu) })
     }
 
     /// Returns what was asked for, and the backend and the index that it names.
@@ -171,7 +179,7 @@ impl DeviceOptions {
     /// Returns the index of this rank's device among a backend's usable GPUs, or if it has none among its devices.
     fn in_turn(&self, vendor: &Vendor, backend: &str) -> Result<usize> {
         let listing =
-            vendor.devices(&self.search).map_err(|error| error!(Unavailable, "{}", absent(backend, &error)))?;
+            (vendor.devices)(&self.search).map_err(|error| error!(Unavailable, "{}", absent(backend, &error)))?;
         let mut devices: Vec<_> = listing.iter().flatten().map(|device| &device.identity).collect();
         let has_gpu = devices.iter().any(|device| device.is_gpu);
         devices.retain(|device| device.is_gpu == has_gpu);
@@ -195,7 +203,7 @@ impl DeviceOptions {
             _ => survey.choice(self.ranks.on_node),
         };
         let device = match gpu.map(|gpu| &gpu.identity) {
-            Some(gpu) => Vendor::named(gpu.backend)?.open(&self.search, gpu.index, self.cache.clone()),
+            Some(gpu) => self.over((Vendor::named(gpu.backend)?.open)(&self.search, gpu.index)?, None),
             None => self.cpu(index.unwrap_or(0)),
         }?;
         let notices = survey.notices(device.info().backend);
@@ -218,7 +226,7 @@ impl DeviceOptions {
         let mut inventory = Inventory::default();
         inventory.devices.push(self.cpu(0).unwrap_or_else(|_| Device::cpu()).info().clone());
         for backend in NAMES {
-            match Vendor::named(backend).and_then(|vendor| vendor.devices(&self.search)) {
+            match Vendor::named(backend).and_then(|vendor| (vendor.devices)(&self.search)) {
                 Ok(listing) => inventory.add(backend, listing),
                 Err(error) => inventory.unavailable.push(Unavailable { backend, reason: absent(backend, &error) }),
             }

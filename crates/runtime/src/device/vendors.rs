@@ -3,9 +3,9 @@
 
 use super::{Device, DeviceInfo};
 use std::ffi::c_void;
-use std::path::PathBuf;
+
 use sumfact_core::{Result, error};
-use sumfact_driver::{DeviceIdentity, Driver, LibrarySearch, Limits, Listing, Profile, Queue};
+use sumfact_driver::{DeviceIdentity, Driver, LibrarySearch, Limits, Listing, Profile};
 use sumfact_gpu::Gpu;
 
 /// The names of the GPU backends, in the order that `auto` prefers them.
@@ -14,8 +14,8 @@ pub(super) const NAMES: [&str; 3] = ["cuda", "hip", "opencl"];
 /// The entry points of one GPU backend's crate: to list devices, open one, or adopt the caller's stream.
 pub(super) struct Vendor {
     name: &'static str,
-    devices: fn(&LibrarySearch) -> Result<Listing>,
-    open: fn(&LibrarySearch, usize) -> Result<Box<dyn Driver>>,
+    pub devices: fn(&LibrarySearch) -> Result<Listing>,
+    pub open: fn(&LibrarySearch, usize) -> Result<Box<dyn Driver>>,
     pub adopt: unsafe fn(&LibrarySearch, *mut c_void) -> Result<Box<dyn Driver>>,
     profiles: &'static [Profile],
 }
@@ -54,19 +54,6 @@ impl Vendor {
         let absent = || error!(Unavailable, "this build has no {name} backend; build with the cargo feature `{name}`");
         VENDORS.iter().find(|vendor| vendor.name == name).ok_or_else(absent)
     }
-
-    pub fn devices(&self, search: &LibrarySearch) -> Result<Listing> {
-        (self.devices)(search)
-    }
-
-    pub fn open(&self, search: &LibrarySearch, index: usize, cache: Option<PathBuf>) -> Result<Device> {
-        over((self.open)(search, index)?, cache)
-    }
-}
-
-/// Makes a device of an open driver.
-pub(super) fn over(driver: Box<dyn Driver>, cache: Option<PathBuf>) -> Result<Device> {
-    Gpu::new(Queue::new(driver, cache)).map(device)
 }
 
 pub(super) fn dry_run(target: &str) -> Result<Device> {
@@ -78,7 +65,7 @@ pub(super) fn dry_run(target: &str) -> Result<Device> {
     Gpu::dry_run(*profile).map(device)
 }
 
-fn device(gpu: Gpu) -> Device {
+pub(super) fn device(gpu: Gpu) -> Device {
     let info = describe(gpu.queue().identity(), gpu.queue().limits());
     Device::new(gpu.into(), info)
 }

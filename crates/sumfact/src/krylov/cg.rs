@@ -27,7 +27,7 @@ pub(crate) fn run<T: Scalar>(
     let (device, sums) = (&r.device().clone(), &mut Sums::<4>::new(r.layout()));
     // Multigrid's z is read in the precision that it was computed in.
     let own = T::PRECISION;
-    let theirs = if let Inverse::Multigrid(multigrid) = &system.inverse { multigrid.precision() } else { own };
+    let theirs = if let Inverse::Multigrid(multigrid) = &system.inverse { multigrid.precision } else { own };
     let dot = Update::<T, 1, 1, 0, 1>::after_product(device, |[p], [q], []| ([q], [p * q]))?;
     let descend = Update::<T, 1, 1, 1, 1>::new(device, |[q], [r], [alpha]| {
         let r = r - alpha * q;
@@ -54,13 +54,8 @@ pub(crate) fn run<T: Scalar>(
         if let Some(end) = Exit::unless_positive(rho, Method::Gmres) {
             return Ok(end);
         }
-        dot.run_keeping(
-            system.start_applying(p, q)?.as_ref().map(|product| product as _),
-            [p],
-            [q],
-            ([], None),
-            (sums, CURVATURE),
-        )?;
+        let product = system.start_applying(p, q)?;
+        dot.run_keeping(product.as_ref().map(|product| product as _), [p], [q], ([], None), (sums, CURVATURE))?;
         let alpha = ([0.0], Some([rho_at, CURVATURE]));
         match &system.inverse {
             Inverse::Diagonal(d) => descend_scaled.run_keeping(None, [q, &**d], [r], alpha, (sums, SQUARED))?,

@@ -36,7 +36,8 @@ impl<T: Scalar> System<'_, T> {
     /// as many iterations do, so it is for multigrid, whose own set-up takes longer.
     pub fn fuse(&mut self) {
         // Without room for its indices, the operator finishes its own products.
-        self.fusion = self.a.operator().and_then(|a| Fusion::clearing(a, &self.fixed.dofs).ok()?);
+        let fusion = self.a.operator().and_then(|a| Fusion::clearing(a, false, &self.fixed.dofs).ok());
+        self.fusion = fusion.filter(|fusion| fusion.prepared.is_some());
     }
 
     pub fn apply(&mut self, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {

@@ -1,10 +1,10 @@
 //! A bilinear form on two spaces. At the points it is one scalar density, whose derivatives by the test and trial
 //! slots give the operator, its transpose, D and the diagonal.
 
-use crate::Space;
 use crate::lower::{ElementValues, FormBuilder, IntegralGroup, Integrand};
 use crate::symbolic::FunctionShape;
 use crate::weak_form::{Block, Hessian, WeakForm, product};
+use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::Layout;
 use sumfact_core::task::{Accum, Packing, Target};
@@ -35,6 +35,11 @@ impl<T: Scalar> BilinearForm<T> {
         let line = std::cmp::max_by_key(test.quadrature(), trial.quadrature(), |rule| rule.points()).line();
         let groups = IntegralGroup::all(&weak, WeakForm::flux_and_hessian, &[trial, test], &line)?;
         Ok(Self { trial: trial.clone(), test: test.clone(), weak, groups })
+    }
+
+    /// Says whether the form couples derivatives across cells.
+    pub fn is_stiff(&self) -> bool {
+        self.trial.family() != Family::L2 && self.weak.has_in_cells(Block::Derivatives)
     }
 
     /// Returns the integrals over the cells on a run of them.

@@ -23,10 +23,6 @@ pub struct OperatorBuilder<T: Scalar = f64> {
 }
 
 impl<T: Scalar> OperatorBuilder<T> {
-    pub(super) fn new(space: &Space<T>, terms: Vec<Term>) -> Self {
-        Self { trial: space.clone(), test: space.clone(), terms, assembly: Assembly::Auto, fallback: false }
-    }
-
     /// Takes the test functions from another space on the same mesh. The finer of the two quadratures is used.
     pub fn test_space(mut self, space: &Space<T>) -> Self {
         self.test = space.clone();
@@ -64,6 +60,12 @@ impl<T: Scalar> OperatorBuilder<T> {
 }
 
 impl<T: Scalar> Operator<T> {
+    /// Starts the sum of `terms`, for a choice of test space, assembly or kernel.
+    pub fn builder(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> OperatorBuilder<T> {
+        let (trial, test, terms) = (space.clone(), space.clone(), terms.into_iter().collect());
+        OperatorBuilder { trial, test, terms, assembly: Assembly::Auto, fallback: false }
+    }
+
     /// Sets up a bilinear weak form with `space` for trial and test functions.
     pub(crate) fn of_form(weak: WeakForm, space: &Space<T>, assembly: Assembly) -> Result<Self> {
         BilinearForm::new(weak, [space; 2])?.into_operator(assembly, false)

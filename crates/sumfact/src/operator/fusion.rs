@@ -11,30 +11,25 @@ use sumfact_runtime::{Backend, PendingProduct};
 pub(crate) struct Fusion {
     transposed: bool,
     /// Nothing where the operator does it all: on the CPU, and where ranks must exchange the finished product.
-    prepared: Option<Prepared>,
+    pub prepared: Option<Prepared>,
 }
 
 impl Fusion {
     pub fn new<T: Scalar>(operator: &Operator<T>, transposed: bool) -> Result<Self> {
-        Ok(Self { transposed, prepared: prepare(operator, transposed, &[])? })
+        Self::clearing(operator, transposed, &[])
     }
 
-    /// Makes the fusion for products with zeros in the `cleared` places, if the device has one.
-    pub fn clearing<T: Scalar>(operator: &Operator<T>, cleared: &[u32]) -> Result<Option<Self>> {
-        Ok(prepare(operator, false, cleared)?.map(|prepared| Self { transposed: false, prepared: Some(prepared) }))
+    /// The same, for products with zeros in the `cleared` places. Only a fusion that is `prepared` clears them.
+    pub fn clearing<T: Scalar>(operator: &Operator<T>, transposed: bool, cleared: &[u32]) -> Result<Self> {
+        let gpu = operator.device.engine().gpu().filter(|_| operator.end((!transposed).into()).halo().is_none());
+        let kernels: Vec<_> = operator.parts.iter().map(|part| &*part.kernel(transposed).inner).collect();
+        Ok(Self { transposed, prepared: gpu.map_or(Ok(None), |gpu| gpu.fuse(&kernels, cleared, T::PRECISION))? })
     }
 
     /// Describes the product with `x` of the operator that the fusion was made for.
     pub fn product<'a, T: Scalar>(&'a mut self, operator: &'a Operator<T>, x: &'a Vector<T>) -> Product<'a, T> {
         Product { fusion: self, operator, x }
     }
-}
-
-fn prepare<T: Scalar>(operator: &Operator<T>, transposed: bool, cleared: &[u32]) -> Result<Option<Prepared>> {
-    let is_whole = operator.end((!transposed).into()).halo().is_none();
-    let Some(gpu) = operator.device.engine().gpu().filter(|_| is_whole) else { return Ok(None) };
-    let kernels: Vec<_> = operator.parts.iter().map(|part| &*part.kernel(transposed).inner).collect();
-    gpu.fuse(&kernels, cleared, T::PRECISION)
 }
 
 /// A product that is not yet computed.

@@ -101,10 +101,8 @@ impl<T: Scalar> BilinearForm<T> {
         ensure_memory(32.0 * entries, "the assembled matrix", "lower the order or use a coarser mesh")?;
         let mut parts = Vec::new();
         for group in &self.groups {
-            parts.push((
-                maps.map(|map| map.without_fixed(group.domain.restriction(map).1)),
-                group.host_matrices::<T>()?,
-            ));
+            let restrictions = maps.map(|map| map.without_fixed(group.domain.restriction(map).1));
+            parts.push((restrictions, group.host_matrices::<T>()?));
         }
         let blocks: Vec<_> = parts.iter().map(|([columns, rows], values)| Blocks { rows, columns, values }).collect();
         let mut matrix = Csr::assemble(blocks[0].rows.len, blocks[0].columns.len, &blocks);

@@ -20,25 +20,24 @@ use sumfact_core::cost::SMALL_CELL;
 use sumfact_core::{Precision, Result, Scalar, ensure};
 use sumfact_runtime::Update;
 
-/// Returns one cycle, which is symmetric and positive definite. Above order 1, `scales` gets the inverse of the
-/// diagonal that the finest smoother uses.
+/// Returns one cycle, which is symmetric and positive definite, in the lowest precision that suits the problem. Above
+/// order 1, `scales` gets the inverse of the diagonal that the finest smoother uses.
 pub(crate) fn build<T: Scalar>(problem: &LevelProblem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<Multigrid<T>> {
-    cheapest(problem, scales).map(Multigrid)
-}
-
-/// Returns the cycle in the lowest precision that suits the problem.
-fn cheapest<T: Scalar>(problem: &LevelProblem<'_, T>, scales: &mut Option<Vector<T>>) -> Result<BoxedCycle<T>> {
     // The mass term of `hcurl` and `hdiv` would drown in the rounding of the other term.
-    let (space, is_double) = (problem.finest, T::PRECISION == Precision::Double);
-    if is_double && space.family() == Family::H1 && space.order() > 1 && has_moderate_cells(space)? {
+    let (space, layout) = (problem.finest, problem.finest.vector_layout());
+    if T::PRECISION == Precision::Double
+        && space.family() == Family::H1
+        && space.order() > 1
+        && has_moderate_cells(space)?
+    {
         match problem.space::<f32, T>(space.order(), space).and_then(|top| descend(problem, &top, scales)) {
-            Ok(cycle) => return Ok(convert(cycle, space.vector_layout())),
+            Ok(cycle) => return Ok(Multigrid { cycle: convert(cycle, layout), precision: Precision::Single }),
             // Whatever fails for another reason than the range of `f32` fails again below.
             Err(error) if space.halo().ranks.is_alone() || problem.can_recover(&error) => {}
             Err(error) => return Err(error),
         }
     }
-    descend(problem, &problem.space(space.order(), space)?, scales)
+    Ok(Multigrid { cycle: descend(problem, &problem.space(space.order(), space)?, scales)?, precision: T::PRECISION })
 }
 
 /// Returns the cycle from a space down. The assembled levels keep the problem's own precision, because rounding

@@ -70,7 +70,7 @@ impl<T: Scalar> Potentials<T> {
             Space::builder(form.trial[0].family, space.order()).quadrature(space.quadrature()).build_beside(space)?;
         let walls = Dirichlet::at_zero(&below, below.constrained(&fixed.faces)?.0);
         let mut builder = Solver::builder(Arc::new(Operator::of_form(form, &below, Assembly::Auto)?));
-        builder.may_gauge = false;
+        builder.0.may_gauge = false;
         let solver = builder.dirichlet(&walls).build()?;
         Ok(Some(Self { mass: Operator::of_form(mass, space, Assembly::None)?, solver: solver.into() }))
     }

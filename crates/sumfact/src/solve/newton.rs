@@ -90,7 +90,10 @@ impl<'a, T: Scalar> Newton<'a, T> {
         Self { max_iterations, ..self }
     }
 
-    pub(crate) fn stop_when(self, stop: impl Fn() -> bool + Send + Sync + 'a) -> Self {
+    /// Asks `stop` after each linear iteration, and ends as [`Outcome::Stopped`] once it says so. On a divided mesh, it
+    /// must say the same on all ranks.
+    #[doc(hidden)]
+    pub fn stop_when(self, stop: impl Fn() -> bool + Send + Sync + 'a) -> Self {
         Self { stop: Some(Arc::new(stop)), solver: None, ..self }
     }
 
@@ -330,7 +333,7 @@ impl<'a, T: Scalar> Newton<'a, T> {
     fn linear(&self, jacobian: &'a Operator<T>) -> Result<Solver<'a, T>> {
         let mut builder = Solver::builder(jacobian).preconditioner(self.preconditioner);
         // A mass term that is zero at this state may grow, as that of a power does, and needs its part of the load.
-        builder.may_gauge =
+        builder.0.may_gauge =
             jacobian.bilinear.as_ref().is_some_and(|form| form.weak.zeroth_order().integrals.is_empty());
         if let Some(dirichlet) = &self.dirichlet {
             builder = builder.dirichlet(&dirichlet.homogeneous());

@@ -5,9 +5,7 @@
 
 mod parts;
 
-use crate::operator::BilinearForm;
 use crate::space::PeriodicImage;
-use crate::weak_form::Block;
 use crate::{Assembly, Family, Operator, Space, Vector};
 use parts::ConnectedParts;
 use sumfact_algebra::Motions;
@@ -32,22 +30,13 @@ pub(super) struct NullSpace {
     two_sided: bool,
 }
 
-/// The constants and rigid motions that no Dirichlet condition holds, sorted by whether the operator resists them.
-#[derive(Default)]
-pub(super) struct FreeMotions {
-    /// Those that it does not resist.
-    pub null_space: Option<NullSpace>,
-    /// The least Rayleigh quotient among the others. It is infinite if all are null vectors, and `None` if the
-    /// Dirichlet data holds them all.
-    pub softest: Option<f64>,
-}
-
 impl NullSpace {
-    /// Finds the null space of a form on `h1` with these fixed unknowns, if it has one.
-    pub fn find<T: Scalar>(a: &Operator<T>, fixed: &[u32]) -> Result<FreeMotions> {
-        let is_stiff =
-            |form: &&BilinearForm<T>| form.trial.family() == Family::H1 && form.weak.has_in_cells(Block::Derivatives);
-        let Some(form) = a.bilinear.as_ref().filter(is_stiff) else { return Ok(FreeMotions::default()) };
+    /// Finds the null space of a form on `h1` with these fixed unknowns, if it has one: the constants and rigid motions
+    /// that nothing resists. Also returns the least Rayleigh quotient among those that the operator alone resists. That is
+    /// infinite if there are none, and `None` if the Dirichlet data holds all motions.
+    pub fn find<T: Scalar>(a: &Operator<T>, fixed: &[u32]) -> Result<(Option<Self>, Option<f64>)> {
+        let stiff = a.bilinear.as_ref().filter(|form| form.trial.family() == Family::H1 && form.is_stiff());
+        let Some(form) = stiff else { return Ok((None, None)) };
         let (space, holding) = (&form.trial, form.weak.zeroth_order());
         let (mut parts, mut two_sided, mut modes, mut softest) = (ConnectedParts::new(space)?, true, Vec::new(), None);
         for mut mode in free_motions(space, &mut parts, fixed, form.weak.may_rotate_freely())? {
@@ -69,7 +58,7 @@ impl NullSpace {
             }
         }
         if modes.is_empty() {
-            return Ok(FreeMotions { null_space: None, softest });
+            return Ok((None, softest));
         }
         let weights = space.lumped_mass()?.storage.doubles()?;
         let mut this = Self { parts, modes: Vec::new(), weights, two_sided };
@@ -81,7 +70,7 @@ impl NullSpace {
             mode.iter_mut().enumerate().for_each(|(dof, entry)| *entry *= factors[this.parts.of(dof)]);
             this.modes.push(mode);
         }
-        Ok(FreeMotions { null_space: Some(this), softest })
+        Ok((Some(this), softest))
     }
 
     fn remove_modes(&self, u: &mut [f64]) -> Result<()> {

@@ -25,7 +25,7 @@ pub(super) struct ChangeTracker<T: Scalar> {
     /// The changes of the operator and of the approximation that the set-up has seen.
     seen: [Option<u64>; 2],
     survey: MaterialSurvey<T>,
-    /// The materials when the null space was last looked for, and the [`softest`](super::null_space::FreeMotions) motion then.
+    /// The materials when the null space was last looked for, and the [`softest`](NullSpace::find) motion then.
     searched: Option<(Materials, Option<f64>)>,
     /// How many times the estimate of ‖A⁻¹‖ a trial solve has found it to be.
     excess: Option<f64>,
@@ -123,9 +123,9 @@ impl<T: Scalar> Solver<'_, T> {
                     || then.counts == now.counts && near(then.mass, now.mass) && near(then.boundary, now.boundary))
         };
         if !tracker.searched.is_some_and(holds) {
-            let fixed = &self.system.fixed.dofs;
-            let free = self.system.a.operator().map(|a| NullSpace::find(a, fixed)).transpose()?.unwrap_or_default();
-            (self.null_space, tracker.searched) = (free.null_space, Some((self.materials, free.softest)));
+            let found = self.system.a.operator().map(|a| NullSpace::find(a, &self.system.fixed.dofs));
+            let (null_space, softest) = found.transpose()?.unwrap_or_default();
+            (self.null_space, tracker.searched) = (null_space, Some((self.materials, softest)));
         }
         let Some(form) = self.described() else { return Ok(()) };
         let softest = tracker.searched.and_then(|searched| searched.1);
@@ -170,11 +170,11 @@ impl<T: Scalar> Solver<'_, T> {
     }
 
     fn wants_multigrid(&self) -> bool {
-        let repays =
-            |problem: LevelProblem<'_, T>| problem.finest.global_dofs() >= LARGE || self.conditioning.has_high_contrast;
+        let stiff = || self.form()?.bilinear.as_ref().filter(|form| form.is_stiff());
+        let repays = |form: &BilinearForm<T>| form.trial.global_dofs() >= LARGE || self.conditioning.has_high_contrast;
         match self.asked {
-            Preconditioner::Multigrid => self.problem().is_some(),
-            Preconditioner::Auto => !self.wants_direct() && self.problem().is_some_and(repays),
+            Preconditioner::Multigrid => stiff().is_some(),
+            Preconditioner::Auto => !self.wants_direct() && stiff().is_some_and(repays),
             _ => false,
         }
     }

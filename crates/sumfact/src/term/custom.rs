@@ -107,7 +107,7 @@ impl Term {
             let described = parts.iter().map(|(quantity, shape, f)| (*quantity, *shape, p.describe(*shape, f)));
             (parts.iter().flat_map(|part| part.2.clone()).collect(), described.collect::<Vec<_>>())
         });
-        Self::new(move |form| {
+        Self::new(measure.is_boundary(), move |form| {
             let (trial, test) = (form.trial[0], form.test[0]);
             flux.fault.clone().map_or(Ok(()), |fault| Err(fault.context(NAME)))?;
             ensure!(trial == unknown, Argument, "{NAME}'s unknown is {unknown}, not {trial}; give it this space");

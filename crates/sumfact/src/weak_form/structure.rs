@@ -30,7 +30,8 @@ impl WeakForm {
         let empty = Self::new(&[shape], &[shape]);
         let changed = self.integrals.iter().map(|old @ Integral { name, measure, .. }| {
             empty.integral(name, measure.clone(), |p, u, v| {
-                let (before, after) = (self.hessian(p, old).entries, change(p, measure, self.hessian(p, old)).entries);
+                let hessian = self.hessian(p, old);
+                let (before, after) = (hessian.entries.clone(), change(p, measure, hessian).entries);
                 let is_same = shape == self.trial[0] && before.iter().zip(&after).all(|(a, b)| a.same(*b));
                 if is_same { p.call(&old.integrand)[0] } else { dot(&product(&after, u), v) }
             })

@@ -11,12 +11,7 @@ pub(super) trait Cycle<T: Scalar>: Send {
     /// Sets x = B b.
     fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()>;
 
-    /// Returns the precision that B b is computed in.
-    fn precision(&self) -> Precision {
-        T::PRECISION
-    }
-
-    /// Returns B b in that precision, in `room` or in a vector of the cycle's own.
+    /// Returns B b in the precision that it is computed in, in `room` or in a vector of the cycle's own.
     fn unconverted<'a>(&'a mut self, b: Rhs<'_, T>, room: &'a mut Vector<T>) -> Result<&'a dyn AnyVector> {
         self.run(b, room)?;
         Ok(room)
@@ -58,10 +53,6 @@ impl<S: Scalar, T: Scalar> Cycle<T> for Converted<S> {
         x.assign(&self.x)
     }
 
-    fn precision(&self) -> Precision {
-        S::PRECISION
-    }
-
     fn unconverted<'a>(&'a mut self, b: Rhs<'_, T>, _: &'a mut Vector<T>) -> Result<&'a dyn AnyVector> {
         self.cycle.run(Rhs::Converted(b.finish()?, &mut self.b), &mut self.x)?;
         Ok(&self.x)
@@ -81,22 +72,21 @@ pub(super) fn convert<S: Scalar, T: Scalar>(cycle: BoxedCycle<S>, extent: Vector
 
 /// The whole cycle as a preconditioner. Its results are zero at the fixed unknowns. It launches the same kernels every
 /// time, so a driver can replay it as a graph.
-pub(crate) struct Multigrid<T: Scalar>(pub(super) BoxedCycle<T>);
+pub(crate) struct Multigrid<T: Scalar> {
+    pub(super) cycle: BoxedCycle<T>,
+    /// The precision of what [`apply`](Self::apply) gives.
+    pub precision: Precision,
+}
 
 impl<T: Scalar> Multigrid<T> {
-    /// Returns the precision of what [`apply`](Self::apply) gives.
-    pub fn precision(&self) -> Precision {
-        self.0.precision()
-    }
-
     /// Returns B b, in `room` unless it has another precision.
     pub fn apply<'a>(&'a mut self, b: &Vector<T>, room: &'a mut Vector<T>) -> Result<&'a dyn AnyVector> {
-        as_graph(b.device(), || self.0.unconverted(Rhs::Ready(b), room))
+        as_graph(b.device(), || self.cycle.unconverted(Rhs::Ready(b), room))
     }
 
     /// Sets x = B b.
     pub fn apply_to(&mut self, b: &Vector<T>, x: &mut Vector<T>) -> Result<()> {
-        as_graph(b.device(), || self.0.run(Rhs::Ready(b), x))
+        as_graph(b.device(), || self.cycle.run(Rhs::Ready(b), x))
     }
 }
 

@@ -33,13 +33,8 @@ impl<T: Scalar> Level<T> {
     /// Adds a correction inside the earlier ones.
     pub fn correct(&mut self, prolongation: Operator<T>, inverse: BoxedCycle<T>) -> Result<()> {
         let (b, x) = (prolongation.end(0).zeros(), prolongation.end(0).zeros());
-        self.corrections.push(Correction {
-            restriction: Fusion::new(&prolongation, true)?,
-            prolongation,
-            inverse,
-            b,
-            x,
-        });
+        let restriction = Fusion::new(&prolongation, true)?;
+        self.corrections.push(Correction { restriction, prolongation, inverse, b, x });
         Ok(())
     }
 }

@@ -23,8 +23,7 @@ pub(crate) struct LevelProblem<'p, T: Scalar> {
 impl<'p, T: Scalar> LevelProblem<'p, T> {
     /// Returns `None` unless the form couples derivatives across cells.
     pub fn new(form: &'p BilinearForm<T>, faces: &'p [FixedFaces]) -> Option<Self> {
-        let is_stiff = form.trial.family() != Family::L2 && form.weak.has_in_cells(Block::Derivatives);
-        let weak = is_stiff.then(|| form.weak.without(&[Block::FirstOrder]))?;
+        let weak = form.is_stiff().then(|| form.weak.without(&[Block::FirstOrder]))?;
         Some(Self { finest: &form.trial, weak, faces, has_high_contrast: false, is_regular: false })
     }
 
