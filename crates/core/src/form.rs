@@ -45,7 +45,8 @@ pub struct Sweep {
     pub source: usize,
     /// The direction.
     pub axis: usize,
-    /// The matrix, at most 24 × 24, with a [`crate::Parity`].
+    /// The matrix, of any size. A small one with a [`crate::Parity`] takes half the work, and whole columns of exact
+    /// zeros in a few rows take none.
     pub matrix: Matrix,
 }
 
@@ -89,6 +90,11 @@ impl Basis {
             shapes.push(shape);
         }
         shapes
+    }
+
+    /// Returns the sweeps that read a cube, each after the cube that it makes.
+    pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, &Sweep)> {
+        (self.blocks.len()..).zip(&self.sweeps).filter(move |(_, sweep)| sweep.source == source)
     }
 
     /// Returns where a block starts among the numbers of a cell.
@@ -142,6 +148,21 @@ pub struct Form {
     pub fallback: bool,
     /// A hint that the form is one for which a backend may have a hand-fused kernel. Any backend may ignore it.
     pub shortcut: Option<Shortcut>,
+}
+
+impl Form {
+    /// Returns the inputs and then the output.
+    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
+        self.inputs.iter().chain([&self.output])
+    }
+
+    /// Says whether the points and every cube are one line along x, as on simplices. A sweep is then a plain product
+    /// of a matrix and a vector.
+    pub fn is_flat(&self) -> bool {
+        let bases = || self.operands().map(|operand| &operand.basis);
+        bases().flat_map(|basis| &basis.blocks).chain([&self.points]).all(|shape| shape[1..] == [1, 1])
+            && bases().flat_map(|basis| &basis.sweeps).all(|sweep| sweep.axis == 0)
+    }
 }
 
 /// Says that a form is ∫ (K ∇u)·∇v + c u v on each block of a scalar element, with a symmetric K.

@@ -8,6 +8,7 @@ pub mod expr;
 pub mod form;
 pub mod line;
 mod matrix;
+mod panel;
 mod restriction;
 mod scalar;
 mod sharing;
@@ -15,6 +16,7 @@ pub mod task;
 
 pub use error::{Error, ErrorKind, Result};
 pub use matrix::{Matrix, Parity};
+pub use panel::Panel;
 pub use restriction::{Entry, Restriction};
 pub use scalar::{Precision, Real, Scalar};
 pub use sharing::Sharing;

@@ -50,6 +50,12 @@ impl Transfer {
     pub fn cube<'a, T: Number>(&self, context: &'a mut BatchContext<'_, T>) -> &'a mut [T] {
         &mut context.scratch()[self.place.offset * self.batching.lanes..][..self.numbers.len() * self.batching.lanes]
     }
+
+    /// Returns the part that moves some of the numbers of one batch of the group.
+    fn part(&self, batch: usize, numbers: Range<usize>) -> Self {
+        let place = self.place.plus(batch * self.numbers.len() + numbers.start - self.numbers.start);
+        Self { local: self.local + batch, numbers, place, ..*self }
+    }
 }
 
 /// The part of the output buffer that one chunk of cells may write, and its ghosts.
@@ -93,21 +99,26 @@ impl<T: Number> BufferAccess<T> {
     /// Reads from the buffer `x`, whose `ghosts` for this chunk have been looked up.
     #[inline]
     pub fn load(&self, x: &[T], ghosts: &[T], to: Transfer, context: &mut BatchContext<'_, T>) {
-        let (Batching { cells, lanes, .. }, batch) = (to.batching, context.batch);
+        let Batching { cells, lanes, .. } = to.batching;
+        let batches = (0..usize::from(context.group)).map(|batch| to.part(batch, to.numbers.clone()));
         match self {
             Self::Indexed(all) => {
                 let Chunk { pattern, owned, .. } = &all.chunks[to.chunk];
-                pattern.gather(to.local, to.numbers, [&x[owned.clone()], ghosts], to.place, context);
+                pattern.gather(to.local, to.numbers.clone(), [&x[owned.clone()], ghosts], to.place, context);
             }
             Self::Unit(_) => {
-                let vectors = to.cube(context).chunks_exact_mut(lanes).zip(to.numbers.clone());
-                vectors.for_each(|(vector, number)| vector.fill(T::of(f64::from(number == to.column))));
+                for to in batches {
+                    let vectors = to.cube(context).chunks_exact_mut(lanes).zip(to.numbers.clone());
+                    vectors.for_each(|(vector, number)| vector.fill(T::of(f64::from(number == to.column))));
+                }
             }
             Self::Contiguous(per_cell) => {
-                let cube = to.cube(context);
-                for lane in 0..lanes {
-                    let cell = &x[(batch * lanes + lane).min(cells - 1) * per_cell..][to.numbers.clone()];
-                    cube[lane..].iter_mut().step_by(lanes).zip(cell).for_each(|(to, from)| *to = *from);
+                for (batch, to) in (context.batch..).zip(batches) {
+                    let cube = to.cube(context);
+                    for lane in 0..lanes {
+                        let cell = &x[(batch * lanes + lane).min(cells - 1) * per_cell..][to.numbers.clone()];
+                        cube[lane..].iter_mut().step_by(lanes).zip(cell).for_each(|(to, from)| *to = *from);
+                    }
                 }
             }
             Self::Interleaved(..) => unreachable!("interleaved numbers are read where they lie"),
@@ -116,12 +127,28 @@ impl<T: Number> BufferAccess<T> {
 
     #[inline]
     pub fn store(&self, sink: &mut ChunkOutput<'_, '_, T>, from: Transfer, context: &mut BatchContext<'_, T>) {
-        let (lanes, Range { start, end }) = (from.batching.lanes, from.numbers.clone());
-        let (per_cell, lane_step, number_step) = match *self {
+        let Range { start, end } = from.numbers;
+        let in_part = match *self {
             Self::Indexed(ref all) => {
                 let to = [&mut *sink.parts[0], sink.ghosts];
                 return all.chunks[from.chunk].pattern.scatter(from.local, start..end, from.place, to, context);
             }
+            Self::Interleaved(2.., per_cell) if sink.matrices.is_none() => per_cell,
+            _ => end - start,
+        };
+        for batch in 0..context.group.into() {
+            for first in (start..end).step_by(in_part) {
+                self.store_part(sink, from.part(batch, first..end.min(first + in_part)), context);
+            }
+        }
+    }
+
+    /// Stores numbers of one batch, which lie in one part of a buffer that has no restriction.
+    #[inline]
+    fn store_part(&self, sink: &mut ChunkOutput<'_, '_, T>, from: Transfer, context: &mut BatchContext<'_, T>) {
+        let (lanes, Range { start, end }) = (from.batching.lanes, from.numbers.clone());
+        let (per_cell, lane_step, number_step) = match *self {
+            Self::Indexed(_) => unreachable!("a restriction scatters"),
             Self::Interleaved(_, per_cell) => (per_cell, 1, lanes),
             Self::Contiguous(per_cell) | Self::Unit(per_cell) => (per_cell, per_cell, 1),
         };

@@ -146,7 +146,9 @@ impl<T: Number> CellLoop<T> {
                             self.output.store(&mut sink, moving(numbers.clone(), *from), &mut context)
                         }
                         Action::Zero(place, len) => moving(0..*len, *place).cube(&mut context).fill(T::default()),
+                        Action::Copy(copy, len) => copy.run(&mut context, *len),
                         Action::Sweep(sweep) => sweep.run(&mut context),
+                        Action::Product(product) => product.run(&mut context),
                         Action::Pointwise(program, points) => program.run(&mut context, *points),
                         Action::Stage(stage) => stage.run(&mut context),
                         Action::Laplace(laplace) => laplace.run(&mut context),
@@ -217,7 +219,7 @@ impl<T: Number> Kernel for CellLoop<T> {
     }
 
     fn choice(&self) -> KernelChoice {
-        let (specialized, name) = (self.plan.is_specialized(), self.plan.isa.name);
+        let (specialized, name) = (!self.plan.fallback && !self.plan.lacks_kernel, self.plan.isa.name);
         let has = |wanted: fn(&Action<T>) -> bool| self.plan.actions.iter().any(wanted);
         let reason = if self.plan.fallback {
             "the fallback was asked for".to_owned()
@@ -229,6 +231,8 @@ impl<T: Number> Kernel for CellLoop<T> {
             format!("{name} products with element matrices")
         } else if has(|action| matches!(action, Action::Laplace(_) | Action::Stage(_))) {
             format!("{name} even-odd kernel with the contractions and D fused")
+        } else if has(|action| matches!(action, Action::Product(_))) {
+            format!("{name} tiled matrix products around a pointwise program")
         } else {
             format!("{name} even-odd sweeps around a pointwise program")
         };

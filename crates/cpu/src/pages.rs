@@ -42,7 +42,7 @@ impl Pages {
     }
 
     /// Allocates a copy of some numbers.
-    pub(crate) fn of<T: bytemuck::Pod>(numbers: &[T]) -> Result<Self> {
+    pub fn of<T: bytemuck::Pod>(numbers: &[T]) -> Result<Self> {
         let mut pages = Self::zeroed(size_of_val(numbers))?;
         pages.copy_from_slice(bytemuck::cast_slice(numbers));
         Ok(pages)

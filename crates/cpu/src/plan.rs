@@ -1,15 +1,21 @@
 //! From a form to the list of actions on one batch of cells.
 
+mod flat;
 mod fused;
+mod product;
 
 use crate::Number;
 use crate::access::parts;
 use crate::arena::Arena;
 use crate::program::{Pointwise, ProgramInput};
+use product::PackedMatrix;
 use std::ops::Range;
 use sumfact_core::form::{Basis, Extents, Form, Layout, volume};
+use sumfact_core::line::MAX_POINTS;
 use sumfact_core::{Matrix, Parity};
-use sumfact_simd::{self as simd, Isa, Laplace, LineMatrix, Location, MassWeights, Stage, Sweep};
+use sumfact_simd::{
+    self as simd, Elementwise, Isa, Laplace, LineMatrix, Lines, Location, MassWeights, Product, Stage, Sweep, Symmetry,
+};
 
 /// The buffer of the constants, which follows the scratch; the inputs follow it.
 pub(crate) const CONSTANTS: usize = 1;
@@ -22,7 +28,10 @@ pub(crate) enum Action<T: Number> {
     /// Writes these numbers of the output's cells from scratch.
     Store(Range<usize>, Location),
     Zero(Location, usize),
+    /// Copies this many vectors for each batch of a group.
+    Copy(Elementwise<T>, usize),
     Sweep(Sweep<T>),
+    Product(Product<T>),
     Pointwise(Pointwise<T>, usize),
     Stage(Stage<T>),
     Laplace(Laplace<T>),
@@ -38,6 +47,9 @@ pub(crate) struct Plan<T: Number> {
     /// Where the call's scalars go, a vector each.
     pub parameters: Location,
     pub fallback: bool,
+    /// Whether a matrix with a parity found no even-odd kernel of its size.
+    pub lacks_kernel: bool,
+    packed: Vec<PackedMatrix<T>>,
 }
 
 impl<T: Number> Plan<T> {
@@ -45,7 +57,7 @@ impl<T: Number> Plan<T> {
         let mut arena = Arena::new(isa.lanes(), CONSTANTS);
         // The spare vector keeps the parameters from being freed as the start of a place.
         let parameters = arena.take(1 + parameters).plus(1);
-        Self { isa, arena, actions: Vec::new(), parameters, fallback }
+        Self { isa, arena, actions: Vec::new(), parameters, fallback, lacks_kernel: false, packed: Vec::new() }
     }
 
     /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
@@ -53,15 +65,14 @@ impl<T: Number> Plan<T> {
         let shortcut = form.shortcut.as_ref().filter(|_| !form.fallback);
         shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut, unit_input)).unwrap_or_else(|| {
             let mut plan = Self::new(isa, form.parameters, form.fallback);
-            plan.general(form, unit_input);
+            if form.is_flat() {
+                plan.flat(form, unit_input)
+            } else {
+                plan.general(form, unit_input)
+            }
+            plan.packed.clear();
             plan
         })
-    }
-
-    /// Says whether every sweep has a kernel of its size.
-    pub fn is_specialized(&self) -> bool {
-        !self.fallback
-            && self.actions.iter().all(|action| !matches!(action, Action::Sweep(sweep) if !sweep.is_specialized()))
     }
 
     /// Returns how often the arithmetic prefetches, and how often gathering and scattering can.
@@ -79,7 +90,9 @@ impl<T: Number> Plan<T> {
             Action::Dense(product) => product.turns(),
             _ => 0,
         });
-        [turns.sum::<usize>(), moves.sum()].map(|each| self.arena.group * each)
+        let of_group = |action: &Action<T>| if let Action::Product(product) = action { product.turns() } else { 0 };
+        let [turns, moves] = [turns.sum::<usize>(), moves.sum()].map(|each| self.arena.group * each);
+        [turns + self.actions.iter().map(of_group).sum::<usize>(), moves]
     }
 
     fn general(&mut self, form: &Form, unit_input: bool) {
@@ -88,21 +101,33 @@ impl<T: Number> Plan<T> {
             let in_place = |block| self::place(form, number, block, lanes).filter(|_| !(unit_input && number == 0));
             let slots = self.forward(&operand.basis, number, in_place).into_iter();
             inputs.extend(slots.map(|(place, len)| {
-                if len == points { ProgramInput::per_point(place) } else { ProgramInput::Uniform(place) }
+                if len == points { ProgramInput::per_point(place) } else { ProgramInput::Uniform(place, 0) }
             }));
         }
+        self.pointwise_and(form, inputs, |plan, basis, slots| plan.backward(basis, slots, 0..basis.blocks.len()));
+    }
+
+    /// Plans the program, given the slots of the inputs, and has `finish` take the slots of the output.
+    fn pointwise_and(
+        &mut self,
+        form: &Form,
+        mut inputs: Vec<ProgramInput>,
+        finish: fn(&mut Self, &Basis, &[Location]),
+    ) {
+        let points = volume(form.points);
         for table in &form.axis_tables {
             let inner: usize = form.points[..table.axis].iter().product();
             let values = (0..points).map(|point| table.values[point / inner % table.values.len()]);
             inputs.push(ProgramInput::per_point(self.arena.constant(values)));
         }
-        inputs.extend((0..form.parameters).map(|k| ProgramInput::Uniform(self.parameters.plus(k))));
-        let uniform = inputs.iter().filter(|input| matches!(input, ProgramInput::Uniform(_))).count();
-        let block = Pointwise::<T>::block(&form.program, uniform, points, self.arena.lanes);
+        inputs.extend((0..form.parameters).map(|k| ProgramInput::Uniform(self.parameters.plus(k), 0)));
+        let is_copied = |input: &&ProgramInput| self.arena.group == 1 && matches!(input, ProgramInput::Uniform(..));
+        let uniform = inputs.iter().filter(is_copied).count();
+        let block = Pointwise::<T>::block(&form.program, uniform, points, self.arena.lanes * self.arena.group);
         let (program, slots) =
             Pointwise::new(self.isa, &mut self.arena, &form.program, (&inputs, &[]), [block, points]);
         self.actions.push(Action::Pointwise(program, points));
-        self.backward(&form.output.basis, &slots, 0..form.output.basis.blocks.len());
+        finish(self, &form.output.basis, &slots);
     }
 
     /// Takes an input to the points, and returns the place and the length of each slot.
@@ -161,9 +186,24 @@ impl<T: Number> Plan<T> {
     }
 
     fn sweep(&mut self, matrix: &Matrix, axis: usize, shape: Extents, places: [Location; 2], add: bool) {
-        let extents = [&shape[..axis], &shape[axis + 1..]].map(|part| part.iter().product::<usize>() as u16);
-        let fallback = self.fallback || matrix.parity().is_none();
-        self.actions.push(Action::Sweep(Sweep::new(self.isa, line_matrix(matrix), extents, places, add, fallback)));
+        let [inner, outer] = [&shape[..axis], &shape[axis + 1..]].map(|part| part.iter().product::<usize>());
+        let is_small = matrix.rows().max(matrix.columns()) <= MAX_POINTS;
+        let symmetry = is_small.then(|| symmetry(matrix)).flatten();
+        if let (Some(symmetry), Ok(inner), Ok(outer), false) =
+            (symmetry, inner.try_into(), outer.try_into(), self.fallback)
+        {
+            if let Some(sweep) = Sweep::new(self.isa, line_matrix(matrix), [inner, outer], places, add) {
+                return self.actions.push(Action::Sweep(sweep));
+            }
+            self.lacks_kernel |= matches!(symmetry, Symmetry::Even | Symmetry::Odd);
+        }
+        let lines = |place, len: usize| Lines {
+            place,
+            starts: (0..inner * outer).map(|line| line / inner * inner * len + line % inner).collect(),
+            batch_step: inner * len * outer,
+            numbers: (0..len).map(|number| number * inner).collect(),
+        };
+        self.product(matrix, [lines(places[0], matrix.columns()), lines(places[1], matrix.rows())], add);
     }
 }
 
@@ -180,5 +220,14 @@ fn numbers(basis: &Basis, block: usize) -> Range<usize> {
 }
 
 fn line_matrix<T: Number>(matrix: &Matrix) -> LineMatrix<T> {
-    LineMatrix::new(matrix.rows(), matrix.entries(), matrix.parity() == Some(Parity::Odd))
+    LineMatrix::new(matrix.rows(), matrix.entries(), symmetry(matrix).unwrap_or(Symmetry::Even))
+}
+
+fn symmetry(matrix: &Matrix) -> Option<Symmetry> {
+    match matrix.parity() {
+        Some(Parity::Even) => Some(Symmetry::Even),
+        Some(Parity::Odd) => Some(Symmetry::Odd),
+        None if matrix.has_split_rows() => Some(Symmetry::SplitRows),
+        None => matrix.transposed().has_split_rows().then_some(Symmetry::SplitColumns),
+    }
 }

@@ -11,21 +11,26 @@ const REGISTER_BYTES: usize = 20 << 10;
 /// Where a program finds an input.
 #[derive(Clone, Copy)]
 pub(crate) enum ProgramInput {
-    /// One vector for all points.
-    Uniform(Location),
+    /// One vector for all points, and how far apart those of the batches of a group are.
+    Uniform(Location, usize),
     /// A vector for each point. If it is in scratch and has one for every point, an output may take its place.
     Varying(InstructionOperand),
 }
 
 impl ProgramInput {
     pub fn per_point(place: Location) -> Self {
-        Self::Varying(InstructionOperand { place, per_point: true })
+        Self::Varying(cube(place, 0))
     }
 }
 
 /// Returns the operand at a place that every block of points uses anew.
 pub(crate) fn register(place: Location) -> InstructionOperand {
-    InstructionOperand { place, per_point: false }
+    InstructionOperand { place, ..InstructionOperand::default() }
+}
+
+/// Returns the operand with a vector for every point, whose batches in a group are `batch_step` apart.
+pub(crate) fn cube(place: Location, batch_step: usize) -> InstructionOperand {
+    InstructionOperand { place, per_point: true, is_uniform: false, batch_step }
 }
 
 /// An expression [`Program`] compiled to SIMD instructions.
@@ -34,6 +39,7 @@ pub(crate) struct Pointwise<T: Number> {
     uniform: Elementwise<T>,
     varying: Elementwise<T>,
     block: usize,
+    is_grouped: bool,
 }
 
 impl<T: Number> Pointwise<T> {
@@ -47,6 +53,8 @@ impl<T: Number> Pointwise<T> {
 
     /// Compiles a program. Outputs go to `fixed`, or if that is empty to new places of `points` vectors, which are
     /// returned. The inputs' places in scratch are freed or taken over.
+    ///
+    /// If the arena has groups, so has the program. What is uniform then takes one vector for a batch, not a register.
     pub fn new(
         isa: &Isa<T>,
         arena: &mut Arena<T>,
@@ -54,11 +62,13 @@ impl<T: Number> Pointwise<T> {
         (inputs, fixed): (&[ProgramInput], &[InstructionOperand]),
         [block, points]: [usize; 2],
     ) -> (Self, Vec<Location>) {
-        let nodes = &program.nodes;
+        let (nodes, is_grouped) = (&program.nodes, arena.group > 1);
+        let step = |vectors: usize| if is_grouped { vectors } else { 0 };
+        let uniform = |place, batch_step| InstructionOperand { place, per_point: false, is_uniform: true, batch_step };
         let mut is_uniform = Vec::with_capacity(nodes.len());
         for node in nodes {
             is_uniform.push(match *node {
-                Node::Input(input) => matches!(inputs[input], ProgramInput::Uniform(_)),
+                Node::Input(input) => matches!(inputs[input], ProgramInput::Uniform(..)),
                 _ => node.arguments().iter().all(|&argument| is_uniform[argument]),
             });
         }
@@ -72,10 +82,16 @@ impl<T: Number> Pointwise<T> {
         // since later blocks of points run through the same instructions.
         let (mut spare, mut held) = ([Vec::new(), Vec::new()], Vec::new());
         let mut obtain = |arena: &mut Arena<T>, spare: Option<Location>, per_point: bool| {
-            let place = spare.unwrap_or_else(|| arena.take(if per_point { points } else { block }));
+            let vectors = if per_point { points } else { block };
+            let place = spare.unwrap_or_else(|| arena.take(vectors));
             held.push(place);
-            InstructionOperand { place, per_point }
+            InstructionOperand { place, per_point, is_uniform: false, batch_step: step(vectors) }
         };
+        // A block of a cell that was loaded whole cannot be taken over.
+        let is_own = |operand: InstructionOperand| {
+            operand.place.buffer == SCRATCH && (!operand.per_point || operand.batch_step == step(points))
+        };
+        let mut singles = Vec::new();
         let instruction = |opcode, result, given: &[InstructionOperand]| Instruction {
             opcode,
             result,
@@ -84,10 +100,14 @@ impl<T: Number> Pointwise<T> {
 
         for (id, node) in nodes.iter().enumerate() {
             operands[id] = match (*node, &steps[id]) {
+                (Node::Constant(bits), _) if is_grouped => {
+                    uniform(arena.constant([f64::from_bits(bits)].into_iter()), 0)
+                }
                 (Node::Constant(bits), _) => register(arena.constant(std::iter::repeat_n(f64::from_bits(bits), block))),
                 (Node::Input(input), _) => match inputs[input] {
                     ProgramInput::Varying(operand) => operand,
-                    ProgramInput::Uniform(place) => {
+                    ProgramInput::Uniform(place, batch_step) if is_grouped => uniform(place, batch_step),
+                    ProgramInput::Uniform(place, _) => {
                         let copies = obtain(arena, None, false);
                         lists[0].push(instruction(Opcode::Broadcast, copies, &[register(place)]));
                         copies
@@ -97,9 +117,9 @@ impl<T: Number> Pointwise<T> {
                 (_, Some((opcode, arguments))) => {
                     for &argument in arguments {
                         uses[argument] -= 1;
-                        let operand @ InstructionOperand { place, per_point } = operands[argument];
+                        let operand @ InstructionOperand { place, per_point, .. } = operands[argument];
                         let is_spent = uses[argument] == 0 && !is_uniform[argument];
-                        if is_spent && place.buffer == SCRATCH && !fixed.contains(&operand) {
+                        if is_spent && is_own(operand) && !fixed.contains(&operand) {
                             spare[usize::from(per_point)].push(place);
                         }
                     }
@@ -107,6 +127,10 @@ impl<T: Number> Pointwise<T> {
                     let result = match output.map(|k| fixed.get(k)) {
                         Some(Some(&to)) if input_at(to).is_none_or(|old| uses[old] == 0) => to,
                         Some(None) => obtain(arena, spare[1].pop(), true),
+                        _ if is_uniform[id] && is_grouped => {
+                            singles.push(arena.take(1));
+                            uniform(singles[singles.len() - 1], 1)
+                        }
                         _ if is_uniform[id] => obtain(arena, None, false),
                         _ => obtain(arena, spare[0].pop(), false),
                     };
@@ -127,7 +151,7 @@ impl<T: Number> Pointwise<T> {
             }
         }
         for (k, source) in sources.into_iter().enumerate() {
-            let in_place = source.per_point && source.place.buffer == SCRATCH && !results.contains(&source);
+            let in_place = source.per_point && is_own(source) && !results.contains(&source);
             let own = || if in_place { source } else { obtain(arena, spare[1].pop(), true) };
             let result = fixed.get(k).copied().unwrap_or_else(own);
             if result != source {
@@ -138,19 +162,24 @@ impl<T: Number> Pointwise<T> {
         let results: Vec<_> = results.into_iter().map(|result| result.place).collect();
         let read = inputs
             .iter()
-            .map(|(ProgramInput::Uniform(place) | ProgramInput::Varying(InstructionOperand { place, .. }))| *place);
-        held.into_iter().chain(read).filter(|place| !results.contains(place)).for_each(|place| arena.free(place));
-        let [uniform, varying] = lists.map(|list| Elementwise::new(isa, list, block));
-        (Self { uniform, varying, block }, results)
+            .map(|(ProgramInput::Uniform(place, _) | ProgramInput::Varying(InstructionOperand { place, .. }))| *place);
+        held.into_iter()
+            .chain(singles)
+            .chain(read)
+            .filter(|place| !results.contains(place))
+            .for_each(|place| arena.free(place));
+        let prepare = if is_grouped { Elementwise::grouped } else { Elementwise::new };
+        let [uniform, varying] = lists.map(|list| prepare(isa, list, block));
+        (Self { uniform, varying, block, is_grouped }, results)
     }
 
     /// Returns how often a run prefetches.
     pub fn turns(&self, points: usize) -> usize {
-        self.uniform.turns(self.block) + self.varying.turns(points)
+        if self.is_grouped { 0 } else { self.uniform.turns(self.block) + self.varying.turns(points) }
     }
 
     pub fn run(&self, context: &mut BatchContext<'_, T>, points: usize) {
-        self.uniform.run(context, self.block.min(points));
+        self.uniform.run(context, if self.is_grouped { 1 } else { self.block.min(points) });
         self.varying.run(context, points);
     }
 }
@@ -164,8 +193,9 @@ fn fuse(program: &Program, is_uniform: &[bool]) -> (Vec<Option<FusedOp>>, Vec<us
     let nodes = &program.nodes;
     let mut readers = vec![0; nodes.len()];
     nodes.iter().flat_map(Node::arguments).chain(&program.outputs).for_each(|&id| readers[id] += 1);
+    let uniform_first = |a: usize, b: usize| if is_uniform[b] && !is_uniform[a] { vec![b, a] } else { vec![a, b] };
     let inner = |id: usize, wanted: Op| match nodes[id] {
-        Node::Apply(op, [a, b, _]) if op == wanted && readers[id] == 1 && !is_uniform[id] => Some(vec![a, b]),
+        Node::Apply(op, [a, b, _]) if op == wanted && readers[id] == 1 && !is_uniform[id] => Some(uniform_first(a, b)),
         _ => None,
     };
     let product = |id| inner(id, Op::Mul);
@@ -185,6 +215,7 @@ fn fuse(program: &Program, is_uniform: &[bool]) -> (Vec<Option<FusedOp>>, Vec<us
             }
             (Op::Sub, Some(x), Some(y)) => (Opcode::Cross, [x, y].concat()),
             (Op::Sub, None, Some(y)) => (Opcode::NegMulAdd, [y, vec![a]].concat()),
+            (Op::Mul, ..) => (Opcode::Mul, uniform_first(a, b)),
             _ => (opcode(op), node.arguments().to_vec()),
         };
         step.1.iter().for_each(|&argument| uses[argument] += 1);

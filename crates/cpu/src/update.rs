@@ -1,7 +1,7 @@
 //! Entrywise functions of vectors, with sums.
 
 use crate::arena::Arena;
-use crate::program::{Pointwise, ProgramInput, register};
+use crate::program::{Pointwise, ProgramInput, cube, register};
 use crate::workers::{ScratchPool, Workers};
 use crate::{Cpu, Number, Pages, ShortVec, buffers};
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use sumfact_core::expr::Program;
 use sumfact_core::task::{Call, Kernel, Source, VectorUpdate};
 use sumfact_core::{Precision, Result};
-use sumfact_simd::{BatchContext, InstructionOperand, Location};
+use sumfact_simd::{BatchContext, Location};
 
 /// The numbers in a piece. Sums are formed piece by piece, so they do not depend on the threads.
 const PIECE: usize = 8192;
@@ -45,12 +45,12 @@ impl<T: Number> UpdateKernel<T> {
         // The buffers are the scratch, the writes, the constants and the reads.
         let mut arena = Arena::new(lanes, 1 + writes);
         let fixed = arena.take(2 + parameters + sums * BLOCK).plus(2);
-        let vector = |buffer| InstructionOperand { place: Location { buffer, offset: 0, stride: 0 }, per_point: true };
+        let vector = |buffer| cube(Location { buffer, offset: 0, stride: 0 }, 0);
         let registers = (0..sums).map(|k| register(fixed.plus(parameters + k * BLOCK)));
         let outputs: Vec<_> = (1..=writes).map(vector).chain(registers).collect();
         let read = (0..reads.len()).map(|k| vector(2 + writes + k)).chain(outputs[..writes].iter().copied());
         let mut inputs: Vec<_> = read.map(ProgramInput::Varying).collect();
-        inputs.extend((0..parameters).map(|k| ProgramInput::Uniform(fixed.plus(k))));
+        inputs.extend((0..parameters).map(|k| ProgramInput::Uniform(fixed.plus(k), 0)));
         inputs.extend(outputs[writes..].iter().copied().map(ProgramInput::Varying));
         let program = Pointwise::new(cpu.isa(), &mut arena, &summing, (&inputs, &outputs), [BLOCK, 0]).0;
         let (workers, constants, scratch_len, scratch) =

@@ -46,11 +46,16 @@ DEVICE GLOBAL real *destination(OUTPUT_AS(const), u32 target) {
     return (index < len ? output : terms) + (index < len ? index : index - len);
 }
 
-// Writes number `at` of the output.
-DEVICE void put(OUTPUT_AS(const), int indexed, u64 at, real value) {
-    const u32 target = indexed ? targets[at] : 0, index = target & ABSENT;
+// Writes number `at` of the output, whose `target` is 0 if there is no restriction.
+DEVICE void deliver(OUTPUT_AS(const), int indexed, u32 target, u64 at, real value) {
+    const u32 index = target & ABSENT;
     if (index == ABSENT) return;
     GLOBAL real *to = indexed ? destination(OUTPUT, target) : output + at;
     value = with_sign(value, target);
     *to = add && (!indexed || index < len) ? *to + value : value;
+}
+
+// Does the same, and looks the target up.
+DEVICE void put(OUTPUT_AS(const), int indexed, u64 at, real value) {
+    deliver(OUTPUT, indexed, indexed ? targets[at] : 0, at, value);
 }

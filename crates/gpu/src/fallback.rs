@@ -47,7 +47,7 @@ impl FallbackTable {
     pub fn new(form: &Form, packing: Option<Packing>) -> Self {
         let columns = packing.map_or(1, |_| form.inputs[0].basis.size());
         let (items, points) = (form.cells * columns, volume(form.points));
-        let cubes = form.inputs.iter().chain([&form.output]).flat_map(|operand| operand.basis.shapes());
+        let cubes = form.operands().flat_map(|operand| operand.basis.shapes());
         let largest = cubes.map(volume).fold(points, usize::max);
         let shift = (BATCH_POINTS / largest).clamp(1, items).ilog2() as usize;
         let (mut program, mut numbers) = (form.program.clone(), ConstantTable::default());

@@ -81,6 +81,10 @@ impl FormKernel {
         })?;
         let (blocks, scratch_bytes, tables, sizes) = match &plan.method {
             KernelKind::Specialized(..) => (form.cells.div_ceil(kernel.block[2]), 0, vec![], vec![form.cells as u32]),
+            KernelKind::Dense(dense) => {
+                let tables = [context.upload(&dense.table)?, context.upload_reals(&dense.numbers, precision)?];
+                (form.cells.div_ceil(plan.choice.cells_per_block), 0, tables.into(), vec![form.cells as u32])
+            }
             KernelKind::Fallback(table) => {
                 let blocks = table.blocks(precision, kernel.block[0], context.queue.limits());
                 let tables = [context.upload(&table.encode())?, context.upload_reals(&table.numbers.0, precision)?];
@@ -197,6 +201,8 @@ fn validate(form: &Form) -> Result<()> {
         numbers += operand.basis.shapes().into_iter().map(volume).sum::<usize>();
     }
     ensure!(numbers <= MOST, Limit, "a GPU holds {MOST} numbers for a cell, not {numbers}; use fewer components");
+    let entries: usize = form.operands().flat_map(|it| &it.basis.sweeps).map(|it| it.matrix.entries().len()).sum();
+    ensure!(entries <= MOST / 8, Limit, "a GPU takes {} entries of bases, not {entries}; lower the order", MOST / 8);
     let slots: usize = inputs.iter().map(|operand| operand.basis.slots.len()).sum();
     let fits = cells * volume(*points) > 0
         && axis_tables.iter().all(|table| points.get(table.axis) == Some(&table.values.len()))

@@ -4,6 +4,7 @@
 //! constants, tables and the pointwise program in front of them, and compiles the result when it first runs.
 //!
 //! - A form gets the *specialized* kernel, with its sizes compiled in, if [`Plan::new`] finds that it fits the device.
+//!   With the large matrices of simplices, the *dense* kernel takes its place.
 //!   Otherwise it gets the *fallback*, which reads its sizes from a table and works in global memory.
 //! - Nothing is atomic, and every sum has a fixed order, so a kernel gives the same bits on every run.
 //! - A cell's numbers are contiguous: the lane count is 1.
@@ -14,6 +15,7 @@
 
 mod banks;
 mod compile_queue;
+mod dense;
 mod dry;
 mod fallback;
 mod form;

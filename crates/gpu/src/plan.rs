@@ -1,12 +1,14 @@
 //! The dispatcher: which kernel a form gets on a device, and why.
 
 use crate::banks::Strides;
+use crate::dense::DenseKernel;
 use crate::fallback::FallbackTable;
 use crate::launch::{KernelSource, THREADS, row_of_threads};
 use crate::source::SourceWriter;
 use crate::specialized::SpecializedKernel;
 use sumfact_core::Precision;
-use sumfact_core::form::Form;
+use sumfact_core::form::{Form, Operand, volume};
+use sumfact_core::line::MAX_POINTS;
 use sumfact_core::task::{KernelChoice, Packing};
 use sumfact_driver::{Limits, Profile};
 
@@ -17,6 +19,13 @@ const MOST_CELLS: usize = 64;
 /// The sizes of block that a device may time: whole warps for each of its schedulers, or for half of them.
 const BLOCKS: [usize; 3] = [THREADS, 2 * THREADS, THREADS / 2];
 
+/// The most numbers that the sweeps of a flat form may make in the registers of a cell's one thread.
+const MOST_IN_REGISTERS: usize = 48;
+/// The dense kernel takes as many cells as fit in these bytes of shared memory, which leave room for a second block
+/// on every device, unless that gives fewer than these cells.
+const DENSE_BYTES: usize = 32 << 10;
+const DENSE_CELLS: usize = 8;
+
 /// The kernel for a form, and the shape of its blocks.
 pub struct Plan {
     pub(crate) method: KernelKind,
@@ -26,9 +35,10 @@ pub struct Plan {
     pub(crate) variants: usize,
 }
 
-/// Which of the two kernels runs a form, with the data that it is generated from.
+/// Which kernel runs a form, with the data that it is generated from.
 pub(crate) enum KernelKind {
     Specialized(Box<SpecializedKernel>, Strides),
+    Dense(Box<DenseKernel>),
     Fallback(FallbackTable),
 }
 
@@ -41,6 +51,8 @@ impl Plan {
         let attempt = match packing {
             Some(_) => Err("element matrices are made only once".into()),
             None if form.fallback => Err("the fallback was asked for".into()),
+            None if !Self::suits_lines(form) => Self::dense(form, precision, limits, rank),
+            None if form.is_flat() => specialized(true).or_else(|_| Self::dense(form, precision, limits, rank)),
             // A last axis that is too long for a column can still be spread over threads.
             None => specialized(true).or_else(|_| specialized(false)),
         };
@@ -49,6 +61,38 @@ impl Plan {
             let choice = KernelChoice { reason, block, cells_per_block: table.batch(), ..KernelChoice::default() };
             Self { method: KernelKind::Fallback(table), choice, variants: 1 }
         })
+    }
+
+    /// Says whether a thread can hold whole lines of the form's cubes, with the matrices as constants in its code.
+    fn suits_lines(form: &Form) -> bool {
+        let made = |it: &Operand| it.basis.shapes().into_iter().skip(it.basis.blocks.len()).map(volume).sum::<usize>();
+        let most = form.inputs.iter().map(made).sum::<usize>().max(made(&form.output));
+        let mut matrices = form.operands().flat_map(|operand| &operand.basis.sweeps).map(|sweep| &sweep.matrix);
+        matrices.all(|matrix| matrix.rows().max(matrix.columns()) <= MAX_POINTS)
+            && !(form.is_flat() && most > MOST_IN_REGISTERS)
+    }
+
+    /// Fits the dense kernel into blocks, or says why it does not fit.
+    fn dense(form: &Form, precision: Precision, limits: &Limits, rank: usize) -> Result<Self, String> {
+        let (each, shared_bytes) = (DenseKernel::words(form) * precision.bytes(), limits.shared_bytes);
+        let bytes = |cells: usize| each * DenseKernel::stride(cells);
+        let fits =
+            |&cells: &usize| bytes(cells) <= shared_bytes && (cells <= DENSE_CELLS || bytes(cells) <= DENSE_BYTES);
+        let all = (0..=MOST_CELLS.ilog2()).rev().map(|power| 1 << power);
+        let batches: Vec<usize> = all.filter(fits).take(BLOCKS.len()).collect();
+        let Some(&cells) = batches.get(rank).or(batches.last()) else {
+            return Err(format!("a cell needs {each} bytes of shared memory, but a block has {shared_bytes}"));
+        };
+        let why = if rank > 0 { "ran fastest on this device" } else { "share each load of a matrix" };
+        let choice = KernelChoice {
+            specialized: true,
+            reason: format!("a cell takes dense products in {each} shared bytes; {cells} a block {why}"),
+            block: [row_of_threads(limits), 1, 1],
+            cells_per_block: cells,
+            shared_bytes: bytes(cells),
+            source: None,
+        };
+        Ok(Self { method: KernelKind::Dense(Box::new(DenseKernel::new(form))), choice, variants: batches.len() })
     }
 
     /// Fits a kernel into blocks, or says why it does not fit.
@@ -99,6 +143,9 @@ impl Plan {
         let (name, source) = match &self.method {
             KernelKind::Specialized(kernel, strides) => {
                 ("specialized", kernel.source(&mut text, form, block[2], *strides))
+            }
+            KernelKind::Dense(kernel) => {
+                ("dense", kernel.source(&mut text, form, block[0], self.choice.cells_per_block))
             }
             KernelKind::Fallback(table) => ("fallback", table.source(&mut text, form, block[0])),
         };

@@ -5,6 +5,14 @@ use sumfact_core::Precision;
 use sumfact_core::expr::{Node, Op, Program};
 use sumfact_driver::Profile;
 
+/// Spells one item of a list: a macro of the kernel, with its constant arguments.
+macro_rules! item {
+    ($name:ident $(, $argument:expr)*) => {
+        format!("{}({})", stringify!($name), <[String]>::join(&[$($argument.to_string()),*], ", "))
+    };
+}
+pub(crate) use item;
+
 /// Builds the source of a kernel: generated definitions, and then hand-written files that use them.
 #[derive(Clone)]
 pub struct SourceWriter {

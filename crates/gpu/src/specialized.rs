@@ -2,19 +2,14 @@
 
 use crate::banks::{SharedFootprint, Strides};
 use crate::schedule::{LineStep, Schedule, Z, cross_section, is_indexed, used_blocks};
-use crate::source::{ConstantTable, SourceWriter};
+use crate::source::{ConstantTable, SourceWriter, item};
 use sumfact_core::form::{Basis, Extents, Form, Operand, Sweep};
 use sumfact_core::{Matrix, Parity};
 
-/// Spells one item of a list: a macro of the kernel, with its constant arguments.
-macro_rules! item {
-    ($name:ident $(, $argument:expr)*) => {
-        format!("{}({})", stringify!($name), <[String]>::join(&[$($argument.to_string()),*], ", "))
-    };
-}
-
 /// How many stored numbers a thread loads ahead of the point that it works on.
 const AHEAD: usize = 12;
+/// The most entries of matrices in the source. In `f64` they fill half of the constant memory that OpenCL promises.
+const MOST_CONSTANTS: usize = 4096;
 
 /// The statements that are generated for a form, as the macro lists of the same names in `kernels/specialized.h`.
 #[derive(Default)]
@@ -92,8 +87,7 @@ fn is_by_cell(basis: &Basis) -> bool {
 impl SpecializedKernel {
     /// Lays a form out, or says why it cannot be. With `upright`, the last axis of the cells takes the part of z.
     pub fn new(form: &Form, upright: bool) -> Result<Self, String> {
-        let fields = || form.inputs.iter().chain([&form.output]);
-        let shapes: Vec<_> = fields().flat_map(|operand| operand.basis.shapes()).collect();
+        let shapes: Vec<_> = form.operands().flat_map(|operand| operand.basis.shapes()).collect();
         // Exchanging an axis with the unused ones after it moves no number.
         let last = (0..3).rfind(|&axis| shapes.iter().chain([&form.points]).any(|shape| shape[axis] > 1));
         let mut turn = [0, 1, Z];
@@ -122,6 +116,10 @@ impl SpecializedKernel {
         let parameters = (0..form.parameters).map(|n| item!(PARAMETER, argument + form.axis_tables.len() + n, n));
         kernel.lists.invariants.extend(parameters);
         kernel.write(&output);
+        let numbers = kernel.numbers.0.len();
+        if numbers > MOST_CONSTANTS {
+            return Err(format!("its matrices have {numbers} entries, but constant memory holds {MOST_CONSTANTS}"));
+        }
         Ok(kernel)
     }
 

@@ -9,7 +9,7 @@ use crate::{BatchContext, Isa, Location};
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "those without a comment are what their names say")]
 pub enum Opcode {
-    /// The first vector of a, at every point.
+    /// The first vector of a, at every point. A grouped program has no need of it.
     Broadcast,
     Copy,
     Neg,
@@ -44,6 +44,10 @@ pub struct InstructionOperand {
     pub place: Location,
     /// Whether there is a vector for every point, rather than a register that each block uses again.
     pub per_point: bool,
+    /// In a [grouped](Elementwise::grouped) program, whether one vector serves all points.
+    pub is_uniform: bool,
+    /// In a grouped program, the distance from one batch to the next.
+    pub batch_step: usize,
 }
 
 /// One step of a program.
@@ -71,10 +75,16 @@ pub(crate) struct ProgramRun<T: Float>(*const Elementwise<T>, usize);
 impl<T: Float> Elementwise<T> {
     /// Prepares a program whose registers hold `block` points.
     pub fn new(isa: &Isa<T>, instructions: Vec<Instruction>, block: usize) -> Self {
-        Self { routine: isa.elementwise, instructions, block: block.max(1) }
+        Self { routine: isa.elementwise[0], instructions, block: block.max(1) }
     }
 
-    /// Returns how often a run prefetches.
+    /// Prepares a program each of whose instructions runs over all batches of a group. Products are fastest with the
+    /// uniform factor first.
+    pub fn grouped(isa: &Isa<T>, instructions: Vec<Instruction>, block: usize) -> Self {
+        Self { routine: isa.elementwise[1], instructions, block: block.max(1) }
+    }
+
+    /// Returns how often a batch prefetches, unless the program is grouped: then it never does.
     pub fn turns(&self, points: usize) -> usize {
         self.instructions.len() * (points / 2)
     }
@@ -82,15 +92,17 @@ impl<T: Float> Elementwise<T> {
     /// Runs the program.
     #[inline]
     pub fn run(&self, context: &mut BatchContext<'_, T>, points: usize) {
-        // SAFETY: the routine is from an `Isa`, and the program outlives the call.
-        unsafe { (self.routine)(&ProgramRun(self, points), context) }
+        if !self.instructions.is_empty() {
+            // SAFETY: the routine is from an `Isa`, and the program outlives the call.
+            unsafe { (self.routine)(&ProgramRun(self, points), context) }
+        }
     }
 }
 
 /// The routine that runs an [`Elementwise`] program.
-pub(crate) struct Interpreter;
+pub(crate) struct Interpreter<const GROUPED: bool>;
 
-impl Routine for Interpreter {
+impl<const GROUPED: bool> Routine for Interpreter<GROUPED> {
     type Args<T: Float> = ProgramRun<T>;
 
     #[inline(always)]
@@ -101,12 +113,56 @@ impl Routine for Interpreter {
         // SAFETY: the program outlives the call.
         let (program, mut prefetch) = (unsafe { &*program }, context.prefetch);
         let (zero, truth) = (V::Scalar::default(), |holds: bool| V::Scalar::of(f64::from(holds)));
+        let group = context.group();
         for first in (0..points).step_by(program.block) {
             let count = program.block.min(points - first);
             let place = |operand: &InstructionOperand| operand.place.plus(if operand.per_point { first } else { 0 });
-            for Instruction { opcode, result, arguments } in &program.instructions {
-                let result = context.write::<V>(place(result), count);
+            let reach = |operand: &InstructionOperand, count: usize| {
+                operand.batch_step.saturating_mul(group.saturating_sub(1)).saturating_add(count)
+            };
+            for Instruction { opcode, result: target, arguments } in &program.instructions {
+                let result = context.write::<V>(place(target), if GROUPED { reach(target, count) } else { count });
+                // Loops over a group. Each argument is held for a batch, or moves by a step from point to point.
+                macro_rules! batches {
+                    ([$($held:ident $fixed:literal),*] [$($name:ident $number:literal $step:expr),*] $value:expr) => {{
+                        $(let $held = context.read::<V>(place(&arguments[$fixed]), reach(&arguments[$fixed], 1));)*
+                        $(let $name = reach(&arguments[$number], 1 + (count - 1) * $step);)*
+                        $(let $name = (context.read::<V>(place(&arguments[$number]), $name), $step);)*
+                        for batch in 0..group {
+                            // SAFETY: every pointer was checked for as far as its steps take it.
+                            unsafe {
+                                let result = result.add(batch * target.batch_step);
+                                $(let $held = *$held.add(batch * arguments[$fixed].batch_step);)*
+                                $(let $name = ($name.0.add(batch * arguments[$number].batch_step), $name.1);)*
+                                for i in 0..count {
+                                    $(let $name = *$name.0.add(i * $name.1);)*
+                                    // Volatile, or the optimiser spends long on unrolling what is a few points long.
+                                    result.add(i).write_volatile($value);
+                                }
+                            }
+                        }
+                    }};
+                }
                 macro_rules! vectors {
+                    ([$($name:ident $number:literal),*] $value:expr) => {
+                        if GROUPED {
+                            batches!([] [$($name $number usize::from(!arguments[$number].is_uniform)),*] $value)
+                        } else {
+                            batch!([$($name $number),*] $value)
+                        }
+                    };
+                }
+                // Takes the short way if the first list is just the uniform arguments.
+                macro_rules! products {
+                    ([$($held:ident $fixed:literal),*] [$($name:ident $number:literal),*] $value:expr) => {
+                        if GROUPED $(&& arguments[$fixed].is_uniform)* $(&& !arguments[$number].is_uniform)* {
+                            batches!([$($held $fixed),*] [$($name $number 1),*] $value)
+                        } else {
+                            vectors!([$($held $fixed,)* $($name $number),*] $value)
+                        }
+                    };
+                }
+                macro_rules! batch {
                     ([$($name:ident $number:literal),*] $value:expr) => {{
                         $(let $name = context.read::<V>(place(&arguments[$number]), count);)*
                         // SAFETY: every pointer was checked for `count` vectors.
@@ -147,18 +203,18 @@ impl Routine for Interpreter {
                     Opcode::Neg => numbers!([a 0] -a),
                     Opcode::Add => vectors!([a 0, b 1] a + b),
                     Opcode::Sub => vectors!([a 0, b 1] a - b),
-                    Opcode::Mul => vectors!([a 0, b 1] a * b),
+                    Opcode::Mul => products!([a 0] [b 1] a * b),
                     Opcode::Div => vectors!([a 0, b 1] a / b),
                     Opcode::Sqrt => numbers!([a 0] a.root()),
                     Opcode::Less => numbers!([a 0, b 1] truth(a < b)),
                     Opcode::LessEqual => numbers!([a 0, b 1] truth(a <= b)),
                     Opcode::Equal => numbers!([a 0, b 1] truth(a == b)),
                     Opcode::Select => numbers!([a 0, b 1, c 2] if a == zero { c } else { b }),
-                    Opcode::MulAdd => vectors!([a 0, b 1, c 2] a.mul_add(b, c)),
+                    Opcode::MulAdd => products!([a 0] [b 1, c 2] a.mul_add(b, c)),
                     Opcode::NegMulAdd => vectors!([a 0, b 1, c 2] a.neg_mul_add(b, c)),
-                    Opcode::Dot2 => vectors!([a 0, b 1, c 2, d 3] a.mul_add(b, c * d)),
+                    Opcode::Dot2 => products!([a 0, c 2] [b 1, d 3] a.mul_add(b, c * d)),
                     Opcode::Cross => vectors!([a 0, b 1, c 2, d 3] c.neg_mul_add(d, a * b)),
-                    Opcode::Dot3 => vectors!([a 0, b 1, c 2, d 3, e 4, f 5] a.mul_add(b, c.mul_add(d, e * f))),
+                    Opcode::Dot3 => products!([a 0, c 2, e 4] [b 1, d 3, f 5] a.mul_add(b, c.mul_add(d, e * f))),
                     Opcode::Call(function) => numbers!([a 0, b 1] V::Scalar::of(function(a.into(), b.into()))),
                 }
             }

@@ -1,19 +1,20 @@
 //! The table of routines for one instruction set.
 
 use crate::lanes::{Float, Lanes, RoutineFn};
-use crate::{dense, elementwise, laplace, multilinear, pattern, peak, stage, sweep};
+use crate::{dense, elementwise, laplace, multilinear, pattern, peak, product, stage, sweep};
 
 /// The routines compiled for one instruction set (AVX2, AVX-512, NEON or portable) that this processor has.
 pub struct Isa<T: Float> {
     /// The instruction set's name.
     pub name: &'static str,
     pub(crate) lanes: usize,
-    pub(crate) elementwise: RoutineFn<elementwise::ProgramRun<T>, T>,
+    /// The interpreter for one batch, and for a group.
+    pub(crate) elementwise: [RoutineFn<elementwise::ProgramRun<T>, T>; 2],
     pub(crate) patterns: pattern::GatherScatterTable<T>,
     pub(crate) dense: RoutineFn<dense::DenseProduct<T>, T>,
     pub(crate) mass_weights: RoutineFn<multilinear::MassWeights<T>, T>,
     pub(crate) spin: RoutineFn<usize, T>,
-    pub(crate) any_sweep: sweep::SweepFn<T>,
+    pub(crate) product: RoutineFn<product::Product<T>, T>,
     /// The kernels of fixed size, which the portable set goes without.
     pub(crate) fixed: Option<FixedSizeRoutines<T>>,
 }
@@ -30,12 +31,12 @@ impl<T: Float> Isa<T> {
         Self {
             name,
             lanes: V::WIDTH,
-            elementwise: V::enter::<elementwise::Interpreter>,
+            elementwise: [V::enter::<elementwise::Interpreter<false>>, V::enter::<elementwise::Interpreter<true>>],
             patterns: pattern::GatherScatterTable::new::<V>(),
             dense: V::enter::<dense::DenseRoutine>,
             mass_weights: V::enter::<multilinear::MassWeightsRoutine>,
             spin: V::enter::<peak::PeakLoop>,
-            any_sweep: V::enter::<sweep::AnySizeSweep>,
+            product: V::enter::<product::ProductRoutine>,
             fixed: None,
         }
     }

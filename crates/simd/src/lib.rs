@@ -22,6 +22,7 @@ mod multilinear;
 mod pattern;
 mod peak;
 mod prefetch;
+mod product;
 mod stage;
 mod sweep;
 
@@ -34,5 +35,6 @@ pub use laplace::{Laplace, Metric};
 pub use multilinear::MassWeights;
 pub use pattern::BatchIndices;
 pub use prefetch::{PrefetchRoute, prefetch};
+pub use product::{Lines, PANEL_ROWS, Product};
 pub use stage::{Stage, StageKind};
-pub use sweep::{LineMatrix, MAX_SPECIALIZED, Sweep};
+pub use sweep::{LineMatrix, MAX_SPECIALIZED, Sweep, Symmetry};

@@ -1,4 +1,4 @@
-//! One contraction of a tensor with a 1D matrix.
+//! One contraction of a tensor with a small 1D matrix that has a symmetry.
 //!
 //! Contract: the routines touch only the vectors that they ask the context for.
 
@@ -9,37 +9,53 @@ use crate::{BatchContext, Isa, Location};
 /// The most rows or columns for which a kernel of fixed size exists.
 pub const MAX_SPECIALIZED: usize = 10;
 const HALF: usize = MAX_SPECIALIZED / 2;
-/// The most rows or columns of any matrix.
-const MAX_SIZE: usize = 24;
 
-/// A matrix that keeps or changes its sign when its rows and columns are both reversed.
+/// How a [`LineMatrix`] maps the even and the odd part of a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symmetry {
+    /// Each to a part of its own kind: reversing the rows and columns changes nothing.
+    Even,
+    /// Each to a part of the other kind: reversing them changes the sign.
+    Odd,
+    /// The even part to the first half of the result, rounded up, and the odd part to the rest. The matrix is square.
+    SplitRows,
+    /// The transpose of such a matrix.
+    SplitColumns,
+}
+
+/// A matrix with a [`Symmetry`].
 ///
 /// Such a matrix maps the even and the odd part of a line separately, so it takes half the multiplications.
 #[derive(Clone)]
 pub struct LineMatrix<T> {
     pub(crate) rows: usize,
     pub(crate) columns: usize,
-    odd: bool,
-    entries: Vec<T>,
+    symmetry: Symmetry,
     /// The upper left quarters that act on the sums, and on the differences, of mirrored entries.
     halves: [[[T; HALF]; HALF]; 2],
 }
 
 impl<T: Float> LineMatrix<T> {
-    /// Takes the entries row by row, and whether the sign changes.
+    /// Takes the entries row by row.
     ///
     /// # Panics
-    /// Unless there are 1 to 24 rows and columns.
-    pub fn new(rows: usize, entries: &[f64], odd: bool) -> Self {
+    /// Unless the entries fill the rows.
+    pub fn new(rows: usize, entries: &[f64], symmetry: Symmetry) -> Self {
         let (columns, mut halves) = (entries.len() / rows, [[[T::default(); HALF]; HALF]; 2]);
-        assert!((1..=MAX_SIZE).contains(&columns) && rows <= MAX_SIZE && rows * columns == entries.len());
+        assert!(columns > 0 && rows * columns == entries.len());
         for (i, row) in entries.chunks(columns).take(HALF).enumerate() {
             for j in 0..columns.min(HALF) {
                 let (entry, mirrored) = (row[j], row[columns - 1 - j]);
-                (halves[0][i][j], halves[1][i][j]) = (T::of(0.5 * (entry + mirrored)), T::of(0.5 * (entry - mirrored)));
+                let later = |skipped: usize| entries.get(i * columns + j + skipped).copied().unwrap_or(0.0);
+                [halves[0][i][j], halves[1][i][j]] = match symmetry {
+                    Symmetry::Even | Symmetry::Odd => [0.5 * (entry + mirrored), 0.5 * (entry - mirrored)],
+                    Symmetry::SplitRows => [entry, later(rows.div_ceil(2) * columns)],
+                    Symmetry::SplitColumns => [entry, later(columns.div_ceil(2))],
+                }
+                .map(T::of);
             }
         }
-        Self { rows, columns, odd, entries: entries.iter().map(|&entry| T::of(entry)).collect(), halves }
+        Self { rows, columns, symmetry, halves }
     }
 }
 
@@ -124,35 +140,27 @@ pub(crate) const fn turns(rows: usize, columns: usize) -> usize {
 /// × `inner` vectors.
 pub struct Sweep<T: Float> {
     routine: SweepFn<T>,
-    specialized: bool,
+
     matrix: LineMatrix<T>,
     inner: usize,
     outer: usize,
     from: Location,
     to: Location,
-    add: bool,
 }
 
 pub(crate) type SweepFn<T> = lanes::RoutineFn<Sweep<T>, T>;
 
 impl<T: Float> Sweep<T> {
-    /// Prepares the sweep from one place to another, which it overwrites or adds to. `fallback` rules out fixed sizes.
+    /// Prepares the sweep from one place to another, which it overwrites or adds to, if there is a kernel of its size.
     pub fn new(
         isa: &Isa<T>,
         matrix: LineMatrix<T>,
         [inner, outer]: [u16; 2],
         [from, to]: [Location; 2],
         add: bool,
-        fallback: bool,
-    ) -> Self {
-        let fixed = isa.fixed.as_ref().filter(|_| !fallback).and_then(|fixed| fixed.sweeps.find(&matrix, add));
-        let (routine, specialized) = (fixed.unwrap_or(isa.any_sweep), fixed.is_some());
-        Self { routine, specialized, matrix, inner: inner.into(), outer: outer.into(), from, to, add }
-    }
-
-    /// Says whether the kernel is of fixed size.
-    pub fn is_specialized(&self) -> bool {
-        self.specialized
+    ) -> Option<Self> {
+        let routine = isa.fixed.as_ref()?.sweeps.find(&matrix, add)?;
+        Some(Self { routine, matrix, inner: inner.into(), outer: outer.into(), from, to })
     }
 
     /// Returns how often a run prefetches.
@@ -196,36 +204,6 @@ impl<T: Float> Sweep<T> {
     }
 }
 
-/// The fallback routine of a [`Sweep`]: a plain product, with sizes known only at run time.
-pub(crate) struct AnySizeSweep;
-
-impl Routine for AnySizeSweep {
-    type Args<T: Float> = Sweep<T>;
-
-    #[inline(always)]
-    unsafe fn run<V: Lanes>(sweep: &Sweep<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
-        let LineMatrix { rows, columns, ref entries, .. } = sweep.matrix;
-        sweep.for_each_line::<V>(
-            context,
-            [rows, columns],
-            #[inline(always)]
-            |from, to, stride, prefetch| {
-                prefetch.advance(turns(rows, columns));
-                for i in 0..rows {
-                    // SAFETY: these are the entries of one line.
-                    unsafe {
-                        let mut sum = if sweep.add { *to.add(i * stride) } else { V::zero() };
-                        for j in 0..columns {
-                            sum = V::splat(*entries.get_unchecked(i * columns + j)).mul_add(*from.add(j * stride), sum);
-                        }
-                        *to.add(i * stride) = sum;
-                    }
-                }
-            },
-        );
-    }
-}
-
 /// The even-odd routine of a [`Sweep`] with an `R` × `C` matrix.
 struct FixedSizeSweep<const R: usize, const C: usize, const ODD: bool, const ADD: bool>;
 
@@ -248,12 +226,63 @@ impl<const R: usize, const C: usize, const ODD: bool, const ADD: bool> Routine f
     }
 }
 
+/// The routine of a [`Sweep`] with an `N` × `N` matrix whose rows, or else columns, are split. It is the even-odd
+/// product without its last, or its first, sums and differences.
+struct SplitSweep<const N: usize, const ROWS: bool>;
+
+impl<const N: usize, const ROWS: bool> Routine for SplitSweep<N, ROWS> {
+    type Args<T: Float> = Sweep<T>;
+
+    #[inline(always)]
+    unsafe fn run<V: Lanes>(sweep: &Sweep<V::Scalar>, context: &mut BatchContext<'_, V::Scalar>) {
+        let (EvenOdd(halves), evens) = (EvenOdd::<V, N, N, false>::new(&sweep.matrix), N.div_ceil(2));
+        sweep.for_each_line::<V>(
+            context,
+            [N, N],
+            #[inline(always)]
+            |from, to, stride, prefetch| {
+                prefetch.advance(turns(N, N));
+                let mut parts = [[V::zero(); HALF]; 2];
+                // SAFETY: these are the entries of one line.
+                unsafe {
+                    for j in 0..N / 2 {
+                        let (low, high) =
+                            (*from.add(j * stride), *from.add(if ROWS { N - 1 - j } else { evens + j } * stride));
+                        (parts[0][j], parts[1][j]) = if ROWS { (low + high, low - high) } else { (low, high) };
+                    }
+                    if N % 2 == 1 {
+                        parts[0][N / 2] = *from.add(N / 2 * stride);
+                    }
+                    for i in 0..evens {
+                        let (mut even, mut odd) = (halves[0][i][0] * parts[0][0], halves[1][i][0] * parts[1][0]);
+                        for j in 1..evens {
+                            even = halves[0][i][j].mul_add(parts[0][j], even);
+                        }
+                        for j in 1..N / 2 {
+                            odd = halves[1][i][j].mul_add(parts[1][j], odd);
+                        }
+                        if 2 * i + 1 == N {
+                            *to.add(i * stride) = even;
+                        } else if ROWS {
+                            (*to.add(i * stride), *to.add((evens + i) * stride)) = (even, odd);
+                        } else {
+                            (*to.add(i * stride), *to.add((N - 1 - i) * stride)) = (even + odd, even - odd);
+                        }
+                    }
+                }
+            },
+        );
+    }
+}
+
 /// The sweeps of fixed size: values between any two sizes, and derivatives on the points, which may also add.
 pub(crate) struct SweepTable<T: Float> {
     even: [[SweepFn<T>; MAX_SPECIALIZED]; MAX_SPECIALIZED],
     odd: [[SweepFn<T>; 2]; MAX_SPECIALIZED],
     /// The derivatives of the geometry of order 2 to 4.
     slopes: [[SweepFn<T>; 3]; MAX_SPECIALIZED],
+    /// The matrices with split rows, and with split columns.
+    split: [[SweepFn<T>; 2]; MAX_SPECIALIZED],
 }
 
 /// Makes the array of `$entry` for each size, which it knows as the constant `$size`.
@@ -273,15 +302,18 @@ impl<T: Float> SweepTable<T> {
             even: each_size!(R => each_size!(C => V::enter::<FixedSizeSweep<R, C, false, false>>)),
             odd: each_size!(R => [V::enter::<FixedSizeSweep<R, R, true, false>>, V::enter::<FixedSizeSweep<R, R, true, true>>]),
             slopes: each_size!(R => each_size!(C => V::enter::<FixedSizeSweep<R, C, true, false>>; 3 4 5)),
+            split: each_size!(N => [V::enter::<SplitSweep<N, true>>, V::enter::<SplitSweep<N, false>>]),
         }
     }
 
     fn find(&self, matrix: &LineMatrix<T>, add: bool) -> Option<SweepFn<T>> {
         let (row, column) = (matrix.rows - 1, matrix.columns - 1);
-        match (matrix.odd, add) {
-            (false, false) => self.even.get(row)?.get(column).copied(),
-            (true, _) if row == column => Some(self.odd.get(row)?[usize::from(add)]),
-            (true, false) => self.slopes.get(row)?.get(matrix.columns.checked_sub(3)?).copied(),
+        match (matrix.symmetry, add) {
+            (Symmetry::Even, false) => self.even.get(row)?.get(column).copied(),
+            (Symmetry::Odd, _) if row == column => Some(self.odd.get(row)?[usize::from(add)]),
+            (Symmetry::Odd, false) => self.slopes.get(row)?.get(matrix.columns.checked_sub(3)?).copied(),
+            (Symmetry::SplitRows, false) if row == column => Some(self.split.get(row)?[0]),
+            (Symmetry::SplitColumns, false) if row == column => Some(self.split.get(row)?[1]),
             _ => None,
         }
     }

@@ -68,31 +68,59 @@ fn restriction(rng: &mut Rng, cells: usize, per_cell: usize) -> Restriction {
 }
 
 #[derive(Clone, Copy)]
-enum Slots {
+pub enum Slots {
     Values,
     /// Values, and from them a further sweep along each axis.
     Collocated,
     /// Values, and for each axis a product that differs along it.
     Products,
+    /// Three matrices along x, the same for equal blocks, as for the derivatives on a simplex.
+    Dense,
+    /// The same with a square one before them and zeros in all, and a further sweep from a slot.
+    Chained,
+    /// A square matrix along each axis, whose rows are even and then odd.
+    Split,
 }
 
 /// The blocks of a field, and what is made of them.
-type Side<'a> = (&'a [Extents], Slots);
+pub type Side<'a> = (&'a [Extents], Slots);
 
 fn basis(rng: &mut Rng, blocks: &[Extents], points: Extents, slots: Slots) -> Basis {
     let mut matrix = |rows: usize, columns| {
+        if matches!(slots, Slots::Split) {
+            let (entries, sign) = (random(rng, rows * rows), |i| if 2 * i < rows { 1.0 } else { -1.0 });
+            return Matrix::from_fn(rows, rows, |i, j| {
+                entries[i * rows + j] + sign(i) * entries[(i + 1) * rows - 1 - j]
+            });
+        }
         let entries = random(rng, rows * columns);
         Matrix::from_fn(rows, columns, |i, j| entries[i * columns + j])
     };
     let mut basis = Basis::new(blocks.to_vec());
     for (block, shape) in blocks.iter().enumerate() {
+        if let Slots::Dense | Slots::Chained = slots {
+            let (rng, is_chained) = (&mut Rng::with_seed(shape[0] as u64), matches!(slots, Slots::Chained));
+            let mut step = |rows: usize, columns| {
+                let entries = random(rng, rows * columns);
+                let is_zero = |i, j| is_chained && (i % 3 != j % 3 || i == 4);
+                (0, Matrix::from_fn(rows, columns, |i, j| if is_zero(i, j) { 0.0 } else { entries[i * columns + j] }))
+            };
+            let first = Vec::from_iter(is_chained.then(|| step(shape[0], shape[0])));
+            let mut all = [(); 3].map(|()| [first.clone(), vec![step(points[0], shape[0])]].concat());
+            if is_chained {
+                all[2] = [all[0].clone(), vec![step(points[0], points[0])]].concat();
+            }
+            let made = all.map(|steps| basis.product(block, &steps));
+            basis.slots.extend(made);
+            continue;
+        }
         let axes = (0..3).filter(|&axis| shape[axis] * points[axis] > 1);
         let values: Vec<_> = axes.map(|axis| (axis, matrix(points[axis], shape[axis]))).collect();
         let mut all = vec![values.clone()];
         for (k, &(axis, _)) in values.iter().enumerate() {
             let mut steps = values.clone();
             match slots {
-                Slots::Values => continue,
+                Slots::Values | Slots::Dense | Slots::Chained | Slots::Split => continue,
                 Slots::Collocated => steps.push((axis, matrix(points[axis], points[axis]))),
                 Slots::Products => steps[k].1 = matrix(points[axis], shape[axis]),
             }
@@ -104,15 +132,15 @@ fn basis(rng: &mut Rng, blocks: &[Extents], points: Extents, slots: Slots) -> Ba
 }
 
 /// A form from a trial field and per-cell and per-point data to a test field, with all that it needs to run.
-struct Case {
-    form: Form,
-    trial: Restriction,
-    test: Restriction,
-    job: Job,
+pub struct Case {
+    pub form: Form,
+    pub trial: Restriction,
+    pub test: Restriction,
+    pub job: Job,
 }
 
 impl Case {
-    fn new(gpu: &Gpu, cells: usize, points: Extents, trial: Side<'_>, test: Side<'_>) -> Self {
+    pub fn new(gpu: &Gpu, cells: usize, points: Extents, trial: Side<'_>, test: Side<'_>) -> Self {
         let rng = &mut Rng::with_seed(1);
         let [trial, mut test] = [trial, test].map(|(blocks, slots)| basis(rng, blocks, points, slots));
         // Two more blocks: one that is a slot itself, and one that leads to none.
@@ -157,12 +185,12 @@ impl Case {
         Self::new(gpu, cells, [points; 3], field, field)
     }
 
-    fn cell(&self, cell: usize, trial: &[f64]) -> Vec<f64> {
+    pub fn cell(&self, cell: usize, trial: &[f64]) -> Vec<f64> {
         let size = self.form.inputs[1].basis.size();
         interpret(&self.form, &[trial, &self.job.reads[1][cell * size..][..size]], &self.job.parameters)
     }
 
-    fn expected(&self) -> Vec<f64> {
+    pub fn expected(&self) -> Vec<f64> {
         let gathered = gather(&self.trial, &self.job.reads[0]);
         let cells = gathered.chunks(self.trial.per_cell).enumerate();
         scatter(&self.test, &cells.flat_map(|(cell, trial)| self.cell(cell, trial)).collect::<Vec<_>>())
@@ -183,15 +211,14 @@ impl Case {
     }
 }
 
-#[test]
-#[ignore = "needs an OpenCL runtime"]
-fn both_kernels_agree_with_the_interpreter_on_every_structure() {
+/// The cells, the points, and the trial and test fields.
+pub type Structure = (usize, Extents, Side<'static>, Side<'static>);
+
+pub const CUBES: [Structure; 10] = {
     use Slots::*;
-    let bench = Bench::new();
-    let edges: &[Extents] = &[[1, 2, 2], [2, 1, 2]];
-    let cases: [(usize, Extents, Side<'_>, Side<'_>); 9] = [
+    [
         (9, [4; 3], (&[[3; 3]], Collocated), (&[[3; 3]], Collocated)),
-        (16, [3; 3], (edges, Values), (&[[4, 2, 3]], Products)),
+        (16, [3; 3], (&[[1, 2, 2], [2, 1, 2]], Values), (&[[4, 2, 3]], Products)),
         (7, [2, 3, 2], (&[[4; 3]], Products), (&[[1; 3]], Values)),
         (15, [3, 3, 1], (&[[2, 3, 1]], Collocated), (&[[4, 4, 1]], Products)),
         (3, [13, 13, 1], (&[[3, 3, 1]], Collocated), (&[[2, 2, 1]], Products)),
@@ -199,8 +226,48 @@ fn both_kernels_agree_with_the_interpreter_on_every_structure() {
         (5, [3, 2, 4], (&[[2, 1, 3], [1, 1, 2]], Collocated), (&[[2, 2, 2]], Collocated)),
         (65, [3, 1, 1], (&[[2, 1, 1]], Products), (&[[2, 1, 1]], Products)),
         (129, [1; 3], (&[[1; 3]], Values), (&[[1; 3]], Values)),
-    ];
-    for (cells, points, trial, test) in cases {
+        (5, [4, 5, 3], (&[[4, 5, 3]], Split), (&[[4, 5, 3]], Split)),
+    ]
+};
+
+/// Forms with matrices too large for a thread's registers: on lines, and on cubes with several axes.
+pub const DENSE: [Structure; 5] = {
+    use Slots::*;
+    [
+        (70, [14, 1, 1], (&[[20, 1, 1]], Dense), (&[[20, 1, 1]], Dense)),
+        (19, [11, 1, 1], (&[[10, 1, 1]; 2], Chained), (&[[13, 1, 1], [7, 1, 1]], Chained)),
+        (3, [1; 3], (&[[30, 1, 1]], Dense), (&[[1; 3]], Dense)),
+        (9, [26, 2, 1], (&[[6, 3, 1]], Collocated), (&[[3, 2, 1]], Collocated)),
+        (5, [25, 1, 1], (&[[25, 1, 1]], Values), (&[[2, 1, 1]], Values)),
+    ]
+};
+
+#[test]
+#[ignore = "needs an OpenCL runtime"]
+fn dense_products_agree_with_the_interpreter() {
+    let bench = Bench::new();
+    for (cells, points, trial, test) in DENSE {
+        assert_eq!(Case::new(&bench.gpu, cells, points, trial, test).check(&bench), Some([128, 1, 1]), "{points:?}");
+    }
+}
+
+#[test]
+fn large_matrices_stay_out_of_the_source_and_cells_within_the_shared_memory() {
+    let gpu = Gpu::dry_run(sumfact_opencl::PROFILES[1]).unwrap();
+    for (nodes, points, cells) in [(20, 10, 32), (56, 35, 16), (165, 250, 4), (200, 1200, 1), (200, 1600, 0)] {
+        let field = (&[[nodes, 1, 1]][..], Slots::Dense);
+        let form = Case::new(&gpu, 9, [points, 1, 1], field, field).form;
+        let choice = gpu.prepare(Task::Form(form), Precision::Double).unwrap().choice();
+        assert_eq!(if choice.specialized { choice.cells_per_block } else { 0 }, cells, "{}", choice.reason);
+        assert!(choice.shared_bytes <= 48 << 10 && choice.source.unwrap().len() < 20_000);
+    }
+}
+
+#[test]
+#[ignore = "needs an OpenCL runtime"]
+fn both_kernels_agree_with_the_interpreter_on_every_structure() {
+    let bench = Bench::new();
+    for (cells, points, trial, test) in CUBES {
         assert!(Case::new(&bench.gpu, cells, points, trial, test).check(&bench).is_some(), "{points:?}");
     }
 }

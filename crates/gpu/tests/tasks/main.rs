@@ -1,6 +1,7 @@
-//! Every kind of task on the first OpenCL device, against plain loops.
+//! Every kind of task on the first OpenCL device, against plain loops. The forms run on the CPU backend too.
 
 mod bench;
+mod cpu;
 mod forms;
 mod fused;
 
