@@ -254,7 +254,7 @@ fn dense_products_agree_with_the_interpreter() {
 #[test]
 fn large_matrices_stay_out_of_the_source_and_cells_within_the_shared_memory() {
     let gpu = Gpu::dry_run(sumfact_opencl::PROFILES[1]).unwrap();
-    for (nodes, points, cells) in [(20, 10, 32), (56, 35, 16), (165, 250, 4), (200, 1200, 1), (200, 1600, 0)] {
+    for (nodes, points, cells) in [(20, 10, 64), (56, 35, 16), (165, 250, 4), (200, 1200, 1), (200, 1600, 0)] {
         let field = (&[[nodes, 1, 1]][..], Slots::Dense);
         let form = Case::new(&gpu, 9, [points, 1, 1], field, field).form;
         let choice = gpu.prepare(Task::Form(form), Precision::Double).unwrap().choice();
