@@ -39,6 +39,39 @@ pub fn cube(dimension: usize, side: usize, order: usize) -> Result<Mesh> {
     grid(dimension, side, order).mesh(|x| bend(dimension, x))
 }
 
+/// Makes the image of a unit box under `map`, in cells of a geometry order. It has the boundaries `xmin` … `zmax`, and the
+/// regions `near` and `far`, of which the first is one layer of cells at `xmin`.
+pub fn mapped_box(cells: &[usize], order: usize, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Mesh> {
+    let (d, padded) = (cells.len(), |counts: Vec<usize>| [0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)));
+    let lattice = |[nx, ny, nz]: [usize; 3]| (0..nx * ny * nz).map(move |k| [k % nx, k / nx % ny, k / nx / ny]);
+    let sides = padded(cells.iter().map(|n| n * order + 1).collect());
+    let position = |at: [usize; 3]| map([0, 1, 2].map(|axis| at[axis] as f64 / (sides[axis] - 1).max(1) as f64));
+    let points: Vec<_> = lattice(sides).flat_map(|at| position(at).into_iter().take(d)).collect();
+    let (mut nodes, mut regions, mut faces, mut ids) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for cell in lattice(padded(cells.to_vec())) {
+        let node = |at: [usize; 3]| (0..3).rev().fold(0, |number, k| number * sides[k] + cell[k] * order + at[k]);
+        nodes.extend(lattice(padded(vec![order + 1; d])).map(node));
+        regions.push(1 + i64::from(cell[0] > 0));
+        for side in (0..2 * d).filter(|side| cell[side / 2] == side % 2 * (cells[side / 2] - 1)) {
+            let corners = lattice(padded(vec![2; d])).filter(|corner| corner[side / 2] == side % 2);
+            faces.extend(corners.map(|corner| node(corner.map(|bit| bit * order))));
+            ids.push(11 + side as i64);
+        }
+    }
+    let mesh = Mesh::builder(d, &points, &nodes).geometry_order(order).regions(&regions).boundaries(&faces, &ids);
+    let mesh = (11..).zip(&SIDES[..2 * d]).fold(mesh, |mesh, (id, name)| mesh.boundary_name(id, name));
+    mesh.region_name(1, "near").region_name(2, "far").build()
+}
+
+/// The boundaries of a box.
+pub const SIDES: [&str; 6] = ["xmin", "xmax", "ymin", "ymax", "zmin", "zmax"];
+
+/// Turns a point about the z axis, and in 3D then about the x axis, so that no side of a box faces along an axis.
+pub fn turn(dimension: usize, [x, y, z]: [f64; 3]) -> [f64; 3] {
+    let (x, y) = (0.8 * x - 0.6 * y, 0.6 * x + 0.8 * y);
+    if dimension == 3 { [x, 0.96 * y - 0.28 * z, 0.28 * y + 0.96 * z] } else { [x, y, z] }
+}
+
 /// Makes a space on the device under test.
 pub fn space(mesh: &Mesh, family: Family, order: usize) -> Result<Space> {
     Space::builder(family, order).build(device(), mesh)

@@ -49,19 +49,19 @@ impl ApplyArgs {
 
     /// At most three vectors are alive at any time.
     fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
-        let form = self.form.parse()?;
-        let u = form.scope.function("--u", &self.u)?.expect("the flag is required");
-        let v = form.scope.function("--v", &self.v)?;
         if let Some(path) = self.export_matrix.as_ref().filter(|_| crate::ranks::rank() == 0) {
             self.mesh.check_output(path, &["mtx"]).map_err(|error| error.context("--export-matrix"))?;
         }
         let device = common.open_device()?;
         let mesh = self.mesh.load(&device)?;
         let start = Instant::now();
-        let Discretisation { trial, test: mixed, operator } = form.discretise::<T>(&device, &mesh, &self.test)?;
+        let Discretisation { trial, test: mixed, scope, operator } =
+            self.form.discretise::<T>(&device, &mesh, &self.test)?;
         let setup_seconds = start.elapsed().as_secs_f64();
 
         terminal::progress("interpolating");
+        let u = scope.function("--u", &self.u)?.expect("the flag is required");
+        let v = scope.function("--v", &self.v)?;
         let test = mixed.as_ref().unwrap_or(&trial);
         let interpolate = |space: &Space<T>, function: &FlagCoefficient| function.with(|f| space.interpolate(f));
         let v = v.as_ref().or(mixed.as_ref().map(|_| &u)).map(|v| interpolate(test, v)).transpose()?;

@@ -1,14 +1,15 @@
 //! Flags whose values are expressions, each perhaps for one region or boundary.
 
 use clap::Args;
-use sumfact::{Coefficient, Error, Result};
+use sumfact::{Coefficient, Error, Result, Scope};
 use sumfact_core::{ensure, error, expr};
 
 pub const HELP: &str = "\
 Expressions use x y z pi, numbers, + - * / ^, comparisons (0 or 1) and functions such as sin, exp, atan2 and max.
 Commas make a vector and semicolons separate matrix rows: '2, x; -x, 1'. NAME=VALUE holds on one region or boundary,
 by name or number, and may be repeated; a value with no name covers the rest, and leaves the boundaries that another
-condition names.";
+condition names. A term or a load that reads u, as in 'table(u, 300, 52, 600, 41)', makes the problem nonlinear. On a
+boundary, n is the outward normal. Vectors have components such as u.x, and dot, cross and norm.";
 
 #[derive(Args)]
 pub struct ParameterArgs {
@@ -17,30 +18,59 @@ pub struct ParameterArgs {
     definitions: Vec<String>,
 }
 
-/// The names and values that the command line has defined for use in expressions.
-pub struct ParameterValues<'a>(Vec<(&'a str, f64)>);
+/// The names that the expressions of flags can use.
+pub struct FlagScope<'a> {
+    scope: Scope,
+    /// What `--set` has defined, which hides any other name.
+    constants: Vec<(&'a str, f64)>,
+}
 
 impl ParameterArgs {
-    pub fn scope(&self) -> Result<ParameterValues<'_>> {
-        let mut scope = ParameterValues(Vec::new());
+    /// Adds the parameters to the built-in names.
+    pub fn scope(&self, built_in: Scope) -> Result<FlagScope<'_>> {
+        let mut scope = FlagScope { scope: built_in, constants: Vec::new() };
         self.definitions.iter().try_for_each(|text| scope.define(text)).map_err(|error| misuse("--set", &error))?;
-        Ok(scope)
+        scope.with(&[])
     }
 }
 
-impl<'a> ParameterValues<'a> {
+impl<'a> FlagScope<'a> {
+    /// Returns the scope with further built-in names.
+    pub fn with(&self, names: &[(&str, Coefficient)]) -> Result<Self> {
+        let mut all = names.iter().cloned().chain(self.constants.iter().map(|&(name, value)| (name, value.into())));
+        let scope = all.try_fold(self.scope.clone(), |scope, (name, value)| scope.define(name, value))?;
+        Ok(Self { scope, constants: self.constants.clone() })
+    }
+
+    /// Parses one expression. A mistake in it is wrong usage.
+    pub fn parse(&self, text: &str) -> Result<Coefficient> {
+        self.scope.parse(text).map_err(|error| error!(Argument, "{error}"))
+    }
+
+    /// Parses `EXPR @ X,Y,Z`.
+    pub fn at_point(&self, text: &str) -> Result<(Coefficient, Vec<f64>)> {
+        let parts = text.split_once('@');
+        let (value, point) =
+            parts.ok_or_else(|| error!(Argument, "`{text}` has no point; add one, as in `{text} @ 1, 0.5`"))?;
+        Ok((self.parse(value)?, self.numbers(point).map_err(|error| error!(Argument, "{error}"))?))
+    }
+
+    fn numbers(&self, text: &str) -> Result<Vec<f64>> {
+        let known: Vec<_> = self.constants.iter().map(|&(name, value)| (name, value.into())).collect();
+        Ok(expr::parse(text, &known)?.concat().into_iter().filter_map(expr::Expr::constant).collect())
+    }
+
     fn define(&mut self, definition: &'a str) -> Result<()> {
         let is_name = |name: &&str| {
             name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(|c| c.is_alphanumeric() || c == '_')
         };
         let (name, text) = split(definition);
         let name = name.filter(is_name).ok_or_else(|| error!(Argument, "`{definition}` is not like `kappa=2.5`"))?;
-        let known: Vec<_> = self.0.iter().map(|&(name, value)| (name, value.into())).collect();
-        let entries = expr::parse(text, &known)?.concat();
-        let value = entries[0].constant().filter(|value| entries.len() == 1 && value.is_finite());
-        self.0.push((name, value.ok_or_else(|| error!(Argument, "`{name}` must be one finite number"))?));
+        let numbers = self.numbers(text)?;
+        let value = Some(numbers[0]).filter(|value| numbers.len() == 1 && value.is_finite());
+        self.constants.push((name, value.ok_or_else(|| error!(Argument, "`{name}` must be one finite number"))?));
         // Refuses a name that is taken.
-        Coefficient::parse("0", &self.0).map(drop)
+        Coefficient::parse("0", &self.constants).map(drop)
     }
 
     /// Joins the values that `flag` was given, if any, into one function.
@@ -48,7 +78,7 @@ impl<'a> ParameterValues<'a> {
         let add = |whole: Coefficient, value: &String| {
             let (group, text) = split(value);
             ensure!(group != Some(""), Argument, "`{value}` has no name before its `=`; add one or drop the `=`");
-            let piece = Coefficient::parse(text, &self.0)?;
+            let piece = self.scope.parse(text)?;
             Ok(if let Some(group) = group { whole.on(group, piece) } else { whole.elsewhere(piece) })
         };
         let value = values.iter().try_fold(Coefficient::piecewise(), add).map_err(|error| misuse(flag, &error))?;
@@ -78,7 +108,7 @@ fn misuse(flag: &str, cause: &Error) -> Error {
 }
 
 /// Splits off a `NAME=` prefix. In an expression, every `=` belongs to one of `<=`, `>=`, `!=` and `==`.
-fn split(value: &str) -> (Option<&str>, &str) {
+pub fn split(value: &str) -> (Option<&str>, &str) {
     let mut cuts = value.rmatch_indices('=').map(|(at, _)| (&value[..at], &value[at + 1..]));
     let alone = cuts.find(|(before, after)| !before.ends_with(['<', '>', '!', '=']) && !after.starts_with('='));
     alone.map_or((None, value), |(name, text)| (Some(name.trim()), text))

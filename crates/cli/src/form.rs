@@ -1,14 +1,14 @@
 //! The flags that describe a bilinear form: its spaces, its terms and how it is computed.
 
-use crate::expression::{FlagCoefficient, ParameterArgs, ParameterValues};
+use crate::expression::{FlagCoefficient, FlagScope, ParameterArgs};
 use crate::terminal;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use std::fmt::Display;
 use sumfact::internal::{self, ASSEMBLIES, Constructor, FAMILIES};
 use sumfact::{Assembly, Device, Error, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature};
-use sumfact::{Result, Scalar, Space, Term};
-use sumfact_core::Precision;
+use sumfact::{Coefficient, Nonlinear, Parameter, Result, Scalar, Scope, Solid, Space, SpaceBuilder, Term};
+use sumfact_core::{Precision, ensure};
 
 pub const PRECISIONS: &[Precision] = &[Precision::Double, Precision::Single];
 
@@ -55,8 +55,39 @@ term_flags! {
     convection: "B", "∫ (b·∇u) v";
     curl_curl: "C", "∫ (K curl u)·curl v, for hcurl";
     div_div: "C", "∫ c div u div v, for hdiv";
-    elasticity: "LAMBDA, MU", "∫ λ div u div v + 2μ ε(u):ε(v), with --components equal to the dimension";
-    robin: "C", "∫ c u v over the boundary";
+    elasticity: "LAMBDA, MU", "∫ λ div u div v + 2μ ε(u):ε(v)";
+    robin: "C", "∫ c u v over the boundary, or ∫ c (n×u)·(n×v) for hcurl";
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Model {
+    PlaneStrain,
+    PlaneStress,
+    Axisymmetric,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Materials")]
+struct MaterialArgs {
+    /// Young's modulus, which adds the term of an elastic solid
+    #[arg(
+        long,
+        value_name = "E",
+        allow_hyphen_values = true,
+        group = "terms",
+        requires = "poisson",
+        conflicts_with = "elasticity"
+    )]
+    young: Vec<String>,
+    /// Poisson's ratio
+    #[arg(long, value_name = "NU", allow_hyphen_values = true, requires = "young")]
+    poisson: Vec<String>,
+    /// The free strain α ΔT of the solid, the same in all directions
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    thermal_strain: Vec<String>,
+    /// What a 2D mesh stands for; axisymmetric has x as the radius, for every term [default: plane-strain]
+    #[arg(long)]
+    model: Option<Model>,
 }
 
 #[derive(Args)]
@@ -68,9 +99,9 @@ pub struct FormArgs {
     /// The order, from 1; for l2 from 0
     #[arg(long, value_name = "P", default_value_t = 2)]
     order: usize,
-    /// Copies of an h1 or l2 space
-    #[arg(long, value_name = "C", default_value_t = 1)]
-    components: usize,
+    /// Copies of an h1 or l2 space [default: 1, or for a solid the dimension]
+    #[arg(long, value_name = "C")]
+    components: Option<usize>,
     /// Quadrature points per direction [default: the order plus 2]
     #[arg(long, value_name = "Q")]
     quad: Option<usize>,
@@ -89,6 +120,8 @@ pub struct FormArgs {
     #[command(flatten)]
     terms: TermArgs,
     #[command(flatten)]
+    materials: MaterialArgs,
+    #[command(flatten)]
     parameters: ParameterArgs,
 }
 
@@ -103,70 +136,160 @@ pub struct TestArgs {
     test_order: Option<usize>,
 }
 
-/// The bilinear form that the flags describe, with its expressions parsed but no mesh yet.
-pub struct ParsedForm<'a> {
+/// The terms that the flags describe, with their expressions parsed.
+pub struct ParsedTerms<'a> {
     args: &'a FormArgs,
-    pub scope: ParameterValues<'a>,
-    terms: Vec<(FlagCoefficient, Constructor)>,
+    /// The terms that one flag gives.
+    plain: Vec<(FlagCoefficient, Constructor)>,
+    /// The others, each with the flag to blame.
+    others: Vec<(String, Term)>,
+    others_read_unknown: bool,
+    pub solid: Option<Solid>,
+    pub thermal_strain: Option<FlagCoefficient>,
 }
 
 /// An operator with its spaces.
-pub struct Discretisation<T: Scalar> {
+pub struct Discretisation<'a, T: Scalar> {
     pub trial: Space<T>,
     /// The test space of a mixed form.
     pub test: Option<Space<T>>,
+    pub scope: FlagScope<'a>,
     pub operator: Operator<T>,
 }
 
 impl FormArgs {
-    pub fn parse(&self) -> Result<ParsedForm<'_>> {
-        let (scope, mut terms) = (self.parameters.scope()?, Vec::new());
+    /// Makes the spaces and sets the operator up.
+    pub fn discretise<T: Scalar>(
+        &self,
+        device: &Device,
+        mesh: &Mesh,
+        test: &TestArgs,
+    ) -> Result<Discretisation<'_, T>> {
+        let (trial, tested) = (self.space(device, mesh, &[], test)?, self.tested(test));
+        let build =
+            || self.builder(tested, test, mesh).build_beside(&trial).map_err(|error| error.context("the test space"));
+        let (test, scope) = ((tested != (self.space, self.order)).then(build).transpose()?, self.scope(&trial, None)?);
+        let operator = self.terms(&scope, &trial)?.operator(&trial, test.as_ref())?;
+        Ok(Discretisation { trial, test, scope, operator })
+    }
+
+    /// Makes the trial space, whose vector slides along the `walls`. Its mesh is axisymmetric if the model is.
+    pub fn space<T: Scalar>(
+        &self,
+        device: &Device,
+        mesh: &Mesh,
+        walls: &[String],
+        test: &TestArgs,
+    ) -> Result<Space<T>> {
+        let (model, is_plane) = (self.materials.model, [mesh.dimension(), mesh.space_dimension()] == [2, 2]);
+        ensure!(is_plane || model.is_none(), Argument, "--model is for a plane 2D mesh; leave it out");
+        let mesh = if model == Some(Model::Axisymmetric) { mesh.axisymmetric() } else { Ok(mesh.clone()) };
+        let mesh = mesh.map_err(|error| error.context("--model"))?;
+        terminal::progress(format_args!("numbering the unknowns of {} cells", mesh.global_cells()));
+        walls.iter().fold(self.builder((self.space, self.order), test, &mesh), SpaceBuilder::slip).build(device, &mesh)
+    }
+
+    fn tested(&self, test: &TestArgs) -> (Family, usize) {
+        (test.test_space.unwrap_or(self.space), test.test_order.unwrap_or(self.order))
+    }
+
+    fn builder<T: Scalar>(&self, (family, order): (Family, usize), test: &TestArgs, mesh: &Mesh) -> SpaceBuilder<T> {
+        let highest = self.order.max(self.tested(test).1);
+        let quadrature = match self.rule {
+            // The operator takes the finer of its spaces' default rules.
+            RuleFlag::Gauss => self.quad.map(Quadrature::Gauss),
+            RuleFlag::Lobatto => Some(Quadrature::Lobatto(self.quad.unwrap_or(highest.saturating_add(2)))),
+        };
+        let is_solid = family == Family::H1 && !(self.materials.young.is_empty() && self.terms.elasticity.is_empty());
+        let components = self.components.unwrap_or(if is_solid { mesh.dimension() } else { 1 });
+        quadrature.into_iter().fold(Space::builder(family, order).components(components), SpaceBuilder::quadrature)
+    }
+
+    /// Returns the names for expressions: `u` and `n` of a space, `t` if there is a time, and the parameters.
+    pub fn scope<T: Scalar>(&self, space: &Space<T>, time: Option<&Parameter>) -> Result<FlagScope<'_>> {
+        self.parameters.scope(time.into_iter().try_fold(Scope::of(space), |scope, time| scope.define("t", time))?)
+    }
+
+    /// Parses the terms and the materials.
+    pub fn terms<T: Scalar>(&self, scope: &FlagScope<'_>, space: &Space<T>) -> Result<ParsedTerms<'_>> {
+        let (mut plain, MaterialArgs { young, poisson, model, thermal_strain }) = (Vec::new(), &self.materials);
         for (name, values, term) in self.terms.table() {
-            terms.extend(scope.function(&format!("--{}", name.replace('_', "-")), values)?.map(|given| (given, term)));
+            plain.extend(scope.function(&format!("--{}", name.replace('_', "-")), values)?.map(|given| (given, term)));
         }
-        Ok(ParsedForm { args: self, terms, scope })
+        let lame = plain.extract_if(.., |term| term.0.flag == "--elasticity").last().map(|term| term.0);
+        let (young, poisson) = (scope.function("--young", young)?, scope.function("--poisson", poisson)?);
+        let thermal_strain = scope.function("--thermal-strain", thermal_strain)?;
+        let properties = [&lame, &young, &poisson, &thermal_strain];
+        let others_read_unknown = properties.into_iter().flatten().any(|given| given.value.reads_unknown());
+        let flag = if lame.is_some() { "--elasticity" } else { "--young, --poisson" };
+        let solid = young.zip(poisson).map(|(young, poisson)| Solid::new(space.mesh(), young.value, poisson.value));
+        let solid =
+            solid.transpose().map_err(|error| error.context(flag))?.or(lame.map(|lame| Solid::lame(lame.value)));
+        let fits = solid.is_some() || thermal_strain.is_none();
+        ensure!(fits, Argument, "--thermal-strain needs a solid; give --young and --poisson, or --elasticity");
+        let solid = solid.map(|solid| if *model == Some(Model::PlaneStress) { solid.plane_stress() } else { solid });
+        let solid = solid.map(|solid| thermal_strain.iter().fold(solid, |solid, it| solid.thermal_strain(&it.value)));
+        solid.iter().try_for_each(|solid| solid.stress(space).map(drop)).map_err(|error| error.context(flag))?;
+        let others = solid.iter().map(|solid| (flag.to_owned(), Term::solid(solid))).collect();
+        Ok(ParsedTerms { args: self, plain, others, others_read_unknown, solid, thermal_strain })
     }
 }
 
-impl ParsedForm<'_> {
+impl ParsedTerms<'_> {
     /// Returns the coefficients of the terms over the boundary, which they share with the other conditions.
     pub fn on_boundary(&mut self) -> impl Iterator<Item = &mut FlagCoefficient> {
-        self.terms.iter_mut().filter(|(_, term)| internal::is_on_boundary(&term(0.0.into()))).map(|(given, _)| given)
+        self.plain.iter_mut().filter(|(_, term)| internal::is_on_boundary(&term(0.0.into()))).map(|(given, _)| given)
     }
 
-    /// Makes the spaces and sets the operator up.
-    pub fn discretise<T: Scalar>(&self, device: &Device, mesh: &Mesh, test: &TestArgs) -> Result<Discretisation<T>> {
-        let FormArgs { space, order, components, quad, rule, assembly, kernel, .. } = *self.args;
-        let tested = (test.test_space.unwrap_or(space), test.test_order.unwrap_or(order));
-        let quadrature = match rule {
-            // The operator takes the finer of its spaces' default rules.
-            RuleFlag::Gauss => quad.map(Quadrature::Gauss),
-            RuleFlag::Lobatto => Some(Quadrature::Lobatto(quad.unwrap_or(order.max(tested.1).saturating_add(2)))),
-        };
-        let builder = |(family, order)| {
-            quadrature.iter().fold(Space::builder(family, order).components(components), |b, &q| b.quadrature(q))
-        };
-        terminal::progress(format_args!("numbering the unknowns of {} cells", mesh.global_cells()));
-        let trial = builder((space, order)).build(device, mesh)?;
-        let test = (tested != (space, order)).then(|| builder(tested).build_beside(&trial)).transpose();
-        let test = test.map_err(|error| error.context("the test space"))?;
+    /// Returns the coefficient of the diffusion term.
+    pub fn diffusion(&self) -> Option<&Coefficient> {
+        self.plain.iter().find(|term| term.0.flag == "--diffusion").map(|term| &term.0.value)
+    }
 
-        terminal::progress(format_args!("setting up the operator on {} unknowns", trial.global_dofs()));
-        let terms: Vec<_> = self.terms.iter().map(|(given, term)| (&*given.flag, term(given.value.clone()))).collect();
-        let build = |terms: &[(&str, Term)], assembly| {
-            let builder = Operator::builder(&trial, terms.iter().map(|term| term.1.clone())).assembly(assembly);
-            builder.test_space(test.as_ref().unwrap_or(&trial)).fallback_kernel(kernel == KernelFlag::Fallback).build()
-        };
-        // The flag to blame is that of the term which fails in the same way alone.
+    /// Adds a load that reads u.
+    pub fn add_nonlinear(&mut self, flag: &str, term: Term) {
+        self.others.push((flag.to_owned(), term));
+        self.others_read_unknown = true;
+    }
+
+    /// Says whether an expression reads u.
+    pub fn is_nonlinear(&self) -> bool {
+        self.others_read_unknown || self.plain.iter().any(|term| term.0.value.reads_unknown())
+    }
+
+    /// Returns each term with its flag.
+    pub fn all(&self) -> Vec<(String, Term)> {
+        let plain = self.plain.iter().map(|(given, term)| (given.flag.clone(), term(given.value.clone())));
+        plain.chain(self.others.iter().cloned()).collect()
+    }
+
+    /// Sets up the sum of the terms, which must be linear.
+    pub fn operator<T: Scalar>(&self, trial: &Space<T>, test: Option<&Space<T>>) -> Result<Operator<T>> {
+        self.build(trial, |terms, is_retry| {
+            let builder =
+                Operator::builder(trial, terms).assembly(if is_retry { Assembly::None } else { self.args.assembly });
+            builder.test_space(test.unwrap_or(trial)).fallback_kernel(self.args.kernel == KernelFlag::Fallback).build()
+        })
+    }
+
+    /// Sets up the sum of the terms as a residual.
+    pub fn nonlinear<T: Scalar>(&self, space: &Space<T>) -> Result<Nonlinear<T>> {
+        self.build(space, |terms, _| Nonlinear::new(space, terms))
+    }
+
+    /// Has `make` build something of the terms. If that fails, it tries each alone, to blame the flag of the one that
+    /// fails in the same way.
+    fn build<T: Scalar, R>(&self, space: &Space<T>, make: impl Fn(Vec<Term>, bool) -> Result<R>) -> Result<R> {
+        terminal::progress(format_args!("setting up the operator on {} unknowns", space.global_dofs()));
+        let terms = self.all();
         let blame = |error: Error| {
             let is_a_terms = matches!(error.kind(), ErrorKind::Argument | ErrorKind::Expression);
             let is_same = |own: Error| own.to_string() == error.to_string();
-            let alone = |term: &&[_]| is_a_terms && build(term, Assembly::None).is_err_and(is_same);
-            terms.chunks(1).find(alone).map_or(error.clone(), |term| error.clone().context(term[0].0))
+            let alone = |term: &&(String, Term)| is_a_terms && make(vec![term.1.clone()], true).is_err_and(is_same);
+            terms.iter().find(alone).map_or(error.clone(), |term| error.clone().context(&term.0))
         };
-        let operator = build(&terms, assembly).map_err(blame)?;
-        device.synchronize()?;
-        Ok(Discretisation { trial, test, operator })
+        let made = make(terms.iter().map(|term| term.1.clone()).collect(), false).map_err(blame)?;
+        space.device().synchronize().map(|()| made)
     }
 }
 

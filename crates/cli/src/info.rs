@@ -21,6 +21,7 @@ impl InfoArgs {
         terminal::progress("measuring the mesh");
         let measure = finite("the measure", mesh.measure()?)?;
         let (regions, boundaries) = (mesh.regions(), mesh.boundaries());
+        let (edges, points) = (mesh.edge_groups(), mesh.point_groups());
         let entry = |group: &Group| json!({ "id": group.id, "name": group.name, "count": group.count });
         let fields = json!({
             "dimension": mesh.dimension(),
@@ -30,6 +31,8 @@ impl InfoArgs {
             "measure": measure,
             "regions": Vec::from_iter(regions.iter().map(entry)),
             "boundaries": Vec::from_iter(boundaries.iter().map(entry)),
+            "edges": Vec::from_iter(edges.iter().map(entry)),
+            "points": Vec::from_iter(points.iter().map(entry)),
         });
 
         let names = [("segments", "length"), ("quadrilaterals", "area"), ("hexahedra", "volume")];
@@ -37,7 +40,12 @@ impl InfoArgs {
         let mut text = row("cells", format_args!("{} {shape} in {}D", mesh.global_cells(), mesh.space_dimension()));
         text += &row("geometry order", mesh.geometry_order());
         text += &row(measure_name, number(measure));
-        for (kind, members, groups) in [("region", "cells", regions), ("boundary", "faces", boundaries)] {
+        for (kind, members, groups) in [
+            ("region", "cells", regions),
+            ("boundary", "faces", boundaries),
+            ("edge group", "edges", edges),
+            ("point group", "points", points),
+        ] {
             for Group { id, name, count, .. } in groups {
                 let name = name.map_or(String::new(), |name| format!("{name}: "));
                 text += &row(&format!("{kind} {id} "), format_args!("{name}{count} {members}"));

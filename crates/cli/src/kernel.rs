@@ -37,7 +37,7 @@ impl KernelArgs {
         let device = Device::dry_run(&self.target).map_err(|error| error.context("--target"))?;
         let mesh = warped_cell(self.dimension.into())?;
         let (kernel, assembly) = with_scalar!(self.form.precision, |T| {
-            let operator = self.form.parse()?.discretise::<T>(&device, &mesh, &self.test)?.operator;
+            let operator = self.form.discretise::<T>(&device, &mesh, &self.test)?.operator;
             (operator.kernel(), operator.assembly().to_string())
         });
         let KernelInfo { block: block @ [x, y, z], cells_per_block, shared_bytes, reason, source, .. } = &kernel;

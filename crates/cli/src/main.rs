@@ -14,7 +14,9 @@ mod kernel;
 mod memory;
 mod mesh;
 mod output;
+mod problem;
 mod ranks;
+mod results;
 mod solve;
 mod terminal;
 mod timing;
@@ -48,14 +50,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Info(info::InfoArgs),
-    Solve(solve::SolveArgs),
-    Apply(apply::ApplyArgs),
+    Solve(Box<solve::SolveArgs>),
+    Apply(Box<apply::ApplyArgs>),
     Bench(bench::BenchArgs),
     /// List what can run here, and why a backend cannot
     #[command(after_help = "Examples:\n  sumfact devices --json")]
     Devices,
     Check(check::CheckArgs),
-    Kernel(kernel::KernelArgs),
+    Kernel(Box<kernel::KernelArgs>),
     Completions(completions::CompletionsArgs),
 }
 

@@ -15,6 +15,9 @@ pub struct MeshArgs {
     /// Split every cell K times, following its curved geometry
     #[arg(long, value_name = "K", default_value_t = 0)]
     refine: usize,
+    /// Multiply the coordinates, as by 0.001 for a mesh in millimetres
+    #[arg(long, value_name = "S", allow_hyphen_values = true)]
+    scale: Option<f64>,
     /// What to do about bodies that touch without sharing vertices: refuse them, fuse them, or leave them apart
     #[arg(long, default_value = "refuse", value_parser = one_of(internal::BODIES))]
     bodies: Bodies,
@@ -29,6 +32,10 @@ impl MeshArgs {
             None => MeshOptions::default().bodies(self.bodies).read(&self.path)?.partition(device)?,
         };
         mesh.notices().iter().for_each(terminal::notice);
+        let mesh = self
+            .scale
+            .map_or(Ok(mesh.clone()), |factor| mesh.scale(factor))
+            .map_err(|error| error.context("--scale"))?;
         terminal::progress("refining the mesh");
         mesh.refine(self.refine).map_err(|error| error.context("--refine"))
     }

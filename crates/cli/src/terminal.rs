@@ -82,6 +82,12 @@ pub fn number(value: f64) -> String {
     format!("{value:?}")
 }
 
+/// Writes a number with at most so many significant digits.
+pub fn rounded(value: f64, digits: usize) -> String {
+    let text = number(format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0);
+    text.strip_suffix(".0").unwrap_or(&text).to_owned()
+}
+
 /// Writes a time with a unit that suits it.
 pub fn time(seconds: f64) -> String {
     format!("{:.2?}", Duration::from_secs_f64(seconds))

@@ -1,5 +1,7 @@
 //! The reference elements: which 1D basis each component has along each direction.
 
+mod basis;
+
 use crate::line::Line;
 
 /// The kind of a finite element space.

@@ -9,12 +9,14 @@ mod graph;
 mod op;
 mod parse;
 mod program;
+mod value;
 
 pub use derivative::{gradient, tangents};
 pub use graph::{Expr, Graph, frontier, reaches};
 pub use op::Op;
-pub use parse::{MAX_NESTING, parse};
+pub use parse::{MAX_NESTING, Names, parse, parse_with};
 pub use program::{Node, Program};
+pub use value::{Value, describe};
 
 /// Returns the sum of the products of two lists.
 pub fn dot<'g>(a: &[Expr<'g>], b: &[Expr<'g>]) -> Expr<'g> {

@@ -11,7 +11,9 @@ use crate::{Face, LocalEntity, Mesh, RawMesh};
 use contact::{DEPTH, FaceProbe};
 use rayon::prelude::*;
 use sumfact_core::{Result, bail};
-use tree::CellTree;
+
+pub(crate) use contact::{BoundingBox, bounds};
+pub(crate) use tree::CellTree;
 
 /// What to do about bodies that touch or overlap without sharing vertices, so that nothing would pass between them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -137,6 +137,7 @@ impl Mesh {
             tags: old.tags.iter().flat_map(|&tag| std::iter::repeat_n(tag, children)).collect(),
             periodicity: old.periodicity.split(d),
             notices: old.notices.clone(),
+            marks: old.marks.clone(),
             vertices,
             nodes,
             ..*old

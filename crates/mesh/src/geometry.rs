@@ -32,6 +32,26 @@ pub fn norm(a: Vec3) -> f64 {
     dot(a, a).sqrt()
 }
 
+/// Returns a + factor b.
+pub fn add_scaled(a: Vec3, factor: f64, b: Vec3) -> Vec3 {
+    [a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]]
+}
+
+/// Returns a / |a|.
+pub fn unit(a: Vec3) -> Vec3 {
+    a.map(|x| x / norm(a))
+}
+
+/// Returns the distance of a vector from the span of some `others`, which are independent.
+pub fn independence(others: &[Vec3], vector: Vec3) -> f64 {
+    match *others {
+        [] => norm(vector),
+        [a] => norm(cross(unit(a), vector)),
+        [a, b] => dot(unit(cross(a, b)), vector).abs(),
+        _ => 0.0,
+    }
+}
+
 /// Applies one matrix along each axis of a run of tensors, given by tensor and node and returned by point and tensor.
 pub(crate) fn contract<'a>(matrices: impl Iterator<Item = &'a Matrix>, tensors: &[f64]) -> Vec<f64> {
     // Each step contracts the fastest axis and makes it the slowest, so the inner loop is long.

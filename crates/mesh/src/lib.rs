@@ -7,13 +7,17 @@
 
 mod arrays;
 mod bodies;
+mod cell_map;
 mod checks;
+mod coordinates;
 mod entities;
 mod formats;
 mod generate;
 mod geometry;
 mod local_entity;
 mod locality;
+mod locate;
+mod marks;
 mod mesh;
 mod periodic;
 mod raw;
@@ -23,8 +27,11 @@ mod subdomain;
 
 pub use arrays::Arrays;
 pub use bodies::Bodies;
+pub use cell_map::{CellMap, Polytope};
 pub use formats::{ElementBuilder, Labels};
 pub use local_entity::{LocalEntity, Orientation};
+pub use locate::{Hit, Locator};
+pub use marks::{Mark, Marks};
 pub use mesh::{Face, Mesh};
 pub use periodic::{Periodicity, VectorFrame};
 pub use raw::{Group, MAX_CELLS, MAX_GEOMETRY_ORDER, RawMesh};
@@ -32,5 +39,5 @@ pub use subdomain::{Interface, SharedEntity};
 
 /// Arithmetic in three dimensions.
 pub mod vector {
-    pub use crate::geometry::{Vec3, cross, dot, minus, norm};
+    pub use crate::geometry::{Vec3, add_scaled, cross, dot, independence, minus, norm, unit};
 }

@@ -68,6 +68,11 @@ impl Periodicity {
         }
     }
 
+    /// Returns the coordinates of the shifts that follow the rotations.
+    pub(crate) fn shifts(&mut self) -> impl Iterator<Item = &mut f64> {
+        self.rotations.iter_mut().flat_map(|rotation| &mut rotation.1)
+    }
+
     /// Gives the paired vertices their `new` numbers, and drops the pairs with one that has none.
     pub(crate) fn renumber(&mut self, new: impl Fn(u32) -> Option<u32>) {
         for Period { pairs, .. } in &mut self.periods {

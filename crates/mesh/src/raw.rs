@@ -1,6 +1,6 @@
 //! A mesh before it is checked, and the limits on its size.
 
-use crate::{Bodies, Periodicity, geometry, locality, sets::ascending};
+use crate::{Bodies, Marks, Periodicity, geometry, locality, sets::ascending};
 use rayon::prelude::*;
 use std::fmt::Display;
 use sumfact_core::{Result, budget::ensure_memory, ensure, line::MAX_POINTS};
@@ -51,6 +51,10 @@ pub struct RawMesh {
     pub regions: Vec<Group<u32>>,
     /// Groups of faces, each face given by its 2^(d−1) vertex ids in any order, padded with `u32::MAX`.
     pub boundaries: Vec<Group<[u32; 4]>>,
+    /// The groups of points and of edges.
+    pub marks: Marks,
+    /// The largest radius, if the mesh is the section of a body of revolution.
+    pub outer_radius: Option<f64>,
     /// How the mesh is joined to itself, beyond what the vertex ids say.
     pub periodicity: Periodicity,
     /// What to do about bodies that touch or overlap.
@@ -190,6 +194,7 @@ impl RawMesh {
             boundaries: Vec::new(),
             periodicity: self.periodicity.select(self.dimension, cells),
             notices: self.notices.clone(),
+            marks: self.marks.clone(),
             ..*self
         };
         (raw, place)

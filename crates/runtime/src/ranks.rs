@@ -90,6 +90,13 @@ impl Ranks {
         Ok(self.sum(holds.into())? > 0.0)
     }
 
+    /// Says whether a condition holds on any rank, and returns the `values` of the first on which it does.
+    pub fn first<const N: usize>(&self, holds: bool, values: [f64; N]) -> Result<(bool, [f64; N])> {
+        let [first] = self.reduce([if holds { self.rank } else { self.count } as f64], Reduce::Min)?;
+        let own = if first as usize == self.rank { values } else { [0.0; N] };
+        Ok(((first as usize) < self.count, self.reduce(own, Reduce::Sum)?))
+    }
+
     /// Returns the sum of `count` over the ranks below this one, and its sum over all ranks.
     pub fn scan(&self, count: usize) -> Result<(usize, usize)> {
         let own: Vec<_> = (0..self.count).map(|rank| if rank == self.rank { count as f64 } else { 0.0 }).collect();

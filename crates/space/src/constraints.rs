@@ -1,12 +1,14 @@
-//! The map u = C û from the free unknowns û to the values u that cells see, on a mesh with rotated periodic faces.
+//! The map u = C û from the free unknowns û to the values u that cells see, where a period turns vectors or they slide along a wall.
 
+use crate::Slide;
+use std::collections::BTreeMap;
 use sumfact_core::Entry;
 use sumfact_mesh::VectorFrame;
 
 /// The rows of C: one of the identity for each unknown, and then those that combine several or none.
 ///
 /// A cell's restriction indexes these rows. After the identity comes one block of rows for each copy of a node whose
-/// vector is rotated by a periodic pair or lies on its axis.
+/// vector is rotated by a periodic pair, lies on its axis or slides along an oblique wall.
 #[derive(Clone, Debug)]
 pub struct Constraints {
     pub(crate) unknowns: usize,
@@ -18,9 +20,33 @@ pub struct Constraints {
     pub(crate) blocks: Vec<(usize, VectorFrame)>,
     /// The unknowns whose values another rank interpolates.
     pub(crate) elsewhere: Vec<bool>,
+    /// How each vector on a wall slides, by its first unknown.
+    pub(crate) slides: BTreeMap<usize, Slide>,
+    /// The unknowns that those hold at zero. It is empty for a space with no walls.
+    pub(crate) held: Vec<bool>,
 }
 
 impl Constraints {
+    pub(crate) fn new(
+        unknowns: usize,
+        dimension: usize,
+        entries: Vec<Option<usize>>,
+        blocks: Vec<(usize, VectorFrame)>,
+    ) -> Self {
+        let (elsewhere, slides, held) = Default::default();
+        Self { unknowns, dimension, entries, blocks, elsewhere, slides, held }
+    }
+
+    /// Returns how each vector on a wall slides, by its first unknown.
+    pub fn slides(&self) -> &BTreeMap<usize, Slide> {
+        &self.slides
+    }
+
+    /// Says whether a wall holds an unknown at zero.
+    pub fn is_held(&self, unknown: usize) -> bool {
+        self.held.get(unknown) == Some(&true)
+    }
+
     /// Returns the number of rows.
     pub fn rows(&self) -> usize {
         self.unknowns + self.dimension * self.blocks.len()
@@ -78,14 +104,17 @@ impl Constraints {
         self.block(row).is_none_or(|(_, frame, _)| frame.is_stored)
     }
 
-    /// Says whether a row's [unknown](Self::unknown) is in no row that a cell sees, as across an axis. It stays zero.
+    /// Says whether a row's [unknown](Self::unknown) stays zero: a wall holds it, or it is in no row that a cell sees, as across
+    /// an axis.
     pub fn is_pinned(&self, row: usize) -> bool {
-        self.block(row).is_some_and(|(_, frame, entry)| frame.matrix.iter().all(|weights| weights[entry] == 0.0))
+        self.is_held(self.unknown(row))
+            || self.block(row).is_some_and(|(_, frame, entry)| frame.matrix.iter().all(|weights| weights[entry] == 0.0))
     }
 
     /// Returns the unknowns that are [pinned](Self::is_pinned), some more than once.
     pub fn pinned(&self) -> impl Iterator<Item = usize> {
-        (self.unknowns..self.rows()).filter(|&row| self.is_pinned(row)).map(|row| self.unknown(row))
+        let rows = (0..self.held.len()).chain(self.unknowns..self.rows());
+        rows.filter(|&row| self.is_pinned(row)).map(|row| self.unknown(row))
     }
 
     /// Returns the entry of the unknown that holds a cell's number, unless the cell sees it turned.

@@ -9,6 +9,8 @@ mod constraints;
 mod layout;
 mod numbering;
 mod sharing;
+mod sliding;
 
 pub use constraints::Constraints;
 pub use numbering::Numbering;
+pub use sliding::Slide;

@@ -21,9 +21,9 @@ const SMALLER: &str = "lower the order or use a coarser mesh";
 #[derive(Clone, Debug)]
 pub struct Numbering {
     element: Element,
-    restriction: Restriction,
+    pub(crate) restriction: Restriction,
     sharing: Sharing,
-    constraints: Option<Constraints>,
+    pub(crate) constraints: Option<Constraints>,
 }
 
 impl Numbering {
@@ -111,7 +111,7 @@ impl Numbering {
                 }
             }
         }
-        let constraints = Constraints { unknowns, dimension, entries, blocks, elsewhere: Vec::new() };
+        let constraints = Constraints::new(unknowns, dimension, entries, blocks);
         self.restriction.len = constraints.rows();
         Ok(Self { constraints: Some(constraints), ..self })
     }

@@ -3,8 +3,11 @@
 mod dirichlet;
 mod integrate;
 mod interpolate;
+mod point_load;
 mod points;
+mod supports;
 mod tracked;
 
 pub use dirichlet::Dirichlet;
+pub use supports::Supports;
 pub use tracked::Tracked;

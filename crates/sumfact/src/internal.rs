@@ -44,7 +44,12 @@ pub fn build_mesh(elements: ElementBuilder, bodies: Bodies) -> Result<Mesh> {
 
 /// Checks that the mesh has the boundaries that `data` names, and that no face gets two values.
 pub fn check_boundaries(mesh: &Mesh, data: &Coefficient) -> Result<()> {
-    data.boundary_pieces(&mesh.inner, "the boundary data").map(drop)
+    data.without_marks(&mesh.inner).boundary_pieces(&mesh.inner, "the boundary data").map(drop)
+}
+
+/// Says whether a name or a number stands for a group of points or edges.
+pub fn names_points(mesh: &Mesh, label: &str) -> bool {
+    crate::mesh::marks_named(&mesh.inner, &[label.to_owned()]).is_some()
 }
 
 /// Refuses Neumann or Robin `data` with a value that has no effect, because `dirichlet` fixes all its faces.

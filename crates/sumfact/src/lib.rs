@@ -14,7 +14,8 @@
 //! ```
 //!
 //! A [`Mesh`] and a [`Device`] make a [`Space`], whose functions are [`Vector`]s. [`Term`]s with their [`Coefficient`]s
-//! add up to an [`Operator`] for a [`Solver`], or to a [`Nonlinear`] residual for [`Newton`]. [`Vtu`] writes the result.
+//! add up to an [`Operator`] for a [`Solver`], or to a [`Nonlinear`] residual for [`Newton`].
+//! [`Space::probe`], [`Space::integral`], [`Space::maximum`] and [`Reaction`] make numbers of the solution, and [`Vtu`] a file.
 //!
 //! # Cargo features
 //!
@@ -59,19 +60,22 @@ mod krylov;
 
 mod solve;
 
+mod results;
+
 mod io;
 
 #[doc(hidden)]
 pub mod internal;
 
-pub use function::{Dirichlet, Tracked};
+pub use function::{Dirichlet, Supports, Tracked};
 pub use io::Vtu;
 pub use krylov::{Method, Outcome};
-pub use mesh::{Group, Mesh, MeshBuilder, MeshOptions};
+pub use mesh::{Group, Locations, Mesh, MeshBuilder, MeshOptions};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.
 #[cfg(feature = "mpi")]
 pub use mpi;
 pub use operator::{Assembly, KernelInfo, LinearMap, Nonlinear, Operator, OperatorBuilder, SparseMatrix};
+pub use results::{Extreme, Functional, Reaction};
 pub use solve::{Newton, NewtonReport, Preconditioner, Report, Solver, SolverBuilder};
 pub use space::{Quadrature, Space, SpaceBuilder};
 pub use sumfact_core::element::Family;
@@ -80,5 +84,5 @@ pub use sumfact_core::{Error, ErrorKind, Result, Scalar};
 pub use sumfact_mesh::Bodies;
 pub use sumfact_runtime::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};
 pub use sumfact_runtime::{Vector, View, ViewMut};
-pub use symbolic::{Coefficient, Field, Parameter, Point, Sample, Tensor};
-pub use term::{Flux, Term};
+pub use symbolic::{Coefficient, Field, Parameter, Point, Sample, Scope, Tensor};
+pub use term::{Flux, Solid, Term};

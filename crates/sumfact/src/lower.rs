@@ -7,6 +7,7 @@ mod element;
 mod geometry;
 mod integrals;
 mod kernel;
+mod pointwise;
 mod port;
 mod remote;
 mod stored;
@@ -17,5 +18,9 @@ pub(crate) use element::ElementValues;
 pub(crate) use geometry::Geometry;
 pub(crate) use integrals::{IntegralGroup, Integrand};
 pub(crate) use kernel::{BoundKernel, KernelSpec};
+pub(crate) use pointwise::{CellPoint, Pointwise};
 pub(crate) use port::Port;
 pub(crate) use stored::InputBuffer;
+
+/// What is wrong with a formula that reads the normal inside the cells.
+pub(crate) const NO_NORMAL: &str = "reads the normal `n`, which exists only on a boundary; name one, or leave `n` out";

@@ -1,16 +1,19 @@
 //! Meshes of segments, quadrilaterals and hexahedra.
 
+mod coordinates;
 mod division;
 mod groups;
+mod locations;
 
-pub(crate) use groups::Groups;
+pub(crate) use groups::{Groups, marks_named};
+pub use locations::Locations;
 
 use division::Division;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use sumfact_core::{Result, ensure};
-use sumfact_mesh::{Arrays, Bodies};
+use sumfact_mesh::{Arrays, Bodies, Locator};
 
 /// An unstructured mesh, curved to any order. Clones share it.
 ///
@@ -33,9 +36,11 @@ pub struct Mesh {
     /// Tells meshes apart, so that a vector cannot be used on the wrong one.
     pub(crate) id: u64,
     pub(crate) division: Arc<Division>,
+    /// Finds the cells of points, once that has been needed.
+    index: Arc<OnceLock<Locator>>,
 }
 
-/// A region or a boundary.
+/// A region, a boundary, or a group of points or edges.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Group {
@@ -43,7 +48,7 @@ pub struct Group {
     pub id: i64,
     /// Its name, if it has one.
     pub name: Option<String>,
-    /// The number of its cells or faces, on all ranks together.
+    /// The number of its cells or faces, on all ranks together. Points and edges are counted as the source listed them.
     pub count: usize,
 }
 
@@ -51,7 +56,7 @@ impl Mesh {
     pub(crate) fn new(inner: sumfact_mesh::Mesh) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(1);
         let id = MADE.fetch_add(1, Ordering::Relaxed);
-        Self { division: Division::alone(&inner).into(), inner: Arc::new(inner), id }
+        Self { division: Division::alone(&inner).into(), inner: Arc::new(inner), id, index: Arc::default() }
     }
 
     /// Reads a Gmsh or MFEM file. Triangles, tetrahedra and prisms are split, with a [notice](Self::notices).
@@ -120,6 +125,21 @@ impl Mesh {
     /// Lists the groups of faces.
     pub fn boundaries(&self) -> Vec<Group> {
         describe(self.inner.boundaries(), &self.division.counts[1 + self.inner.regions().len()..])
+    }
+
+    /// Lists the groups of points of a 2D or 3D mesh. Dirichlet data can name them.
+    pub fn point_groups(&self) -> Vec<Group> {
+        self.marks(0)
+    }
+
+    /// Lists the groups of edges of a 3D mesh. Dirichlet data can name them.
+    pub fn edge_groups(&self) -> Vec<Group> {
+        self.marks(1)
+    }
+
+    fn marks(&self, dimension: usize) -> Vec<Group> {
+        let groups = &self.inner.marks()[dimension];
+        describe(groups, &Vec::from_iter(groups.iter().map(|group| group.members.len())))
     }
 
     /// Returns what the user should know about how the mesh was read.

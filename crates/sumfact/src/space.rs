@@ -4,16 +4,20 @@ mod claims;
 mod constraints;
 mod domain;
 mod gather;
+mod held;
 mod periodic;
 mod remoteness;
 mod sparse_map;
+mod walls;
 
-pub(crate) use constraints::{ConstraintMap, Fixed, FixedFaces};
+pub(crate) use constraints::{ConstraintMap, Fixed};
 pub(crate) use domain::{Domain, Mapping, Support};
 pub(crate) use gather::Gather;
+pub(crate) use held::FixedFaces;
 pub(crate) use periodic::PeriodicImage;
 pub(crate) use remoteness::Remoteness;
 pub(crate) use sparse_map::{SparseMap, prepare};
+pub(crate) use walls::normals as wall_normals;
 
 use crate::{Device, Family, Mesh, Vector};
 use std::collections::BTreeSet;
@@ -76,6 +80,8 @@ pub struct Space<T: Scalar = f64> {
     signature: SpaceId,
     /// The first component of each vector, if the mesh turns them.
     vectors: Arc<[usize]>,
+    /// The boundaries along which its vector slides.
+    walls: Arc<[String]>,
     global_dofs: usize,
     /// The boundaries that Neumann loads have named.
     pub(crate) neumann_boundaries: Arc<Mutex<BTreeSet<String>>>,
@@ -90,6 +96,7 @@ pub struct SpaceBuilder<T: Scalar = f64> {
     order: usize,
     components: Option<usize>,
     vectors: Option<Vec<usize>>,
+    walls: Vec<String>,
     quadrature: Option<Quadrature>,
     scalar: PhantomData<T>,
 }
@@ -108,6 +115,17 @@ impl<T: Scalar> SpaceBuilder<T> {
     /// So a velocity and a pressure in 3D take `components(4).vectors([0])`, and two species in 2D `vectors([])`.
     pub fn vectors(mut self, firsts: impl IntoIterator<Item = usize>) -> Self {
         self.vectors = Some(firsts.into_iter().collect());
+        self
+    }
+
+    /// Has the vector slide along a boundary, which may be flat, slanted or curved: u·n = 0 at its nodes. Each further call
+    /// adds a boundary. The space must be `h1` with a component for each dimension.
+    ///
+    /// Faces that meet at less than 40° count as one smooth wall, unless they are of two flat boundaries. Where a wall meets
+    /// Dirichlet data, it keeps its own direction. Solvers hold one unknown of each node on a wall at zero, and its
+    /// component follows from the others; [`Space::probe`] and all else that reads the function see the whole vector.
+    pub fn slip(mut self, boundary: impl ToString) -> Self {
+        self.walls.push(boundary.to_string());
         self
     }
 
@@ -154,15 +172,39 @@ impl<T: Scalar> SpaceBuilder<T> {
         let is_vector = copies > 1 && copies == mesh.space_dimension();
         let mut vectors = self.vectors.unwrap_or_else(|| Vec::from_iter(is_vector.then_some(0)));
         vectors.sort_unstable();
+        let is_displacement = family == Family::H1 && copies == dimension && dimension == mesh.space_dimension();
+        let needs = "h1 with a component for each dimension, and no curve or surface";
+        ensure!(is_displacement || self.walls.is_empty(), Argument, "a sliding wall needs {needs}; change the space");
+        if mesh.is_axisymmetric() {
+            ensure!(
+                family != Family::Hdiv,
+                Argument,
+                "hdiv is not available on an axisymmetric mesh; use h1 or a 3D mesh"
+            );
+            let fits = family != Family::H1 || vectors == Vec::from_iter(is_vector.then_some(0));
+            ensure!(
+                fits,
+                Argument,
+                "on an axisymmetric mesh, two components are a vector and no others are; drop `vectors`"
+            );
+        }
         let here = || Ok((Numbering::new(&mesh.inner, element)?.with_vectors(&mesh.inner, &vectors)?, domain()?));
         let ranks = mesh.division.ranks.clone();
         let (mut numbering, domain) = ranks.agree(here())?;
         let (sharing, mesh) = (numbering.sharing().clone(), mesh.clone());
         let global_dofs = ranks.sum(sharing.owned as f64)? as usize;
         let halo = Halo { ranks, sharing };
+        if is_displacement && (mesh.is_axisymmetric() || !self.walls.is_empty()) {
+            let slides = walls::slides(&mesh.inner, &numbering, &halo, &self.walls)?;
+            numbering = halo.ranks.agree(numbering.with_slides(slides))?;
+        }
         numbering.choose_owners(|stored, elsewhere| halo.mark_elsewhere(stored, elsewhere))?;
         vectors.retain(|_| numbering.constraints().is_some());
-        let turned = if vectors.is_empty() { String::new() } else { format!(", with vectors from {vectors:?}") };
+        let turned = match (&vectors[..], &self.walls[..]) {
+            ([], []) => String::new(),
+            (_, []) => format!(", with vectors from {vectors:?}"),
+            (_, walls) => format!(", sliding on {walls:?}"),
+        };
         let name =
             format!("{family} of order {order} with {} component(s) on mesh #{}{turned}", element.components, mesh.id);
         let signature = SpaceId { name: name.into(), halo: halo.into() };
@@ -177,6 +219,7 @@ impl<T: Scalar> SpaceBuilder<T> {
             constraints,
             signature,
             vectors: vectors.into(),
+            walls: self.walls.into(),
             global_dofs,
             neumann_boundaries: Arc::default(),
             scalar: PhantomData,
@@ -187,7 +230,15 @@ impl<T: Scalar> SpaceBuilder<T> {
 impl<T: Scalar> Space<T> {
     /// Starts a space, for a choice of components or quadrature. The lowest order is 1, and for `l2` 0.
     pub fn builder(family: Family, order: usize) -> SpaceBuilder<T> {
-        SpaceBuilder { family, order, components: None, vectors: None, quadrature: None, scalar: PhantomData }
+        SpaceBuilder {
+            family,
+            order,
+            components: None,
+            vectors: None,
+            walls: Vec::new(),
+            quadrature: None,
+            scalar: PhantomData,
+        }
     }
 
     /// Makes the continuous functions of an order.
@@ -268,7 +319,7 @@ impl<T: Scalar> Space<T> {
         ensure!(
             entries.clone().all(|entry| entry.index() < Some(self.dofs())),
             Argument,
-            "cell {cell} sees a vector turned by a periodic pair, so its unknowns have no places and signs; assemble \
+            "cell {cell} sees a vector that a periodic pair turns or that slides, so its unknowns have no places and signs; assemble \
              with `Operator::to_sparse`"
         );
         Ok(entries.filter_map(|entry| Some((entry.index()?, if entry.negated() { -1.0 } else { 1.0 }))).collect())
@@ -308,6 +359,11 @@ impl<T: Scalar> Space<T> {
     /// Returns the first component of each vector that the mesh turns.
     pub(crate) fn vectors(&self) -> impl Iterator<Item = usize> {
         self.vectors.iter().copied()
+    }
+
+    /// Returns the boundaries along which the vector slides.
+    pub(crate) fn walls(&self) -> impl Iterator<Item = String> {
+        self.walls.iter().cloned()
     }
 
     /// Puts a restriction on the device. If it indexes C û rather than the unknowns, C is attached.

@@ -3,8 +3,11 @@
 //! This is the only module that knows the built-in terms.
 
 mod custom;
+mod load;
+mod solid;
 
 pub use custom::Flux;
+pub use solid::Solid;
 
 use crate::mesh::Groups;
 use crate::symbolic::{FunctionShape, Input, Point, Reading};
@@ -17,7 +20,8 @@ use sumfact_core::{Result, ensure};
 /// One integral in a weak form a(u, v). The terms of an [`Operator`](crate::Operator) add up.
 ///
 /// K is a scalar, a diagonal or a full matrix in physical coordinates. It never couples the components of an `h1` or
-/// `l2` field, each of which gets the same term.
+/// `l2` field, each of which gets the same term. A coefficient that [reads the unknown](Coefficient::of_unknown) makes the
+/// term one for [`Nonlinear`](crate::Nonlinear).
 #[derive(Clone)]
 pub struct Term {
     integral: Arc<WriteIntegral>,
@@ -43,7 +47,9 @@ impl Term {
     /// ∫ (K ∇u)·∇v, for `h1`, or cell by cell for `l2`.
     pub fn diffusion(k: impl Into<Coefficient>) -> Self {
         Self::built_in("the diffusion coefficient", k, Measure::Cells, SCALARS, |at| {
-            weighted(&at.matrix(at.shape.dimension), at.du, at.dv)
+            let (k, [hoop_u, hoop_v]) =
+                (at.matrix(at.shape.dimension), [at.u, at.v].map(|it| at.shape.hoop(at.p.x, it)));
+            weighted(&k, at.du, at.dv) + k[0] * hoop_u * hoop_v
         })
     }
 
@@ -71,22 +77,17 @@ impl Term {
 
     /// ∫ λ div u div v + 2μ ε(u):ε(v), for `h1` with a component for each dimension. `lame` is the vector (λ, μ).
     pub fn elasticity(lame: impl Into<Coefficient>) -> Self {
-        let needs = Needs("h1 with a component for each dimension, and no curve or surface", |u, v| {
-            u.is_displacement() && v.is_displacement()
-        });
-        Self::built_in("the elasticity coefficient (lambda, mu)", lame, Measure::Cells, needs, |at| {
-            let (lame, n) = (at.vector(2), at.shape.dimension);
-            let [div_u, div_v] =
-                [at.du, at.dv].map(|gradient| gradient.iter().step_by(n + 1).copied().sum::<Expr<'_>>());
-            let strain: Vec<_> = (0..n * n).map(|i| at.du[i] + at.du[i % n * n + i / n]).collect();
-            lame[0] * div_u * div_v + lame[1] * dot(&strain, at.dv)
-        })
+        Self::solid(&Solid::lame(lame))
     }
 
-    /// ∫ c u v over boundary faces, for `h1`. A piecewise c is by boundary; a plain one covers the whole boundary.
+    /// ∫ c u v over boundary faces for `h1`, or the impedance term ∫ c (n×u)·(n×v) for `hcurl`. A piecewise c is by
+    /// boundary; a plain one covers the whole boundary.
     pub fn robin(c: impl Into<Coefficient>) -> Self {
-        let needs = Needs("h1", |u, v| [u.family, v.family] == [Family::H1; 2]);
-        Self::built_in("the Robin coefficient", c, Measure::Boundary, needs, |at| weighted(&at.vector(1), at.u, at.v))
+        let needs = Needs("h1 or hcurl", |u, v| u.family == v.family && matches!(u.family, Family::H1 | Family::Hcurl));
+        Self::built_in("the Robin coefficient", c, Measure::Boundary, needs, |at| match at.shape.family {
+            Family::Hcurl => at.vector(1)[0] * load::tangential(at.u, at.v, &at.p.read(Input::Normal(at.u.len()))),
+            _ => weighted(&at.vector(1), at.u, at.v),
+        })
     }
 
     /// Takes the term over one region, or a boundary term over one boundary, by its name or number. Each further call
@@ -103,7 +104,7 @@ impl Term {
         coefficient: impl Into<Coefficient>,
         measure: fn(Groups) -> Measure,
         Needs(needs, fits): Needs,
-        integrand: for<'g> fn(&Arguments<'_, 'g>) -> Expr<'g>,
+        integrand: impl for<'g> Fn(&Arguments<'_, 'g>) -> Expr<'g> + Send + Sync + 'static,
     ) -> Self {
         let coefficient = coefficient.into();
         Self::new(measure(Groups::ALL).is_boundary(), move |form| {
@@ -124,7 +125,7 @@ impl Term {
     }
 
     /// Writes the integral in the functions of a `form`, on the groups that the term is confined to.
-    fn confined(&self, form: &WeakForm) -> Result<Integral> {
+    pub(crate) fn confined(&self, form: &WeakForm) -> Result<Integral> {
         let (mut whole, groups) = ((self.integral)(form)?, Groups { named: self.groups.clone(), rest: None });
         Ok(match whole.measure {
             _ if self.groups.is_empty() => whole,

@@ -67,7 +67,8 @@ impl WeakForm {
         measure: Measure,
         integrand: impl for<'g> FnOnce(Point<'g>, &[Expr<'g>], &[Expr<'g>]) -> Expr<'g>,
     ) -> Integral {
-        let integrand = Formula::of(|p| vec![integrand(p, &self.read(p, Role::Trial), &self.read(p, Role::Test))]);
+        let mut integrand = Formula::of(|p| vec![integrand(p, &self.read(p, Role::Trial), &self.read(p, Role::Test))]);
+        integrand.fault = integrand.fault.take().or(integrand.ensure_unknowns(&self.trial).err());
         Integral { name, measure, integrand, hessian: Arc::default() }
     }
 

@@ -2,6 +2,7 @@
 
 mod operators;
 mod periodic;
+mod results;
 mod solvers;
 
 use std::process::Command;

@@ -12,8 +12,10 @@ mod multigrid;
 mod newton;
 mod omissions;
 mod periodic;
+mod results;
 mod singular;
 mod sparse;
+mod supports;
 
 use sumfact::{Coefficient, Operator, Preconditioner, Report, Result, Scalar, Solver, Space, Term, Vector};
 use sumfact_tests::f;

@@ -12,6 +12,7 @@ mod manual;
 #[cfg(unix)]
 mod ranks;
 mod reference;
+mod results;
 mod threads;
 
 use serde_json::Value;

@@ -15,10 +15,10 @@ pub(super) const DEPTH: f64 = 0.02;
 const AXES: [Vec3; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// The least and the greatest value of each coordinate.
-pub(super) type BoundingBox = [[f64; 2]; 3];
+pub(crate) type BoundingBox = [[f64; 2]; 3];
 
 /// Returns a box around the cell or face with these `nodes`, by component and node.
-pub(super) fn bounds(raw: &RawMesh, nodes: &[f64]) -> BoundingBox {
+pub(crate) fn bounds(raw: &RawMesh, nodes: &[f64]) -> BoundingBox {
     AXES.map(|axis| extent(raw, nodes, axis))
 }
 

@@ -17,7 +17,7 @@ struct TreeNode {
 
 /// A bounding volume hierarchy that finds the cells near a box. It holds the nodes of each level, from the cells to the
 /// root.
-pub(super) struct CellTree(Vec<Vec<TreeNode>>);
+pub(crate) struct CellTree(Vec<Vec<TreeNode>>);
 
 impl CellTree {
     pub fn new(raw: &RawMesh, body_of: &[u32]) -> Self {

@@ -1,6 +1,7 @@
 //! A mesh from tagged nodes and elements of any shape, which a file's reader or a program adds one by one.
 
 mod elements;
+mod marks;
 mod node_index;
 mod periodic;
 
@@ -37,7 +38,8 @@ struct ElementRun {
 
 /// Checks and collects nodes, and then elements, with Gmsh's type numbers and order of nodes.
 ///
-/// The elements of the highest dimension become the cells, and those one lower the faces. Arrays of four are indexed
+/// The elements of the highest dimension become the cells, those one lower the faces, and the rest
+/// groups of edges and points. Arrays of four are indexed
 /// by dimension.
 #[derive(Default)]
 pub struct ElementBuilder {
@@ -173,7 +175,13 @@ impl ElementBuilder {
         }
         let faces: Vec<[u32; 4]> =
             self.cells[dimension - 1].iter().map(|(_, vertices)| padded(vertices.iter().copied())).collect();
+        // Entity numbers do not stand in for these groups, or a mistyped boundary would name one.
+        let lower = |d: usize| if grouped && d + 1 < dimension { self.groups(d, true, |k| k) } else { Ok(Vec::new()) };
+        let position =
+            |node: u32| [0, 1, 2].map(|c| if c < space_dimension { self.points[node as usize][c] } else { 0.0 });
+        let marks = marks::on_cells([lower(0)?, lower(1)?], &self.cells, &cells, position);
         Ok(ParsedMesh {
+            marks,
             space_dimension,
             level,
             is_piece: self.is_piece(dimension),

@@ -4,7 +4,7 @@ use super::conversion::{CellKind, ChildCell};
 use super::shape::{CellShape, members};
 use crate::periodic::Period;
 pub(super) use crate::raw::{REPEATS, repeats};
-use crate::{Group, RawMesh};
+use crate::{Group, Marks, RawMesh};
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::{Result, ensure};
@@ -54,6 +54,7 @@ pub struct ParsedMesh {
     pub regions: Vec<Group<u32>>,
     /// Each face lists the vertices that go round it.
     pub boundaries: Vec<Group<[u32; 4]>>,
+    pub marks: Marks,
     /// The periods, unless the copies of a vertex have one id already.
     pub periods: Vec<Period>,
     /// Whether the file holds one partition of a larger mesh.
@@ -107,7 +108,16 @@ impl ParsedMesh {
     /// Converts every cell. If any is not a tensor cell then all are split, so that neighbours still match.
     pub fn into_raw(self) -> Result<RawMesh> {
         let Self {
-            space_dimension, level, points, cells, mut regions, mut boundaries, mut periods, mut notices, ..
+            space_dimension,
+            level,
+            points,
+            cells,
+            mut regions,
+            mut boundaries,
+            marks,
+            mut periods,
+            mut notices,
+            ..
         } = self;
         ensure!(!cells.kinds.is_empty(), Mesh, "the file has no cells; generate the mesh before saving it");
         let mut kinds = Vec::new();
@@ -165,7 +175,7 @@ impl ParsedMesh {
             periods.iter_mut().for_each(|period| centres.pair(&mut period.pairs));
             notices.push(notice(&cells, count));
         }
-        let mut raw = RawMesh { vertices, nodes, tags, regions, boundaries, notices, ..empty };
+        let mut raw = RawMesh { vertices, nodes, tags, regions, boundaries, marks, notices, ..empty };
         raw.periodicity.periods = periods;
         Ok(raw)
     }

@@ -1,9 +1,9 @@
 //! Dirichlet conditions.
 
-use super::Tracked;
+use super::{Supports, Tracked};
 use crate::mesh::Groups;
 use crate::space::{ConstraintMap, FixedFaces, Support};
-use crate::symbolic::BoundaryPiece;
+
 use crate::weak_form::{Measure, WeakForm};
 use crate::{Coefficient, Family, Mesh, Space, Vector};
 use sumfact_core::{Result, Scalar, ensure, lock};
@@ -29,12 +29,12 @@ pub struct Dirichlet<T: Scalar = f64> {
     /// The g.
     values: Tracked<T>,
     /// What the condition was made from, if it has a value with no name, which other conditions may narrow.
-    unnamed: Option<(Space<T>, Coefficient)>,
+    unnamed: Option<(Space<T>, Supports)>,
 }
 
 impl<T: Scalar> Dirichlet<T> {
     /// Returns the unknowns that are fixed, in ascending order. They include the components of a vector across the
-    /// axis of a periodic sector, which are always zero.
+    /// axis of a periodic sector or a [wall](crate::SpaceBuilder::slip), which are always zero.
     pub fn dofs(&self) -> impl ExactSizeIterator<Item = usize> {
         self.constraints.fixed.dofs.iter().map(|&dof| dof as usize)
     }
@@ -57,7 +57,8 @@ impl<T: Scalar> Dirichlet<T> {
 
     /// Says whether there are such `faces`, and all components are fixed on all of them. All ranks call this together.
     pub(crate) fn covers(&self, mesh: &Mesh, faces: &[Face]) -> Result<bool> {
-        let whole = || self.constraints.fixed.faces.iter().filter(|held| held.free.is_empty());
+        let whole =
+            || self.constraints.fixed.faces.iter().filter(|held| held.free.is_empty() && held.corners.is_none());
         let is_fixed = |face| whole().any(|held| held.faces.binary_search(face).is_ok());
         let ranks = &mesh.division.ranks;
         Ok(ranks.any(!faces.is_empty())? && !ranks.any(!faces.iter().all(is_fixed))?)
@@ -65,14 +66,16 @@ impl<T: Scalar> Dirichlet<T> {
 
     /// Removes the default value, which has no name, from the boundaries that an integral of `form` names.
     pub(crate) fn exclude_boundaries_of(&mut self, form: &WeakForm) -> Result<()> {
-        let Some((space, g)) = &self.unnamed else { return Ok(()) };
+        let Some((space, supports @ Supports { data: Some(g), .. })) = &self.unnamed else { return Ok(()) };
         let named = form.integrals.iter().flat_map(|integral| match &integral.measure {
             Measure::Boundary(groups) => &groups.named[..],
             Measure::Cells(_) => &[],
         });
         let labels: Vec<_> = named.filter(|label| !g.leaves(label)).collect();
         if !labels.is_empty() {
-            *self = space.dirichlet(labels.into_iter().fold(g.clone(), Coefficient::except))?;
+            let mut narrowed = supports.clone();
+            narrowed.data = Some(labels.into_iter().fold(g.clone(), Coefficient::except));
+            *self = space.constrain(&narrowed)?;
         }
         Ok(())
     }
@@ -80,7 +83,7 @@ impl<T: Scalar> Dirichlet<T> {
     /// Returns a notice for each boundary that the space has made a Neumann load for, and that the value with no name
     /// covers. A load is a plain vector, so a solver cannot tell whether its right-hand side has that one in it.
     pub(crate) fn overridden_loads(&self) -> Result<Vec<String>> {
-        let Some((space, g)) = &self.unnamed else { return Ok(Vec::new()) };
+        let Some((space, Supports { data: Some(g), .. })) = &self.unnamed else { return Ok(Vec::new()) };
         let (labels, mut notices) = (lock(&space.neumann_boundaries).clone(), Vec::new());
         for label in labels.iter().filter(|label| !g.leaves(label)) {
             let boundary = Groups { named: vec![label.clone()], rest: None };
@@ -104,26 +107,31 @@ impl<T: Scalar> Dirichlet<T> {
 /// These fail for `l2`, and if the data has the wrong shape, names a boundary that the mesh lacks, or is not finite.
 impl<T: Scalar> Space<T> {
     /// Interpolates `g` on the boundary: all of it for `h1`, its tangential part for `hcurl` and its normal part for
-    /// `hdiv`. Where boundaries meet, the one given first wins.
+    /// `hdiv`. Where boundaries meet, the one given first wins. A piece may also name a
+    /// [group of points](Mesh::point_groups) or of edges.
     ///
     /// A solver keeps a value with no name off the boundaries that its boundary terms name. Keep it off those with a
     /// Neumann load yourself, by [`Coefficient::except`].
     pub fn dirichlet(&self, g: impl Into<Coefficient>) -> Result<Dirichlet<T>> {
+        self.constrain(&Supports::new().dirichlet(g))
+    }
+
+    /// Makes one condition of Dirichlet data, pins and listed unknowns. It also fails if a pin is not at a vertex.
+    pub fn constrain(&self, supports: &Supports) -> Result<Dirichlet<T>> {
         const WHAT: &str = "the Dirichlet data";
-        let (g, family) = (g.into(), self.family());
+        let family = self.family();
         ensure!(family != Family::L2, Argument, "l2 has no unknowns on the boundary for Dirichlet data; use h1");
-        let pieces = g.boundary_pieces(&self.mesh().inner, WHAT)?;
-        let separable = family == Family::H1 || pieces.iter().all(|piece| piece.free.is_empty());
+        let (held, functions): (Vec<_>, Vec<_>) = supports.pieces(self, WHAT)?.into_iter().unzip();
+        let separable = family == Family::H1 || held.iter().all(|piece| piece.free.is_empty());
         ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
-        let faces = pieces.iter().map(|piece| FixedFaces { faces: piece.faces.clone(), free: piece.free.to_vec() });
-        let (constraints, claims) = self.constrained(&faces.collect::<Vec<_>>())?;
+        let (constraints, claims) = self.constrained(&held)?;
         let (mut values, mut kernels) = (self.zeros(), Vec::new());
-        for (number, BoundaryPiece { faces, function, .. }) in pieces.into_iter().enumerate() {
+        for (number, (FixedFaces { faces, .. }, function)) in held.into_iter().zip(functions).enumerate() {
             let (cells, to) = (self.domain.over(Support::BehindFaces(faces, None))?, self.claimed(&claims, number)?);
             kernels.extend(self.add_interpolant(&cells, &to, (&function, WHAT), &mut values)?);
         }
         values.sum_shared()?;
-        let unnamed = g.support().rest.map(|_| (self.clone(), g));
+        let unnamed = supports.data.as_ref().and_then(|g| g.support().rest).map(|_| (self.clone(), supports.clone()));
         Ok(Dirichlet { constraints, values: Tracked::new(values, kernels), unnamed })
     }
 }

@@ -4,9 +4,9 @@ use super::Tracked;
 use crate::lower::{BoundKernel, ElementValues, FormBuilder, IntegralGroup, Integrand};
 use crate::mesh::Groups;
 use crate::symbolic::{Formula, FunctionShape, Input, Reading};
-use crate::weak_form::{Measure, WeakForm};
-use crate::{Coefficient, Family, Space, Vector, View};
-use sumfact_core::expr::{Expr, Graph, dot};
+use crate::weak_form::{Integral, Measure, WeakForm};
+use crate::{Coefficient, Family, Space, Term, Vector, View};
+use sumfact_core::expr::{Expr, Graph};
 use sumfact_core::line::{Line, MAX_POINTS};
 use sumfact_core::{Precision, Result, Scalar, ensure, lock};
 
@@ -19,8 +19,7 @@ impl<T: Scalar> Space<T> {
 
     /// Returns the [load](Self::source), to be kept up to date with the parameters and fields in it.
     pub fn tracked_source(&self, f: impl Into<Coefficient>) -> Result<Tracked<T>> {
-        let f = f.into();
-        self.load("the source", Measure::Cells(f.support()), f, FunctionShape::of(self))
+        self.tracked_load(Term::source(f))
     }
 
     /// Returns the load ∫ g·v over the boundary for every basis function v: a flux or a traction for `h1`. For
@@ -35,23 +34,34 @@ impl<T: Scalar> Space<T> {
     /// Returns the [boundary load](Self::neumann), to be kept up to date with the parameters and fields in it.
     pub fn tracked_neumann(&self, g: impl Into<Coefficient>) -> Result<Tracked<T>> {
         let (g, mut v) = (g.into(), FunctionShape::of(self));
-        ensure!(v.family != Family::L2, Argument, "l2 has no unknowns on the boundary for Neumann data; use h1");
-        if !v.is_componentwise() {
+        // The faces alone will do, unless the data needs the cells behind them.
+        if !v.is_componentwise() && g.formulas().all(Formula::reads_only_traces) && !g.reads_unknown() {
             (v.is_embedded, v.components) = (true, if v.family == Family::Hdiv { 1 } else { v.components });
-            let (fits, family) = (g.formulas().all(Formula::reads_only_traces), v.family);
-            let remedy = "interpolate into h1";
-            ensure!(fits, Argument, "Neumann data in {family} can read only the values of h1 fields; {remedy}");
         }
-        let boundaries = g.support();
-        let load = self.load("the Neumann data", Measure::Boundary(boundaries.clone()), g, v)?;
-        lock(&self.neumann_boundaries).extend(boundaries.named);
-        Ok(load)
+        self.tested(&Term::neumann(g), v)
     }
 
-    /// Returns ∫ f·v for every basis function v, which is read in this `shape`.
-    fn load(&self, name: &'static str, measure: Measure, f: Coefficient, shape: FunctionShape) -> Result<Tracked<T>> {
-        let (form, f) = (WeakForm::new(&[], &[shape]), Input::Coefficient(f, Reading::Vector(shape.components)));
-        let (form, graph) = (form.with([form.integral(name, measure, |p, _, v| dot(&p.read(f), v))]), Graph::default());
+    /// Returns the right-hand side of a term that does not read the unknown, such as [`Term::pressure`]: minus the term,
+    /// for every basis function.
+    pub fn load(&self, term: Term) -> Result<Vector<T>> {
+        self.tracked_load(term).map(Tracked::into_vector)
+    }
+
+    /// Returns the [load of a term](Self::load), to be kept up to date with the parameters and fields in it.
+    pub fn tracked_load(&self, term: Term) -> Result<Tracked<T>> {
+        self.tested(&term, FunctionShape::of(self))
+    }
+
+    /// Returns the load of a term for every basis function, which is read in this `shape`.
+    fn tested(&self, term: &Term, shape: FunctionShape) -> Result<Tracked<T>> {
+        let Integral { name, measure, integrand, .. } = term.confined(&WeakForm::new(&[shape], &[shape]))?;
+        ensure!(
+            !integrand.reads_unknown(),
+            Argument,
+            "{name} reads the unknown, so it is no load; make it a term of `Nonlinear`"
+        );
+        let (form, graph) = (WeakForm::new(&[], &[shape]), Graph::default());
+        let form = form.with([form.integral(name, measure.clone(), |p, _, _| -p.call(&integrand)[0])]);
         let groups = IntegralGroup::all(&form, WeakForm::flux, &[self], &self.quadrature().line())?;
         let integrands: Vec<_> = groups.iter().map(|group| group.integrand(&graph)).collect::<Result<_>>()?;
         let kernels: Vec<_> = integrands.iter().map(|integrand| integrand.tested()).collect::<Result<_>>()?;
@@ -82,6 +92,9 @@ impl<T: Scalar> Space<T> {
                 b.fill(0.0)?;
             }
         }
+        if let Measure::Boundary(boundaries) = measure {
+            lock(&self.neumann_boundaries).extend(boundaries.named);
+        }
         Ok(Tracked::new(b, kernels))
     }
 
@@ -108,8 +121,13 @@ impl<T: Scalar> Space<T> {
         self.l2_error(u, 0.0)
     }
 
+    /// Returns the rule for norms and other integrals of a solution.
+    pub(crate) fn finer_rule(&self) -> Line {
+        Line::gauss((self.order() + 1 + self.mesh().geometry_order().max(2)).min(MAX_POINTS))
+    }
+
     fn distance(&self, u: &Vector<T>, exact: &Coefficient) -> Result<f64> {
-        let line = Line::gauss((self.order() + 1 + self.mesh().geometry_order().max(2)).min(MAX_POINTS));
+        let line = self.finer_rule();
         let form = WeakForm::new(&[FunctionShape::of(self)], &[]);
         let squares = |unit: f64| {
             let integral = form.integral("the exact solution", Measure::Cells(Groups::ALL), |p, u, _| {

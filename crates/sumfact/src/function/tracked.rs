@@ -1,7 +1,7 @@
 //! Loads and interpolants that follow their parameters and fields.
 
-use crate::Vector;
 use crate::lower::BoundKernel;
+use crate::{Coefficient, Vector};
 use std::sync::Arc;
 use sumfact_core::{Result, Scalar, ensure};
 
@@ -24,9 +24,14 @@ pub struct Tracked<T: Scalar = f64> {
     pub(super) values: Arc<Vector<T>>,
     /// The kernels that add up to the values, unless those are fixed.
     kernels: Arc<[BoundKernel]>,
+    /// In their place, a function and what the host makes of it.
+    on_host: Option<(Coefficient, Arc<Compute<T>>)>,
     /// The changes of the inputs that the values have seen.
     seen: Option<u64>,
 }
+
+/// Sets a vector to this rank's contribution.
+type Compute<T> = dyn Fn(&Coefficient, &mut Vector<T>) -> Result<()> + Send + Sync;
 
 fn changes(kernels: &[BoundKernel]) -> Option<u64> {
     kernels.iter().filter_map(BoundKernel::changes).reduce(u64::wrapping_add)
@@ -36,7 +41,19 @@ impl<T: Scalar> Tracked<T> {
     /// Takes the values that `kernels` have just added up to.
     pub(super) fn new(values: Vector<T>, kernels: Vec<BoundKernel>) -> Self {
         let seen = changes(&kernels);
-        Self { values: values.into(), kernels: seen.map_or_else(Vec::new, |_| kernels).into(), seen }
+        Self { values: values.into(), kernels: seen.map_or_else(Vec::new, |_| kernels).into(), on_host: None, seen }
+    }
+
+    /// Has the host `compute` the values from a function, now and whenever that has changed.
+    pub(super) fn on_host(
+        mut values: Vector<T>,
+        function: Coefficient,
+        compute: impl Fn(&Coefficient, &mut Vector<T>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let seen = function.changes();
+        compute(&function, &mut values)?;
+        values.sum_shared()?;
+        Ok(Self { seen, on_host: Some((function, Arc::new(compute))), ..Self::new(values, Vec::new()) })
     }
 
     /// Returns the values of a new one.
@@ -49,13 +66,16 @@ impl<T: Scalar> Tracked<T> {
     /// # Errors
     /// [`ErrorKind::Expression`](crate::ErrorKind::Expression) if it is no longer finite.
     pub fn current(&mut self) -> Result<&Vector<T>> {
-        let changes = changes(&self.kernels);
+        let changes = self.on_host.as_ref().map_or_else(|| changes(&self.kernels), |host| host.0.changes());
         if changes != self.seen {
             if Arc::get_mut(&mut self.values).is_none() {
                 self.values = self.values.zeros_like().into();
             }
             let values = Arc::get_mut(&mut self.values).expect("no clone shares the values now");
-            BoundKernel::sum(&self.kernels, None, values)?;
+            match &self.on_host {
+                Some((function, compute)) => compute(function, values)?,
+                None => BoundKernel::sum(&self.kernels, None, values)?,
+            }
             values.sum_shared()?;
             ensure!(
                 values.sum()?.is_finite(),

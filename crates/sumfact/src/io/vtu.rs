@@ -5,9 +5,10 @@ pub(crate) mod pieces;
 mod xml;
 
 use super::file;
-use crate::lower::{ElementValues, FormBuilder};
+use crate::lower::FormBuilder;
 use crate::space::Domain;
-use crate::{Device, Space, Vector};
+use crate::symbolic::Reading;
+use crate::{Coefficient, Device, Space, Vector};
 use std::io::{self, Write};
 use std::path::Path;
 use sumfact_core::expr::Graph;
@@ -34,7 +35,7 @@ use xml::Array;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Vtu<'a, T: Scalar = f64> {
-    fields: Vec<(String, &'a Space<T>, &'a Vector<T>)>,
+    fields: Vec<(String, &'a Space<T>, &'a Vector<T>, Coefficient)>,
 }
 
 impl<'a, T: Scalar> Vtu<'a, T> {
@@ -47,13 +48,31 @@ impl<'a, T: Scalar> Vtu<'a, T> {
     ///
     /// # Errors
     /// If `u` is of another space, the name is blank or taken, or the earlier fields are on another mesh.
-    pub fn field(mut self, name: &str, space: &'a Space<T>, u: &'a Vector<T>) -> Result<Self> {
+    pub fn field(self, name: &str, space: &'a Space<T>, u: &'a Vector<T>) -> Result<Self> {
+        self.expression(name, space, u, Coefficient::unknown(space))
+    }
+
+    /// Adds the values of `f`, a formula in the position and in `u` as the [unknown](Coefficient::of_unknown). A matrix is
+    /// written row by row. It fails as [`field`](Self::field) does, or if `f` reads the normal.
+    pub fn expression(
+        mut self,
+        name: &str,
+        space: &'a Space<T>,
+        u: &'a Vector<T>,
+        f: impl Into<Coefficient>,
+    ) -> Result<Self> {
+        let f = f.into();
+        ensure!(
+            !f.reads_normal(),
+            Argument,
+            "the field {name:?} reads the normal `n`, which cells do not have; leave it out"
+        );
         space.vector_layout().admit(u.layout(), "the field")?;
         let escaped = xml::escape(name);
         let is_new = !name.trim().is_empty() && self.fields.iter().all(|field| field.0 != escaped);
         ensure!(is_new, Argument, "the field name {name:?} is blank or taken; give each field a name of its own");
         self.fields.first().map_or(Ok(()), |first| first.1.ensure_beside(space))?;
-        self.fields.push((escaped, space, u));
+        self.fields.push((escaped, space, u, f));
         Ok(self)
     }
 
@@ -69,7 +88,7 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         let mesh = &first.1.mesh().inner;
         let order = self.fields.iter().map(|field| field.1.order()).fold(mesh.order(), usize::max);
         let (line, nodes) = (lagrange::line(order), lagrange::nodes(mesh.dimension(), order));
-        let numbers: usize = self.fields.iter().map(|field| field.1.components()).sum();
+        let numbers: usize = self.fields.iter().map(|field| Reading::AsGiven.len(&field.3)).sum();
         let bytes = mesh.cells() as f64 * nodes.len() as f64 * (3 * 8 + numbers * size_of::<T>()) as f64;
         let bytes = bytes + size_of_val(mesh.nodes()) as f64;
         budget::ensure_memory(bytes, "the VTU output", "write fewer fields or cells")?;
@@ -78,20 +97,14 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         let (graph, host) = (Graph::default(), Domain::of_mesh(&Device::cpu(), Precision::Double, mesh)?);
         let builder = FormBuilder::new(&graph, &host, &line);
         let positions = Vector::<f64>::of(builder.evaluate(None, &builder.geometry.position)?);
-        let sample = |space: &Space<T>, u: &Vector<T>| {
-            let builder = FormBuilder::new(&graph, &space.domain, &line);
-            let function = ElementValues::of(space, &builder);
-            let value = function.physical_value(&builder.geometry);
-            builder.evaluate(Some((&function.port, &u.storage)), &value).map(Vector::<T>::of)
-        };
-        let samples: Vec<_> = self.fields.iter().map(|field| sample(field.1, field.2)).collect::<Result<_>>()?;
-
+        let samples = self.fields.iter().map(|(_, space, u, f)| space.sample(u, f, &space.domain, &line));
+        let samples: Vec<_> = samples.collect::<Result<_>>()?;
         let mut regions = vec![0; mesh.cells()];
         for region in mesh.regions().iter().rev() {
             region.members.iter().for_each(|&cell| regions[cell as usize] = region.id);
         }
-        let fields = self.fields.iter().zip(&samples).map(|((name, space, _), values)| {
-            Ok((&name[..], AtPoints { values: values.read()?, entries: space.components() }))
+        let fields = self.fields.iter().zip(&samples).map(|((name, .., f), values)| {
+            Ok((&name[..], AtPoints { values: values.read()?, entries: Reading::AsGiven.len(f) }))
         });
         let grid = VtuContents {
             cell_type: lagrange::cell_type(mesh.dimension()),

@@ -5,7 +5,7 @@ use crate::space::Domain;
 use crate::symbolic::FieldData;
 use crate::{Parameter, Vector};
 use std::sync::Arc;
-use sumfact_core::expr::{Expr, Graph, Program, reaches};
+use sumfact_core::expr::{Expr, Graph, Program, dot, reaches};
 use sumfact_core::form::{AxisTable, Extents, Form, Layout, volume};
 use sumfact_core::line::Line;
 use sumfact_core::{Matrix, Result, with_scalar};
@@ -93,6 +93,22 @@ impl<'g> FormBuilder<'g> {
         self.bound.push((values.port, InputBuffer::Field(field.clone())));
         self.fields.push((field.clone(), numbers.clone()));
         Ok(numbers)
+    }
+
+    /// Returns the outward unit normal of each cell's face. Away from the face, as at the nodes that interpolation visits,
+    /// it continues along the cell.
+    pub fn normal(&mut self) -> Result<Vec<Expr<'g>>> {
+        let domain = self.domain;
+        let Some(faces) = domain.faces().filter(|_| self.geometry.normal.is_empty()) else {
+            return Ok(self.geometry.normal.clone());
+        };
+        let outward =
+            |face: &sumfact_mesh::Face| domain.mesh.polytope(face.cell as usize).sides[usize::from(face.side)].0;
+        let columns: Vec<Vec<_>> =
+            (0..domain.dimension).map(|k| faces.iter().map(|face| outward(face)[k]).collect()).collect();
+        let reference = self.table(&columns, Some)?;
+        let normal = self.geometry.covariant(&reference);
+        Ok(normal.iter().map(|&entry| entry / dot(&normal, &normal).sqrt()).collect())
     }
 
     /// Says whether any of `exprs` depends on a parameter or a field.

@@ -7,7 +7,7 @@ use crate::symbolic::{Evaluation, Formula, Input, Reading, Value};
 use std::sync::Arc;
 use sumfact_core::expr::Expr;
 use sumfact_core::form::{Layout, volume};
-use sumfact_core::{Entry, Precision, Restriction, Result, bail, ensure, error};
+use sumfact_core::{Entry, Precision, Restriction, Result, bail, ensure};
 
 /// A coefficient that has been checked against a domain, with the piece that each of its cells takes.
 #[derive(Clone)]
@@ -30,16 +30,18 @@ impl CellCoefficient {
         ensure!(closed, Argument, "{what} has a `free` entry, which only Dirichlet data may have; give a number");
         let choices: Option<Arc<[_]>> = match domain.faces() {
             _ if coefficient.is_uniform() => None,
-            None => {
+            faces if faces.is_none() || coefficient.is_by_region => {
                 let mut choices = vec![None; mesh.cells()];
                 let assigned = coefficient.assign((what, "region"), |groups| groups.cells(mesh))?;
                 assigned.into_iter().for_each(|(cell, piece)| choices[cell as usize] = Some(piece));
-                Some(choices.into())
+                let behind = faces.map(|faces| faces.iter().map(|face| choices[face.cell as usize]).collect());
+                Some(behind.unwrap_or_else(|| choices.into()))
             }
-            Some(faces) => {
+            faces => {
+                let faces = faces.unwrap_or_default();
                 // A formula's own coefficients are by region, which a boundary's names or numbers could pass for.
                 let is_outermost = reading != Reading::AsGiven;
-                let remedy = "put the pieces outermost, or give each boundary its own term";
+                let remedy = "put the pieces outermost, give each boundary its own term, or mark them `by_region`";
                 ensure!(is_outermost, Argument, "{what} reads a piecewise coefficient on the boundary; {remedy}");
                 let assigned = coefficient.assign((what, "boundary"), |groups| groups.faces(mesh))?;
                 let piece = |face| assigned.binary_search_by_key(face, |pair| pair.0).ok().map(|k| assigned[k].1);
@@ -66,33 +68,20 @@ impl CellCoefficient {
                         let remedy = "make it from a space like this one";
                         ensure!(fits, Argument, "{field} is of another device or precision; {remedy}");
                     }
+                    Input::Normal(len) => {
+                        ensure!(domain.faces().is_some(), Argument, "{what} {}", super::NO_NORMAL);
+                        ensure!(
+                            *len == mesh.space_dimension(),
+                            Argument,
+                            "{what} reads the normal of another mesh; use this one"
+                        );
+                    }
                     Input::Coefficient(other, reading) => inner.push(Self::new(other, *reading, domain, what)?),
                     _ => {}
                 }
             }
         }
         Ok(Self { what, coefficient: coefficient.clone(), reading, choices, inner })
-    }
-
-    /// Brings the entries of one piece to the shape that is read, or says what that shape is.
-    fn reshaped<'g>(&self, value: &Value, entries: &[Expr<'g>]) -> Result<Vec<Expr<'g>>, String> {
-        let (shape, is_zero) = ([value.rows, value.columns], matches!(entries, [only] if only.constant() == Some(0.0)));
-        let len = self.reading.len(&self.coefficient);
-        match self.reading {
-            Reading::AsGiven if value.shape() == self.coefficient.shape() && entries.len() == len => {
-                Ok(entries.to_vec())
-            }
-            Reading::AsGiven => Err("of one shape in all regions".to_owned()),
-            Reading::Vector(n) if shape == [1, n] || shape == [n, 1] => Ok(entries.to_vec()),
-            Reading::Vector(n) if is_zero => Ok(vec![Expr::default(); n]),
-            Reading::Matrix(n) if shape == [n, n] => Ok(entries.to_vec()),
-            Reading::Matrix(n) if [[1, 1], [1, n], [n, 1]].contains(&shape) => {
-                Ok((0..len).map(|k| if k / n == k % n { entries[k / n % entries.len()] } else { 0.0.into() }).collect())
-            }
-            _ if len == 1 => Err("a scalar".to_owned()),
-            Reading::Vector(n) => Err(format!("{n} entries separated by commas")),
-            Reading::Matrix(n) => Err(format!("a scalar, {n} diagonal entries or a {n}×{n} matrix")),
-        }
     }
 
     /// Returns the piece of each cell of a domain, unless all take the first.
@@ -108,9 +97,7 @@ impl CellCoefficient {
         let (what, mut pieces) = (self.what, Vec::new());
         for (piece, (_, value @ Value { rows, columns, .. })) in self.coefficient.pieces.iter().enumerate() {
             let given = if *rows > 0 && *columns > 0 { self.of_piece(builder, piece)? } else { Vec::new() };
-            let entries = self.reshaped(value, &given).map_err(|wanted| {
-                error!(Argument, "{what} has {rows} row(s) of {columns}, but here it must be {wanted}")
-            })?;
+            let entries = self.reading.reshape(&self.coefficient, value, &given, what)?;
             let is_single = builder.domain.precision == Precision::Single;
             let is_finite = |c: f64| if is_single { (c as f32).is_finite() } else { c.is_finite() };
             if let Some(bad) = entries.iter().filter_map(|entry| entry.constant()).find(|&c| !is_finite(c)) {
@@ -139,6 +126,9 @@ impl CellCoefficient {
         let (value, domain, points) = (&self.coefficient.pieces[piece].1, builder.domain, volume(builder.points()));
         let count = value.rows.saturating_mul(value.columns);
         match &value.evaluation {
+            Evaluation::Formula(formula) if builder.trials.is_empty() && formula.reads_unknown() => {
+                formula.ensure_unknowns(&[]).map(|()| Vec::new()).map_err(|error| error.context(self.what))
+            }
             Evaluation::Formula(formula) => Self::call(builder, formula, &self.inner[piece]),
             Evaluation::Sampled(sampler) => {
                 let (positions, mut entries) = (builder.positions()?, vec![0.0; count]);
@@ -189,7 +179,7 @@ impl CellCoefficient {
                 Input::Field(field) => builder.field(field)?,
                 Input::Coefficient(..) => inner.next().expect("`new` has checked each").entries(builder)?,
                 Input::Function(_, number, _) => builder.trials[*number].physical(&builder.geometry),
-                Input::Normal(_) => builder.geometry.normal.clone(),
+                Input::Normal(_) => builder.normal()?,
             });
         }
         builder.call_at_points(&formula.program, &arguments)

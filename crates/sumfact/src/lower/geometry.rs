@@ -18,7 +18,8 @@ pub(crate) struct Geometry<'g> {
     pub tangents: Vec<Vec<Expr<'g>>>,
     /// The rows of |J| J⁻¹.
     pub cofactors: Vec<Vec<Expr<'g>>>,
-    /// |J|, which is √det(JᵀJ) on curves and surfaces. For an integral over a face, it is the face's own.
+    /// |J|, which is √det(JᵀJ) on curves and surfaces. For an integral over a face, it is the face's own. On an
+    /// axisymmetric mesh it includes the factor 2πx.
     pub measure: Expr<'g>,
     /// 1 / |J| of the cell.
     pub inverse_measure: Expr<'g>,
@@ -73,6 +74,12 @@ impl<'g> Geometry<'g> {
             geometry.measure = dot(across, across).sqrt();
             geometry.normal = across.iter().map(|&entry| entry * ((2.0 * end - 1.0) / geometry.measure)).collect();
             geometry.on_face = on_face;
+        }
+        if let Some(radius) = domain.mesh.outer_radius() {
+            // A formula can tell the axis by x = 0, so rounding must not move a point off it.
+            let (x, rounding) = (geometry.position[0], 64.0 * domain.precision.epsilon() * radius);
+            geometry.measure *= std::f64::consts::TAU * x;
+            geometry.position[0] = x.at_most(rounding).select(0.0, x);
         }
         (geometry, bound)
     }

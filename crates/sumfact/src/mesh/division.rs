@@ -68,6 +68,19 @@ impl Mesh {
         self.division.counts[0]
     }
 
+    /// Returns a copy with a change that keeps its cells and groups.
+    pub(super) fn changed(&self, change: impl Fn(&mut sumfact_mesh::Mesh)) -> Self {
+        let copy = |mesh: &sumfact_mesh::Mesh| {
+            let mut copy = mesh.clone();
+            change(&mut copy);
+            copy
+        };
+        let Division { ranks, counts, whole } = &*self.division;
+        let division =
+            Division { ranks: ranks.clone(), counts: counts.clone(), whole: whole.as_deref().map(copy).map(Arc::new) };
+        Self { division: division.into(), ..Self::new(copy(&self.inner)) }
+    }
+
     /// Refines a part.
     pub(super) fn refine_part(&self, times: usize) -> Result<Self> {
         let Division { ranks, whole, .. } = &*self.division;

@@ -1,7 +1,7 @@
 //! Regions and boundaries as users name them.
 
-use sumfact_core::{Result, bail, ensure};
-use sumfact_mesh::{Face, Group, Mesh};
+use sumfact_core::{Result, bail, ensure, error};
+use sumfact_mesh::{Face, Group, Mark, Mesh};
 
 /// A choice of regions, or of boundaries, by their names or numbers.
 #[derive(Clone, Debug)]
@@ -14,6 +14,11 @@ pub(crate) struct Groups {
 impl Groups {
     pub const ALL: Self = Self { named: Vec::new(), rest: Some(Vec::new()) };
 
+    /// Chooses one group.
+    pub fn named(label: &str) -> Self {
+        Self { named: vec![label.to_owned()], rest: None }
+    }
+
     /// Returns the cells of the chosen regions, ascending.
     pub fn cells(&self, mesh: &Mesh) -> Result<Vec<u32>> {
         self.members("region", mesh.regions(), 0..mesh.cells() as u32)
@@ -21,7 +26,13 @@ impl Groups {
 
     /// Returns the faces of the chosen boundaries, ascending.
     pub fn faces(&self, mesh: &Mesh) -> Result<Vec<Face>> {
-        self.members("boundary", mesh.boundaries(), mesh.outer_faces().iter().copied())
+        let outer = mesh.outer_faces().iter().copied().filter(|&face| !mesh.is_axis(face));
+        self.members("boundary", mesh.boundaries(), outer).map_err(|error| {
+            let marks: Vec<_> = mesh.marks().iter().flatten().map(describe).collect();
+            let others =
+                error!(Argument, "{error}; Dirichlet data can also name the points or edges {}", marks.join(", "));
+            if marks.is_empty() { error } else { others }
+        })
     }
 
     fn members<M: Copy + Ord>(&self, kind: &str, groups: &[Group<M>], all: impl Iterator<Item = M>) -> Result<Vec<M>> {
@@ -37,6 +48,28 @@ impl Groups {
     }
 }
 
+/// Finds the points and edges that the one of `labels` stands for, unless a boundary has that name or number. Returns
+/// them with a name that is the same for either way of asking.
+pub(crate) fn marks_named<'a>(mesh: &'a Mesh, labels: &[String]) -> Option<(String, Vec<&'a Mark>)> {
+    let ([label], groups) = (labels, || mesh.marks().iter().flatten()) else { return None };
+    let name = |group: &Group<Mark>| group.name.clone().unwrap_or_else(|| group.id.to_string());
+    let numbered: Vec<_> = groups().filter(|group| label.parse() == Ok(group.id)).collect();
+    let found = match numbered[..] {
+        _ if mesh.boundaries().iter().any(|it| it.name.as_ref() == Some(label) || label.parse() == Ok(it.id)) => {
+            return None;
+        }
+        _ if groups().any(|group| group.name.as_ref() == Some(label)) => label.clone(),
+        [only] => name(only),
+        _ => return None,
+    };
+    let marks = groups().filter(|group| name(group) == found).flat_map(|group| &group.members).collect();
+    Some((found, marks))
+}
+
+fn describe<M>(group: &Group<M>) -> String {
+    group.name.as_ref().map_or(group.id.to_string(), |name| format!("`{name}` ({})", group.id))
+}
+
 /// Finds a group by its name or its number.
 fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Group<M>> {
     let by_name = groups.iter().find(|group| group.name.as_deref() == Some(label));
@@ -48,8 +81,7 @@ fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Gr
     if let Some(group) = by_name.or(by_number) {
         return Ok(group);
     }
-    let describe =
-        |group: &Group<M>| group.name.as_ref().map_or(group.id.to_string(), |n| format!("`{n}` ({})", group.id));
+
     let known: Vec<_> = groups.iter().map(describe).collect();
     ensure!(!known.is_empty(), Argument, "the mesh has no {kind} `{label}`, nor any other; leave the name out");
     bail!(Argument, "the mesh has no {kind} `{label}`; it has {}", known.join(", "))

@@ -99,7 +99,8 @@ impl<'g> Density<'g> {
 
     /// Returns the numbers of [`Metric::Multilinear`], if they describe the form.
     fn multilinear_data(&self) -> Option<Vec<Expr<'g>>> {
-        (self.builder.domain.mapping == Mapping::Multilinear && self.has_shortcut()).then_some(())?;
+        let is_plain = self.builder.domain.mapping == Mapping::Multilinear && !self.hessian.trial.is_axisymmetric;
+        (is_plain && self.has_shortcut()).then_some(())?;
         let blocks = [Derivatives, Values].into_iter().filter(|&block| self.hessian.has(block));
         let scalars: Vec<_> = blocks.map(|block| self.hessian.as_scalar(block)).collect::<Option<_>>()?;
         (!scalars.is_empty() && !self.builder.varies(&scalars))

@@ -53,7 +53,7 @@ impl<T: Scalar> OperatorBuilder<T> {
         ensure!(
             weak.integrals.iter().all(|integral| weak.is_linear(integral)),
             Argument,
-            "a custom term is not linear in the unknown; move any source into the load, or use `Nonlinear`"
+            "a term is not linear in the unknown; move any source into the load, or use `Nonlinear`"
         );
         BilinearForm::new(weak, [&self.trial, &self.test])?.into_operator(self.assembly, self.fallback)
     }

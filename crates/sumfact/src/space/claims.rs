@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sumfact_algebra::Csr;
 use sumfact_core::form::Layout;
 use sumfact_core::{Entry, Restriction, Result, Scalar, ensure};
-use sumfact_mesh::vector::{Vec3, cross, dot, norm};
+use sumfact_mesh::vector::{Vec3, cross, dot, independence};
 use sumfact_space::Constraints;
 
 /// A weight, or an angle between two equations, that is only the rounding of a mesh file.
@@ -37,10 +37,7 @@ impl<T: Scalar> Space<T> {
 
     /// Gives each unknown to the first piece that holds it, on the lowest rank.
     fn claims(&self, held: &[FixedFaces]) -> Result<Claims> {
-        let on_faces = |FixedFaces { faces, free }: &FixedFaces| {
-            self.numbering.on_faces(faces, |component| !free.contains(&component))
-        };
-        let mut pieces: Vec<_> = held.iter().map(on_faces).collect();
+        let mut pieces: Vec<_> = held.iter().map(|held| held.restriction(&self.mesh.inner, &self.numbering)).collect();
         if let Some(constraints) = self.numbering.constraints() {
             let equations = self.independent_equations(constraints, &pieces)?;
             return self.halo().ranks.agree(solved(constraints, pieces, &equations));
@@ -76,11 +73,14 @@ impl<T: Scalar> Space<T> {
         for (piece, restriction) in pieces.iter().enumerate() {
             for _ in 0..constraints.dimension() {
                 // Each rank offers one equation for each vector, as [precedence, weights]. The least wins: the master
-                // node before its images, and then the lowest rank.
+                // node before its images, a component before one that a wall derives from it, and then the lowest rank.
                 let mut offers = BTreeMap::<_, ([f64; 4], _)>::new();
                 for (place, row) in restriction.entries.iter().enumerate().filter_map(|(k, e)| Some((k, e.index()?))) {
-                    let (first, weights @ [x, y, z]) = constraints.equation(row);
-                    let precedence = (ranks.rank + usize::from(!constraints.is_stored(row)) * ranks.count) as f64;
+                    let (first, weights) = constraints.equation(row);
+                    let weights @ [x, y, z] =
+                        [0, 1, 2].map(|k| if constraints.is_held(first + k) { 0.0 } else { weights[k] });
+                    let is_derived = !constraints.is_stored(row) || constraints.is_pinned(row);
+                    let precedence = (ranks.rank + usize::from(is_derived) * ranks.count) as f64;
                     let is_ahead = offers.get(&first).is_none_or(|other| precedence < other.0[0]);
                     if is_ahead && adds_to(taken.get(&first).map_or(&[], Vec::as_slice), weights) {
                         offers.insert(first, ([precedence, x, y, z], Some((piece, place))));
@@ -104,14 +104,7 @@ impl<T: Scalar> Space<T> {
 
 /// Says whether an equation with these weights is independent of the `others`.
 fn adds_to(others: &[Equation], weights: Vec3) -> bool {
-    let unit = |vector: Vec3| vector.map(|x| x / norm(vector));
-    NEGLIGIBLE
-        < match others {
-            [] => norm(weights),
-            [a] => norm(cross(unit(a.weights), weights)),
-            [a, b] => dot(unit(cross(a.weights, b.weights)), weights).abs(),
-            _ => 0.0,
-        }
+    independence(&Vec::from_iter(others.iter().map(|other| other.weights)), weights) > NEGLIGIBLE
 }
 
 /// Solves the `equations` of each vector for the entries that they name.
@@ -127,6 +120,12 @@ fn solved(
     for (&first, equations) in equations {
         let is_named = |&k: &usize| equations.iter().any(|equation| equation.weights[k].abs() > NEGLIGIBLE / 2.0);
         let (named, others): (Vec<_>, Vec<_>) = (0..3).partition(is_named);
+        ensure!(
+            named.len() == equations.len() || !constraints.slides().contains_key(&first),
+            Argument,
+            "Dirichlet data with a `free` component meets a sliding wall that is oblique to all axes; make it a sliding \
+             wall too, or fix all components"
+        );
         ensure!(
             named.len() == equations.len(),
             Argument,

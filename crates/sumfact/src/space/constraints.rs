@@ -1,17 +1,17 @@
 //! The constraint map u = C û + g, which gives the numbers of the cells from the free unknowns.
 //!
-//! Most rows of C copy one unknown, and are the cells' restriction. A periodic pair that turns vectors adds rows that
+//! Most rows of C copy one unknown, and are the cells' restriction. A periodic pair that turns vectors, or a wall that they slide along, adds rows that
 //! combine several, and a Dirichlet condition leaves rows empty. Operators, smoothers and transfers see only Cᵀ A C.
 //! The values g are with the [`Dirichlet`](crate::Dirichlet) condition.
 
-use super::SparseMap;
+use super::{FixedFaces, SparseMap};
 use crate::{Device, Vector};
 use std::sync::Arc;
 use sumfact_algebra::Csr;
 use sumfact_core::form::Layout;
 use sumfact_core::task::{Accum, Call, Kernel, Task};
 use sumfact_core::{Entry, Precision, Restriction, Result, Scalar};
-use sumfact_mesh::Face;
+
 use sumfact_runtime::Backend;
 use sumfact_space::Numbering;
 
@@ -27,7 +27,8 @@ pub(crate) struct ConstraintMap {
     pub fixed: Fixed,
 }
 
-/// The unknowns that are not free: those with Dirichlet data, and the components of a vector across a sector's axis.
+/// The unknowns that are not free: those with Dirichlet data, and the components of a vector across a sector's axis or
+/// a wall.
 #[derive(Clone, Default)]
 pub(crate) struct Fixed {
     /// Their numbers, ascending.
@@ -35,13 +36,6 @@ pub(crate) struct Fixed {
     /// Where the Dirichlet data is, from which the same condition follows in a space of another order.
     pub faces: Arc<[FixedFaces]>,
     clear: Option<Arc<dyn Kernel>>,
-}
-
-/// Faces on which a Dirichlet condition fixes all components but the `free` ones.
-#[derive(Clone, Debug)]
-pub(crate) struct FixedFaces {
-    pub faces: Vec<Face>,
-    pub free: Vec<usize>,
 }
 
 impl Fixed {

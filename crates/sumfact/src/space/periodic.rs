@@ -27,11 +27,11 @@ impl<T: Scalar> Space<T> {
         SparseMap::new(self.device(), T::PRECISION, products)?.layout(self.device(), T::PRECISION, of)
     }
 
-    /// Returns the corners of cells that see a vertex turned, or away from where `positions` has its node. A motion of
+    /// Returns the corners of cells that see a vertex turned, on a wall, or away from where `positions` has its node. A motion of
     /// the nodes is a rigid motion of the cells only if it takes its own value at each of them.
     pub(crate) fn images(&self, positions: &[[f64; 3]]) -> Vec<PeriodicImage> {
         let (mesh, components, mut images) = (&*self.mesh.inner, self.components(), Vec::new());
-        if positions.is_empty() && self.numbering.active_constraints().is_none() {
+        if positions.is_empty() && self.numbering.constraints().is_none() {
             return images;
         }
         let (corners, order) = (1 << mesh.dimension(), self.order());
@@ -45,8 +45,9 @@ impl<T: Scalar> Space<T> {
                 for &entry in entries.iter().skip(node(corner)).step_by(entries.len() / components) {
                     let Some(dof) = self.numbering.unknown(entry) else { continue };
                     let is_away = positions.get(dof / components).is_some_and(|&x| norm(minus(x, position)) > rounding);
-                    if is_away || entry.index() != Some(dof) {
-                        let terms = self.numbering.combination(entry).collect();
+                    let is_held = |dof| self.numbering.constraints().is_some_and(|it| it.is_held(dof));
+                    if is_away || entry.index() != Some(dof) || is_held(dof) {
+                        let terms = self.numbering.combination(entry).filter(|term| !is_held(term.0)).collect();
                         images.push(PeriodicImage { dof, position, terms });
                     }
                 }

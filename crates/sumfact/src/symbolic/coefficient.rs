@@ -1,9 +1,9 @@
 //! Functions of position: coefficients, sources, boundary data and exact solutions.
 
-use super::Formula;
+use super::{Formula, Scope};
 use crate::{Field, Mesh, Parameter, Point, Quadrature, Space, Tensor, Vector};
 use std::sync::Arc;
-use sumfact_core::expr::{Expr, Graph, Program, parse, reaches};
+use sumfact_core::expr::Expr;
 use sumfact_core::{Error, Result, Scalar, ensure};
 use sumfact_runtime::Storage;
 
@@ -27,6 +27,8 @@ pub struct Coefficient {
     pub(crate) pieces: Vec<(Vec<String>, Value)>,
     /// The groups that are not part of the rest.
     pub(super) excepted: Vec<String>,
+    /// Whether the groups are regions even on a boundary.
+    pub(crate) is_by_region: bool,
 }
 
 /// A function on one piece, with its entries row by row.
@@ -40,6 +42,11 @@ pub(crate) struct Value {
 }
 
 impl Value {
+    /// Returns the function that has this value everywhere, with no entry left open.
+    pub fn closed(&self) -> Coefficient {
+        Coefficient::new(Self { free: Vec::new(), ..self.clone() })
+    }
+
     /// Returns the rows and columns, with a vector as one column. An empty or huge shape is returned as 1 × 1,
     /// so that it fails the later check of the length.
     pub fn shape(&self) -> [usize; 2] {
@@ -65,7 +72,7 @@ pub(crate) enum Evaluation {
 
 impl Coefficient {
     pub(super) fn new(value: Value) -> Self {
-        Self { pieces: vec![(Vec::new(), value)], excepted: Vec::new() }
+        Self { pieces: vec![(Vec::new(), value)], ..Self::piecewise() }
     }
 
     fn from_evaluation([rows, columns]: [usize; 2], evaluation: Evaluation) -> Self {
@@ -74,7 +81,24 @@ impl Coefficient {
 
     /// Makes the vector of a formula's outputs.
     pub(crate) fn from_formula(formula: Formula) -> Self {
-        Self::from_evaluation([formula.program.outputs.len(), 1], Evaluation::Formula(formula.into()))
+        Self::shaped([formula.program.outputs.len(), 1], formula)
+    }
+
+    /// Makes the matrix of a formula's outputs.
+    pub(super) fn shaped(shape: [usize; 2], formula: Formula) -> Self {
+        Self::from_evaluation(shape, Evaluation::Formula(formula.into()))
+    }
+
+    /// Makes the matrix that the host has `sampler` fill at every point.
+    pub(crate) fn sampled(shape: [usize; 2], sampler: Arc<Sampler>) -> Self {
+        Self::from_evaluation(shape, Evaluation::Sampled(sampler))
+    }
+
+    /// Returns the entries of the pieces that are constants.
+    pub(crate) fn constants(&self) -> impl Iterator<Item = f64> {
+        let constant =
+            |formula: &&Formula| formula.inputs.is_empty() && !(0..3).any(|axis| formula.program.reads(axis));
+        self.formulas().filter(constant).flat_map(|formula| formula.program.evaluate(&[0.0; 3]))
     }
 
     /// Returns the pieces that are formulas.
@@ -96,7 +120,8 @@ impl Coefficient {
             Evaluation::Sampled(sampler) => (groups.clone(), Arc::as_ptr(sampler).addr()),
             Evaluation::Stored(storage, ..) => (groups.clone(), Arc::as_ptr(storage).addr()),
         };
-        self.excepted == other.excepted && self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
+        (&self.excepted, self.is_by_region) == (&other.excepted, other.is_by_region)
+            && self.pieces.iter().map(identity).eq(other.pieces.iter().map(identity))
     }
 
     /// Traces a scalar formula, which is then evaluated on the device.
@@ -131,7 +156,7 @@ impl Coefficient {
         function: impl Fn([f64; 3]) -> [[f64; C]; R] + Send + Sync + 'static,
     ) -> Self {
         let sampler = move |x, entries: &mut [f64]| entries.copy_from_slice(function(x).as_flattened());
-        Self::from_evaluation([R, C], Evaluation::Sampled(Arc::new(sampler)))
+        Self::sampled([R, C], Arc::new(sampler))
     }
 
     /// Takes a `rows` × `columns` matrix at every quadrature point of `space`, in the order of
@@ -142,26 +167,25 @@ impl Coefficient {
     }
 
     /// Parses text such as `sin(pi*x)`, `1, 0, y` or `2, x; -x, 1`, with named `constants` beside `x y z pi`.
-    /// An entry that is just `free` leaves that component of a Dirichlet condition open.
+    /// An entry that is just `free` leaves that component of a Dirichlet condition open. A [`Scope`] has further names.
     ///
     /// # Errors
     /// [`ErrorKind::Expression`](crate::ErrorKind::Expression), pointing at the place.
     pub fn parse(text: &str, constants: &[(&str, f64)]) -> Result<Self> {
-        let graph = Graph::default();
-        let (x, free) = (graph.variables(3), graph.variable());
-        let mut names = vec![("x", x[0]), ("y", x[1]), ("z", x[2]), ("free", free)];
-        for &(name, value) in constants {
-            let taken = name == "pi" || names.iter().any(|known| known.0 == name);
-            ensure!(!taken, Expression, "the name `{name}` has a meaning already; choose another");
-            names.push((name, value.into()));
+        let mut scope = Scope::default();
+        for (k, &(name, value)) in constants.iter().enumerate() {
+            let is_new = constants[..k].iter().all(|earlier| earlier.0 != name);
+            ensure!(is_new, Expression, "the name `{name}` has a meaning already; choose another");
+            scope = scope.define(name, value)?;
         }
-        let rows = parse(text, &names)?;
-        let mut entries = rows.concat();
-        let open: Vec<_> = (0..entries.len()).filter(|&i| entries[i].same(free)).collect();
-        open.iter().for_each(|&i| entries[i] = 0.0.into());
-        ensure!(!reaches(&entries, &[free])[0], Expression, "`free` is no number; use it alone, as in `0, free`");
-        let formula = Formula { program: Program::new(&x, &entries), inputs: Vec::new(), fault: None };
-        Ok(Self::from_evaluation([rows.len(), rows[0].len()], Evaluation::Formula(formula.into())).leaving_free(&open))
+        scope.parse(text)
+    }
+
+    /// Keeps the pieces by region where a boundary integral reads them, as it may a material's. Each face takes the piece
+    /// of the cell behind it.
+    #[must_use]
+    pub fn by_region(self) -> Self {
+        Self { is_by_region: true, ..self }
     }
 
     /// Leaves these entries of Dirichlet data open.
@@ -173,13 +197,13 @@ impl Coefficient {
 
     /// Starts a function that is given group by group, and is zero wherever it is not given.
     pub fn piecewise() -> Self {
-        Self { pieces: Vec::new(), excepted: Vec::new() }
+        Self { pieces: Vec::new(), excepted: Vec::new(), is_by_region: false }
     }
 
     /// Gives the value on a region, or for boundary data on a boundary, by its name or number.
     #[must_use]
     pub fn on(mut self, group: impl ToString, value: impl Into<Self>) -> Self {
-        let Self { mut pieces, excepted } = value.into();
+        let Self { mut pieces, excepted, .. } = value.into();
         // A value with exceptions is piecewise itself, which is refused where it is used.
         pieces.iter_mut().for_each(|(groups, _)| groups.extend_from_slice(&excepted));
         pieces.iter_mut().for_each(|(groups, _)| groups.push(group.to_string()));
@@ -190,7 +214,7 @@ impl Coefficient {
     /// Gives the value on the cells, or the outer faces, that no group covers.
     #[must_use]
     pub fn elsewhere(mut self, value: impl Into<Self>) -> Self {
-        let Self { pieces, excepted } = value.into();
+        let Self { pieces, excepted, .. } = value.into();
         self.pieces.extend(pieces);
         self.excepted.extend(excepted);
         self

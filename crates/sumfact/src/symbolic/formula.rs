@@ -1,9 +1,9 @@
 //! A finished formula, and the inputs that it reads.
 
-use super::{Coefficient, FieldData, FunctionShape, Parameter};
+use super::{Coefficient, FieldData, FunctionShape, Parameter, Value};
 use std::sync::Arc;
-use sumfact_core::Error;
-use sumfact_core::expr::Program;
+use sumfact_core::expr::{Expr, Program};
+use sumfact_core::{Error, Result, error};
 
 /// A function of the position and some inputs, with any number of outputs.
 #[derive(Clone)]
@@ -53,6 +53,34 @@ impl Reading {
             Self::Vector(n) => n,
             Self::Matrix(n) => n * n,
         }
+    }
+
+    /// Brings the `entries` of one piece of a coefficient, which messages call `what`, to the shape that is read.
+    pub fn reshape<'g>(
+        self,
+        whole: &Coefficient,
+        value: &Value,
+        entries: &[Expr<'g>],
+        what: &str,
+    ) -> Result<Vec<Expr<'g>>> {
+        let (shape, is_zero) = ([value.rows, value.columns], matches!(entries, [only] if only.constant() == Some(0.0)));
+        let len = self.len(whole);
+        let wanted = match self {
+            Self::AsGiven if value.shape() == whole.shape() && entries.len() == len => return Ok(entries.to_vec()),
+            Self::AsGiven => "of one shape in all regions".to_owned(),
+            Self::Vector(n) if shape == [1, n] || shape == [n, 1] => return Ok(entries.to_vec()),
+            Self::Vector(n) if is_zero => return Ok(vec![Expr::default(); n]),
+            Self::Matrix(n) if shape == [n, n] => return Ok(entries.to_vec()),
+            Self::Matrix(n) if [[1, 1], [1, n], [n, 1]].contains(&shape) => {
+                return Ok((0..len)
+                    .map(|k| if k / n == k % n { entries[k / n % entries.len()] } else { 0.0.into() })
+                    .collect());
+            }
+            _ if len == 1 => "a scalar".to_owned(),
+            Self::Vector(n) => format!("{n} entries separated by commas"),
+            Self::Matrix(n) => format!("a scalar, {n} diagonal entries or a {n}×{n} matrix"),
+        };
+        Err(error!(Argument, "{what} has {} row(s) of {}, but here it must be {wanted}", value.rows, value.columns))
     }
 }
 

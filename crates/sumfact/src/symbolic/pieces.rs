@@ -1,7 +1,7 @@
 //! Finds the cells or faces that each piece of a coefficient covers.
 
-use super::{Coefficient, Value};
-use crate::mesh::Groups;
+use super::Coefficient;
+use crate::mesh::{Groups, marks_named};
 use sumfact_core::{Result, bail, ensure};
 use sumfact_mesh::{Face, Mesh};
 
@@ -54,11 +54,18 @@ impl Coefficient {
         Ok(pairs)
     }
 
+    /// Returns the boundary data without its pieces on groups of points or edges.
+    pub(crate) fn without_marks(&self, mesh: &Mesh) -> Self {
+        let mut on_faces = self.clone();
+        on_faces.pieces.retain(|piece| marks_named(mesh, &piece.0).is_none());
+        on_faces
+    }
+
     /// Returns the pieces of boundary data, the named ones first.
     pub(crate) fn boundary_pieces(&self, mesh: &Mesh, what: &str) -> Result<Vec<BoundaryPiece<'_>>> {
         let mut pieces = Vec::new();
         for (labels, value) in &self.pieces {
-            let function = Self::new(Value { free: Vec::new(), ..value.clone() });
+            let function = value.closed();
             pieces.push(BoundaryPiece { label: labels.first(), faces: Vec::new(), function, free: &value.free });
         }
         let assigned = self.assign((what, "boundary"), |groups| groups.faces(mesh))?;

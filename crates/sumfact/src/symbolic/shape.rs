@@ -10,15 +10,6 @@ use sumfact_mesh::Mesh;
 /// Rows and columns. A vector is one column.
 pub(crate) type Shape = [usize; 2];
 
-/// Puts a shape into words.
-pub(crate) fn describe(shape: Shape) -> String {
-    match shape {
-        [1, 1] => "a scalar".to_owned(),
-        [rows, 1] => format!("a vector of {rows}"),
-        [rows, columns] => format!("a {rows}×{columns} matrix"),
-    }
-}
-
 /// What a formula can read of a function.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Quantity {
@@ -45,12 +36,20 @@ pub(crate) struct FunctionShape {
     /// Whether the cells have fewer dimensions than that, as on a curve or a surface. For `hcurl` and `hdiv`, this marks
     /// the trace on the boundary: the tangential part, or the outward flux.
     pub is_embedded: bool,
+    /// Whether x is the radius of a body of revolution.
+    pub is_axisymmetric: bool,
 }
 
 impl FunctionShape {
     pub fn new(Element { family, components, .. }: Element, mesh: &Mesh) -> Self {
         let dimension = mesh.space_dimension();
-        Self { family, components, dimension, is_embedded: mesh.dimension() < dimension }
+        Self {
+            family,
+            components,
+            dimension,
+            is_embedded: mesh.dimension() < dimension,
+            is_axisymmetric: mesh.outer_radius().is_some(),
+        }
     }
 
     pub fn of<T: Scalar>(space: &Space<T>) -> Self {
@@ -82,8 +81,23 @@ impl FunctionShape {
             }
     }
 
-    /// Makes a quantity from the `numbers` of a function.
-    pub fn pick<'g>(self, quantity: Quantity, numbers: &[Expr<'g>]) -> Result<(Shape, Vec<Expr<'g>>)> {
+    /// Returns the hoop strain uₓ / x of a vector on an axisymmetric mesh, and zero for any other function. It is zero on the
+    /// axis too, where an integral has no weight.
+    pub fn hoop<'g>(self, x: Expr<'g>, value: &[Expr<'g>]) -> Expr<'g> {
+        if self.has_hoop() { value[0] * x.select(1.0 / x, 0.0) } else { Expr::default() }
+    }
+
+    /// Returns the hoop strain from all `numbers` of a function, with its limit ∂uₓ/∂x on the axis.
+    pub fn hoop_up_to_axis<'g>(self, x: Expr<'g>, numbers: &[Expr<'g>]) -> Expr<'g> {
+        if self.has_hoop() { self.hoop(x, numbers) + numbers[2] * x.select(0.0, 1.0) } else { Expr::default() }
+    }
+
+    fn has_hoop(self) -> bool {
+        self.is_axisymmetric && self.is_componentwise() && self.components == 2
+    }
+
+    /// Makes a quantity from the `numbers` of a function, at a point with the first coordinate `x`.
+    pub fn pick<'g>(self, quantity: Quantity, numbers: &[Expr<'g>], x: Expr<'g>) -> Result<(Shape, Vec<Expr<'g>>)> {
         let ((value, derivative), n) = (numbers.split_at(self.components), self.dimension);
         let is_vector = self.is_componentwise() && self.components == n;
         let curl = |(a, b): (usize, usize)| derivative[b * n + a] - derivative[a * n + b];
@@ -97,7 +111,9 @@ impl FunctionShape {
             | (Quantity::Divergence, Family::Hdiv) => derivative.to_vec(),
             (Quantity::Curl, _) if is_vector && n == 3 => [(1, 2), (2, 0), (0, 1)].map(curl).to_vec(),
             (Quantity::Curl, _) if is_vector && n == 2 => vec![curl((0, 1))],
-            (Quantity::Divergence, _) if is_vector => vec![derivative.iter().step_by(n + 1).copied().sum()],
+            (Quantity::Divergence, _) if is_vector => {
+                vec![derivative.iter().step_by(n + 1).copied().sum::<Expr<'g>>() + self.hoop_up_to_axis(x, numbers)]
+            }
             _ => bail!(Argument, "{self} has no {quantity}; use another derivative or another space"),
         };
         Ok(([entries.len(), 1], entries))

@@ -2,12 +2,13 @@
 //!
 //! Arithmetic cannot return an error, so the first mistake is kept with the formula, and reported where that is used.
 
-use super::shape::{Quantity, Shape, describe};
+use super::describe;
+use super::shape::{Quantity, Shape};
 use super::{Coefficient, Field, Formula, FunctionShape, Input, Parameter, Reading, Tensor, exact};
 use std::cell::RefCell;
 use std::fmt;
 use sumfact_core::expr::{Expr, Graph, Program, reaches};
-use sumfact_core::{Error, Scalar, error};
+use sumfact_core::{Error, Result, Scalar, error};
 
 impl Formula {
     /// Records the expressions that `closure` returns, and passes on what else it returns.
@@ -135,12 +136,17 @@ impl<'g> Point<'g> {
 impl<'g> Point<'g> {
     /// Returns the numbers of an input.
     pub(crate) fn read(self, input: Input) -> Vec<Expr<'g>> {
-        self.trace.numbers(self.trace.read(input))
+        match input {
+            Input::Coefficient(coefficient, reading) if coefficient.reads_unknown() => {
+                self.expand(&coefficient, reading)
+            }
+            _ => self.trace.numbers(self.trace.read(input)),
+        }
     }
 
     /// Reads an input that is a function of this shape.
     pub(crate) fn sample(self, input: Input, shape: FunctionShape) -> Sample<'g> {
-        Sample { trace: self.trace, place: self.trace.read(input), shape }
+        Sample { trace: self.trace, place: self.trace.read(input), shape, x: self.x }
     }
 
     /// Replays a formula, whose inputs become this one's.
@@ -180,6 +186,7 @@ pub struct Sample<'g> {
     trace: &'g Trace<'g>,
     place: usize,
     shape: FunctionShape,
+    x: Expr<'g>,
 }
 
 impl<'g> Sample<'g> {
@@ -203,13 +210,18 @@ impl<'g> Sample<'g> {
         self.pick(Quantity::Curl)
     }
 
-    /// Returns the divergence in `hdiv`, or in `h1` or `l2` with a component for each dimension.
+    /// Returns the divergence in `hdiv`, or in `h1` or `l2` with a component for each dimension. On an
+    /// axisymmetric mesh it includes the hoop term uₓ / x, which the gradient lacks.
     pub fn divergence(self) -> Expr<'g> {
         self.pick(Quantity::Divergence).at(0)
     }
 
+    pub(super) fn try_pick(self, quantity: Quantity) -> Result<(Shape, Vec<Expr<'g>>)> {
+        self.shape.pick(quantity, &self.trace.numbers(self.place), self.x)
+    }
+
     fn pick(self, quantity: Quantity) -> Tensor<'g> {
-        let (shape, entries) = self.shape.pick(quantity, &self.trace.numbers(self.place)).unwrap_or_else(|error| {
+        let (shape, entries) = self.try_pick(quantity).unwrap_or_else(|error| {
             self.trace.fail(error.context(self.trace.inputs.borrow()[self.place].0.name().unwrap_or_default()));
             ([1, 1], vec![Expr::default()])
         });

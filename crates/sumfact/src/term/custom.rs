@@ -113,7 +113,8 @@ impl Term {
             ensure!(trial == unknown, Argument, "{NAME}'s unknown is {unknown}, not {trial}; give it this space");
             for (quantity, shape, given) in &parts {
                 let zeros = vec![Expr::default(); test.len()];
-                let (wanted, _) = test.pick(*quantity, &zeros).map_err(|error| error.context("the test function"))?;
+                let (wanted, _) =
+                    test.pick(*quantity, &zeros, zeros[0]).map_err(|error| error.context("the test function"))?;
                 ensure!(
                     wanted == *shape,
                     Argument,
@@ -122,7 +123,7 @@ impl Term {
                 );
             }
             Ok(form.integral(NAME, measure.clone(), |p, _, v| {
-                let tested = parts.iter().flat_map(|part| test.pick(part.0, v)).flat_map(|picked| picked.1);
+                let tested = parts.iter().flat_map(|part| test.pick(part.0, v, p.x)).flat_map(|picked| picked.1);
                 dot(&p.call(&flux), &tested.collect::<Vec<_>>())
             }))
         })

@@ -42,6 +42,7 @@ impl<'p, T: Scalar> LevelProblem<'p, T> {
         let copies = if self.finest.family() == Family::H1 { self.finest.components() } else { 1 };
         let builder =
             Space::builder(self.weak.trial[0].family, order).components(copies).vectors(self.finest.vectors());
+        let builder = self.finest.walls().fold(builder, |builder, wall| builder.slip(wall));
         self.agreed(builder.quadrature(quadrature).build_beside(beside))
     }
 

@@ -1,0 +1,142 @@
+//! The flags for supports and loads, and the problem that they make together with the terms.
+
+use crate::expression::{FlagCoefficient, FlagScope, split};
+use crate::form::{FormArgs, ParsedTerms, TestArgs};
+use crate::{boundary, terminal};
+use clap::Args;
+use sumfact::{Coefficient, Device, Dirichlet, Mesh, Nonlinear, Operator, Parameter, Result, Scalar, Space, Supports};
+use sumfact::{Term, Tracked, Vector, internal};
+
+#[derive(Args)]
+#[command(next_help_heading = "Supports")]
+pub struct SupportArgs {
+    /// Values on the boundary, or on a group of points or edges; a component may be `free`
+    #[arg(long, value_name = "G", allow_hyphen_values = true)]
+    dirichlet: Vec<String>,
+    /// Values at one vertex; a NAME= before them serves --reaction
+    #[arg(long, value_name = "G @ X,Y,Z", allow_hyphen_values = true)]
+    pin: Vec<String>,
+    /// u·n = 0 on a flat, slanted or curved boundary
+    #[arg(long, value_name = "NAME")]
+    slip: Vec<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Loads, which add up to the right-hand side")]
+pub struct LoadArgs {
+    /// ∫ f·v
+    #[arg(long, value_name = "F", allow_hyphen_values = true)]
+    source: Vec<String>,
+    /// ∫ g·v over the boundary: a flux or a traction
+    #[arg(long, value_name = "G", allow_hyphen_values = true)]
+    neumann: Vec<String>,
+    /// −∫ p n·v over the boundary
+    #[arg(long, value_name = "P", allow_hyphen_values = true)]
+    pressure: Vec<String>,
+    /// F·v at a point
+    #[arg(long, value_name = "F @ X,Y,Z", allow_hyphen_values = true)]
+    point_load: Vec<String>,
+}
+
+/// The equations R(u) = b that the flags describe. All parts follow the time, if there is one.
+pub struct Problem<'a, T: Scalar> {
+    pub space: Space<T>,
+    pub scope: FlagScope<'a>,
+    /// The terms, with the loads that read u.
+    pub terms: ParsedTerms<'a>,
+    /// The other loads.
+    pub loads: Vec<Tracked<T>>,
+    pub dirichlet: Option<Dirichlet<T>>,
+}
+
+impl<'a, T: Scalar> Problem<'a, T> {
+    /// Makes the space, the loads and the Dirichlet condition. Expressions can read `time` as `t`.
+    pub fn new(
+        device: &Device,
+        mesh: &Mesh,
+        form: &'a FormArgs,
+        supports: &SupportArgs,
+        given: &LoadArgs,
+        time: Option<&Parameter>,
+    ) -> Result<Self> {
+        let walls = supports.slip.iter().fold(Coefficient::piecewise(), Coefficient::except);
+        internal::check_boundaries(mesh, &walls).map_err(|error| error.context("--slip"))?;
+        let space = form.space::<T>(device, mesh, &supports.slip, &TestArgs::default())?;
+        let (scope, mesh) = (form.scope(&space, time)?, space.mesh());
+        let mut terms = form.terms(&scope, &space)?;
+        let source = scope.function("--source", &given.source)?;
+        let mut data = scope.function("--dirichlet", &supports.dirichlet)?;
+        let mut neumann = scope.function("--neumann", &given.neumann)?;
+        let mut pressure = scope.function("--pressure", &given.pressure)?;
+        let conditions = data.iter_mut().chain(&mut neumann).chain(&mut pressure).chain(terms.on_boundary());
+        boundary::share(mesh, conditions.collect(), &supports.slip)?;
+
+        terminal::progress("setting up the supports and the loads");
+        let dirichlet = supports.condition(&space, &scope, data.as_ref())?;
+        if let Some(fixed) = &dirichlet {
+            for natural in neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()) {
+                natural.with(|data| internal::ensure_not_overridden(mesh, data, fixed))?;
+            }
+        }
+
+        let mut loads = Vec::new();
+        let kinds: [(_, internal::Constructor); _] =
+            [(source, Term::source), (neumann, Term::neumann), (pressure, Term::pressure)];
+        for (data, term) in kinds.into_iter().filter_map(|(data, term)| Some((data?, term))) {
+            if data.value.reads_unknown() {
+                terms.add_nonlinear(&data.flag, term(data.value.clone()));
+            } else {
+                loads.push(data.with(|f| space.tracked_load(term(f.clone())))?);
+            }
+        }
+        if let Some((solid, strain)) = terms.solid.clone().zip(terms.thermal_strain.clone()) {
+            if terms.is_nonlinear() {
+                terms.add_nonlinear(&strain.flag, Term::thermal_strain(&solid));
+            } else {
+                loads.push(strain.with(|_| space.tracked_load(Term::thermal_strain(&solid)))?);
+            }
+        }
+        for text in &given.point_load {
+            let load = scope.at_point(text).and_then(|(force, point)| space.tracked_point_load(force, point));
+            loads.push(load.map_err(|error| error.context("--point-load"))?);
+        }
+        Ok(Self { space, scope, terms, loads, dirichlet })
+    }
+
+    /// Sets up the sum of the terms, if they are linear.
+    pub fn operator(&self) -> Result<Operator<T>> {
+        self.terms.operator(&self.space, None)
+    }
+
+    /// Sets up the sum of the terms, which may read u.
+    pub fn nonlinear(&self) -> Result<Nonlinear<T>> {
+        self.terms.nonlinear(&self.space)
+    }
+
+    /// Returns the sum of the loads, as they are now.
+    pub fn load(&mut self) -> Result<Vector<T>> {
+        let mut b = self.space.zeros();
+        self.loads.iter_mut().try_for_each(|load| b.add_scaled(1.0, load.current()?)).map(|()| b)
+    }
+}
+
+impl SupportArgs {
+    /// Joins the Dirichlet `data` and the pins.
+    fn condition<T: Scalar>(
+        &self,
+        space: &Space<T>,
+        scope: &FlagScope<'_>,
+        data: Option<&FlagCoefficient>,
+    ) -> Result<Option<Dirichlet<T>>> {
+        let pin = |supports: Supports, text: &String| {
+            let (name, text) = split(text);
+            let (value, point) = scope.at_point(text)?;
+            Ok(if let Some(name) = name { supports.named_pin(name, value, point) } else { supports.pin(value, point) })
+        };
+        let pins: Result<_> = self.pin.iter().try_fold(Supports::new(), pin);
+        let pins = pins.map_err(|error| error.context("--pin"))?;
+        let alone = (!self.pin.is_empty()).then(|| space.constrain(&pins).map_err(|error| error.context("--pin")));
+        let alone = alone.transpose()?;
+        data.map_or(Ok(alone), |data| data.with(|g| space.constrain(&pins.dirichlet(g))).map(Some))
+    }
+}

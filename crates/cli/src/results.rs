@@ -1,0 +1,198 @@
+//! The flags that ask for results, and the fields of the output file.
+
+use crate::expression::{FlagScope, split};
+use crate::problem::Problem;
+use crate::terminal::{finite, rounded, row};
+use clap::Args;
+use serde_json::Value;
+use sumfact::{Coefficient, ErrorKind, Family, Functional, Locations, Reaction, Result, Scalar, Space, Vector, Vtu};
+use sumfact_core::{ensure, error};
+
+#[derive(Args)]
+#[command(next_help_heading = "Results, which can read u, n, grad(u), div(u), curl(u), flux, stress and mises")]
+pub struct ResultArgs {
+    /// The value at a point
+    #[arg(long, value_name = "NAME=EXPR @ X,Y,Z")]
+    probe: Vec<String>,
+    /// The integral over all cells, or over a region or a boundary
+    #[arg(long, value_name = "NAME=EXPR [@ GROUP]")]
+    integral: Vec<String>,
+    /// The greatest value, likewise
+    #[arg(long, value_name = "NAME=EXPR [@ GROUP]")]
+    maximum: Vec<String>,
+    /// The least value, likewise
+    #[arg(long, value_name = "NAME=EXPR [@ GROUP]")]
+    minimum: Vec<String>,
+    /// The force or the heat that a support supplies
+    #[arg(long, value_name = "NAME=SUPPORT")]
+    reaction: Vec<String>,
+    /// A further field in the output file
+    #[arg(long, value_name = "NAME=EXPR", requires = "output")]
+    field: Vec<String>,
+}
+
+/// The results and the fields that were asked for, with their points and groups found.
+pub struct Wanted<T: Scalar> {
+    space: Space<T>,
+    /// The flag, the name and the kind of each result.
+    results: Vec<(&'static str, String, Kind<T>)>,
+    /// The fields of the output file, beside u.
+    fields: Vec<(String, Coefficient)>,
+}
+
+enum Kind<T: Scalar> {
+    Probe(Coefficient, Locations),
+    Integral(Functional<T>),
+    Extreme { f: Coefficient, group: Option<String>, is_greatest: bool },
+    Reaction(Reaction<T>),
+}
+
+/// One result.
+pub struct Measured {
+    pub name: String,
+    pub values: Vec<f64>,
+    /// Where an extreme lies.
+    pub point: Option<Vec<f64>>,
+}
+
+impl ResultArgs {
+    /// Parses the expressions and tries them out, so that a mistake shows before the solve.
+    pub fn prepare<T: Scalar>(&self, problem: &Problem<'_, T>) -> Result<Wanted<T>> {
+        let (space, terms, mut fields) = (&problem.space, &problem.terms, Vec::new());
+        fields.extend(terms.diffusion().map(|k| ("flux", Coefficient::flux(space, k))));
+        if let Some(solid) = &terms.solid {
+            fields.extend([("stress", solid.stress(space)?), ("mises", solid.mises(space)?)]);
+        }
+        let scope = problem.scope.with(&fields)?;
+        match space.family() {
+            Family::Hcurl => fields.push(("curl", space.parse("curl(u)")?)),
+            Family::Hdiv => fields.push(("div", space.parse("div(u)")?)),
+            _ => fields.retain(|field| field.0 != "flux" || space.components() == 1),
+        }
+        let fields = fields.into_iter().map(|(name, f)| (name.to_owned(), f)).collect();
+        let mut wanted = Wanted { space: space.clone(), results: Vec::new(), fields };
+
+        let flags = [
+            ("--probe", &self.probe),
+            ("--integral", &self.integral),
+            ("--maximum", &self.maximum),
+            ("--minimum", &self.minimum),
+            ("--reaction", &self.reaction),
+        ];
+        for (flag, text) in flags.into_iter().flat_map(|(flag, texts)| texts.iter().map(move |text| (flag, text))) {
+            let (name, rest) = named(text).map_err(|error| error.context(flag))?;
+            let is_new = wanted.results.iter().all(|result| result.1 != name);
+            ensure!(is_new, Argument, "{flag}: two results are called `{name}`; give each a name of its own");
+            let kind =
+                Kind::new(flag, rest, &scope, problem).map_err(|error| error.context(format!("{flag} {name}")))?;
+            wanted.results.push((flag, name.to_owned(), kind));
+        }
+        // A value need not be finite where u is zero.
+        let zero = space.zeros();
+        for (flag, name, kind) in &wanted.results {
+            if let Some(error) = kind.measure(space, &zero, &zero).err().filter(|it| it.kind() != ErrorKind::Expression)
+            {
+                return Err(error.context(format!("{flag} {name}")));
+            }
+        }
+
+        let mut own = Vec::new();
+        for text in &self.field {
+            let field = named(text).and_then(|(name, text)| Ok((name.to_owned(), scope.parse(text)?)));
+            own.push(field.map_err(|error| error.context("--field"))?);
+        }
+        wanted.fields.retain(|default| own.iter().all(|field| field.0 != default.0));
+        wanted.fields.append(&mut own);
+        if !self.field.is_empty() {
+            drop(wanted.vtu(&zero).map_err(|error| error.context("--field"))?);
+        }
+        Ok(wanted)
+    }
+}
+
+/// Splits `NAME=REST`.
+fn named(text: &str) -> Result<(&str, &str)> {
+    let parts = text.split_once('=').filter(|(name, _)| split(text).0.is_some() && !name.trim().is_empty());
+    let parts = parts.ok_or_else(|| error!(Argument, "`{text}` has no name; write it like `peak={text}`"))?;
+    Ok((parts.0.trim(), parts.1.trim()))
+}
+
+impl<T: Scalar> Kind<T> {
+    fn new(flag: &str, text: &str, scope: &FlagScope<'_>, problem: &Problem<'_, T>) -> Result<Self> {
+        let space = &problem.space;
+        let (formula, group) =
+            text.split_once('@').map_or((text, None), |(formula, group)| (formula, Some(group.trim())));
+        Ok(match flag {
+            "--reaction" => Self::Reaction(Reaction::new(space, problem.dirichlet.as_ref(), text)?),
+            "--probe" => {
+                let (f, point) = scope.at_point(text)?;
+                Self::Probe(f, space.mesh().locate_one(&point)?)
+            }
+            "--integral" => Self::Integral(Functional::new(space, scope.parse(formula)?, group)?),
+            _ => Self::Extreme {
+                f: scope.parse(formula)?,
+                group: group.map(str::to_owned),
+                is_greatest: flag == "--maximum",
+            },
+        })
+    }
+
+    /// Returns the values, and for an extreme its point.
+    fn measure(&self, space: &Space<T>, u: &Vector<T>, residual: &Vector<T>) -> Result<(Vec<f64>, Option<Vec<f64>>)> {
+        Ok(match self {
+            Self::Probe(f, point) => (space.probes(u, f, point)?, None),
+            Self::Integral(functional) => (functional.value(u)?, None),
+            Self::Reaction(reaction) => (reaction.value(residual)?, None),
+            Self::Extreme { f, group, is_greatest } => {
+                let group = group.as_deref();
+                let extreme = if *is_greatest { space.maximum(u, f, group) } else { space.minimum(u, f, group) }?;
+                (vec![extreme.value], Some(extreme.point))
+            }
+        })
+    }
+}
+
+impl<T: Scalar> Wanted<T> {
+    /// Computes the results for `u`. `residual` gives A u − b, and is called only for a reaction.
+    pub fn measure(&self, u: &Vector<T>, residual: impl FnOnce() -> Result<Vector<T>>) -> Result<Vec<Measured>> {
+        let has_reaction = self.results.iter().any(|result| matches!(result.2, Kind::Reaction(_)));
+        let residual = if has_reaction { residual()? } else { self.space.zeros() };
+        let measure = |(flag, name, kind): &(&str, String, Kind<T>)| {
+            let (values, point) =
+                kind.measure(&self.space, u, &residual).map_err(|error| error.context(format!("{flag} {name}")))?;
+            values.iter().try_for_each(|&value| finite(name, value).map(drop))?;
+            Ok(Measured { name: name.clone(), values, point })
+        };
+        self.results.iter().map(measure).collect()
+    }
+
+    /// Finds the least and the greatest value of `u`, or of its length.
+    pub fn range(&self, u: &Vector<T>) -> Result<Vec<Measured>> {
+        let (name, text) = if self.space.components() == 1 { ("u", "u") } else { ("|u|", "norm(u)") };
+        let ends = ["least", "greatest"].into_iter().zip(self.space.range(u, self.space.parse(text)?, None)?);
+        Ok(ends
+            .map(|(end, it)| Measured { name: format!("{end} {name}"), values: vec![it.value], point: Some(it.point) })
+            .collect())
+    }
+
+    /// Lists `u` and the other fields for the output file.
+    pub fn vtu<'a>(&'a self, u: &'a Vector<T>) -> Result<Vtu<'a, T>> {
+        let file = Vtu::new().field("u", &self.space, u)?;
+        self.fields.iter().try_fold(file, |file, (name, f)| file.expression(name, &self.space, u, f))
+    }
+}
+
+impl Measured {
+    /// Returns a number, or a list of them.
+    pub fn json(&self) -> Value {
+        if let [value] = self.values[..] { value.into() } else { self.values.clone().into() }
+    }
+
+    /// Writes a line of the plain report.
+    pub fn row(&self) -> String {
+        let list =
+            |values: &[f64], digits| Vec::from_iter(values.iter().map(|&value| rounded(value, digits))).join(", ");
+        let place = self.point.as_ref().map_or(String::new(), |point| format!(" at ({})", list(point, 6)));
+        row(&format!("{} ", self.name), list(&self.values, 8) + &place)
+    }
+}

@@ -1,0 +1,110 @@
+//! The normals of the walls on which a space's vectors slide.
+//!
+//! Faces that meet at a node with a small angle are one smooth wall, and their normals are averaged by area. At a sharper
+//! corner each counts. A boundary that is flat as a whole always keeps its own normal.
+
+use crate::mesh::Groups;
+use std::collections::BTreeMap;
+use sumfact_core::Result;
+use sumfact_core::element::Element;
+use sumfact_mesh::vector::{Vec3, add_scaled, dot, norm, unit};
+use sumfact_mesh::{Face, Mesh};
+use sumfact_runtime::{Halo, Reduce};
+use sumfact_space::{Numbering, Slide};
+
+/// The cosine of the largest angle between the faces of a smooth wall, which is 40°.
+const SMOOTH: f64 = 0.766;
+
+/// The sum of the normals of one wall at a node, and then the number of that wall if it is flat, or else 0.
+type Normal = [f64; 4];
+/// The walls at a node, followed by zeros. It is plain numbers, so that ranks can exchange it.
+type Walls = [Normal; 6];
+
+/// Returns the slide of each node on the boundaries `labels`, or on the axis. All ranks call this together.
+pub(super) fn slides(
+    mesh: &Mesh,
+    numbering: &Numbering,
+    halo: &Halo,
+    labels: &[String],
+) -> Result<BTreeMap<usize, Slide>> {
+    let (element, mut nodes) = (numbering.element(), BTreeMap::<usize, Walls>::new());
+    let size = element.size() / element.components;
+    let mut add = |cell: usize, node: usize, normal: Vec3, flat: f64| {
+        // The normal as the unknowns see it, which a period may turn.
+        let (entries, mut seen) = (numbering.restriction().cell(cell), [0.0; 3]);
+        for (c, &entry) in entries.iter().skip(node).step_by(size).enumerate() {
+            numbering.combination(entry).for_each(|(dof, weight)| seen[dof % element.components] += weight * normal[c]);
+        }
+        if let Some(first) = numbering.unknown(entries[node]).filter(|_| norm(seen) > 1e-6 * norm(normal)) {
+            insert(nodes.entry(first).or_default(), [seen[0], seen[1], seen[2], flat]);
+        }
+    };
+    for (number, label) in (1..).zip(labels) {
+        let normals = normals(mesh, element, &Groups::named(label).faces(mesh)?);
+        let mut least = [[f64::INFINITY; 2]; 3];
+        for normal in normals.iter().map(|it| unit(it.2)) {
+            least = [0, 1, 2].map(|c| [least[c][0].min(normal[c]), least[c][1].min(-normal[c])]);
+        }
+        halo.ranks.reduce(least.as_flattened_mut(), Reduce::Min)?;
+        let flat = if least.iter().all(|[low, high]| -high - low < 1e-5) { f64::from(number) } else { 0.0 };
+        normals.into_iter().for_each(|(face, node, normal)| add(face.cell as usize, node, normal, flat));
+    }
+    if mesh.outer_radius().is_some() {
+        let positions = &element.node_positions()[..size];
+        let touches =
+            |&cell: &usize| (0..mesh.cell_vertices(cell).len()).any(|k| mesh.is_on_axis(mesh.corner(cell, k)[0]));
+        for cell in (0..mesh.cells()).filter(touches) {
+            let on_axis = (0..size).filter(|&node| mesh.is_on_axis(mesh.map_at(cell, positions[node]).position[0]));
+            on_axis.for_each(|node| add(cell, node, [-1.0, 0.0, 0.0], -1.0));
+        }
+    }
+
+    let (private, none) = (halo.sharing.private, Walls::default());
+    let mut shared = vec![none; numbering.len() - private];
+    nodes.range(private..).for_each(|(first, walls)| shared[first - private] = *walls);
+    let merge = |mut walls: Walls, others: Walls| {
+        others.into_iter().filter(|other| *other != [0.0; 4]).for_each(|other| insert(&mut walls, other));
+        walls
+    };
+    halo.join(&mut shared, (none, merge), || Ok(()))?;
+    nodes.extend((private..).zip(shared).filter(|pair| pair.1 != none));
+    let slide = |walls: Walls| Slide::new(walls.into_iter().filter(|wall| *wall != [0.0; 4]).map(direction));
+    Ok(nodes.into_iter().map(|(first, walls)| (first, slide(walls))).collect())
+}
+
+fn direction([x, y, z, _]: Normal) -> Vec3 {
+    [x, y, z]
+}
+
+/// Adds a face's normal to the wall that it continues, or starts another.
+fn insert(walls: &mut Walls, new: Normal) {
+    let continues = |wall: &Normal| {
+        let are_two_planes = wall[3] != 0.0 && new[3] != 0.0 && wall[3] != new[3];
+        !are_two_planes && dot(unit(direction(*wall)), unit(direction(new))) > SMOOTH
+    };
+    let Some(wall) = walls.iter_mut().find(|wall| **wall == [0.0; 4] || continues(wall)) else { return };
+    if wall[3] == new[3] {
+        let sum = add_scaled(direction(*wall), 1.0, direction(new));
+        wall[..3].copy_from_slice(&sum);
+    } else if new[3] != 0.0 {
+        *wall = new;
+    }
+}
+
+/// Returns each node of each face, by its place in the cell, with the outward normal there times the face's area element.
+pub(crate) fn normals(mesh: &Mesh, element: Element, faces: &[Face]) -> Vec<(Face, usize, Vec3)> {
+    let (positions, mut normals) = (Element { components: 1, ..element }.node_positions(), Vec::new());
+    for &face in faces {
+        let (cell, side) = (face.cell as usize, usize::from(face.side));
+        let reference = mesh.polytope(cell);
+        for (node, &at) in positions.iter().enumerate().filter(|(_, at)| reference.is_on(side, **at)) {
+            // Where the map is singular, as it may be at a corner, a point just inside stands in.
+            let normal = [0.0, 1e-6].into_iter().find_map(|inwards| {
+                let map = mesh.map_at(cell, add_scaled(at.map(|x| (1.0 - inwards) * x), inwards, reference.centre()));
+                Some(map.covariant(reference.sides[side].0).map(|x| x * map.measure)).filter(|&it| norm(it) > 0.0)
+            });
+            normals.extend(normal.map(|normal| (face, node, normal)));
+        }
+    }
+    normals
+}
