@@ -1,4 +1,7 @@
-"""Writes this folder's `periodic-*`, `prisms-*`, `slab-*` and `sheared-*`. Needs the PyPI packages gmsh and mfem."""
+"""Writes this folder's `periodic-*`, `prisms-*`, `pyramids-*`, `slab-*` and `sheared-*`.
+
+Needs the PyPI packages gmsh and mfem.
+"""
 
 import math
 from collections.abc import Callable
@@ -165,6 +168,18 @@ def slab() -> None:
     finish({"hexahedra": [1], "prisms": [2], "all": [1, 2]})
 
 
+def pyramids() -> None:
+    """A hexahedron below z = 1/2, and above it tetrahedra with a pyramid between."""
+    square = rectangle(2)
+    geo.synchronize()
+    for _, curve in gmsh.model.getEntities(1):
+        geo.mesh.setTransfiniteCurve(curve, 2)
+    geo.mesh.setTransfiniteSurface(square[0][1])
+    geo.mesh.setRecombine(*square[0])
+    geo.extrude([geo.extrude(square, 0, 0, 0.5, [1], recombine=True)[0]], 0, 0, 0.5)
+    finish({"hexahedra": [1], "others": [2]})
+
+
 def sheared(build: Callable[[], None], order: int, degree: int) -> Callable[[], None]:
     """Raises the order, and adds ((y + 2z) / 3)^degree to x, which keeps the volume."""
 
@@ -229,6 +244,8 @@ if __name__ == "__main__":
     write(here / "prisms-tetrahedra.msh", layers)
     write(here / "prisms-tetrahedra-partitioned.msh", partitioned)
     write(here / "prisms-tetrahedra-o5.msh", sheared(layers, 5, 5), Binary=1, MshFileVersion=2.2)
+    write(here / "pyramids-o4.msh", sheared(pyramids, 4, 4), Binary=1)
+    write(here / "pyramids-o2-serendipity.msh", sheared(pyramids, 2, 2), SecondOrderIncomplete=1)
     write(here / "slab-o5-v22.msh", sheared(slab, 5, 5), MshFileVersion=2.2)
     write(here / "slab-o3-serendipity.msh", sheared(slab, 3, 2), SecondOrderIncomplete=1)
     write_mfem(here / "sheared-tetrahedra-p4.mesh", mfem.Element.TETRAHEDRON, "H1_3D_P4", 4, 0)

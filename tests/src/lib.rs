@@ -1,5 +1,9 @@
 //! What the tests share. They run on the device that `SUMFACT_BACKEND` names.
 
+mod shapes;
+
+pub use shapes::{Cells, Filling};
+
 use approx::abs_diff_eq;
 use std::fmt::Display;
 use std::sync::LazyLock;

@@ -22,7 +22,7 @@ from vtkmodules.vtkCommonDataModel import vtkUnstructuredGrid
 from vtkmodules.vtkIOXML import vtkXMLPUnstructuredGridReader, vtkXMLUnstructuredGridReader
 
 MESHES = Path(__file__).resolve().parent.parent / "meshes"
-LAGRANGE_CELLS = {1: 68, 2: 70, 3: 72}
+LAGRANGE_CELLS = {"segment": 68, "triangle": 69, "quadrilateral": 70, "tetrahedron": 71, "hexahedron": 72, "prism": 73}
 # No symmetry of a cell maps these points to each other, and none is a node.
 INSIDE = [(0.13, 0.71, 0.42), (0.94, 0.27, 0.08), (0.38, 0.03, 0.89)]
 
@@ -38,6 +38,7 @@ class Field:
 LINEAR = Field("1+2*x-3*y+z", lambda x, y, z: [1 + 2 * x - 3 * y + z])
 QUADRATIC = Field("x*y-z^2+x^2", lambda x, y, z: [x * y - z * z + x * x])
 CONSTANT = Field("7", lambda x, y, z: [7])
+CONSTANT_3D = Field("1, 2, 3", lambda x, y, z: [1, 2, 3])
 ROTATION = Field("1-y, x", lambda x, y, z: [1 - y, x, 0])
 TWIST = Field("z-y, x+1, 2*y", lambda x, y, z: [z - y, x + 1, 2 * y])
 FOUR = Field("x, y, 3, x-y", lambda x, y, z: [x, y, 3, x - y])
@@ -61,6 +62,11 @@ CASES = [
     ("quads-p3.mesh", "--order 3 --components 2", ROTATION, 1e-8),
     ("plate-o2.msh", "--order 2 --components 4", FOUR, 1e-8),
     ("hexes-p2.mesh", "--order 2 --components 3", TWIST, 1e-8),
+    ("plate-mixed.msh", "--order 5", QUADRATIC, 1e-8),
+    ("dome-tetrahedra-o2.msh", "--order 7", QUADRATIC, 1e-8),
+    ("prisms-tetrahedra.msh", "--order 1 --space hcurl", CONSTANT_3D, 1e-8),
+    ("prisms-tetrahedra.msh", "--order 5", QUADRATIC, 1e-8),
+    ("pyramids-o2-serendipity.msh", "--order 4", QUADRATIC, 1e-8),
     *[("plate-o2.msh", f"--order 6 --space {space}", WAVE_2D, 1e-6) for space in ("hcurl", "hdiv")],
     *[("hexes-p2.mesh", f"--order 6 --space {space}", WAVE_3D, 1e-6) for space in ("hcurl", "hdiv")],
 ]
@@ -85,6 +91,8 @@ def largest_error(grid: vtkUnstructuredGrid, field: Field) -> float:
     errors = []
     for number, place in itertools.product(range(grid.GetNumberOfCells()), INSIDE):
         cell = grid.GetCell(number)
+        if cell.GetCellType() in (69, 71, 73):
+            place = (place[0] / 3, place[1] / 3, place[2] / 3)
         position, weights = [0.0] * 3, [0.0] * cell.GetNumberOfPoints()
         cell.EvaluateLocation(reference(0), place, position, weights)  # type: ignore[arg-type]
         points = [cell.GetPointId(k) for k in range(len(weights))]
@@ -103,9 +111,11 @@ def main() -> int:
             grid = read(path)
             types = Counter(grid.GetCellType(cell) for cell in range(grid.GetNumberOfCells()))
             regions = Counter(np.asarray(grid.GetCellData().GetArray("region")).tolist())
-            error = largest_error(grid, field)
+            error, expected = largest_error(grid, field), Counter[int]()
+            for shape, count in info["shapes"].items():
+                expected[LAGRANGE_CELLS[shape.replace("pyramid", "hexahedron")]] += count
             checks = {
-                "cells": types == {LAGRANGE_CELLS[info["dimension"]]: info["cells"]},
+                "cells": types == expected,
                 "regions": regions == {region["id"]: region["count"] for region in info["regions"]},
                 "values": error <= tolerance,
             }

@@ -93,7 +93,7 @@ fn run(device: &Device, study: &str, order: usize, unknowns: f64) -> Result<()> 
     };
     let mesh = match study {
         "kershaw" => mesh(side(1.0, 6), kershaw, false),
-        "tetrahedra" => mesh(side(24.0, 1), warp, true),
+        "tetrahedra" => mesh(side(1.0, 1), warp, true),
         _ => mesh(side(if is_vector { 3.0 } else { 1.0 }, if study == "jump" { 2 } else { 1 }), warp, false),
     }?;
     let space = Space::<f64>::builder(family, order).components(copies).build(device, &mesh)?;

@@ -26,7 +26,7 @@ typedef struct sumfact_device sumfact_device;
 // The unknowns that a boundary condition fixes, with their values.
 typedef struct sumfact_dirichlet sumfact_dirichlet;
 
-// An unstructured mesh of segments, quadrilaterals or hexahedra, curved to any order.
+// An unstructured mesh of cells of any shapes, straight or curved.
 typedef struct sumfact_mesh sumfact_mesh;
 
 // A linear map A that is applied without a matrix.
@@ -65,6 +65,9 @@ typedef struct sumfact_mesh_options {
     sumfact_bodies bodies;
 } sumfact_mesh_options;
 
+// The shape of a cell, which says how it lists its points.
+typedef size_t sumfact_shape;
+
 // A mesh in arrays, which are copied. Each length counts the array's entries, and an empty array may be null.
 typedef struct sumfact_mesh_arrays {
     size_t size;
@@ -72,24 +75,28 @@ typedef struct sumfact_mesh_arrays {
     size_t dimension;
     // The coordinates of a point; `dimension` by default.
     size_t space_dimension;
-    // Each cell lists (geometry_order + 1)^dimension points, evenly spaced in its reference coordinates; 1 by default.
+    // Each cell lists the points of this order, evenly spaced in its reference coordinates; 1 by default.
     size_t geometry_order;
     // The coordinates, point by point.
     const double *points;
     size_t points_len;
-    // Each cell's points, counted from 0, with x fastest: a square is (0,0), (1,0), (0,1), (1,1).
+    // Each cell's points, counted from 0, with x fastest: a square is (0,0), (1,0), (0,1), (1,1). Cells that are not
+    // segments, quadrilaterals or hexahedra have the order of VTK's Lagrange cells.
     const size_t *cells;
     size_t cells_len;
     // The region of each cell, if any.
     const int64_t *regions;
     size_t regions_len;
-    // Faces, each by its corner points in any order.
+    // Faces, each by its corner points in any order. Among quadrilaterals, a triangle repeats one.
     const size_t *faces;
     size_t faces_len;
     // The boundary of each of those faces.
     const int64_t *boundaries;
     size_t boundaries_len;
     sumfact_bodies bodies;
+    // The shape of all cells, or of each. Without any, they are segments, quadrilaterals or hexahedra.
+    const sumfact_shape *shapes;
+    size_t shapes_len;
 } sumfact_mesh_arrays;
 
 // One integral in a bilinear form, with c or K as its coefficient. K is a scalar, a diagonal or a matrix.
@@ -249,6 +256,27 @@ typedef struct sumfact_vtu_field {
 
 // Leave the bodies apart, each with its own boundary. One piece of a partitioned mesh is accepted too.
 #define SUMFACT_BODIES_APART 2
+
+// Its two ends.
+#define SUMFACT_SEGMENT 1
+
+// Its corners in any order.
+#define SUMFACT_TRIANGLE 2
+
+// Its corners with x fastest.
+#define SUMFACT_QUADRILATERAL 3
+
+// Its corners in any order.
+#define SUMFACT_TETRAHEDRON 4
+
+// Its corners with x fastest.
+#define SUMFACT_HEXAHEDRON 5
+
+// The corners of one end, and then of the other.
+#define SUMFACT_PRISM 6
+
+// The corners around its base, and then its apex.
+#define SUMFACT_PYRAMID 7
 
 // c u v, or (K u).v for HCURL and HDIV.
 #define SUMFACT_MASS 0
@@ -436,7 +464,10 @@ sumfact_status sumfact_mesh_unit_box(const size_t *cells, size_t dimension, stru
 // Makes a mesh from arrays.
 sumfact_status sumfact_mesh_from_arrays(const struct sumfact_mesh_arrays *arrays, struct sumfact_mesh **mesh);
 
-// Splits every cell in half along each axis, `times` times, following its curved geometry.
+// Cuts every cell into a quadrilateral or a hexahedron at each of its corners, unless all cells are such already.
+sumfact_status sumfact_mesh_split(const struct sumfact_mesh *mesh, struct sumfact_mesh **split);
+
+// Halves every edge `times` times, following the curved geometry.
 sumfact_status sumfact_mesh_refine(const struct sumfact_mesh *mesh, size_t times, struct sumfact_mesh **refined);
 
 // Gives the dimension of the cells.

@@ -6,8 +6,9 @@ use std::ffi::c_char;
 use std::mem::MaybeUninit;
 use sumfact::{Mesh, MeshOptions, internal::BODIES};
 use sumfact_core::ensure;
+use sumfact_core::shape::SHAPES;
 
-/// An unstructured mesh of segments, quadrilaterals or hexahedra, curved to any order.
+/// An unstructured mesh of cells of any shapes, straight or curved.
 pub struct sumfact_mesh(pub(crate) Mesh);
 
 /// What to do about bodies that touch or overlap without sharing vertices.
@@ -18,6 +19,23 @@ pub const SUMFACT_BODIES_REFUSE: sumfact_bodies = 0;
 pub const SUMFACT_BODIES_FUSE: sumfact_bodies = 1;
 /// Leave the bodies apart, each with its own boundary. One piece of a partitioned mesh is accepted too.
 pub const SUMFACT_BODIES_APART: sumfact_bodies = 2;
+
+/// The shape of a cell, which says how it lists its points.
+pub type sumfact_shape = usize;
+/// Its two ends.
+pub const SUMFACT_SEGMENT: sumfact_shape = 1;
+/// Its corners in any order.
+pub const SUMFACT_TRIANGLE: sumfact_shape = 2;
+/// Its corners with x fastest.
+pub const SUMFACT_QUADRILATERAL: sumfact_shape = 3;
+/// Its corners in any order.
+pub const SUMFACT_TETRAHEDRON: sumfact_shape = 4;
+/// Its corners with x fastest.
+pub const SUMFACT_HEXAHEDRON: sumfact_shape = 5;
+/// The corners of one end, and then of the other.
+pub const SUMFACT_PRISM: sumfact_shape = 6;
+/// The corners around its base, and then its apex.
+pub const SUMFACT_PYRAMID: sumfact_shape = 7;
 
 /// The choices for reading a mesh file.
 #[repr(C)]
@@ -34,24 +52,28 @@ pub struct sumfact_mesh_arrays {
     dimension: usize,
     /// The coordinates of a point; `dimension` by default.
     space_dimension: usize,
-    /// Each cell lists (geometry_order + 1)^dimension points, evenly spaced in its reference coordinates; 1 by default.
+    /// Each cell lists the points of this order, evenly spaced in its reference coordinates; 1 by default.
     geometry_order: usize,
     /// The coordinates, point by point.
     points: *const f64,
     points_len: usize,
-    /// Each cell's points, counted from 0, with x fastest: a square is (0,0), (1,0), (0,1), (1,1).
+    /// Each cell's points, counted from 0, with x fastest: a square is (0,0), (1,0), (0,1), (1,1). Cells that are not
+    /// segments, quadrilaterals or hexahedra have the order of VTK's Lagrange cells.
     cells: *const usize,
     cells_len: usize,
     /// The region of each cell, if any.
     regions: *const i64,
     regions_len: usize,
-    /// Faces, each by its corner points in any order.
+    /// Faces, each by its corner points in any order. Among quadrilaterals, a triangle repeats one.
     faces: *const usize,
     faces_len: usize,
     /// The boundary of each of those faces.
     boundaries: *const i64,
     boundaries_len: usize,
     bodies: sumfact_bodies,
+    /// The shape of all cells, or of each. Without any, they are segments, quadrilaterals or hexahedra.
+    shapes: *const sumfact_shape,
+    shapes_len: usize,
 }
 
 /// Reads a Gmsh or MFEM file.
@@ -104,7 +126,11 @@ pub unsafe extern "C" fn sumfact_mesh_from_arrays(
         let a = read_sized(arrays)?;
         let (points, cells) = (&*array(a.points, a.points_len, "`points`")?, &*array(a.cells, a.cells_len, "`cells`")?);
         let faces = &*array(a.faces, a.faces_len, "`faces`")?;
+        let shape = |&constant: &sumfact_shape| choice(&SHAPES, constant, "shape");
+        let shapes: Vec<_> =
+            (*array(a.shapes, a.shapes_len, "`shapes`")?).iter().map(shape).collect::<sumfact::Result<_>>()?;
         let builder = Mesh::builder(a.dimension, points, cells)
+            .shapes(&shapes)
             .space_dimension(if a.space_dimension == 0 { a.dimension } else { a.space_dimension })
             .geometry_order(a.geometry_order.max(1))
             .regions(&*array(a.regions, a.regions_len, "`regions`")?)
@@ -113,7 +139,16 @@ pub unsafe extern "C" fn sumfact_mesh_from_arrays(
     })
 }
 
-/// Splits every cell in half along each axis, `times` times, following its curved geometry.
+/// Cuts every cell into a quadrilateral or a hexahedron at each of its corners, unless all cells are such already.
+#[unsafe(no_mangle)]
+pub extern "C" fn sumfact_mesh_split(
+    mesh: Option<&sumfact_mesh>,
+    split: Option<&mut MaybeUninit<*mut sumfact_mesh>>,
+) -> sumfact_status {
+    create(split, || required(mesh, "the mesh")?.0.split().map(sumfact_mesh))
+}
+
+/// Halves every edge `times` times, following the curved geometry.
 #[unsafe(no_mangle)]
 pub extern "C" fn sumfact_mesh_refine(
     mesh: Option<&sumfact_mesh>,

@@ -14,6 +14,10 @@ fn each_constant_is_the_place_of_its_choice() {
     assert_eq!(names(FAMILIES, &[SUMFACT_H1, SUMFACT_L2, SUMFACT_HCURL, SUMFACT_HDIV]), "h1 l2 hcurl hdiv");
     let bodies = [SUMFACT_BODIES_REFUSE, SUMFACT_BODIES_FUSE, SUMFACT_BODIES_APART];
     assert_eq!(names(BODIES, &bodies.map(|constant| constant as i32)), "refuse fuse apart");
+    let flat = [0, SUMFACT_SEGMENT, SUMFACT_TRIANGLE, SUMFACT_QUADRILATERAL];
+    let shapes = [flat, [SUMFACT_TETRAHEDRON, SUMFACT_HEXAHEDRON, SUMFACT_PRISM, SUMFACT_PYRAMID]].concat();
+    let found = names(&sumfact_core::shape::SHAPES, &Vec::from_iter(shapes.iter().map(|&constant| constant as i32)));
+    assert_eq!(found, "point segment triangle quadrilateral tetrahedron hexahedron prism pyramid");
     let assemblies = [SUMFACT_ASSEMBLY_AUTO, SUMFACT_ASSEMBLY_PARTIAL, SUMFACT_ASSEMBLY_ELEMENT, SUMFACT_ASSEMBLY_NONE];
     assert_eq!(names(ASSEMBLIES, &assemblies), "auto partial element none");
     let preconditioners = [

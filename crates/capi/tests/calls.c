@@ -69,6 +69,27 @@ static void meshes_come_from_files_and_arrays(const char *path) {
     IS_NULL(sumfact_mesh_from_arrays(&arrays, &fine));
 }
 
+static void simplices_stay_whole_unless_they_are_split(void) {
+    const double points[] = {0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1, 1};
+    const size_t cells[] = {0, 1, 2, 3, 1, 2, 3, 4};
+    sumfact_shape shape = SUMFACT_TETRAHEDRON;
+    sumfact_mesh_arrays arrays = {.size = sizeof arrays, .dimension = 3, .points = points, .points_len = 15,
+                                  .cells = cells, .cells_len = 8, .shapes = &shape, .shapes_len = 1};
+    sumfact_mesh *whole, *split;
+    sumfact_space *space;
+    size_t count;
+    OK(sumfact_mesh_from_arrays(&arrays, &whole));
+    OK(sumfact_space_new(device, whole, SUMFACT_HCURL, 1, NULL, &space));
+    EXPECT(sumfact_space_dofs(space, &count) == SUMFACT_OK && count == 9);
+    OK(sumfact_mesh_split(whole, &split));
+    EXPECT(sumfact_mesh_cells(split, &count) == SUMFACT_OK && count == 8);
+    sumfact_space_free(space);
+    sumfact_mesh_free(whole);
+    sumfact_mesh_free(split);
+    shape = 8;
+    FAILS(ARGUMENT, "shape", sumfact_mesh_from_arrays(&arrays, &whole));
+}
+
 static void bodies_that_touch_are_refused_fused_or_left_apart(const char *path) {
     const double points[] = {0, 1, 1, 2};
     const size_t cells[] = {0, 1, 2, 3};
@@ -278,6 +299,7 @@ int main(int argc, char **argv) {
     OK(sumfact_device_open("cpu", 0, &device));
     OK(sumfact_mesh_from_arrays(&ARRAYS, &mesh));
     meshes_come_from_files_and_arrays(argv[1]);
+    simplices_stay_whole_unless_they_are_split();
     bodies_that_touch_are_refused_fused_or_left_apart(argv[1]);
     a_value_with_no_name_leaves_what_is_excepted();
     structs_of_other_versions_are_read_as_far_as_they_go();

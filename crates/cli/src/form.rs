@@ -8,6 +8,7 @@ use std::fmt::Display;
 use sumfact::internal::{self, ASSEMBLIES, Constructor, FAMILIES};
 use sumfact::{Assembly, Device, Error, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature};
 use sumfact::{Coefficient, Nonlinear, Parameter, Result, Scalar, Scope, Solid, Space, SpaceBuilder, Term};
+use sumfact_core::element::MAX_DENSE_ORDER;
 use sumfact_core::{Precision, ensure};
 
 pub const PRECISIONS: &[Precision] = &[Precision::Double, Precision::Single];
@@ -102,7 +103,7 @@ pub struct FormArgs {
     /// Copies of an h1 or l2 space [default: 1, or for a solid the dimension]
     #[arg(long, value_name = "C")]
     components: Option<usize>,
-    /// Quadrature points per direction [default: the order plus 2]
+    /// Quadrature points per direction, exact to degree 2Q − 1 [default: the order plus 2, or plus 1 on straight simplices]
     #[arg(long, value_name = "Q")]
     quad: Option<usize>,
     /// The quadrature rule
@@ -186,7 +187,15 @@ impl FormArgs {
         let mesh = if model == Some(Model::Axisymmetric) { mesh.axisymmetric() } else { Ok(mesh.clone()) };
         let mesh = mesh.map_err(|error| error.context("--model"))?;
         terminal::progress(format_args!("numbering the unknowns of {} cells", mesh.global_cells()));
-        walls.iter().fold(self.builder((self.space, self.order), test, &mesh), SpaceBuilder::slip).build(device, &mesh)
+        // Either space may have to split the mesh, and both need the same one.
+        let (tested, is_tensor) = (self.tested(test), mesh.shapes().iter().all(|it| it.0.is_tensor()));
+        let is_test_split = !is_tensor && tested.1 > MAX_DENSE_ORDER.max(self.order);
+        let higher: Option<Space<T>> =
+            is_test_split.then(|| self.builder(tested, test, &mesh).build(device, &mesh)).transpose()?;
+        let builder = walls.iter().fold(self.builder((self.space, self.order), test, &mesh), SpaceBuilder::slip);
+        let space = builder.build(device, higher.as_ref().map_or(&mesh, Space::mesh))?;
+        space.mesh().notices()[mesh.notices().len()..].iter().for_each(terminal::notice);
+        Ok(space)
     }
 
     fn tested(&self, test: &TestArgs) -> (Family, usize) {

@@ -20,13 +20,14 @@ impl InfoArgs {
         let mesh = self.mesh.load(&common.device_options().backend("cpu").open()?)?;
         terminal::progress("measuring the mesh");
         let measure = finite("the measure", mesh.measure()?)?;
-        let (regions, boundaries) = (mesh.regions(), mesh.boundaries());
+        let (regions, boundaries, shapes) = (mesh.regions(), mesh.boundaries(), mesh.shapes());
         let (edges, points) = (mesh.edge_groups(), mesh.point_groups());
         let entry = |group: &Group| json!({ "id": group.id, "name": group.name, "count": group.count });
         let fields = json!({
             "dimension": mesh.dimension(),
             "space_dimension": mesh.space_dimension(),
             "cells": mesh.global_cells(),
+        "shapes": serde_json::Map::from_iter(shapes.iter().map(|&(shape, count)| (shape.to_string(), count.into()))),
             "geometry_order": mesh.geometry_order(),
             "measure": measure,
             "regions": Vec::from_iter(regions.iter().map(entry)),
@@ -35,9 +36,9 @@ impl InfoArgs {
             "points": Vec::from_iter(points.iter().map(entry)),
         });
 
-        let names = [("segments", "length"), ("quadrilaterals", "area"), ("hexahedra", "volume")];
-        let (shape, measure_name) = names[mesh.dimension() - 1];
-        let mut text = row("cells", format_args!("{} {shape} in {}D", mesh.global_cells(), mesh.space_dimension()));
+        let measure_name = ["length", "area", "volume"][mesh.dimension() - 1];
+        let cells = Vec::from_iter(shapes.iter().map(|(shape, count)| format!("{count} {}", shape.plural())));
+        let mut text = row("cells", format_args!("{} in {}D", cells.join(", "), mesh.space_dimension()));
         text += &row("geometry order", mesh.geometry_order());
         text += &row(measure_name, number(measure));
         for (kind, members, groups) in [

@@ -12,7 +12,10 @@ pub struct MeshArgs {
     /// A Gmsh or MFEM file; or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with boundaries xmin … zmax
     #[arg(value_name = "MESH")]
     pub path: PathBuf,
-    /// Split every cell K times, following its curved geometry
+    /// Cut triangles, tetrahedra and prisms into quadrilaterals or hexahedra, before any refinement
+    #[arg(long)]
+    split: bool,
+    /// Halve every edge K times, following the curved geometry
     #[arg(long, value_name = "K", default_value_t = 0)]
     refine: usize,
     /// Multiply the coordinates, as by 0.001 for a mesh in millimetres
@@ -37,6 +40,7 @@ impl MeshArgs {
             .map_or(Ok(mesh.clone()), |factor| mesh.scale(factor))
             .map_err(|error| error.context("--scale"))?;
         terminal::progress("refining the mesh");
+        let mesh = if self.split { mesh.split().map_err(|error| error.context("--split"))? } else { mesh };
         mesh.refine(self.refine).map_err(|error| error.context("--refine"))
     }
 

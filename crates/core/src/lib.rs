@@ -9,8 +9,11 @@ pub mod form;
 pub mod line;
 mod matrix;
 mod panel;
+mod polynomials;
 mod restriction;
+pub mod rule;
 mod scalar;
+pub mod shape;
 mod sharing;
 pub mod task;
 

@@ -55,6 +55,40 @@ impl Matrix {
         Self::from_fn(self.columns, self.rows, |i, j| self[(j, i)])
     }
 
+    /// Returns this matrix times `right`. Its own zeros cost nothing.
+    pub fn times(&self, right: &Self) -> Self {
+        let mut entries = vec![0.0; self.rows * right.columns];
+        for (sums, row) in entries.chunks_mut(right.columns).zip(self.entries.chunks(self.columns)) {
+            row.iter().zip(right.entries.chunks(right.columns)).for_each(|(&factor, row)| add(sums, factor, row));
+        }
+        Self { rows: self.rows, columns: right.columns, entries: entries.into() }
+    }
+
+    /// Returns this matrix times the inverse of `square`, by Gauss–Jordan elimination on the columns of both.
+    pub fn over(&self, square: &Self) -> Self {
+        let n = square.rows;
+        let stack = |j| (0..n).map(|i| square[(i, j)]).chain((0..self.rows).map(|i| self[(i, j)])).collect();
+        let mut columns: Vec<Vec<f64>> = (0..n).map(stack).collect();
+        for k in 0..n {
+            let largest = (k..n).max_by(|&i, &j| columns[i][k].abs().total_cmp(&columns[j][k].abs()));
+            columns.swap(k, largest.unwrap_or(k));
+            let pivot: Vec<f64> = columns[k].iter().map(|x| x / columns[k][k]).collect();
+            for column in &mut columns {
+                let multiple = column[k];
+                add(&mut column[k..], -multiple, &pivot[k..]);
+            }
+            columns[k] = pivot;
+        }
+        Self::from_fn(self.rows, n, |i, j| columns[j][n + i])
+    }
+
+    /// Returns the matrix with exact zeros and ones where it has them but for rounding.
+    pub fn cleaned(&self) -> Self {
+        let noise = 2e-14 * self.entries.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+        let clean = |x: f64| [0.0, 1.0].into_iter().find(|exact| (x - exact).abs() <= noise).unwrap_or(x);
+        Self::from_fn(self.rows, self.columns, |i, j| clean(self[(i, j)]))
+    }
+
     /// Returns the entrywise product.
     pub fn hadamard(&self, other: &Self) -> Self {
         Self::from_fn(self.rows, self.columns, |i, j| self[(i, j)] * other[(i, j)])
@@ -92,6 +126,12 @@ impl PartialEq for Matrix {
     fn eq(&self, other: &Self) -> bool {
         (self.rows, self.columns) == (other.rows, other.columns)
             && (Arc::ptr_eq(&self.entries, &other.entries) || self.entries == other.entries)
+    }
+}
+
+fn add(sums: &mut [f64], factor: f64, terms: &[f64]) {
+    if factor != 0.0 {
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
     }
 }
 

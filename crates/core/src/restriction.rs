@@ -49,18 +49,6 @@ impl Restriction {
         &self.entries[cell * self.per_cell..][..self.per_cell]
     }
 
-    /// Keeps only the first entry for each unknown, so that Eᵀ assigns where it would have summed.
-    #[must_use]
-    pub fn owners(mut self) -> Self {
-        let mut seen = vec![false; self.len];
-        for entry in &mut self.entries {
-            if entry.index().is_some_and(|index| std::mem::replace(&mut seen[index], true)) {
-                *entry = Entry::ABSENT;
-            }
-        }
-        self
-    }
-
     /// Drops the signs, which square away in a diagonal.
     #[must_use]
     pub fn unsigned(mut self) -> Self {

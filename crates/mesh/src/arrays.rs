@@ -1,8 +1,11 @@
 //! Meshes from a user's own arrays.
 
-use crate::{Bodies, Group, Mesh, RawMesh, geometry::contract};
+use crate::formats::{CellKind, Conversion};
+use crate::sets::ascending;
+use crate::{Bodies, Group, Mesh, RawMesh};
 use std::collections::BTreeMap;
-use sumfact_core::line::{self, Line};
+use sumfact_core::element::MAX_DENSE_ORDER;
+use sumfact_core::shape::{CellShape, ReferenceCell, position};
 use sumfact_core::{Result, bail, ensure};
 
 /// The arrays that describe a mesh. The optional ones may be empty.
@@ -16,11 +19,15 @@ pub struct Arrays<'a> {
     pub order: usize,
     /// The coordinates, point by point.
     pub points: &'a [f64],
-    /// For each cell, the indices of its (order + 1)^d points at equispaced reference positions, x fastest.
+    /// For each cell, the indices of its points at equispaced reference positions: x fastest in a tensor cell, and
+    /// otherwise in [VTK's order](CellShape::vtk_nodes).
     pub cells: &'a [usize],
+    /// Optional: the shape of all cells, or of each. Without it they are tensor cells.
+    pub shapes: &'a [CellShape],
     /// Optional: the region of each cell.
     pub region_ids: &'a [i64],
-    /// Optional: for each boundary face, the indices of its 2^(d−1) corner points in any order.
+    /// Optional: for each boundary face, the indices of its corner points in any order. Among quadrilaterals, a triangle
+    /// repeats one.
     pub faces: &'a [usize],
     /// The boundary of each of those faces.
     pub face_ids: &'a [i64],
@@ -42,48 +49,105 @@ impl Mesh {
         let mut raw = RawMesh { dimension, space_dimension, order, bodies: arrays.bodies, ..RawMesh::default() };
         let estimate = cells.len() as f64 / (order as f64 + 1.0).powf(dimension as f64);
         raw.ensure_room(estimate, "the mesh", "use a coarser mesh")?;
-        let (per_cell, per_face) = (raw.cell_size() / space_dimension, 1 << (dimension - 1));
+        let tensor = [CellShape::tensor(dimension)];
+        let shapes = if arrays.shapes.is_empty() { &tensor } else { arrays.shapes };
+        let layouts = CellLayout::all(shapes, &raw)?;
+        let layout = |cell: usize| &layouts[&shapes[cell % shapes.len()]];
+        let is_tensor = layouts.keys().all(|shape| shape.is_tensor());
+        let per_face =
+            if dimension == 3 && !is_tensor && faces.len() != 4 * face_ids.len() { 3 } else { 1 << (dimension - 1) };
+        let listed = (0..shapes.len()).map(|cell| layout(cell).points.len()).sum();
         let whole = |what: &str, len: usize, each: usize| {
             ensure!(len.is_multiple_of(each), Argument, "{what} take {each} numbers each, but {len} were given in all");
             Ok(len / each)
         };
         let point_count = whole("points", points.len(), space_dimension)?;
-        let (cell_count, face_count) = (whole("cells", cells.len(), per_cell)?, whole("faces", faces.len(), per_face)?);
+        let fits = shapes.len() == 1 || cells.len() == listed;
+        ensure!(
+            fits,
+            Argument,
+            "the {} shapes have {listed} points together, but the cells list {}",
+            shapes.len(),
+            cells.len()
+        );
+        let cell_count = shapes.len() * whole("cells", cells.len(), listed)?;
+        let face_count = whole("faces", faces.len(), per_face)?;
         ensure!(point_count < u32::MAX as usize, Limit, "{point_count} points are too many; the limit is 2^32 - 2");
         let fits = region_ids.is_empty() || region_ids.len() == cell_count;
         ensure!(fits, Argument, "{cell_count} cells need a region id each, but {} were given", region_ids.len());
         let fits = face_ids.len() == face_count;
         ensure!(fits, Argument, "{face_count} faces need a boundary id each, but {} were given", face_ids.len());
-        for (what, indices, each) in [("cell", cells, per_cell), ("face", faces, per_face)] {
-            if let Some(k) = indices.iter().position(|&point| point >= point_count) {
-                let (number, point) = (k / each, indices[k]);
-                bail!(Argument, "{what} {number} uses point {point}, but the {point_count} points count from 0");
-            }
-        }
-
-        let equispaced: Vec<_> = (0..=order).map(|k| k as f64 / order as f64).collect();
-        let resample = line::values(&equispaced, &Line::lobatto(order + 1).points);
-        let corners: Vec<_> = (0..1 << dimension).map(|corner| raw.corner_node(corner)).collect();
-        raw.nodes.reserve_exact(cells.len() * space_dimension);
-        for cell in cells.chunks(per_cell) {
-            raw.vertices.extend(corners.iter().map(|&node| cell[node] as u32));
-            for c in 0..space_dimension {
-                let first = raw.nodes.len();
-                raw.nodes.extend(cell.iter().map(|point| points[point * space_dimension + c]));
-                // Up to order 2, equispaced points are the Gauss–Lobatto points.
-                if order > 2 {
-                    let values = contract(std::iter::repeat_n(&resample, dimension), &raw.nodes[first..]);
-                    raw.nodes[first..].copy_from_slice(&values);
+        let ensure_known =
+            |what: &str, number: usize, indices: &[usize]| match indices.iter().find(|&&k| k >= point_count) {
+                Some(point) => {
+                    bail!(Argument, "{what} {number} uses point {point}, but the {point_count} points count from 0")
                 }
+                None => Ok(()),
+            };
+        faces.chunks(per_face).enumerate().try_for_each(|(number, face)| ensure_known("face", number, face))?;
+
+        raw.ensure_room(cell_count as f64, "the mesh", "use a coarser mesh")?;
+        raw.nodes.reserve_exact(cell_count * raw.cell_size());
+        let (mut rest, mut scratch) = (cells, Default::default());
+        for number in 0..cell_count {
+            let CellLayout { shape, points: places, corners, conversion } = layout(number);
+            let cell;
+            (cell, rest) = rest.split_at(places.len());
+            ensure_known("cell", number, cell)?;
+            raw.reference_cells.extend((!is_tensor).then_some(ReferenceCell::from(*shape)));
+            raw.vertices.extend(corners.iter().map(|&place| cell[place] as u32));
+            for c in 0..space_dimension {
+                let coordinate = |node: usize| points[cell[places[node]] * space_dimension + c];
+                conversion.convert(cell.len(), coordinate, &mut scratch, &mut raw.nodes);
             }
         }
         raw.tags = (0..cell_count as u64).collect();
         let region_ids = region_ids.iter().copied().chain(std::iter::repeat(1));
         raw.regions = groups("region", region_ids.zip(0..cell_count as u32), arrays.region_names)?;
-        let keys =
-            faces.chunks(per_face).map(|face| std::array::from_fn(|k| face.get(k).map_or(u32::MAX, |&p| p as u32)));
+        let faces = faces.chunks(per_face).map(|face| ascending(face.iter().map(|&point| point as u32)));
+        let keys = faces.map(|face| std::array::from_fn(|k| face.get(k).copied().unwrap_or(u32::MAX)));
         raw.boundaries = groups("boundary", face_ids.iter().copied().zip(keys), arrays.boundary_names)?;
         Self::new(raw)
+    }
+}
+
+/// How the cells of one shape list their points.
+struct CellLayout {
+    shape: CellShape,
+    /// Where each point of the lattice is listed, and each corner of the cube.
+    points: Vec<usize>,
+    corners: Vec<usize>,
+    conversion: Conversion,
+}
+
+impl CellLayout {
+    fn all(shapes: &[CellShape], raw: &RawMesh) -> Result<BTreeMap<CellShape, Self>> {
+        let RawMesh { dimension: d, order, .. } = *raw;
+        let new = |shape: CellShape| {
+            ensure!(
+                shape.dimension() == d,
+                Argument,
+                "a {shape} is no cell of a {d}D mesh; correct the shape or the dimension"
+            );
+            let most = match shape {
+                CellShape::Pyramid => 2,
+                _ if shape.is_tensor() => order,
+                _ => MAX_DENSE_ORDER,
+            };
+            ensure!(order <= most, Limit, "a {shape} from arrays can have order {most} at most, not {order}");
+            let lattice = shape.lattice(order as i32);
+            let mut points: Vec<_> = (0..lattice.len()).collect();
+            if !shape.is_tensor() {
+                (0..)
+                    .zip(shape.vtk_nodes(order as i32))
+                    .for_each(|(place, node)| points[position(&lattice, node)] = place);
+            }
+            let corner = |k: usize| points[position(&lattice, shape.corner_point(k).map(|x| x as i32 * order as i32))];
+            let (corners, kind) =
+                ((0..1 << d).map(corner).collect(), CellKind { order: order as u8, ..CellKind::linear(shape) });
+            Ok((shape, Self { shape, points, corners, conversion: Conversion::new(kind, order) }))
+        };
+        ascending(shapes.iter().copied()).into_iter().map(new).collect()
     }
 }
 

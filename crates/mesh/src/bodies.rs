@@ -40,8 +40,7 @@ pub(crate) fn vertices_to_fuse(mesh: &Mesh, how: Bodies) -> Result<Vec<[u32; 2]>
     let Some(body_of) = labels.filter(|all| all.iter().any(|&body| body != 0)) else { return Ok(Vec::new()) };
     let tree = CellTree::new(&mesh.raw, &body_of);
     let near = |probe: &FaceProbe| tree.others_near(&probe.bounds, body_of[probe.face.cell as usize]);
-    let (sides, faces) = (LocalEntity::sides(mesh.dimension()), mesh.outer_faces());
-    let probe = |face: Face| FaceProbe::new(mesh, face, sides[usize::from(face.side)].1.corners());
+    let (faces, probe) = (mesh.outer_faces(), |face: Face| FaceProbe::new(mesh, face));
     // Each face gives the vertices that it shares with another body, or else the cell of one that it meets.
     let examine = |&face: &Face| {
         let probe = probe(face);
@@ -81,10 +80,9 @@ pub(crate) fn ensure_no_overlap(mesh: &Mesh, how: Bodies) -> Result<()> {
     if how == Bodies::Apart {
         return Ok(());
     }
-    let (tree, sides) =
-        (CellTree::new(&mesh.raw, &Vec::from_iter(0..mesh.cells() as u32)), LocalEntity::sides(mesh.dimension()));
+    let tree = CellTree::new(&mesh.raw, &Vec::from_iter(0..mesh.cells() as u32));
     let overlap = mesh.outer_faces().par_iter().find_map_first(|&face| {
-        let (probe, own) = (FaceProbe::new(mesh, face, sides[usize::from(face.side)].1.corners()), face.cell as usize);
+        let (probe, own) = (FaceProbe::new(mesh, face), face.cell as usize);
         let is_distant = |&cell: &usize| !mesh.cell_vertices(cell).iter().any(|v| mesh.cell_vertices(own).contains(v));
         let cells = tree.others_near(&probe.around_middle(DEPTH), face.cell);
         cells.into_iter().filter(is_distant).find_map(|cell| Some((own, cell, probe.meets(cell, DEPTH)?)))
@@ -102,11 +100,11 @@ pub(crate) fn ensure_no_overlap(mesh: &Mesh, how: Bodies) -> Result<()> {
 
 /// Returns the body of each cell, as the least cell in it.
 fn label(mesh: &Mesh) -> Vec<u32> {
-    let (sides, mut bodies) = (LocalEntity::sides(mesh.dimension()), DisjointSets::new(mesh.cells()));
+    let mut bodies = DisjointSets::new(mesh.cells());
     let mut first_cell = vec![u32::MAX; mesh.entity_count()];
     for cell in 0..mesh.cells() as u32 {
-        for (number, _) in &sides {
-            let first = &mut first_cell[mesh.cell_entities(cell as usize)[*number] as usize];
+        for (_, entity) in LocalEntity::sides(mesh.shape(cell as usize)) {
+            let first = &mut first_cell[mesh.cell_entities(cell as usize)[entity.number] as usize];
             *first = cell.min(*first);
             bodies.join(*first, cell);
         }
@@ -118,8 +116,8 @@ fn label(mesh: &Mesh) -> Vec<u32> {
 pub(crate) fn fuse(mesh: Mesh, pairs: &[[u32; 2]]) -> RawMesh {
     let mut copies = DisjointSets::new(mesh.entity_counts()[0]);
     pairs.iter().for_each(|&[a, b]| copies.join(a, b));
-    let (new, sides) = (copies.into_least(), LocalEntity::sides(mesh.dimension()));
-    let key = |face: &Face| sides[usize::from(face.side)].1.key(mesh.cell_vertices(face.cell as usize));
+    let new = copies.into_least();
+    let key = |face: &Face| mesh.raw.entity(*face).key(mesh.cell_vertices(face.cell as usize));
     let boundaries = mesh.boundaries().iter().map(|group| group.with(group.members.iter().map(key))).collect();
     let mut raw = RawMesh { boundaries, ..mesh.raw };
     raw.renumber_vertices(&new, new.len() as u32);

@@ -1,34 +1,51 @@
 //! A cell at one point: the reference cell as a convex polytope, and the map from it.
 
-use crate::Mesh;
-use crate::geometry::{Vec3, add_scaled, cross, dot, unit};
-use std::sync::LazyLock;
-use sumfact_core::element::{Element, Family};
+use crate::geometry::{Vec3, add_scaled, cross, dot, minus, unit};
+use crate::{Mesh, Stencil};
+use std::sync::{LazyLock, OnceLock};
+use sumfact_core::element::{Element, MAX_DENSE_ORDER};
+use sumfact_core::shape::{CellShape, SHAPES, combine};
 
 /// The shape of a reference cell, for searches that must stay inside it.
 #[derive(Debug)]
 pub struct Polytope {
-    /// The corners, in the order of a cell's vertices.
+    /// The corners, in the order of a cell's vertices, and so with repeats where its cube collapses.
     pub corners: Vec<Vec3>,
-    /// For each side, the outward normal a and the offset b of its half space a·ξ ≤ b.
+    /// For each side, the outward normal a and the offset b of its half space a·ξ ≤ b. That of a collapsed
+    /// side is clear of the cell.
     pub sides: Vec<(Vec3, f64)>,
     /// The directions of the edges, each once.
     pub directions: Vec<Vec3>,
+    centre: Vec3,
 }
 
 impl Polytope {
-    fn cube(dimension: usize) -> Self {
-        let directions: Vec<_> = (0..dimension).map(|axis| [0, 1, 2].map(|k| f64::from(k == axis))).collect();
-        Self {
-            corners: (0..1 << dimension).map(|corner| [0, 1, 2].map(|axis| f64::from(corner >> axis & 1))).collect(),
-            sides: directions.iter().flat_map(|axis| [(axis.map(|x| -x), 0.0), (*axis, 1.0)]).collect(),
-            directions,
+    /// Returns that of a shape.
+    pub fn of(shape: CellShape) -> &'static Self {
+        static ALL: LazyLock<[Polytope; 8]> = LazyLock::new(|| SHAPES.map(Polytope::new));
+        &ALL[shape as usize]
+    }
+
+    fn new(shape: CellShape) -> Self {
+        let (dimension, distinct) = (shape.dimension(), shape.cube_corners());
+        let corners: Vec<_> = (0..1 << dimension).map(|corner| shape.corner_point(corner)).collect();
+        let half_space = |side: usize| {
+            let Some(entity) = shape.side(side) else { return ([0, 1, 2].map(|k| f64::from(k == side / 2)), 2.0) };
+            let normal = shape.normal(side).map(|x| if side % 2 == 1 { x } else { -x });
+            (normal, dot(normal, shape.frame(entity).0))
+        };
+        let mut directions = Vec::new();
+        for (corner, axis) in (0..corners.len()).flat_map(|corner| (0..dimension).map(move |axis| (corner, axis))) {
+            let edge = minus(corners[corner | 1 << axis], corners[corner]);
+            directions.extend(Some(edge).filter(|edge| *edge != [0.0; 3] && !directions.contains(edge)));
         }
+        let centre = combine(distinct.iter().map(|&corner| (1.0 / distinct.len() as f64, corners[corner])));
+        Self { corners, sides: (0..2 * dimension).map(half_space).collect(), directions, centre }
     }
 
     /// Returns the mean of the corners.
     pub fn centre(&self) -> Vec3 {
-        self.corners.iter().fold([0.0; 3], |sum, &corner| add_scaled(sum, 1.0 / self.corners.len() as f64, corner))
+        self.centre
     }
 
     /// Returns how far inside a side a point lies.
@@ -99,26 +116,36 @@ impl CellMap {
 
 impl Mesh {
     /// Returns the shape of a cell.
-    pub fn polytope(&self, _cell: usize) -> &'static Polytope {
-        static CUBES: LazyLock<[Polytope; 3]> = LazyLock::new(|| [1, 2, 3].map(Polytope::cube));
-        &CUBES[self.dimension() - 1]
+    pub fn polytope(&self, cell: usize) -> &'static Polytope {
+        Polytope::of(self.shape(cell))
     }
 
     /// Evaluates the map of a cell at these reference coordinates.
     pub fn map_at(&self, cell: usize, at: Vec3) -> CellMap {
-        let (nodes, dimension, coordinates) = (self.cell_nodes(cell), self.dimension(), self.space_dimension());
+        static STENCILS: [[OnceLock<Stencil>; MAX_DENSE_ORDER + 1]; 8] = [const { [const { OnceLock::new() }; _] }; _];
+        let (mut nodes, mut own) = (self.cell_nodes(cell), Vec::new());
+        let (shape, order, dimension, coordinates) =
+            (self.shape(cell), self.order(), self.dimension(), self.space_dimension());
+        if !shape.is_tensor() {
+            STENCILS[shape as usize][order].get_or_init(|| Stencil::from_cube(shape, order)).apply(nodes, &mut own);
+            nodes = &own;
+        }
         let (count, mut sums) = (nodes.len() / coordinates, [[0.0; 3]; 4]);
         let origin = [0, 1, 2].map(|c| if c < coordinates { nodes[c * count] } else { 0.0 });
-        Element { family: Family::H1, order: self.order(), dimension, components: 1 }.visit_basis(
-            at,
-            |node, _, basis| {
-                for c in 0..coordinates {
-                    // Differences from the first node lose no digits in a small cell far from the origin.
-                    let offset = nodes[c * count + node] - origin[c];
-                    (0..4).for_each(|k| sums[k][c] += basis[k] * offset);
-                }
-            },
-        );
+        let mut add = |node: usize, _, basis: [f64; 4]| {
+            for c in 0..coordinates {
+                // Differences from the first node lose no digits in a small cell far from the origin.
+                let offset = nodes[c * count + node] - origin[c];
+                (0..4).for_each(|k| sums[k][c] += basis[k] * offset);
+            }
+        };
+        if order == 1 && shape == CellShape::simplex(dimension) {
+            (1..count).for_each(|node| {
+                add(node, 0, [0, 1, 2, 3].map(|k| if k == 0 { at[node - 1] } else { f64::from(k == node) }))
+            });
+        } else {
+            Element::lagrange(shape, order).visit_basis(at, add);
+        }
         let [offset, a, mut b, mut c] = sums;
         if dimension == 1 {
             b = unit(cross(a, if a[0].abs() > a[2].abs() { [0.0, 0.0, 1.0] } else { [1.0, 0.0, 0.0] }));

@@ -3,7 +3,9 @@
 use crate::entities::{VertexSetMap, valences};
 use crate::geometry::{Vec3, cross, dot, minus, norm};
 use crate::{Face, LocalEntity, Mesh};
+use std::collections::HashMap;
 use sumfact_core::line::{self, Line};
+use sumfact_core::shape::CellShape;
 use sumfact_core::{Result, bail, ensure};
 
 const THIN: &str = "a periodic mesh needs at least three cells across each period";
@@ -12,7 +14,7 @@ const THIN: &str = "a periodic mesh needs at least three cells across each perio
 pub(crate) fn neighbours(mesh: &Mesh) -> Result<()> {
     let (first, second) = rayon::join(
         || duplicates(mesh).and_then(|()| thin_periods(mesh)),
-        || shared_faces(mesh).and_then(|()| hanging_nodes(mesh)),
+        || shared_faces(mesh).and_then(|()| hanging_nodes(mesh)).and_then(|()| halved_faces(mesh)),
     );
     first.and(second)
 }
@@ -21,7 +23,8 @@ fn duplicates(mesh: &Mesh) -> Result<()> {
     let valences = valences(&mesh.raw, mesh.entity_counts()[0]);
     let mut table = VertexSetMap::<8>::new(&valences);
     for cell in 0..mesh.cells() {
-        let mut key = std::array::from_fn(|k| mesh.cell_vertices(cell).get(k).copied().unwrap_or(u32::MAX));
+        let (corners, vertices) = (mesh.shape(cell).cube_corners(), mesh.cell_vertices(cell));
+        let mut key = std::array::from_fn(|k| corners.get(k).map_or(u32::MAX, |&corner| vertices[corner]));
         key.sort_unstable();
         let first = table.id(key, cell as u32) as usize;
         ensure!(
@@ -42,11 +45,12 @@ fn shared_faces(mesh: &Mesh) -> Result<()> {
     }
     // For each face: its first cell, a mark of its diagonals, and which of its two sides are taken.
     let count = mesh.entity_count();
-    let (sides, mut firsts, mut taken) = (LocalEntity::sides(mesh.dimension()), vec![[0; 2]; count], vec![0u8; count]);
+    let (mut firsts, mut taken) = (vec![[0; 2]; count], vec![0u8; count]);
     for cell in 0..mesh.cells() {
-        for (side, (number, entity)) in sides.iter().enumerate() {
-            let (id, vertices) = (mesh.cell_entities(cell)[*number] as usize, mesh.cell_vertices(cell));
-            let bit = 1 << u8::from(entity.orientation(vertices).opposes_normal(side / 2) ^ (side % 2 == 1));
+        for (side, entity) in LocalEntity::sides(mesh.shape(cell)) {
+            let (id, vertices) = (mesh.cell_entities(cell)[entity.number] as usize, mesh.cell_vertices(cell));
+            let bit =
+                1 << u8::from(entity.orientation(vertices).opposes_normal(usize::from(side / 2)) ^ (side % 2 == 1));
             let diagonals = match *entity.corners() {
                 [a, b, c, d] => (vertices[a] ^ vertices[d]).min(vertices[b] ^ vertices[c]),
                 _ => 0,
@@ -88,11 +92,11 @@ fn thin_periods(mesh: &Mesh) -> Result<()> {
             }
         }
     }
-    let (local_entities, mut edges) = (LocalEntity::all(mesh.dimension()), Vec::new());
+    let mut edges = Vec::new();
     for cell in (0..mesh.cells()).filter(|&cell| mesh.cell_vertices(cell).iter().any(|&v| moves[v as usize])) {
-        for (entity, &id) in local_entities.iter().zip(mesh.cell_entities(cell)) {
+        for (entity, &id) in LocalEntity::all(mesh.shape(cell)).iter().zip(mesh.cell_entities(cell)) {
             if let [a, b] = *entity.corners() {
-                let ends = if entity.orientation(mesh.cell_vertices(cell)).reverses(0) { [b, a] } else { [a, b] };
+                let ends = if entity.orientation(mesh.cell_vertices(cell)).0 == 1 { [b, a] } else { [a, b] };
                 edges.push((id, cell as u32, ends.map(|corner| corner as u8)));
             }
         }
@@ -121,12 +125,12 @@ fn thin_periods(mesh: &Mesh) -> Result<()> {
 fn hanging_nodes(mesh: &Mesh) -> Result<()> {
     /// Edges compared with each at one vertex. Only a hub has more, and comparing all of those would take too long.
     const REACH: usize = 64;
-    let (raw, sides) = (&mesh.raw, LocalEntity::sides(mesh.dimension()));
+    let (raw, cube) = (&mesh.raw, CellShape::tensor(mesh.dimension()));
     let mut rays = Vec::new();
     for &Face { cell, side } in mesh.outer_faces() {
-        let (entity, vertices) = (&sides[usize::from(side)].1, mesh.cell_vertices(cell as usize));
+        let (entity, vertices) = (LocalEntity::side(cube, side), mesh.cell_vertices(cell as usize));
         for &from in entity.corners() {
-            let ends = entity.axes().iter().map(|axis| from ^ 1 << axis);
+            let ends = entity.axes().iter().map(|axis| from ^ 1 << axis).filter(|&to| vertices[to] != vertices[from]);
             rays.extend(ends.map(|to| (vertices[from], vertices[to], cell, from as u8, to as u8)));
         }
     }
@@ -160,6 +164,28 @@ fn hanging_nodes(mesh: &Mesh) -> Result<()> {
                     mesh.tag(coarse)
                 );
             }
+        }
+    }
+    Ok(())
+}
+
+/// Finds a triangular face on half of a quadrilateral one. Neither is matched, so both are outer faces.
+fn halved_faces(mesh: &Mesh) -> Result<()> {
+    if mesh.is_tensor() || mesh.dimension() < 3 {
+        return Ok(());
+    }
+    let key = |&face: &Face| (mesh.raw.entity(face).key(mesh.cell_vertices(face.cell as usize)), face.cell as usize);
+    let faces: HashMap<_, _> = mesh.outer_faces().iter().map(key).collect();
+    for ([a, b, c, d], cell) in mesh.outer_faces().iter().map(key).filter(|face| face.0[3] != u32::MAX) {
+        let mut halves = [[a, b, c], [a, b, d], [a, c, d], [b, c, d]].into_iter();
+        if let Some(&other) = halves.find_map(|[a, b, c]| faces.get(&[a, b, c, u32::MAX])) {
+            bail!(
+                Mesh,
+                "the mesh is non-conforming: a triangular face of cell {} covers half of a face of {}; put pyramids \
+                 between such cells",
+                mesh.tag(other),
+                mesh.raw.describe(cell)
+            );
         }
     }
     Ok(())

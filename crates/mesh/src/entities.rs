@@ -50,19 +50,22 @@ pub(crate) fn valences(raw: &RawMesh, count: usize) -> Vec<u32> {
     valences
 }
 
-/// Returns an id for each entity of each cell, and the number of entities of each dimension. Vertices keep their ids.
-pub(crate) fn identify(raw: &RawMesh, vertex_count: usize) -> (Vec<u32>, [usize; 4]) {
-    let (local_entities, valences) = (LocalEntity::all(raw.dimension), valences(raw, vertex_count));
+/// Returns an id for each entity of each cell, and the number of entities of each shape. Vertices keep their ids.
+pub(crate) fn identify(raw: &RawMesh, vertex_count: usize) -> (Vec<u32>, [usize; 8]) {
+    let valences = valences(raw, vertex_count);
     let (mut edges, mut faces) = (VertexSetMap::new(&valences), VertexSetMap::new(&valences));
     let labels = &raw.periodicity.labels;
     let mut labelled = VertexSetMap::new(if labels.is_empty() { &[] } else { &valences });
     let cells = raw.vertices.len() >> raw.dimension;
-    let (mut ids, mut counts) = (Vec::with_capacity(cells * local_entities.len()), [vertex_count, 0, 0, 0]);
+    let (mut ids, mut counts) = (Vec::with_capacity(cells * 3usize.pow(raw.dimension as u32)), [0; 8]);
     let mut fresh = vertex_count as u32;
-    for vertices in raw.vertices.chunks(1 << raw.dimension) {
-        for entity in &local_entities {
+    counts[0] = vertex_count;
+    for (cell, vertices) in raw.vertices.chunks(1 << raw.dimension).enumerate() {
+        let first = ids.len();
+        for entity in LocalEntity::all(raw.shape(cell)) {
             let id = match *entity.corners() {
                 [a] => vertices[a],
+                _ if first + entity.number < ids.len() => ids[first + entity.number],
                 _ if entity.axes().len() == raw.dimension => fresh,
                 _ if !labels.is_empty() => {
                     // Inverted, the twin's number is beyond those of the vertices, as padding is.
@@ -72,7 +75,7 @@ pub(crate) fn identify(raw: &RawMesh, vertex_count: usize) -> (Vec<u32>, [usize;
                 [a, b] => edges.id([vertices[a].min(vertices[b]), vertices[a].max(vertices[b])], fresh),
                 _ => faces.id(entity.key(vertices), fresh),
             };
-            counts[entity.axes().len()] += usize::from(id == fresh);
+            counts[entity.shape as usize] += usize::from(id == fresh);
             fresh += u32::from(id == fresh);
             ids.push(id);
         }
@@ -81,19 +84,20 @@ pub(crate) fn identify(raw: &RawMesh, vertex_count: usize) -> (Vec<u32>, [usize;
 }
 
 /// Returns the faces with one cell that no other rank has, ascending.
-pub(crate) fn outer_faces(dimension: usize, ids: &[u32], count: usize, interface: &Interface) -> Vec<Face> {
-    let (sides, mut uses, mut outer) = (LocalEntity::sides(dimension), vec![0u8; count], Vec::new());
+pub(crate) fn outer_faces(raw: &RawMesh, ids: &[u32], count: usize, interface: &Interface) -> Vec<Face> {
+    let (mut uses, mut outer) = (vec![0u8; count], Vec::new());
     interface.shared.iter().for_each(|shared| uses[shared.entity as usize] = 1);
-    let cells = || ids.chunks(3usize.pow(dimension as u32));
-    for ids in cells() {
-        for (number, _) in &sides {
-            let uses = &mut uses[ids[*number] as usize];
+    let cells = || (0..).zip(ids.chunks(3usize.pow(raw.dimension as u32)));
+    let sides = |cell: u32| LocalEntity::sides(raw.shape(cell as usize));
+    for (cell, ids) in cells() {
+        for (_, entity) in sides(cell) {
+            let uses = &mut uses[ids[entity.number] as usize];
             *uses = uses.saturating_add(1);
         }
     }
-    for (cell, ids) in (0..).zip(cells()) {
-        let alone = (0..).zip(&sides).filter(|(_, (number, _))| uses[ids[*number] as usize] == 1);
-        outer.extend(alone.map(|(side, _)| Face { cell, side }));
+    for (cell, ids) in cells() {
+        let alone = sides(cell).iter().filter(|(_, entity)| uses[ids[entity.number] as usize] == 1);
+        outer.extend(alone.map(|&(side, _)| Face { cell, side }));
     }
     outer
 }
@@ -103,9 +107,9 @@ pub(crate) fn locate(raw: &RawMesh, listed: &[Group<[u32; 4]>], vertex_count: us
     let keys = ascending(listed.iter().flat_map(|group| &group.members).copied());
     let mut marked = vec![false; vertex_count];
     keys.iter().flatten().filter(|&&v| (v as usize) < vertex_count).for_each(|&v| marked[v as usize] = true);
-    let (sides, mut found) = (LocalEntity::sides(raw.dimension), vec![None; keys.len()]);
+    let mut found = vec![None; keys.len()];
     for (cell, vertices) in (0..).zip(raw.vertices.chunks(1 << raw.dimension)) {
-        for (side, (_, entity)) in (0..).zip(&sides) {
+        for &(side, ref entity) in LocalEntity::sides(raw.shape(cell as usize)) {
             if entity.corners().iter().all(|&corner| marked[vertices[corner] as usize])
                 && let Ok(k) = keys.binary_search(&entity.key(vertices))
             {

@@ -1,7 +1,7 @@
 //! Mesh files.
 //!
 //! Each reader turns its format into a [`parsed::ParsedMesh`]: cells of any shape and order, with their nodes in one
-//! common order. That becomes a raw mesh of segments, quadrilaterals or hexahedra with Gauss–Lobatto nodes.
+//! common order. That becomes a raw mesh, with the Gauss–Lobatto nodes of each cell's cube.
 //!
 //! No count in a file sizes an allocation. Lists grow as their items are read, and whatever takes more memory than
 //! the text that asks for it is checked against the budget first.
@@ -15,6 +15,7 @@ mod parsed;
 mod shape;
 
 pub use builder::{ElementBuilder, Labels};
+pub(crate) use conversion::{CellKind, Conversion};
 
 use crate::{Bodies, Mesh, RawMesh};
 use cursor::{Cursor, quoted};
@@ -39,8 +40,6 @@ impl Mesh {
     }
 
     /// Reads the contents of a Gmsh or MFEM file.
-    ///
-    /// Triangles, tetrahedra and prisms are split into quadrilaterals and hexahedra, with a notice.
     ///
     /// # Errors
     /// If the contents are malformed, of a kind that cannot be used, or too large for the memory. The message gives

@@ -1,13 +1,8 @@
-//! Meshes that are sound by construction: boxes, and uniform refinements.
+//! Boxes, which are sound by construction.
 
 use crate::sub_box::SubBox;
-use crate::{Face, Group, LocalEntity, MAX_CELLS, Mesh, RawMesh, geometry::contract, locality, sets::ascending};
-use rayon::prelude::*;
-use sumfact_core::line::{self, Line};
+use crate::{Face, Group, Mesh, RawMesh, locality, sets::ascending};
 use sumfact_core::{Result, ensure};
-
-/// The most uniform refinements: one more would take a single segment beyond [`MAX_CELLS`].
-const MAX_REFINEMENT: usize = MAX_CELLS.ilog2() as usize;
 
 impl Mesh {
     /// Divides the unit interval, square or cube into equal cells, with boundaries 1 to 2d named `xmin` to `zmax`.
@@ -68,80 +63,5 @@ impl Mesh {
         }
         drop(places);
         Ok(Self::join(raw, boundaries, touches, rank as u32))
-    }
-
-    /// Splits every cell in half along each axis, `times` times, following its curved geometry.
-    ///
-    /// Groups, tags and periodicity carry over. A cell's children follow each other, which keeps the locality.
-    ///
-    /// # Errors
-    /// `Limit` or `Memory` if the result would be too large, before any work is done.
-    pub fn refine(&self, times: usize) -> Result<Self> {
-        self.ensure_room_to_refine(times, 1)?;
-        Ok(if times == 0 { self.clone() } else { (1..times).fold(self.split(), |mesh, _| mesh.split()) })
-    }
-
-    /// Checks that one of `ranks` equal subdomains of the refined mesh would fit.
-    pub fn ensure_room_to_refine(&self, times: usize, ranks: usize) -> Result<()> {
-        ensure!(
-            times <= MAX_REFINEMENT,
-            Limit,
-            "refining {times} times is above the limit of {MAX_REFINEMENT}, \
-             and would give more than {MAX_CELLS} cells; refine fewer times"
-        );
-        let cells = self.cells() as f64 * 2f64.powi((self.dimension() * times) as i32);
-        let what = format!("{}the mesh refined {times} times", if ranks > 1 { "a rank's part of " } else { "" });
-        self.raw.ensure_room(cells / ranks as f64, what, "refine fewer times")
-    }
-
-    /// Refines once. Each vertex, edge, face and interior becomes a vertex.
-    fn split(&self) -> Self {
-        let (d, old) = (self.dimension(), &self.raw);
-        let children = 1 << d;
-        let ternary = |bits: usize| (bits & 1) + 3 * (bits >> 1 & 1) + 9 * (bits >> 2);
-        let local_entities: Vec<_> =
-            (0..children * children).map(|k| ternary(k / children) + ternary(k % children)).collect();
-        let (mut vertices, (numbers, touches)) =
-            (Vec::with_capacity(self.cells() * local_entities.len()), self.split_interface());
-        for ids in (0..self.cells()).map(|cell| self.cell_entities(cell)) {
-            vertices.extend(local_entities.iter().map(|&entity| numbers[ids[entity] as usize]));
-        }
-        drop(numbers);
-
-        let points = Line::lobatto(old.order + 1).points;
-        let halves =
-            [0.0, 0.5].map(|low| line::values(&points, &points.iter().map(|x| low + 0.5 * x).collect::<Vec<_>>()));
-        let (size, mut nodes) = (old.cell_size(), vec![0.0; old.nodes.len() * children]);
-        let (components, count, run) =
-            (old.space_dimension, size / old.space_dimension, size * 1024usize.div_ceil(size));
-        nodes.par_chunks_mut(run * children).zip(old.nodes.par_chunks(run)).for_each(|(nodes, parents)| {
-            for child in 0..children {
-                let values = contract((0..d).map(|axis| &halves[child >> axis & 1]), parents);
-                for (node, values) in values.chunks(parents.len() / count).enumerate() {
-                    for (family, point) in nodes.chunks_mut(size * children).zip(values.chunks(components)) {
-                        point.iter().enumerate().for_each(|(c, &x)| family[child * size + c * count + node] = x);
-                    }
-                }
-            }
-        });
-
-        let sides = LocalEntity::sides(d);
-        let split_face = |&Face { cell, side }: &Face| {
-            sides[usize::from(side)].1.corners().iter().map(move |&child| Face { cell: cell << d | child as u32, side })
-        };
-        let boundaries = self.boundaries().iter().map(|g| g.with(g.members.iter().flat_map(split_face))).collect();
-        let split_cell = |&cell: &u32| cell << d..(cell + 1) << d;
-        let raw = RawMesh {
-            boundaries: Vec::new(),
-            regions: old.regions.iter().map(|g| g.with(g.members.iter().flat_map(split_cell))).collect(),
-            tags: old.tags.iter().flat_map(|&tag| std::iter::repeat_n(tag, children)).collect(),
-            periodicity: old.periodicity.split(d),
-            notices: old.notices.clone(),
-            marks: old.marks.clone(),
-            vertices,
-            nodes,
-            ..*old
-        };
-        Self::join(raw, boundaries, touches, self.interface().rank)
     }
 }

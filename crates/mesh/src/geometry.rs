@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use sign::{ControlNet, LowValueSearch};
 use std::ops::Range;
 use sumfact_core::line::{self, Line};
+use sumfact_core::shape::CellShape;
 use sumfact_core::{Matrix, Result, error};
 
 /// A point or a direction.
@@ -72,6 +73,8 @@ struct JacobianSampler<'a> {
     raw: &'a RawMesh,
     values: Matrix,
     derivatives: Matrix,
+    /// The values over 1 − x, of a polynomial that vanishes at x = 1.
+    quotients: Matrix,
     weights: Vec<f64>,
 }
 
@@ -81,11 +84,15 @@ impl<'a> JacobianSampler<'a> {
         let extend =
             |weights: Vec<f64>, _| rule.weights.iter().flat_map(|a| weights.iter().map(move |b| a * b)).collect();
         let (values, derivatives) = (line::values(&nodes, &rule.points), line::derivatives(&nodes, &rule.points));
-        Self { raw, values, derivatives, weights: (0..raw.dimension).fold(vec![1.0], extend) }
+        let lower = line::values(&nodes[..raw.order], &rule.points);
+        let quotient = |i, j| if j < raw.order { lower[(i, j)] / (1.0 - nodes[j]) } else { 0.0 };
+        let quotients = Matrix::from_fn(values.rows(), nodes.len(), quotient);
+        Self { raw, values, derivatives, quotients, weights: (0..raw.dimension).fold(vec![1.0], extend) }
     }
 
-    /// Returns the columns of J by point and cell, padded with zeros.
-    fn jacobians(&self, cells: Range<usize>) -> Vec<[Vec3; 3]> {
+    /// Returns the columns of J by point and cell, padded with zeros. They are divided by the factors by which the cube
+    /// collapses to a `shape`, so that their determinant is that of the map from this shape.
+    fn jacobians(&self, cells: Range<usize>, shape: CellShape) -> Vec<[Vec3; 3]> {
         let RawMesh { dimension, space_dimension, .. } = *self.raw;
         let size = self.raw.cell_size();
         // Differences from the first node lose no digits in a small cell far from the origin.
@@ -93,7 +100,8 @@ impl<'a> JacobianSampler<'a> {
         let shifted: Vec<f64> = components.flat_map(|values| values.iter().map(|x| x - values[0])).collect();
         let mut jacobians = vec![[[0.0; 3]; 3]; self.weights.len() * cells.len()];
         for axis in 0..dimension {
-            let matrices = (0..dimension).map(|a| if a == axis { &self.derivatives } else { &self.values });
+            let across = |by| if shape.collapses(axis, by) { &self.quotients } else { &self.values };
+            let matrices = (0..dimension).map(|a| if a == axis { &self.derivatives } else { across(a) });
             for (jacobian, column) in jacobians.iter_mut().zip(contract(matrices, &shifted).chunks(space_dimension)) {
                 jacobian[axis] = [0, 1, 2].map(|c| column.get(c).copied().unwrap_or(0.0));
             }
@@ -112,13 +120,17 @@ impl<'a> JacobianSampler<'a> {
 
     fn measure(&self, cells: Range<usize>) -> f64 {
         let at_point = |jacobians: &[[Vec3; 3]]| jacobians.iter().map(|&j| norm(self.element(j))).sum::<f64>();
-        self.jacobians(cells.clone()).chunks(cells.len()).zip(&self.weights).map(|(j, w)| w * at_point(j)).sum()
+        self.jacobians(cells.clone(), CellShape::tensor(self.raw.dimension))
+            .chunks(cells.len())
+            .zip(&self.weights)
+            .map(|(j, w)| w * at_point(j))
+            .sum()
     }
 
     /// Says whether a cell is clockwise, or what is wrong with it, from Gauss–Lobatto samples that determine |J|.
     fn is_clockwise(&self, cell: usize, search: &LowValueSearch) -> Result<bool, &'static str> {
         let RawMesh { dimension, space_dimension, order, .. } = *self.raw;
-        let jacobians = self.jacobians(cell..cell + 1);
+        let jacobians = self.jacobians(cell..cell + 1, self.raw.shape(cell));
         let elements: Vec<Vec3> = jacobians.iter().map(|&j| self.element(j)).collect();
         let peak = elements.iter().fold([0.0; 3], |peak, &e| if dot(e, e) > dot(peak, peak) { e } else { peak });
         let (n, largest) = (self.values.rows(), norm(peak));
@@ -161,18 +173,20 @@ pub(crate) fn magnitude(coordinates: &[f64]) -> f64 {
 /// Says whether a multilinear cell that fills its space is clockwise, if its edges alone settle that.
 ///
 /// Each column of J is a convex combination of the edges along its axis, so |J| has a sign if the determinants of all
-/// choices of one edge for each axis have it.
-fn clockwise_by_edges<const D: usize>(nodes: &[f64]) -> Option<bool> {
+/// choices of one edge for each axis have it. Edges that collapse do not count. The columns may be out by `slack`.
+fn clockwise_by_edges<const D: usize>(nodes: &[f64], shape: CellShape, slack: f64) -> Option<bool> {
     let corner = |k: usize| [0, 1, 2].map(|c| if c < D { nodes[(c << D) + k] } else { 0.0 });
     let edges = |axis: usize| {
         [0, 1, 2, 3].map(|k: usize| {
             let low = (k >> axis << (axis + 1) | k & ((1 << axis) - 1)) % (1 << D);
+            let low = if shape.corner_place(low) == shape.corner_place(low | 1 << axis) { 0 } else { low };
             if axis < D { minus(corner(low | 1 << axis), corner(low)) } else { [0, 1, 2].map(|c| f64::from(c == axis)) }
         })
     };
     let [xs, ys, zs] = [0, 1, 2].map(edges);
     let length = [xs, ys, zs][..D].iter().map(|edges| magnitude(edges.as_flattened())).fold(0.0, f64::max);
-    let (noise, mut upright, mut clockwise) = (1e-12 * magnitude(nodes) * length.powi(D as i32 - 1), true, true);
+    let (noise, mut upright, mut clockwise) =
+        ((1e-12 * magnitude(nodes) + slack) * length.powi(D as i32 - 1), true, true);
     for x in xs {
         for y in ys {
             for determinant in zs.map(|z| dot(cross(x, y), z)) {
@@ -184,17 +198,34 @@ fn clockwise_by_edges<const D: usize>(nodes: &[f64]) -> Option<bool> {
     (upright || clockwise).then_some(clockwise)
 }
 
+/// Returns the coordinates of a cell's corners, and how far its nodes are from where those alone would put them.
+/// `straight` interpolates from the ends of a line to its nodes.
+fn straightened(raw: &RawMesh, cell: usize, straight: &Matrix) -> (Vec<f64>, f64) {
+    let (mut corners, mut deviation) = (Vec::new(), 0.0_f64);
+    for values in raw.cell_nodes(cell).chunks(raw.cell_size() / raw.space_dimension) {
+        let own = Vec::from_iter((0..1 << raw.dimension).map(|corner| values[raw.corner_node(corner)]));
+        let between = contract(std::iter::repeat_n(straight, raw.dimension), &own);
+        deviation = between.iter().zip(values).fold(deviation, |largest, (a, b)| largest.max((a - b).abs()));
+        corners.extend(own);
+    }
+    (corners, deviation)
+}
+
 /// Returns the cells with |J| < 0, or an error for the first that is tangled or collapsed.
 pub(crate) fn clockwise_cells(raw: &RawMesh) -> Result<Vec<usize>> {
     // Along each axis, |J| has the degree dimension × order − 1.
     let rule = Line::lobatto((2 * raw.order.max(2) + 1).max(raw.dimension * raw.order));
     let (sampler, search) = (JacobianSampler::new(raw, &rule), LowValueSearch::new(raw.dimension, &rule.points));
-    let net = ControlNet::new(raw);
+    let (net, straight) = (ControlNet::new(raw), line::values(&[0.0, 1.0], &Line::lobatto(raw.order + 1).points));
+    let by_edges = [clockwise_by_edges::<1>, clockwise_by_edges::<2>, clockwise_by_edges::<3>][raw.dimension - 1];
     let verdict = |cell: usize| {
         let quick = match (raw.order, raw.dimension, raw.space_dimension) {
-            (1, 1, 1) => clockwise_by_edges::<1>(raw.cell_nodes(cell)),
-            (1, 2, 2) => clockwise_by_edges::<2>(raw.cell_nodes(cell)),
-            (1, 3, 3) => clockwise_by_edges::<3>(raw.cell_nodes(cell)),
+            (1, d, s) if d == s => by_edges(raw.cell_nodes(cell), raw.shape(cell), 0.0),
+            // Most cells of a curved mesh are straight. Markov's inequality bounds the slopes of what is left.
+            (order, d, s) if d == s && !raw.shape(cell).is_tensor() => {
+                let (corners, deviation) = straightened(raw, cell, &straight);
+                by_edges(&corners, raw.shape(cell), 80.0 * (order as f64).powi(6) * deviation)
+            }
             // At higher orders, rounding swamps the control points.
             (..=10, d, s) if d == s => net.is_clockwise(cell),
             _ => None,

@@ -1,44 +1,70 @@
 //! The vertices, edges, faces and interior of the reference cell, and the ways in which cells see them.
 
-/// A vertex, an edge, a face or the interior of the reference cell, which has 3^d of them.
+use std::sync::LazyLock;
+use sumfact_core::shape::{CellShape, SHAPES};
+
+/// A vertex, an edge, a face or the interior of a reference cell.
 ///
-/// Number Σ digit(axis) · 3^axis lies at the low end of each axis whose digit is 0, at the high end where it is 2,
-/// and extends along the axes where it is 1.
+/// Every shape has the cube's 3^d [numbers](sumfact_core::shape) for them. Where the cube collapses, several numbers
+/// stand for one entity.
 #[derive(Clone, Debug)]
 pub struct LocalEntity {
+    /// The least of its numbers.
+    pub number: usize,
+    /// Its own shape.
+    pub shape: CellShape,
     axes: Vec<usize>,
     corners: Vec<usize>,
 }
 
+/// The entities of each shape, and those on its sides.
+type Tables = (Vec<LocalEntity>, Vec<(u8, LocalEntity)>);
+
+static TABLES: LazyLock<[Tables; 8]> = LazyLock::new(|| {
+    SHAPES.map(|shape| {
+        let d = shape.dimension();
+        let all = (0..3usize.pow(d as u32)).map(|number| LocalEntity::new(shape, shape.entity(number)));
+        let sides = (0..2 * d).filter_map(|side| Some((side as u8, LocalEntity::new(shape, shape.side(side)?))));
+        (all.collect(), sides.collect())
+    })
+});
+
 impl LocalEntity {
+    fn new(cell: CellShape, number: usize) -> Self {
+        let (d, digit) = (cell.dimension(), |axis: usize| number / 3usize.pow(axis as u32) % 3);
+        let touches = |corner: &usize| (0..d).all(|a| digit(a) == 1 || digit(a) == 2 * (corner >> a & 1));
+        let corners = (0..1 << d).filter(touches).map(|corner| cell.cube_corners()[cell.corner_place(corner)]);
+        let (axes, corners) =
+            (Vec::from_iter((0..d).filter(|&axis| digit(axis) == 1)), crate::sets::ascending(corners));
+        Self { number, shape: if axes.len() == d { cell } else { CellShape::of_entity(corners.len()) }, axes, corners }
+    }
+
     /// Returns the entities of a cell, by number.
-    pub fn all(dimension: usize) -> Vec<Self> {
-        let entity = |number: usize| {
-            let digit = |axis: usize| number / 3usize.pow(axis as u32) % 3;
-            let touches = |corner: &usize| (0..dimension).all(|a| digit(a) == 1 || digit(a) == 2 * (corner >> a & 1));
-            Self {
-                axes: (0..dimension).filter(|&axis| digit(axis) == 1).collect(),
-                corners: (0..1 << dimension).filter(touches).collect(),
-            }
-        };
-        (0..3usize.pow(dimension as u32)).map(entity).collect()
+    #[inline]
+    pub fn all(shape: CellShape) -> &'static [Self] {
+        &TABLES[shape as usize].0
     }
 
-    /// Returns the number of the entity on each side of a cell, and the entity itself.
-    pub(crate) fn sides(dimension: usize) -> Vec<(usize, Self)> {
-        let local_entities = Self::all(dimension);
-        let number = |side: usize| {
-            let step = 3usize.pow(side as u32 / 2);
-            local_entities.len() / 2 - step + side % 2 * 2 * step
-        };
-        (0..2 * dimension).map(|side| (number(side), local_entities[number(side)].clone())).collect()
+    /// Returns each side of a cell that does not collapse, with the entity on it.
+    #[inline]
+    pub(crate) fn sides(shape: CellShape) -> &'static [(u8, Self)] {
+        &TABLES[shape as usize].1
     }
 
-    /// For entity `number` of a `child` of a refined cell, returns the smallest entity of the parent that contains it,
-    /// and its position along each axis of the parent, in quarters.
-    pub(crate) fn in_parent(dimension: usize, child: usize, number: usize) -> (usize, [usize; 3]) {
-        let place = [0, 1, 2].map(|axis| 2 * (child >> axis & 1) + number / 3usize.pow(axis) % 3);
-        (place[..dimension].iter().rev().fold(0, |sum, &quarter| 3 * sum + [0, 1, 1, 1, 2][quarter]), place)
+    /// Returns the entity on a side that does not collapse.
+    pub fn side(shape: CellShape, side: u8) -> &'static Self {
+        &Self::all(shape)[shape.side(side.into()).expect("no face lies on a side that collapses")]
+    }
+
+    /// Returns the smallest entity that has all the corners of the cube in a bit set.
+    pub(crate) fn containing(shape: CellShape, corners: u8) -> &'static Self {
+        let all = Self::all(shape).iter().filter(|entity| corners & !entity.corner_set() == 0);
+        all.min_by_key(|entity| entity.axes.len()).expect("the interior has all corners")
+    }
+
+    /// Returns the [corners](Self::corners) as a bit set.
+    pub(crate) fn corner_set(&self) -> u8 {
+        self.corners.iter().map(|corner| 1 << corner).sum()
     }
 
     /// Returns the axes along which the entity extends, ascending. Their number is its dimension.
@@ -46,8 +72,8 @@ impl LocalEntity {
         &self.axes
     }
 
-    /// Returns the cell's corners that belong to the entity, in lexicographic order.
-    pub(crate) fn corners(&self) -> &[usize] {
+    /// Returns the cell's different corners that belong to the entity, ascending.
+    pub fn corners(&self) -> &[usize] {
         &self.corners
     }
 
@@ -65,6 +91,9 @@ impl LocalEntity {
     pub(crate) fn orientation(&self, vertices: &[u32]) -> Orientation {
         Orientation(match self.corners[..] {
             [a, b] => usize::from(vertices[a] > vertices[b]),
+            [a, b, c] => [(b, c), (a, c), (a, b)]
+                .iter()
+                .fold(0, |bits, &(i, j)| 2 * bits + usize::from(vertices[i] > vertices[j])),
             [a, b, c, d] => {
                 let v = [a, b, c, d].map(|corner| vertices[corner]);
                 let origin = (1..4).fold(0, |least, k| if v[k] < v[least] { k } else { least });
@@ -75,22 +104,22 @@ impl LocalEntity {
     }
 }
 
-/// How a cell's own axes on an edge or a face are flipped and swapped, from 0 to 7, relative to the frame on which all
-/// cells around that entity agree.
+/// How a cell sees an edge or a face, from 0 to 7, relative to the frame on which all cells around that entity agree.
 ///
-/// That frame starts at the entity's least vertex, and its first axis leads to the lesser neighbour of that vertex.
+/// That frame starts at the entity's least vertex, and its first axis leads to the lesser neighbour of that vertex. Each
+/// bit is a reflection: of an axis or a swap of the two, or for a triangle a pair of corners that is out of order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Orientation(pub usize);
 
 impl Orientation {
-    /// Says whether the entity's `k`-th axis runs backwards in the common frame.
-    pub fn reverses(self, k: usize) -> bool {
-        k < 2 && self.0 >> k & 1 == 1
-    }
-
-    /// Returns which axis of the common frame the entity's `k`-th axis is.
-    pub fn axis(self, k: usize) -> usize {
-        k ^ self.0 >> 2
+    /// Returns the place in the common frame of the `k`-th corner of an entity of this shape.
+    pub fn place(self, shape: CellShape, k: usize) -> usize {
+        let [a, b, c] = [0, 1, 2].map(|bit| self.0 >> bit & 1);
+        match shape {
+            CellShape::Triangle => [a + b, 1 - a + c, 2 - b - c][k],
+            _ if c == 1 => [0, 2, 1, 3][k ^ self.0 & 3],
+            _ => k ^ self.0,
+        }
     }
 
     /// Says whether the cell's `axis` points against the common frame's normal on a face across it, given |J| > 0.

@@ -1,14 +1,16 @@
 //! A mesh that has passed its checks, with its topology.
 
 use crate::{Group, Interface, RawMesh, bodies, checks, entities, geometry, raw::tidy};
+use std::ops::Range;
 use sumfact_core::Result;
+use sumfact_core::shape::{CellShape, ReferenceCell, SHAPES};
 
 /// A side of a cell. A face that several cells share in one place is always named through the first of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Face {
     /// The cell.
     pub cell: u32,
-    /// Twice the axis across the face, plus 1 at the high end of that axis.
+    /// Twice the cube's axis across the face, plus 1 at the high end of that axis.
     pub side: u8,
 }
 
@@ -24,13 +26,33 @@ impl Face {
     }
 }
 
+/// The consecutive cells that have one reference cell. All ranks have the same batches, so some may be empty.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// The reference cell.
+    pub cell: ReferenceCell,
+    /// The cells.
+    pub cells: Range<usize>,
+}
+
+impl Batch {
+    /// Returns those of some sorted faces that belong to these cells.
+    pub fn faces<'a>(&self, faces: &'a [Face]) -> &'a [Face] {
+        let [start, end] =
+            [self.cells.start, self.cells.end].map(|k| faces.partition_point(|it| (it.cell as usize) < k));
+        &faces[start..end]
+    }
+}
+
 /// A conforming mesh whose cells have det J > 0 and are ordered for locality, or one rank's subdomain of one.
 #[derive(Clone, Debug)]
 pub struct Mesh {
     /// The cells and regions, with dense vertex ids.
     pub(crate) raw: RawMesh,
     entities: Vec<u32>,
-    entity_counts: [usize; 4],
+    /// The number of entities of each shape.
+    entity_counts: [usize; 8],
+    batches: Vec<Batch>,
     boundaries: Vec<Group<Face>>,
     outer_faces: Vec<Face>,
     interface: Interface,
@@ -44,13 +66,18 @@ impl Mesh {
     pub fn new(mut raw: RawMesh) -> Result<Self> {
         raw.check_arrays()?;
         raw.turn_upright()?;
+        raw.align();
         raw.reorder();
         let mut mesh = Self::connect(raw);
         checks::neighbours(&mesh)?;
         let pairs = bodies::vertices_to_fuse(&mesh, mesh.raw.bodies)?;
         if !pairs.is_empty() {
-            let fused = bodies::fuse(mesh, &pairs);
-            mesh = fused.check_arrays().map(|()| Self::connect(fused))?;
+            let mut fused = bodies::fuse(mesh, &pairs);
+            fused.check_arrays()?;
+            if fused.align() {
+                fused.reorder();
+            }
+            mesh = Self::connect(fused);
             checks::neighbours(&mesh)?;
         }
         bodies::ensure_no_overlap(&mesh, mesh.raw.bodies)?;
@@ -73,12 +100,41 @@ impl Mesh {
 
     pub(crate) fn assemble(
         raw: RawMesh,
-        (entities, entity_counts): (Vec<u32>, [usize; 4]),
+        (entities, entity_counts): (Vec<u32>, [usize; 8]),
         boundaries: Vec<Group<Face>>,
         interface: Interface,
     ) -> Self {
-        let outer_faces = entities::outer_faces(raw.dimension, &entities, entity_counts.iter().sum(), &interface);
-        Self { raw, entities, entity_counts, boundaries, outer_faces, interface }
+        let outer_faces = entities::outer_faces(&raw, &entities, entity_counts.iter().sum(), &interface);
+        let batch = |&cell: &ReferenceCell| {
+            let all = &raw.reference_cells;
+            Batch { cell, cells: all.partition_point(|&it| it < cell)..all.partition_point(|&it| it <= cell) }
+        };
+        let batches = match raw.batch_cells[..] {
+            [] => vec![Batch { cell: CellShape::tensor(raw.dimension).into(), cells: 0..raw.tags.len() }],
+            _ => raw.batch_cells.iter().map(batch).collect(),
+        };
+        Self { raw, entities, entity_counts, batches, boundaries, outer_faces, interface }
+    }
+
+    /// Returns the runs of cells that have the same reference cell. There is at least one.
+    pub fn batches(&self) -> &[Batch] {
+        &self.batches
+    }
+
+    /// Returns the shape of a cell.
+    #[inline]
+    pub fn shape(&self, cell: usize) -> CellShape {
+        self.raw.shape(cell)
+    }
+
+    /// Says whether the cells of all ranks are segments, quadrilaterals or hexahedra.
+    pub fn is_tensor(&self) -> bool {
+        self.raw.batch_cells.is_empty()
+    }
+
+    /// Says whether any rank may have a cell of this shape.
+    pub fn has(&self, shape: CellShape) -> bool {
+        self.batches.iter().any(|batch| batch.cell.shape == shape)
     }
 
     /// Returns what this subdomain shares with other ranks.
@@ -111,7 +167,8 @@ impl Mesh {
         self.raw.tags.len()
     }
 
-    /// Returns the coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
+    /// Returns the coordinates by cell, component and node, at the cube's (order + 1)^d Gauss–Lobatto nodes with x
+    /// fastest. They give the map of any shape exactly, as that of a collapsed cube.
     pub fn nodes(&self) -> &[f64] {
         &self.raw.nodes
     }
@@ -126,7 +183,7 @@ impl Mesh {
         self.raw.position(cell, self.raw.corner_node(corner))
     }
 
-    /// Returns the 2^d vertices of a cell, x fastest. Those of a whole mesh are numbered in order of first touch.
+    /// Returns the vertex at each corner of a cell's cube. Those of a whole mesh are numbered in order of first touch.
     #[inline]
     pub fn cell_vertices(&self, cell: usize) -> &[u32] {
         self.raw.cell_vertices(cell)
@@ -147,9 +204,15 @@ impl Mesh {
         &self.entities
     }
 
-    /// Returns the number of entities of each dimension: vertices, edges, quadrilaterals and hexahedra.
+    /// Returns the number of vertices, edges, faces and cells.
     pub fn entity_counts(&self) -> [usize; 4] {
-        self.entity_counts
+        let of_dimension = |d| SHAPES.into_iter().filter(move |shape| shape.dimension() == d);
+        [0, 1, 2, 3].map(|d| of_dimension(d).map(|shape| self.count_of(shape)).sum())
+    }
+
+    /// Returns the number of entities of a shape.
+    pub fn count_of(&self, shape: CellShape) -> usize {
+        self.entity_counts[shape as usize]
     }
 
     /// Returns the number of entities of all dimensions together.
@@ -180,6 +243,13 @@ impl Mesh {
     /// Returns what the user should know about how the source was read.
     pub fn notices(&self) -> &[String] {
         &self.raw.notices
+    }
+
+    /// Returns the mesh with one more of those.
+    #[must_use]
+    pub fn with_notice(mut self, notice: String) -> Self {
+        self.raw.notices.push(notice);
+        self
     }
 
     /// Returns the length, area or volume: exact to rounding, or to seven digits for a curve or a surface.

@@ -13,7 +13,9 @@ pub use frames::VectorFrame;
 pub(crate) use frames::{IDENTITY, Rotation, determinant, rotate};
 
 use crate::geometry::Vec3;
-use crate::raw::{gather, repeats};
+use crate::raw::gather;
+use crate::sets::{DisjointSets, ascending};
+use crate::subdivision::Template;
 use crate::{LocalEntity, Mesh, Orientation};
 use sumfact_core::Result;
 
@@ -51,6 +53,8 @@ pub struct Periodicity {
     /// The rotation and the shift of each period that is not a translation.
     rotations: Vec<(Rotation, Vec3)>,
     has_unknown_rotations: bool,
+    /// Whether two triangles that a period pairs may have different [marked corners](crate::align).
+    has_unmatched_marks: bool,
 }
 
 impl Periodicity {
@@ -80,35 +84,53 @@ impl Periodicity {
         }
     }
 
-    /// Returns the periodicity of the refined mesh. Each entity of a child takes after the smallest entity of its
-    /// parent that contains it.
-    pub(crate) fn split(&self, dimension: usize) -> Self {
-        let local_entities = LocalEntity::all(dimension);
-        let all = (0..local_entities.len() << dimension).map(|k| (k / local_entities.len(), k % local_entities.len()));
-        let nested: Vec<_> =
-            all.map(|(child, entity)| (entity, LocalEntity::in_parent(dimension, child, entity))).collect();
-        let label = |labels: &[EntityLabel], &(entity, (parent, place)): &(usize, (usize, [usize; 3]))| {
-            let (frame, axes) = (Orientation(labels[parent].orientation.into()), local_entities[parent].axes());
-            // The child's vertices say which entity it lies in, so its place in that entity's frame settles the rest.
-            let along = |k: usize| if frame.reverses(k) { 4 - place[axes[k]] } else { place[axes[k]] };
-            let twin = (0..axes.len()).map(|k| along(k) as u32 * 5u32.pow(frame.axis(k) as u32)).sum();
-            let orientation = match *local_entities[entity].axes() {
-                [axis] => u8::from(frame.reverses(axes.partition_point(|&other| other < axis))),
-                _ => frame.0 as u8,
-            };
-            EntityLabel { twin, orientation }
-        };
-        let (labels, numbers) =
-            (self.labels.chunks(local_entities.len()), self.frame_numbers.chunks(local_entities.len()));
-        Self {
-            periods: Vec::new(),
-            labels: labels.flat_map(|labels| nested.iter().map(move |nested| label(labels, nested))).collect(),
-            frame_numbers: numbers.flat_map(|numbers| nested.iter().map(|nested| numbers[nested.1.0])).collect(),
-            frames: self.frames.clone(),
-            rotations: self.rotations.clone(),
-            ..*self
+    /// Returns the periodicity of a mesh of `children`, each given by its parent and its place in that. Each entity of a
+    /// child takes after the smallest entity of its parent that contains it.
+    pub(crate) fn subdivided<'a>(&self, children: impl Iterator<Item = (usize, &'a Template)>) -> Self {
+        let (mut labels, mut frame_numbers) = (Vec::new(), Vec::new());
+        for (parent, child) in children.take_while(|_| !self.labels.is_empty() || !self.frame_numbers.is_empty()) {
+            for (entity, outer) in LocalEntity::all(child.shape).iter().zip(&child.within) {
+                let slot = parent * child.within.len() + outer.number;
+                frame_numbers.extend(self.frame_numbers.get(slot));
+                let Some(label) = self.labels.get(slot) else { continue };
+                // All cells around the outer entity name each corner alike by the places that it is the centre of.
+                let place = |k: usize| Orientation(label.orientation.into()).place(outer.shape, k);
+                let name = |corner: usize| {
+                    let around = child.vertices.get(corner).map_or(&[][..], |entity| entity.corners());
+                    outer
+                        .corners()
+                        .iter()
+                        .enumerate()
+                        .filter(|it| around.contains(it.1))
+                        .map(|it| 1 << place(it.0))
+                        .sum()
+                };
+                let names: [u32; 8] = std::array::from_fn(name);
+                let twin =
+                    ascending(entity.corners().iter().map(|&corner| names[corner])).into_iter().fold(label.twin, mix);
+                let is_shared = entity.axes().len() < child.shape.dimension();
+                labels.push(EntityLabel {
+                    twin,
+                    orientation: if is_shared { entity.orientation(&names).0 as u8 } else { 0 },
+                });
+            }
         }
+        let (frames, rotations) = (self.frames.clone(), self.rotations.clone());
+        Self { periods: Vec::new(), labels, frame_numbers, frames, rotations, ..*self }
     }
+}
+
+/// Hashes a number into 31 bits. Only the few entities that have the same vertices need different results.
+fn mix(hash: u32, number: u32) -> u32 {
+    ((u64::from(hash) << 8 | u64::from(number)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 33) as u32
+}
+
+/// Returns for each of `count` vertices the least of the copies that the periods join it with.
+pub(crate) fn classes(periods: &[Period], count: usize) -> Vec<u32> {
+    let mut copies = DisjointSets::new(count);
+    let pairs = periods.iter().flat_map(|period| &period.pairs);
+    pairs.filter(|pair| pair.iter().all(|&vertex| (vertex as usize) < count)).for_each(|&[a, b]| copies.join(a, b));
+    copies.into_least()
 }
 
 impl Mesh {
@@ -120,10 +142,10 @@ impl Mesh {
         }
     }
 
-    /// Returns how a cell sees the `entity` with this `number`, if that is an edge or a face.
+    /// Returns how a cell sees an entity, if that is an edge or a face.
     #[inline]
-    pub fn orientation(&self, cell: usize, number: usize, entity: &LocalEntity) -> Orientation {
-        match self.raw.periodicity.labels.get(self.slot(cell, number)) {
+    pub fn orientation(&self, cell: usize, entity: &LocalEntity) -> Orientation {
+        match self.raw.periodicity.labels.get(self.slot(cell, entity.number)) {
             Some(label) => Orientation(label.orientation.into()),
             None => entity.orientation(self.cell_vertices(cell)),
         }
@@ -139,7 +161,7 @@ impl Mesh {
     /// Returns the cells that have two copies of a vertex, ascending.
     pub fn cells_that_meet_themselves(&self) -> Vec<usize> {
         let cells = if self.raw.periodicity.labels.is_empty() { 0 } else { self.cells() };
-        (0..cells).filter(|&cell| repeats(self.cell_vertices(cell))).collect()
+        (0..cells).filter(|&cell| self.raw.meets_itself(cell)).collect()
     }
 
     /// Says whether a period rotates or mirrors vectors, in the subdomain of any rank.
@@ -160,6 +182,12 @@ impl Mesh {
     /// Says whether some paired faces are not parallel, and their shapes do not tell how a vector turns between them.
     pub fn has_unknown_rotations(&self) -> bool {
         self.raw.periodicity.has_unknown_rotations
+    }
+
+    /// Says whether the cells on both sides of every triangular face agree on its marked corner. They may not where a
+    /// period turns a triangle that reaches across another period.
+    pub fn has_matched_marks(&self) -> bool {
+        !self.raw.periodicity.has_unmatched_marks
     }
 
     /// Returns the place of a cell's entity among those of all cells.

@@ -1,8 +1,10 @@
 //! A mesh before it is checked, and the limits on its size.
 
-use crate::{Bodies, Marks, Periodicity, geometry, locality, sets::ascending};
+use crate::{Bodies, Face, LocalEntity, Marks, Periodicity, geometry, locality, sets::ascending};
 use rayon::prelude::*;
 use std::fmt::Display;
+use sumfact_core::element::MAX_DENSE_ORDER;
+use sumfact_core::shape::{CellShape, ReferenceCell};
 use sumfact_core::{Result, budget::ensure_memory, ensure, line::MAX_POINTS};
 
 /// The most cells in a mesh. All their vertices, edges and faces can then be numbered in 32 bits.
@@ -38,10 +40,14 @@ pub struct RawMesh {
     pub space_dimension: usize,
     /// The order of the cells' maps.
     pub order: usize,
-    /// 2^d vertex ids a cell, x fastest. Some ids may be unused. The copies of a periodic vertex have one id, unless
-    /// `periodicity` pairs them.
+    /// The reference cell of each cell. It is empty if they are all tensor cells.
+    pub reference_cells: Vec<ReferenceCell>,
+    /// The different reference cells of all ranks, ascending, once the cells are sorted by them.
+    pub batch_cells: Vec<ReferenceCell>,
+    /// A vertex id for each of the cube's 2^d corners in each cell, x fastest. Some ids may be unused. The copies of a
+    /// periodic vertex have one id, unless `periodicity` pairs them.
     pub vertices: Vec<u32>,
-    /// Coordinates by cell, component and node, at (order + 1)^d Gauss–Lobatto nodes with x fastest.
+    /// Coordinates by cell, component and node, at the cube's (order + 1)^d Gauss–Lobatto nodes with x fastest.
     pub nodes: Vec<f64>,
     /// The coordinates beyond the space dimension, such as the height of a plane mesh. The others are zero.
     pub level: [f64; 3],
@@ -49,7 +55,7 @@ pub struct RawMesh {
     pub tags: Vec<u64>,
     /// Groups of cells. Cells in none get a region of their own.
     pub regions: Vec<Group<u32>>,
-    /// Groups of faces, each face given by its 2^(d−1) vertex ids in any order, padded with `u32::MAX`.
+    /// Groups of faces, each face given by its vertex ids in any order, padded with `u32::MAX`.
     pub boundaries: Vec<Group<[u32; 4]>>,
     /// The groups of points and of edges.
     pub marks: Marks,
@@ -75,6 +81,27 @@ impl RawMesh {
 
     pub(crate) fn cell_vertices(&self, cell: usize) -> &[u32] {
         &self.vertices[cell << self.dimension..][..1 << self.dimension]
+    }
+
+    #[inline]
+    pub(crate) fn reference_cell(&self, cell: usize) -> ReferenceCell {
+        self.reference_cells.get(cell).copied().unwrap_or(CellShape::tensor(self.dimension).into())
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self, cell: usize) -> CellShape {
+        self.reference_cell(cell).shape
+    }
+
+    /// Returns the entity of a cell that a face is.
+    pub(crate) fn entity(&self, face: Face) -> &'static LocalEntity {
+        LocalEntity::side(self.shape(face.cell as usize), face.side)
+    }
+
+    /// Says whether two corners of a cell have the same vertex.
+    pub(crate) fn meets_itself(&self, cell: usize) -> bool {
+        let (corners, vertices) = (self.shape(cell).cube_corners(), self.cell_vertices(cell));
+        (1..corners.len()).any(|i| corners[..i].iter().any(|&other| vertices[other] == vertices[corners[i]]))
     }
 
     /// Returns which of a cell's nodes lies at a corner.
@@ -121,6 +148,8 @@ impl RawMesh {
         );
         let within = (1..=MAX_GEOMETRY_ORDER).contains(&order);
         ensure!(within, Limit, "the geometry has order {order}, but it must be from 1 to {MAX_GEOMETRY_ORDER}");
+        let within = order <= MAX_DENSE_ORDER || self.reference_cells.is_empty();
+        ensure!(within, Limit, "the geometry has order {order}, but only tensor cells go beyond {MAX_DENSE_ORDER}");
         // Coordinates, entity ids, and what is kept for each corner while the entities are found.
         let bytes = cells * (8 * self.cell_size() + 4 * 3usize.pow(d as u32) + (40 << d)) as f64;
         ensure!(
@@ -155,7 +184,7 @@ impl RawMesh {
                 "cell {} has a coordinate that is not a finite number below 1e50; correct its nodes",
                 self.tags[cell]
             );
-            ensure!(!repeats(self.cell_vertices(cell)), Mesh, "{} {REPEATS}", self.describe(cell));
+            ensure!(!self.meets_itself(cell), Mesh, "{} {REPEATS}", self.describe(cell));
         }
         Ok(())
     }
@@ -175,9 +204,13 @@ impl RawMesh {
         Ok(())
     }
 
-    /// Puts cells that are close in space close in memory.
+    /// Sorts the cells into batches, and within those puts cells that are close in space close in memory.
     pub(crate) fn reorder(&mut self) {
-        let order = locality::order((0..self.tags.len()).into_par_iter().map(|cell| self.centre(cell)).collect());
+        let mut order = locality::order((0..self.tags.len()).into_par_iter().map(|cell| self.centre(cell)).collect());
+        self.batch_cells = ascending(self.reference_cells.chunk_by(|a, b| a == b).map(|run| run[0]));
+        if self.batch_cells.len() > 1 {
+            order.sort_by_key(|&cell| self.reference_cell(cell as usize));
+        }
         *self = Self { boundaries: std::mem::take(&mut self.boundaries), ..self.select(&order).0 };
     }
 
@@ -187,6 +220,11 @@ impl RawMesh {
         (0..).zip(cells).for_each(|(new, &old)| place[old as usize] = new);
         let kept = |&cell: &u32| Some(place[cell as usize]).filter(|&new| new != u32::MAX);
         let raw = Self {
+            reference_cells: cells
+                .iter()
+                .filter_map(|&cell| self.reference_cells.get(cell as usize).copied())
+                .collect(),
+            batch_cells: self.batch_cells.clone(),
             nodes: gather(&self.nodes, self.cell_size(), cells),
             vertices: gather(&self.vertices, 1 << self.dimension, cells),
             tags: gather(&self.tags, 1, cells),

@@ -5,6 +5,7 @@
 //! Refinement keeps this up with no communication.
 
 use crate::{Face, Group, LocalEntity, Mesh, RawMesh, locality, sets::ascending};
+use sumfact_core::shape::CellShape;
 
 /// An entity of one of this rank's cells that another rank has too: (cell, number of the [`LocalEntity`], rank).
 pub(crate) type RemoteEntity = (u32, usize, u32);
@@ -14,8 +15,8 @@ pub(crate) type RemoteEntity = (u32, usize, u32);
 pub struct SharedEntity {
     /// Its id among [`Mesh::cell_entities`].
     pub entity: u32,
-    /// Its dimension.
-    pub dimension: usize,
+    /// Its shape.
+    pub shape: CellShape,
     /// The other rank.
     pub rank: u32,
 }
@@ -27,7 +28,7 @@ pub struct Interface {
     pub rank: u32,
     /// The shared entities in the order on which all ranks agree, each once for every other rank, ascending.
     pub shared: Vec<SharedEntity>,
-    /// The number of cells that have a shared entity. They come last.
+    /// The number of cells at the end among which are all that have a shared entity. With one batch, those are the only ones.
     pub cells: usize,
 }
 
@@ -56,7 +57,7 @@ impl Mesh {
         Self::join(raw, moved(self.boundaries(), &place), touches.collect(), rank)
     }
 
-    /// Finds the topology of cells that are upright, in order and in regions. The ranks must agree on the order of the
+    /// Finds the topology of cells that are upright, aligned, in order within each batch, and in regions. The ranks must agree on the order of the
     /// ids of shared vertices.
     pub(crate) fn join(
         mut raw: RawMesh,
@@ -64,53 +65,41 @@ impl Mesh {
         mut touches: Vec<RemoteEntity>,
         rank: u32,
     ) -> Self {
-        let local_entities = LocalEntity::all(raw.dimension);
-        let vertex = |&(cell, entity, _): &RemoteEntity| match *local_entities[entity].corners() {
+        let per_cell = 3usize.pow(raw.dimension as u32);
+        let local = |raw: &RawMesh, cell: u32, entity: usize| &LocalEntity::all(raw.shape(cell as usize))[entity];
+        let vertex = |&(cell, entity, _): &RemoteEntity| match *local(&raw, cell, entity).corners() {
             [corner] => Some(raw.cell_vertices(cell as usize)[corner]),
             _ => None,
         };
         let first = ascending(touches.iter().filter_map(vertex));
         let (vertex_count, mut cells) = (raw.compact_vertices(&first), 0);
-        if !first.is_empty() {
+        if !first.is_empty() || raw.batch_cells.len() > 1 {
             let is_inside = |&cell: &u32| raw.cell_vertices(cell as usize).iter().all(|&v| v as usize >= first.len());
             let (inside, rim): (Vec<_>, Vec<_>) = (0..raw.tags.len() as u32).partition(is_inside);
-            let place;
-            (cells, (raw, place)) = (rim.len(), raw.select(&[inside, rim].concat()));
+            let (place, mut order);
+            (cells, order) = (rim.len(), [inside, rim].concat());
+            if raw.batch_cells.len() > 1 {
+                order.sort_by_key(|&cell| raw.reference_cell(cell as usize));
+                cells = if cells > 0 { order.len() } else { 0 };
+            }
+            (raw, place) = raw.select(&order);
             boundaries = moved(&boundaries, &place);
             touches.iter_mut().for_each(|touch| touch.0 = place[touch.0 as usize]);
         }
         raw.regions.iter_mut().for_each(|region| region.members.sort_unstable());
         boundaries.iter_mut().for_each(|boundary| boundary.members.sort_unstable());
         touches.sort_by_cached_key(|&(cell, entity, rank)| {
-            let twin =
-                raw.periodicity.labels.get(cell as usize * local_entities.len() + entity).map(|label| label.twin);
-            (local_entities[entity].key(raw.cell_vertices(cell as usize)), twin, rank)
+            let twin = raw.periodicity.labels.get(cell as usize * per_cell + entity).map(|label| label.twin);
+            (local(&raw, cell, entity).key(raw.cell_vertices(cell as usize)), twin, rank)
         });
         let entities = crate::entities::identify(&raw, vertex_count);
         let describe = |(cell, entity, rank): RemoteEntity| {
-            let id = entities.0[cell as usize * local_entities.len() + entity];
-            SharedEntity { entity: id, dimension: local_entities[entity].axes().len(), rank }
+            let id = entities.0[cell as usize * per_cell + entity];
+            SharedEntity { entity: id, shape: local(&raw, cell, entity).shape, rank }
         };
         let mut shared: Vec<_> = touches.into_iter().map(describe).collect();
         shared.dedup();
         Self::assemble(raw, entities, boundaries, Interface { rank, shared, cells })
-    }
-
-    /// Returns the vertex that each entity becomes in a refinement, and what the children of the cells then share.
-    pub(crate) fn split_interface(&self) -> (Vec<u32>, Vec<RemoteEntity>) {
-        let (d, Interface { shared, cells, .. }) = (self.dimension(), self.interface());
-        let runs: Vec<_> = shared.chunk_by(|a, b| a.entity == b.entity).collect();
-        let mut vertices: Vec<_> = (runs.len() as u32..).take(self.entity_count()).collect();
-        (0..).zip(&runs).for_each(|(vertex, run)| vertices[run[0].entity as usize] = vertex);
-        let (local_entities, mut touches) = (3usize.pow(d as u32), Vec::new());
-        for child in (self.cells() - cells) << d..self.cells() << d {
-            for entity in 0..local_entities {
-                let parent = self.cell_entities(child >> d)[LocalEntity::in_parent(d, child, entity).0];
-                let others = runs.get(vertices[parent as usize] as usize).copied().unwrap_or_default();
-                touches.extend(others.iter().map(|other| (child as u32, entity, other.rank)));
-            }
-        }
-        (vertices, touches)
     }
 }
 

@@ -14,6 +14,10 @@ fn read(name: &str) -> Mesh {
     Mesh::read(&sample(name), Default::default()).unwrap()
 }
 
+fn tensor(mesh: Mesh) -> Mesh {
+    if mesh.is_tensor() { mesh } else { mesh.split().unwrap() }
+}
+
 fn text(name: &str) -> String {
     fs::read_to_string(sample(name)).unwrap()
 }
@@ -92,7 +96,7 @@ fn sizes_and_measures_agree_with_an_independent_reader() {
 fn neighbours_have_the_same_nodes_on_their_common_face() {
     let hexahedra = ["dome-o4.msh", "elbow-o3.msh", "elbow-o2-serendipity.msh", "hexes-p4.mesh"];
     for name in hexahedra.into_iter().chain(["dome-tetrahedra-o2.msh", "plate-o4.msh", "quads-p3.mesh"]) {
-        let (mesh, mut first, mut shared) = (read(name), HashMap::new(), 0);
+        let (mesh, mut first, mut shared) = (tensor(read(name)), HashMap::new(), 0);
         let sides = 2 * mesh.dimension();
         for (cell, side) in (0..sides * mesh.cells()).map(|i| (i / sides, i % sides)) {
             let corners = mesh.cell_vertices(cell).iter().enumerate();
@@ -112,6 +116,8 @@ fn neighbours_have_the_same_nodes_on_their_common_face() {
 fn every_node_of_a_sheared_cube_lies_where_the_shear_puts_it() {
     for (name, order, degree) in [
         ("prisms-tetrahedra-o5.msh", 5, 5),
+        ("pyramids-o4.msh", 4, 4),
+        ("pyramids-o2-serendipity.msh", 2, 2),
         ("slab-o5-v22.msh", 5, 5),
         ("slab-o3-serendipity.msh", 3, 2),
         ("sheared-tetrahedra-p4.mesh", 4, 4),
@@ -142,9 +148,11 @@ fn splitting_keeps_the_curved_measure() {
     // The values are MFEM's, on the unsplit cells.
     for (name, measure) in [("dome-tetrahedra-o2.msh", 0.52272928651323), ("plate-triangles-o2.msh", 1.848315629543167)]
     {
-        assert!((read(name).measure() / measure - 1.0).abs() < 1e-10, "{name}");
+        for mesh in [read(name), tensor(read(name))] {
+            assert!((mesh.measure() / measure - 1.0).abs() < 1e-10, "{name}");
+        }
     }
-    assert_eq!(read("plate-mixed.msh").notices(), ["split 39 triangles and 18 quadrilaterals into 189 quadrilaterals"]);
+    assert_eq!(tensor(read("plate-mixed.msh")).cells(), 3 * 39 + 4 * 18);
 }
 
 /// Checks that the boundaries are the sides of the unit box that they are named for, and cover it.
@@ -160,7 +168,7 @@ fn assert_named_sides(mesh: &Mesh) {
 
 #[test]
 fn splitting_keeps_groups_and_tags_even_in_a_partitioned_file() {
-    for mesh in ["prisms-tetrahedra.msh", "prisms-tetrahedra-partitioned.msh"].map(read) {
+    for mesh in ["prisms-tetrahedra.msh", "prisms-tetrahedra-partitioned.msh"].map(read).map(tensor) {
         assert_eq!(listing(mesh.regions()), "1 prisms 24, 2 tetrahedra 96");
         assert_named_sides(&mesh);
         for (region, children, layer) in [(0, 6, -0.01..0.51), (1, 4, 0.49..1.01)] {
@@ -176,7 +184,7 @@ fn splitting_keeps_groups_and_tags_even_in_a_partitioned_file() {
 #[test]
 fn a_cell_in_two_groups_is_read_once() {
     for name in ["slab-o5-v22.msh", "slab-o3-serendipity.msh"] {
-        assert_eq!(listing(read(name).regions()), "1 hexahedra 8, 2 prisms 12, 3 all 20", "{name}");
+        assert_eq!(listing(read(name).regions()), "1 hexahedra 1, 2 prisms 2, 3 all 3", "{name}");
     }
 }
 
@@ -236,7 +244,9 @@ fn attribute_sets_name_an_attribute_or_make_a_further_group() {
 
 #[test]
 fn inline_meshes_fill_their_box() {
-    for (shape, cells) in [("segment", 2), ("quad", 6), ("tri", 36), ("hex", 24), ("wedge", 288), ("tet", 576)] {
+    for (shape, cells) in
+        [("segment", 2), ("quad", 6), ("tri", 12), ("hex", 24), ("wedge", 48), ("tet", 144), ("pyramid", 144)]
+    {
         let file =
             format!("MFEM INLINE mesh v1.0\ntype = {shape}\nnx = 2; ny=3\nnz = 4 # deep\nsx = 1\nsy = 1\nsz = 1");
         let mesh = parse(&file);
@@ -270,7 +280,6 @@ fn what_cannot_be_used_is_refused_by_name() {
         ("MFEM NC mesh v1.0\n".into(), "non-conforming"),
         ("MFEM mesh v1.1\n".into(), "non-conforming"),
         ("MFEM mesh v9\n".into(), "`MFEM mesh v9` is not supported"),
-        ("MFEM mesh v1.0\ndimension 3\nelements 1\n1 7 0 1 2 3 4".into(), "line 4: pyramids"),
         ("MFEM INLINE mesh v1.0\ntype = quad\nnx = 2\nsx = 1".into(), "ny and sy"),
         ("MFEM INLINE mesh v1.0\ntype=tri\nnx=999999999999\nny=999999999999\nsx=1\nsy=1".into(), "lower nx"),
         (TWO_SQUARES.replace("9 3 1 2 5 4", "9 3 1 2 6 4"), "line 5: there is no vertex 6"),
@@ -279,7 +288,6 @@ fn what_cannot_be_used_is_refused_by_name() {
         (curved.replace("H1_2D_P3", "ND_2D_P3"), "`ND_2D_P3` are not supported"),
         (curved.replace("H1_2D_P3", "H1_2D_P2"), "has 242 numbers, but needs 118"),
         (curved.replace("H1_2D_P3", "H1_2D_P24"), "order 1 to 23"),
-        (gmsh(&["1 7 2 1 1 1 2 3 4 5"], ""), "line 17: pyramids"),
         (gmsh(&["1 34 2 1 1 1 2 3"], ""), "element type 34"),
         (gmsh(&["1 15 2 1 1 1"], ""), "generate the mesh"),
         (gmsh(&square, "").replace("2.2", "4"), "format `4` is not supported"),

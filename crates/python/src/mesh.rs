@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use sumfact::internal::{BODIES, ElementBuilder, Labels, build_mesh};
 use sumfact::{Bodies, MeshOptions};
 use sumfact_core::error;
+use sumfact_core::shape::SHAPES;
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Mesh(pub sumfact::Mesh);
@@ -36,20 +37,27 @@ fn bodies_named(name: &str) -> Result<Bodies> {
 
 #[pymethods]
 impl Mesh {
-    /// `sizes` are the dimension, the space dimension and the order.
+    /// `sizes` are the dimension, the space dimension and the order. `cells` has the points, and the name of each run's
+    /// shape with its count of cells.
     #[staticmethod]
     fn from_arrays(
         py: Python<'_>,
         sizes: [usize; 3],
         points: Array<f64>,
-        cells: Array<usize>,
+        cells: (Array<usize>, Vec<(String, usize)>),
         regions: (Array<i64>, Names),
         boundaries: (Array<usize>, Array<i64>, Names),
         bodies: &str,
     ) -> Result<Self> {
         let ((region_ids, region_names), (faces, face_ids, boundary_names)) = (regions, boundaries);
         without_gil(py, || {
-            let mesh = sumfact::Mesh::builder(sizes[0], &points.0, &cells.0).space_dimension(sizes[1]);
+            let mut shapes = Vec::new();
+            for (name, count) in &cells.1 {
+                let count = if cells.1.len() == 1 { 1 } else { *count };
+                shapes.extend(std::iter::repeat_n(choose("shape", name, &SHAPES[1..])?, count));
+            }
+            let mesh =
+                sumfact::Mesh::builder(sizes[0], &points.0, &cells.0.0).shapes(&shapes).space_dimension(sizes[1]);
             let mesh = mesh.geometry_order(sizes[2]).regions(&region_ids.0).boundaries(&faces.0, &face_ids.0);
             let mesh = region_names.iter().fold(mesh, |mesh, (id, name)| mesh.region_name(*id, name));
             let mesh = boundary_names.iter().fold(mesh, |mesh, (id, name)| mesh.boundary_name(*id, name));
@@ -104,6 +112,14 @@ impl Mesh {
 
     fn refine(&self, py: Python<'_>, times: usize) -> Result<Self> {
         without_gil(py, || Ok(Self(self.0.refine(times)?)))
+    }
+
+    fn split(&self, py: Python<'_>) -> Result<Self> {
+        without_gil(py, || Ok(Self(self.0.split()?)))
+    }
+
+    fn shapes(&self) -> Vec<(String, usize)> {
+        self.0.shapes().into_iter().map(|(shape, count)| (shape.to_string(), count)).collect()
     }
 
     /// Returns the dimension, the space dimension, the number of cells and the order.

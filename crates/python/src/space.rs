@@ -42,6 +42,10 @@ impl Space {
         })
     }
 
+    fn mesh(&self) -> Result<Mesh> {
+        with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| Mesh(it.mesh().clone())))
+    }
+
     /// Returns the number of unknowns, of components, and of points in a cell.
     fn sizes(&self) -> Result<(usize, usize, usize)> {
         with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| (it.dofs(), it.components(), it.points_per_cell())))

@@ -233,7 +233,7 @@ def test_meshio_cell_data_and_sets_become_groups() -> None:
     mesh = Mesh.from_meshio(source, groups="material")
     assert integral(mesh, {1: 1, 2: 10}) == pytest.approx(21)
     assert Space(mesh, "h1", 1).neumann({"end": "x"}).sum() == pytest.approx(3)
-    assert "split" in mesh.notices[0]
+    assert mesh.shapes == {"triangle": 2, "quadrilateral": 1}
 
 
 def test_a_written_field_has_its_values(space: Space, tmp_path: Path) -> None:
@@ -259,3 +259,19 @@ def test_bad_meshes_and_paths_raise_pythons_errors(repository: Path, space: Spac
     ]:
         with pytest.raises(error, match=words):
             make()
+
+
+def test_arrays_tell_their_shapes() -> None:
+    points = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1], [0, 0, -1], [1, 0, -1], [0, 1, -1]]
+    tetrahedra, prism = [[0, 1, 2, 3], [1, 2, 3, 4]], [[5, 6, 7, 0, 1, 2]]
+    assert Mesh(points, tetrahedra).shapes == {"tetrahedron": 2}
+    assert Mesh(points, [[5, 6, 0, 1], [7, 5, 2, 0]]).shapes == {"quadrilateral": 2}
+    assert Mesh(points, [[0, 1, 2], [0, 3, 1]]).shapes == {"triangle": 2}
+    faces = [[5, 6, 7, 7], [5, 6, 0, 1]]
+    mixed = Mesh(points, {"prism": prism, "tetrahedron": tetrahedra}, regions=[7, 8, 8], faces=faces, boundaries=[1, 1])
+    assert [group.count for group in mixed.regions + mixed.boundaries] == [1, 2, 2]
+    assert Space(mixed, "h1", 2).weights().sum(axis=1)[np.argsort(mixed.cell_tags())] == pytest.approx(
+        [1 / 2, 1 / 6, 1 / 3]
+    )
+    with pytest.raises(ValueError, match="row of 6"):
+        Mesh(points, {"prism": tetrahedra})

@@ -18,8 +18,9 @@ def test_a_solvers_notices_are_warnings_from_the_callers_line(space: Space) -> N
 
 
 def test_a_meshs_notices_are_warnings_once(repository: Path) -> None:
+    whole = Mesh.read(repository / "tests/meshes/plate-mixed.msh")
     with pytest.warns(Notice, match="split"):
-        Mesh.read(repository / "tests/meshes/plate-mixed.msh")
+        assert Space(whole, "h1", 11).mesh.shapes == whole.split().shapes == {"quadrilateral": 189}
     with pytest.warns(Notice, match="clockwise"):
         mesh = Mesh([[1.0], [0.0]], [[0, 1]])
     with warnings.catch_warnings(action="error"):

@@ -1,65 +1,96 @@
 //! Where an element's unknowns lie in the reference cell, and how each orientation permutes them.
 
 use sumfact_core::Entry;
-use sumfact_core::element::{Element, Family, Nodes};
+use sumfact_core::element::{Element, Family, Functional};
+use sumfact_core::shape::{CellShape, combine};
+use sumfact_mesh::vector::{Vec3, dot, minus};
 use sumfact_mesh::{LocalEntity, Orientation};
 
-/// One of an element's unknowns: its component, and where its node lies in the reference cell.
+/// One of an element's unknowns.
 #[derive(Clone, Copy)]
 pub(crate) struct Unknown {
     /// The position in the cell's own order.
     pub(crate) local: usize,
+    /// Which copy of a scalar element it belongs to.
     pub(crate) component: usize,
-    /// The node along each axis.
-    node: [usize; 3],
-    /// Along each axis: 0 on the low face, 2 on the high face and 1 between them.
-    digits: [usize; 3],
+    functional: Functional,
+    /// The entity that it lies inside.
+    entity: &'static LocalEntity,
 }
 
 impl Unknown {
-    /// Returns all of an element's unknowns, in order.
-    pub(crate) fn all(element: Element) -> impl Iterator<Item = Self> {
-        let block = element.size() / element.components;
-        (0..element.size()).map(move |local| {
-            let (component, k) = (local / block, local % block);
-            let [nx, ny, _] = element.shape(component);
-            let node = [k % nx, k / nx % ny, k / nx / ny];
-            let digits = [0, 1, 2].map(|axis| match element.nodes(component, axis) {
-                Nodes::Closed(_) if node[axis] == 0 => 0,
-                Nodes::Closed(n) if node[axis] == n - 1 => 2,
-                _ => 1,
-            });
-            Self { local, component, node, digits }
+    /// Returns all of an element's unknowns, node by node.
+    fn all(element: Element) -> impl Iterator<Item = Self> {
+        let (shape, functionals) = (element.cell.shape, element.functionals());
+        let (nodes, copies) = (functionals.len(), element.size() / functionals.len());
+        functionals.into_iter().enumerate().flat_map(move |(node, functional)| {
+            let entity = &LocalEntity::all(shape)[shape.entity_at(functional.point)];
+            (0..copies).map(move |component| Self { local: component * nodes + node, component, functional, entity })
         })
     }
 
-    /// Says whether the unknown lies on a side of the cell.
-    pub(crate) fn is_on(&self, side: usize) -> bool {
-        self.digits[side / 2] == side % 2 * 2
+    /// Returns those on a side of the cell.
+    pub(crate) fn on_side(element: Element, side: u8) -> Vec<Self> {
+        let face = LocalEntity::side(element.cell.shape, side).corners();
+        Self::all(element).filter(|it| it.entity.corners().iter().all(|corner| face.contains(corner))).collect()
+    }
+}
+
+/// Coordinates on a vertex, an edge or a face, in which the cells around it name its unknowns alike.
+struct Frame {
+    origin: Vec3,
+    /// The gradients of the coordinates.
+    duals: [Vec3; 2],
+}
+
+impl Frame {
+    fn new(cell: CellShape, entity: &LocalEntity, orientation: Orientation) -> Self {
+        let corners = entity.corners();
+        let at = |place: usize| (0..corners.len()).find(|&k| orientation.place(entity.shape, k) == place);
+        let [origin, u, v] = [0, 1, 2].map(|place| cell.corner_point(corners[at(place).or(at(0)).unwrap_or(0)]));
+        let (u, v) = (minus(u, origin), minus(v, origin));
+        // An axis that the entity lacks is zero, and counts as a unit vector across the other.
+        let ([uu, vv], uv) = ([u, v].map(|axis| dot(axis, axis).max(1.0)), dot(u, v));
+        let dual = |own: Vec3, other: Vec3, square: f64| {
+            combine([(square, own), (-uv, other)]).map(|x| x / (uu * vv - uv * uv))
+        };
+        Self { origin, duals: [dual(u, v, vv), dual(v, u, uu)] }
     }
 
-    /// Returns a key that sorts an entity's unknowns in the common frame, and whether the cell sees this one negated.
-    fn in_frame(&self, element: Element, entity: &LocalEntity, orientation: Orientation) -> ([usize; 4], bool) {
-        let (shape, mut node) = (element.shape(self.component), [0; 3]);
-        for (k, &axis) in entity.axes().iter().enumerate() {
-            node[orientation.axis(k)] =
-                if orientation.reverses(k) { shape[axis] - 1 - self.node[axis] } else { self.node[axis] };
-        }
-        let [x, y, z] = node;
-        match (element.family, entity.axes().iter().position(|&axis| axis == self.component)) {
-            (Family::Hcurl | Family::Hdiv, Some(k)) => ([orientation.axis(k), z, y, x], orientation.reverses(k)),
-            (Family::Hdiv, None) => ([0, z, y, x], orientation.opposes_normal(self.component)),
-            _ => ([z, y, x, self.component], false),
-        }
+    /// Returns the unknowns in the order of their directions and points, each with whether its direction is reversed.
+    fn sorted(&self, family: Family, unknowns: &[Unknown]) -> Vec<(usize, bool)> {
+        let coordinates = |vector: Vec3| self.duals.map(|dual| (dot(dual, vector) * f64::from(1 << 20)).round() as i32);
+        let key = |unknown: &Unknown| {
+            let [x, y] = coordinates(minus(unknown.functional.point, self.origin));
+            let tangent = if family == Family::Hcurl { coordinates(unknown.functional.direction) } else { [0; 2] };
+            let is_reversed = tangent < [0; 2];
+            let [s, t] = tangent.map(|entry| if is_reversed { -entry } else { entry });
+            ([t, s, y, x], unknown.component, unknown.local, is_reversed)
+        };
+        let mut keyed: Vec<_> = unknowns.iter().map(key).collect();
+        keyed.sort_unstable();
+        keyed.into_iter().map(|(_, _, local, is_reversed)| (local, is_reversed)).collect()
     }
+}
+
+/// Returns, for each unknown of the element's [trace](Element::trace) on a side, the cell's unknown that it is.
+pub(crate) fn trace(element: Element, side: u8) -> Vec<Entry> {
+    let (shape, face, family) = (element.cell.shape, element.cell.face(side.into()), element.family);
+    let whole = &LocalEntity::all(face.shape)[LocalEntity::all(face.shape).len() / 2];
+    let own = Frame::new(face.shape, whole, Orientation(0))
+        .sorted(family, &Vec::from_iter(Unknown::all(element.trace(face))));
+    let frame = Frame::new(shape, LocalEntity::side(shape, side), Orientation(0));
+    let (mut entries, is_inward) = (vec![Entry::ABSENT; own.len()], family == Family::Hdiv && side.is_multiple_of(2));
+    for ((place, a), (local, b)) in own.into_iter().zip(frame.sorted(family, &Unknown::on_side(element, side))) {
+        entries[place] = Entry::new(local, a ^ b ^ is_inward);
+    }
+    entries
 }
 
 /// The unknowns of an element that lie inside one vertex, edge, face or interior, and how each orientation permutes
 /// them.
 pub(crate) struct EntityUnknowns {
-    /// The entity's number.
-    pub(crate) number: usize,
-    pub(crate) entity: LocalEntity,
+    pub(crate) entity: &'static LocalEntity,
     /// For each orientation, the local position of each unknown with its offset in the entity and its sign.
     /// There is one table if all orientations would have the same, or if the entity is the interior.
     pub(crate) tables: Vec<Vec<(u32, Entry)>>,
@@ -68,31 +99,30 @@ pub(crate) struct EntityUnknowns {
 impl EntityUnknowns {
     /// Returns the blocks of the entities that have unknowns.
     pub(crate) fn all(element: Element) -> Vec<Self> {
-        let local_entities = LocalEntity::all(element.dimension);
-        let mut unknowns = vec![Vec::new(); local_entities.len()];
-        for unknown in Unknown::all(element) {
-            let digits = unknown.digits[..element.dimension].iter().rev();
-            unknowns[digits.fold(0, |number, digit| 3 * number + digit)].push(unknown);
-        }
-        let block = |(number, (entity, unknowns)): (usize, (LocalEntity, Vec<Unknown>))| {
-            let table = |orientation| {
-                let key = |u: &Unknown| (u.in_frame(element, &entity, Orientation(orientation)), u.local);
-                let mut keyed: Vec<_> = unknowns.iter().map(key).collect();
-                keyed.sort_unstable();
-                (0..).zip(keyed).map(|(k, ((_, negated), local))| (local as u32, Entry::new(k, negated))).collect()
+        let (shape, d) = (element.cell.shape, element.dimension());
+        let mut unknowns = vec![Vec::new(); LocalEntity::all(shape).len()];
+        Unknown::all(element).for_each(|unknown| unknowns[unknown.entity.number].push(unknown));
+        let block = |unknowns: &Vec<Unknown>| {
+            let entity = unknowns.first()?.entity;
+            let table = |orientation: Orientation| {
+                let Some(across) = (0..d).find(|axis| !entity.axes().contains(axis)) else {
+                    return (0..).zip(unknowns).map(|(k, it)| (it.local as u32, Entry::new(k, false))).collect();
+                };
+                let opposes = element.family == Family::Hdiv && orientation.opposes_normal(across);
+                let sorted = Frame::new(shape, entity, orientation).sorted(element.family, unknowns);
+                (0..)
+                    .zip(sorted)
+                    .map(|(k, (local, reversed))| (local as u32, Entry::new(k, reversed ^ opposes)))
+                    .collect()
             };
             let rank = entity.axes().len();
-            let mut tables: Vec<_> =
-                (0..if rank < element.dimension { [1, 2, 8][rank] } else { 1 }).map(table).collect();
+            let mut tables: Vec<Vec<_>> =
+                (0..if rank < d { [1, 2, 8][rank] } else { 1 }).map(Orientation).map(table).collect();
             if tables.iter().all(|table| *table == tables[0]) {
                 tables.truncate(1);
             }
-            Self { number, entity, tables }
+            Some(Self { entity, tables })
         };
-        local_entities.into_iter().zip(unknowns).enumerate().map(block).filter(|block| block.len() > 0).collect()
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.tables[0].len()
+        unknowns.iter().filter_map(block).collect()
     }
 }

@@ -1,14 +1,15 @@
 //! The global numbers of a space's unknowns.
 
 use crate::Constraints;
-use crate::layout::{EntityUnknowns, Unknown};
+use crate::layout::{self, EntityUnknowns, Unknown};
 use crate::sharing::place_shared;
 use std::collections::HashMap;
 use sumfact_core::budget::ensure_memory;
-use sumfact_core::element::{Element, Family};
+use sumfact_core::element::{Element, Family, MAX_DENSE_ORDER};
 use sumfact_core::line::MAX_POINTS;
+use sumfact_core::shape::{CellShape, SHAPES};
 use sumfact_core::{Entry, Restriction, Result, Sharing, ensure};
-use sumfact_mesh::{Face, Mesh};
+use sumfact_mesh::{Batch, Face, Mesh};
 
 /// The most components of a space. Setting an operator up takes time in proportion to their square.
 const MAX_COMPONENTS: usize = 256;
@@ -20,49 +21,53 @@ const SMALLER: &str = "lower the order or use a coarser mesh";
 /// have too come last, as [`Sharing`] says.
 #[derive(Clone, Debug)]
 pub struct Numbering {
-    element: Element,
-    pub(crate) restriction: Restriction,
+    /// The element, the first cell and the restriction of each of the mesh's batches.
+    pub(crate) batches: Vec<(Element, usize, Restriction)>,
     sharing: Sharing,
     pub(crate) constraints: Option<Constraints>,
 }
 
 impl Numbering {
-    /// Numbers the unknowns, in one pass over the cells.
+    /// Numbers the unknowns, in one pass over the cells. Each batch of the mesh has the `element` on its own cell.
     ///
     /// # Errors
     /// `Argument` if the element does not exist on this mesh; `Limit` or `Memory`, before anything large is allocated.
     pub fn new(mesh: &Mesh, element: Element) -> Result<Self> {
         let len = count(mesh, element)?;
-        let (blocks, per_cell) = (EntityUnknowns::all(element), element.size());
-        let mut entries = Vec::with_capacity(mesh.cells() * per_cell);
         // Where each entity's unknowns end, or 0 before it is touched: pages of entities without any stay unmapped.
-        let (mut ends, mut next) = (vec![0u32; mesh.entity_count()], 0);
-        let sharing = place_shared(mesh.interface(), &blocks, len, &mut ends);
-        let mut row = vec![Entry::ABSENT; per_cell];
+        let (mut ends, mut next, mut batches) = (vec![0u32; mesh.entity_count()], 0, Vec::new());
+        let sharing = place_shared(mesh.interface(), element, len, &mut ends);
         let has_mirrored_normals = element.family == Family::Hdiv && mesh.is_mirrored();
-        for cell in 0..mesh.cells() {
-            let ids = mesh.cell_entities(cell);
-            for block in &blocks {
-                let table = match &block.tables[..] {
-                    [only] => only,
-                    tables => &tables[mesh.orientation(cell, block.number, &block.entity).0],
-                };
-                let end = &mut ends[ids[block.number] as usize];
-                if *end == 0 {
-                    next += table.len() as u32;
-                    *end = next;
+        for batch in mesh.batches() {
+            let element = Element { cell: batch.cell, ..element };
+            let (blocks, per_cell) = (EntityUnknowns::all(element), element.size());
+            let (mut entries, mut row) =
+                (Vec::with_capacity(batch.cells.len() * per_cell), vec![Entry::ABSENT; per_cell]);
+            for cell in batch.cells.clone() {
+                let ids = mesh.cell_entities(cell);
+                for EntityUnknowns { entity, tables } in &blocks {
+                    let table = match &tables[..] {
+                        [only] => only,
+                        tables => &tables[mesh.orientation(cell, entity).0],
+                    };
+                    let end = &mut ends[ids[entity.number] as usize];
+                    if *end == 0 {
+                        next += table.len() as u32;
+                        *end = next;
+                    }
+                    let start = *end - table.len() as u32;
+                    // A face's frame gives its normal by the right hand, which a mirror turns into the left.
+                    let mirrors = has_mirrored_normals && mesh.frame(cell, entity.number).is_some_and(|it| it.mirrors);
+                    for &(local, offset) in table {
+                        row[local as usize] = Entry((start + offset.0) ^ Entry::new(0, mirrors).0);
+                    }
                 }
-                let start = *end - table.len() as u32;
-                // A face's frame gives its normal by the right hand, which a mirror turns into the left.
-                let mirrors = has_mirrored_normals && mesh.frame(cell, block.number).is_some_and(|it| it.mirrors);
-                for &(local, offset) in table {
-                    row[local as usize] = Entry((start + offset.0) ^ Entry::new(0, mirrors).0);
-                }
+                entries.extend_from_slice(&row);
             }
-            entries.extend_from_slice(&row);
+            batches.push((element, batch.cells.start, Restriction { len, per_cell, entries }));
         }
         debug_assert_eq!(next as usize, sharing.private);
-        Ok(Self { element, restriction: Restriction { len, per_cell, entries }, sharing, constraints: None })
+        Ok(Self { batches, sharing, constraints: None })
     }
 
     /// Makes the components of `h1` from each of `firsts` on a vector in space, which the mesh's periods turn.
@@ -70,7 +75,7 @@ impl Numbering {
     /// # Errors
     /// `Argument` if the vectors overlap or reach beyond the components; `Mesh` if it is not known how they turn.
     pub fn with_vectors(mut self, mesh: &Mesh, firsts: &[usize]) -> Result<Self> {
-        let (Element { family, components, .. }, dimension) = (self.element, mesh.space_dimension());
+        let (Element { family, components, .. }, dimension) = (self.element(0), mesh.space_dimension());
         let mut entries = vec![None; components];
         for (&first, entry) in firsts.iter().flat_map(|first| (0..dimension).map(move |entry| (first, entry))) {
             ensure!(
@@ -92,27 +97,33 @@ impl Numbering {
         if !mesh.is_rotated() {
             return Ok(self);
         }
-        let (unknowns, nodes, local_entities) =
-            (self.len(), self.element.size() / components, EntityUnknowns::all(self.element));
-        let (mut blocks, mut known) = (Vec::new(), HashMap::new());
-        for (cell, row) in self.restriction.entries.chunks_mut(self.restriction.per_cell).enumerate() {
-            for entity in &local_entities {
-                let Some(frame) = mesh.frame(cell, entity.number) else { continue };
-                let starts = entity.tables[0].iter().map(|pair| pair.0 as usize);
-                for local in starts.filter(|local| firsts.contains(&(local / nodes))) {
-                    let first = row[local].0 as usize;
-                    let block = *known.entry((first, std::ptr::from_ref(frame))).or_insert_with(|| {
-                        blocks.push((first, *frame));
-                        blocks.len() - 1
-                    });
-                    let (start, limit) = (unknowns + block * dimension, Entry::MAX_LEN);
-                    ensure!(start + dimension <= limit, Limit, "the space has more than {limit} unknowns; {SMALLER}");
-                    (0..dimension).for_each(|k| row[local + k * nodes] = Entry::new(start + k, false));
+        let (unknowns, mut blocks, mut known) = (self.len(), Vec::new(), HashMap::new());
+        for (element, first_cell, restriction) in &mut self.batches {
+            let (nodes, local_entities) = (element.size() / components, EntityUnknowns::all(*element));
+            let rows = (*first_cell..).zip(restriction.entries.chunks_mut(element.size()));
+            for (cell, row) in rows {
+                for entity in &local_entities {
+                    let Some(frame) = mesh.frame(cell, entity.entity.number) else { continue };
+                    let starts = entity.tables[0].iter().map(|pair| pair.0 as usize);
+                    for local in starts.filter(|local| firsts.contains(&(local / nodes))) {
+                        let first = row[local].0 as usize;
+                        let block = *known.entry((first, std::ptr::from_ref(frame))).or_insert_with(|| {
+                            blocks.push((first, *frame));
+                            blocks.len() - 1
+                        });
+                        let (start, limit) = (unknowns + block * dimension, Entry::MAX_LEN);
+                        ensure!(
+                            start + dimension <= limit,
+                            Limit,
+                            "the space has more than {limit} unknowns; {SMALLER}"
+                        );
+                        (0..dimension).for_each(|k| row[local + k * nodes] = Entry::new(start + k, false));
+                    }
                 }
             }
         }
         let constraints = Constraints::new(unknowns, dimension, entries, blocks);
-        self.restriction.len = constraints.rows();
+        self.batches.iter_mut().for_each(|batch| batch.2.len = constraints.rows());
         Ok(Self { constraints: Some(constraints), ..self })
     }
 
@@ -146,7 +157,8 @@ impl Numbering {
     ) -> Result<()> {
         let Some(constraints) = &mut self.constraints else { return Ok(()) };
         let mut elsewhere = vec![false; constraints.columns()];
-        settle(&mut self.restriction.entries.iter().filter_map(|&it| constraints.stored(it).index()), &mut elsewhere)?;
+        let entries = self.batches.iter().flat_map(|batch| &batch.2.entries);
+        settle(&mut entries.filter_map(|&it| constraints.stored(it).index()), &mut elsewhere)?;
         constraints.elsewhere = elsewhere;
         Ok(())
     }
@@ -160,14 +172,32 @@ impl Numbering {
         self.sharing.len
     }
 
-    /// Returns the element.
-    pub fn element(&self) -> Element {
-        self.element
+    /// Returns the element of a batch. They all have the same family, order and components.
+    pub fn element(&self, batch: usize) -> Element {
+        self.batches[batch].0
     }
 
-    /// Returns the unknowns of each cell, or under [constraints](Self::constraints) their rows.
-    pub fn restriction(&self) -> &Restriction {
-        &self.restriction
+    /// Returns the unknowns of each cell of a batch, or under [constraints](Self::constraints) their rows.
+    pub fn restriction(&self, batch: usize) -> &Restriction {
+        &self.batches[batch].2
+    }
+
+    /// Returns the restriction of every batch.
+    pub fn restrictions(&self) -> impl Iterator<Item = &Restriction> {
+        self.batches.iter().map(|batch| &batch.2)
+    }
+
+    /// Returns the batch of a cell of the mesh.
+    #[inline]
+    pub fn batch_of(&self, cell: usize) -> usize {
+        self.batches.partition_point(|batch| batch.1 <= cell) - 1
+    }
+
+    /// Returns the entries of a cell of the mesh in the restriction of its batch.
+    #[inline]
+    pub fn cell(&self, cell: usize) -> &[Entry] {
+        let (_, first, restriction) = &self.batches[self.batch_of(cell)];
+        restriction.cell(cell - first)
     }
 
     /// Returns which unknowns other ranks have too.
@@ -175,83 +205,77 @@ impl Numbering {
         &self.sharing
     }
 
-    /// Returns the unknowns of each cell, with each kept only in the first cell that has it, on one rank. Under
+    /// Returns the restriction of each batch, with each unknown kept only in the first cell that has it, on one rank. Under
     /// constraints that is a cell that does not see it turned, and those that are pinned are left out.
     ///
     /// # Errors
     /// `Memory` unless this copy and a backend's arrangement of it fit.
-    pub fn owners(&self) -> Result<Restriction> {
+    pub fn owners(&self) -> Result<Vec<Restriction>> {
         self.first_entries(false)
     }
 
     /// Returns the [owners](Self::owners), with those of the pinned unknowns too.
-    pub fn node_owners(&self) -> Result<Restriction> {
+    pub fn node_owners(&self) -> Result<Vec<Restriction>> {
         self.first_entries(true)
     }
 
-    fn first_entries(&self, with_pinned: bool) -> Result<Restriction> {
-        ensure_memory(9.0 * self.restriction.entries.len() as f64, "interpolating", SMALLER)?;
-        if let Some(constraints) = &self.constraints {
-            let kept = |&entry: &Entry| {
-                let stored = constraints.stored(entry);
-                let is_here = stored.index().is_some_and(|dof| constraints.elsewhere.get(dof) != Some(&true));
-                let is_kept = is_here && (with_pinned || !constraints.is_pinned(entry.0 as usize));
-                if is_kept { stored } else { Entry::ABSENT }
-            };
-            let entries = self.restriction.entries.iter().map(kept).collect();
-            return Ok(Restriction { len: self.len(), entries, ..self.restriction }.owners());
+    fn first_entries(&self, with_pinned: bool) -> Result<Vec<Restriction>> {
+        let entries: usize = self.restrictions().map(|all| all.entries.len()).sum();
+        ensure_memory(9.0 * entries as f64, "interpolating", SMALLER)?;
+        let mut is_taken = vec![false; self.len()];
+        match &self.constraints {
+            Some(constraints) => is_taken.iter_mut().zip(&constraints.elsewhere).for_each(|(to, from)| *to = *from),
+            None => is_taken[self.sharing.owned..].fill(true),
         }
-        let mut owners = self.restriction.clone().owners();
-        let ghosts = owners.entries.iter_mut().filter(|entry| entry.index() >= Some(self.sharing.owned));
-        ghosts.for_each(|entry| *entry = Entry::ABSENT);
-        Ok(owners)
+        let mut kept = |&entry: &Entry| {
+            let entry = match &self.constraints {
+                Some(constraints) if !with_pinned && constraints.is_pinned(entry.0 as usize) => Entry::ABSENT,
+                Some(constraints) => constraints.stored(entry),
+                None => entry,
+            };
+            let is_first = entry.index().is_some_and(|dof| !std::mem::replace(&mut is_taken[dof], true));
+            if is_first { entry } else { Entry::ABSENT }
+        };
+        let first = |all: &Restriction| Restriction {
+            len: self.len(),
+            entries: all.entries.iter().map(&mut kept).collect(),
+            ..*all
+        };
+        Ok(self.restrictions().map(first).collect())
     }
 
-    /// Returns the element that the space has on a face, and the restriction of these faces. That is all of `h1`, the
-    /// tangential part of `hcurl`, and the outward flux of `hdiv`. `l2` has none.
-    pub fn trace(&self, faces: &[Face]) -> (Element, Restriction) {
-        let (family, dimension, sides) = (self.element.family, self.element.dimension - 1, self.sides(|_| true));
-        let components = match family {
-            Family::Hcurl => dimension,
-            Family::Hdiv => 1,
-            _ => self.element.components,
-        };
-        let on = |face: &Face| {
-            let (cell, sign) =
-                (self.restriction.cell(face.cell as usize), Entry::new(0, family == Family::Hdiv && !face.is_high()));
-            sides[usize::from(face.side)].iter().map(move |&local| Entry(cell[local].0 ^ sign.0))
-        };
-        let (element, entries) =
-            (Element { dimension, components, ..self.element }, faces.iter().flat_map(on).collect());
-        (element, Restriction { len: self.restriction.len, per_cell: element.size(), entries })
+    /// Returns the restriction of the space's [trace](Element::trace) to some faces of one batch, which must all have
+    /// that element. For `hdiv` it is the outward flux. `l2` has none.
+    pub fn trace(&self, batch: usize, trace: Element, faces: &[Face]) -> Restriction {
+        let (mut sides, mut entries) = ([const { None }; 6], Vec::with_capacity(faces.len() * trace.size()));
+        for &Face { cell, side } in faces {
+            let locals = sides[usize::from(side)].get_or_insert_with(|| layout::trace(self.element(batch), side));
+            let (cell, sign) = (self.cell(cell as usize), Entry::new(0, true).0);
+            entries.extend(locals.iter().map(|local| Entry(cell[(local.0 & !sign) as usize].0 ^ local.0 & sign)));
+        }
+        Restriction { len: self.restriction(batch).len, per_cell: trace.size(), entries }
     }
 
-    /// Returns each face's whole cell, with every entry absent but the unknowns on that face.
+    /// Returns the whole cell of each of some faces of one batch, with every entry absent but the unknowns on that face.
     ///
     /// Those are the tangential unknowns of `hcurl`, the normal ones of `hdiv`, none of `l2`, and for `h1` those of the
     /// components to `keep`.
-    pub fn on_faces(&self, faces: &[Face], keep: impl Fn(usize) -> bool) -> Restriction {
-        let sides = self.sides(|component| self.element.family != Family::H1 || keep(component));
-        let per_cell = self.restriction.per_cell;
-        let mut entries = vec![Entry::ABSENT; faces.len() * per_cell];
-        for (row, face) in entries.chunks_mut(per_cell).zip(faces) {
-            let cell = self.restriction.cell(face.cell as usize);
-            sides[usize::from(face.side)].iter().for_each(|&local| row[local] = cell[local]);
+    pub fn on_faces(&self, batch: usize, faces: &[Face], keep: impl Fn(usize) -> bool) -> Restriction {
+        let (element, all, mut sides) = (self.element(batch), self.restriction(batch), [const { None }; 6]);
+        let mut entries = vec![Entry::ABSENT; faces.len() * all.per_cell];
+        for (row, &Face { cell, side }) in entries.chunks_mut(all.per_cell).zip(faces) {
+            let (cell, on_side) = (self.cell(cell as usize), || Unknown::on_side(element, side));
+            let unknowns = sides[usize::from(side)].get_or_insert_with(on_side).iter();
+            let kept = unknowns.filter(|it| element.family != Family::H1 || keep(it.component));
+            kept.for_each(|it| row[it.local] = cell[it.local]);
         }
-        Restriction { entries, ..self.restriction }
-    }
-
-    /// Returns the local positions of the unknowns on each side of a cell, for the components to `keep`.
-    fn sides(&self, keep: impl Fn(usize) -> bool) -> Vec<Vec<usize>> {
-        let on =
-            |side| Unknown::all(self.element).filter(|u| u.is_on(side) && keep(u.component)).map(|u| u.local).collect();
-        (0..2 * self.element.dimension).map(on).collect()
+        Restriction { entries, ..*all }
     }
 }
 
 /// Returns the number of unknowns, if the element exists on the mesh and its numbering fits.
 fn count(mesh: &Mesh, element: Element) -> Result<usize> {
-    let Element { family, order, dimension, components } = element;
+    let (Element { family, order, components, .. }, dimension) = (element, element.dimension());
     let (d, lowest) = (mesh.dimension(), usize::from(family != Family::L2));
     ensure!(dimension == d, Argument, "an element of dimension {dimension} does not fit cells of dimension {d}");
     ensure!(order >= lowest, Argument, "{family} has no order {order}; the lowest is {lowest}");
@@ -261,6 +285,8 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
         "order {order} is above the limit of {} ({MAX_POINTS} nodes per direction); lower the order",
         MAX_POINTS - 1
     );
+    let is_dense = order <= MAX_DENSE_ORDER || mesh.is_tensor();
+    ensure!(is_dense, Limit, "only tensor cells go beyond order {MAX_DENSE_ORDER}; split the mesh or lower the order");
     ensure!(components > 0, Argument, "a space needs at least one component");
     let few = components <= MAX_COMPONENTS;
     ensure!(few, Limit, "{components} components are above the limit of {MAX_COMPONENTS}; use several spaces");
@@ -273,24 +299,18 @@ fn count(mesh: &Mesh, element: Element) -> Result<usize> {
             mesh.space_dimension()
         );
         ensure!(components == d, Argument, "{family} has {d} components on this mesh, and cannot have {components}");
+        let remedy = "mesh the part without them, or use h1 or l2";
+        ensure!(!mesh.has(CellShape::Pyramid), Argument, "{family} has no element on pyramids; {remedy}");
     }
-    // A component has P − 1 nodes inside an entity along a closed axis, and P along an open one.
-    let (p, c) = (order as f64, components as f64);
-    let inside = |rank: i32| match family {
-        Family::Hcurl if rank > 0 => f64::from(rank) * p * (p - 1.0).powi(rank - 1),
-        Family::Hdiv if rank + 1 == d as i32 => p.powi(rank),
-        Family::Hdiv if rank == d as i32 => c * (p - 1.0) * p.powi(rank - 1),
-        Family::L2 if rank == d as i32 => c * (p + 1.0).powi(rank),
-        Family::H1 => c * (p - 1.0).powi(rank),
-        _ => 0.0,
-    };
-    let len: f64 = (0..).zip(mesh.entity_counts()).map(|(rank, count)| count as f64 * inside(rank)).sum();
+    let len: f64 = SHAPES.iter().map(|&shape| mesh.count_of(shape) as f64 * element.inside(shape) as f64).sum();
     let what = format!("{family} of order {order} on {} cells", mesh.cells());
     let limit = Entry::MAX_LEN;
     ensure!(len <= limit as f64, Limit, "{what} has {len:.3e} unknowns, but the limit is {limit}; {SMALLER}");
     // The entries and a backend's arrangement of them, a number for each entity, and the tables of one cell.
-    let (per_cell, entities) = (c * element.shape(0).iter().product::<usize>() as f64, mesh.entity_count());
-    let bytes = per_cell * (9.0 * mesh.cells() as f64 + 192.0) + 4.0 * entities as f64;
+    let of_batch = |batch: &Batch| {
+        Element { cell: batch.cell, ..element }.size() as f64 * (9.0 * batch.cells.len() as f64 + 256.0)
+    };
+    let bytes = mesh.batches().iter().map(of_batch).sum::<f64>() + 4.0 * mesh.entity_count() as f64;
     ensure_memory(bytes, format_args!("numbering {what}"), SMALLER)?;
     Ok(len as usize)
 }

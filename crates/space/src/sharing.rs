@@ -1,15 +1,15 @@
 //! The unknowns that several ranks have.
 
-use crate::layout::EntityUnknowns;
 use std::collections::BTreeMap;
 use sumfact_core::Sharing;
+use sumfact_core::element::Element;
+use sumfact_core::shape::SHAPES;
 use sumfact_mesh::{Interface, SharedEntity};
 
 /// Places the shared ones among `len` unknowns, and notes in `ends` where those of each shared entity end.
-pub(crate) fn place_shared(interface: &Interface, blocks: &[EntityUnknowns], len: usize, ends: &mut [u32]) -> Sharing {
-    let sizes =
-        [0, 1, 2].map(|d| blocks.iter().find(|block| block.entity.axes().len() == d).map_or(0, EntityUnknowns::len));
-    let size = |run: &[SharedEntity]| sizes[run[0].dimension];
+pub(crate) fn place_shared(interface: &Interface, element: Element, len: usize, ends: &mut [u32]) -> Sharing {
+    let sizes = SHAPES.map(|shape| element.inside(shape));
+    let size = |run: &[SharedEntity]| sizes[run[0].shape as usize];
     let runs = || interface.shared.chunk_by(|a, b| a.entity == b.entity).filter(|run| size(run) > 0);
     let is_ghost = |run: &[SharedEntity]| run[0].rank < interface.rank;
     let private = len - runs().map(size).sum::<usize>();

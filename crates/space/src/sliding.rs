@@ -62,7 +62,7 @@ impl Numbering {
     /// # Errors
     /// `Limit` if the rows are too many to number.
     pub fn with_slides(mut self, slides: BTreeMap<usize, Slide>) -> Result<Self> {
-        let (unknowns, dimension) = (self.len(), self.element().components);
+        let (unknowns, dimension) = (self.len(), self.element(0).components);
         let plain = || Constraints::new(unknowns, dimension, (0..dimension).map(Some).collect(), Vec::new());
         let mut constraints = self.constraints.take().unwrap_or_else(plain);
         for (first, frame) in &mut constraints.blocks {
@@ -81,8 +81,11 @@ impl Numbering {
                 constraints.blocks.push((first, VectorFrame { matrix, is_stored: true, mirrors: false }));
             }
         }
-        self.restriction.entries.iter_mut().for_each(|entry| entry.0 = *rows.get(entry.0 as usize).unwrap_or(&entry.0));
-        (self.restriction.len, constraints.slides) = (constraints.rows(), slides);
+        for (.., restriction) in &mut self.batches {
+            restriction.entries.iter_mut().for_each(|entry| entry.0 = *rows.get(entry.0 as usize).unwrap_or(&entry.0));
+            restriction.len = constraints.rows();
+        }
+        constraints.slides = slides;
         self.constraints = Some(constraints);
         Ok(self)
     }

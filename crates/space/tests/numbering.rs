@@ -1,6 +1,7 @@
 //! Cells that share an unknown must mean the same thing by it.
 
 use sumfact_core::element::{Element, Family};
+use sumfact_core::shape::CellShape;
 use sumfact_core::{Entry, ErrorKind, Result};
 use sumfact_mesh::{Arrays, Mesh};
 use sumfact_space::Numbering;
@@ -9,7 +10,7 @@ type Vector = [f64; 3];
 
 fn element(family: Family, order: usize, dimension: usize) -> Element {
     let components = if matches!(family, Family::H1 | Family::L2) { 2 } else { dimension };
-    Element { family, order, dimension, components }
+    Element { family, order, cell: CellShape::tensor(dimension).into(), components }
 }
 
 /// Returns the rotations of a cell, each as the corner that takes the place of every corner.
@@ -51,9 +52,9 @@ fn grid(counts: &[usize], turn: impl Fn(usize) -> usize) -> Result<Mesh> {
 /// On a unit cube the tangent and the normal of component c are both the cell's axis c. The components of a scalar
 /// space stand for the coordinate axes.
 fn functionals(element: Element, nodes: &[f64], entries: &[Entry]) -> Vec<(usize, Vector, Vector)> {
-    let corner = |k: usize| [0, 1, 2].map(|c| nodes.get((c << element.dimension) + k).copied().unwrap_or(0.0));
+    let corner = |k: usize| [0, 1, 2].map(|c| nodes.get((c << element.dimension()) + k).copied().unwrap_or(0.0));
     let axes = [0, 1, 2]
-        .map(|a| [0, 1, 2].map(|c| if a < element.dimension { corner(1 << a)[c] - corner(0)[c] } else { 0.0 }));
+        .map(|a| [0, 1, 2].map(|c| if a < element.dimension() { corner(1 << a)[c] - corner(0)[c] } else { 0.0 }));
     let block = element.size() / element.components;
     let functional = |(local, entry): (usize, &Entry)| {
         let (component, k) = (local / block, local % block);
@@ -73,9 +74,9 @@ fn close(a: Vector, b: Vector) -> bool {
 
 /// Returns the position and direction of every unknown, having checked that all its cells agree on them.
 fn meanings(mesh: &Mesh, numbering: &Numbering) -> Vec<(Vector, Vector)> {
-    let (element, mut meanings) = (numbering.element(), vec![None; numbering.len()]);
+    let (element, mut meanings) = (numbering.element(0), vec![None; numbering.len()]);
     for cell in 0..mesh.cells() {
-        for (index, x, v) in functionals(element, mesh.cell_nodes(cell), numbering.restriction().cell(cell)) {
+        for (index, x, v) in functionals(element, mesh.cell_nodes(cell), numbering.cell(cell)) {
             let first = *meanings[index].get_or_insert((x, v));
             assert!(close(first.0, x) && close(first.1, v), "{element:?}: {first:?} against {x:?}, {v:?}");
         }
@@ -131,9 +132,9 @@ fn components_are_interleaved_and_cells_touch_unknowns_in_order() -> Result<()> 
         let scalar = Numbering::new(&mesh, Element { components: 1, ..element(family, 3, 3) })?;
         let (pair, mut touched) = (Numbering::new(&mesh, element(family, 3, 3))?, 0);
         for cell in 0..mesh.cells() {
-            let nodes = scalar.restriction().cell(cell);
+            let nodes = scalar.cell(cell);
             let expected = (0..2).flat_map(|c| nodes.iter().map(move |node| Entry(2 * node.0 + c)));
-            assert!(expected.eq(pair.restriction().cell(cell).iter().copied()));
+            assert!(expected.eq(pair.cell(cell).iter().copied()));
             touched += nodes.iter().filter(|node| node.0 >= touched).count() as u32;
             assert!(nodes.iter().all(|node| node.0 < touched));
         }
@@ -147,10 +148,12 @@ fn traces_measure_values_tangents_and_outward_fluxes() -> Result<()> {
         let (mesh, d) = (grid(counts, |cell| 7 * cell + 1)?, counts.len());
         for family in [Family::H1, Family::Hcurl, Family::Hdiv].into_iter().take(2 * d - 1) {
             let numbering = Numbering::new(&mesh, element(family, 3, d))?;
-            let (meanings, (trace, restriction)) = (meanings(&mesh, &numbering), numbering.trace(mesh.outer_faces()));
+            let (meanings, trace) =
+                (meanings(&mesh, &numbering), numbering.element(0).trace(CellShape::tensor(d - 1).into()));
+            let restriction = numbering.trace(0, trace, mesh.outer_faces());
             // A flux has the nodes of `l2`.
             let trace = if family == Family::Hdiv { Element { family: Family::L2, order: 2, ..trace } } else { trace };
-            let masked = numbering.on_faces(mesh.outer_faces(), |component| component == 1);
+            let masked = numbering.on_faces(0, mesh.outer_faces(), |component| component == 1);
             assert_eq!((restriction.cells(), masked.cells()), (d << d, d << d));
             for (k, &face) in mesh.outer_faces().iter().enumerate() {
                 let functionals = functionals(trace, &mesh.face_nodes(face), restriction.cell(k));
@@ -162,7 +165,7 @@ fn traces_measure_values_tangents_and_outward_fluxes() -> Result<()> {
                 }
                 let kept = functionals.iter().map(|f| f.0).filter(|index| family != Family::H1 || index % 2 == 1);
                 assert!(kept.eq(masked.cell(k).iter().filter_map(|entry| entry.index())));
-                let whole = numbering.restriction().cell(face.cell as usize);
+                let whole = numbering.cell(face.cell as usize);
                 assert!(masked.cell(k).iter().zip(whole).all(|(a, b)| *a == Entry::ABSENT || a == b));
             }
         }
@@ -183,10 +186,10 @@ fn h1_is_continuous_round_a_moebius_strip() -> Result<()> {
         Arrays { dimension: 2, space_dimension: 3, order: 1, points: &points, cells: &cells, ..Arrays::default() };
     let mesh = Mesh::from_arrays(&arrays)?;
     let numbering = Numbering::new(&mesh, Element { components: 1, ..element(Family::H1, 4, 2) })?;
-    let (t, mut heights) = (numbering.element().nodes(0, 0).points(), vec![None; 7 * 4 * 5]);
+    let (t, mut heights) = (numbering.element(0).nodes(0, 0).points(), vec![None; 7 * 4 * 5]);
     assert_eq!(numbering.len(), heights.len());
     for cell in 0..7 {
-        for (k, entry) in numbering.restriction().cell(cell).iter().enumerate() {
+        for (k, entry) in numbering.cell(cell).iter().enumerate() {
             let (z, s, t) = (&mesh.cell_nodes(cell)[8..], t[k % 5], t[k / 5]);
             let height = (1.0 - t) * ((1.0 - s) * z[0] + s * z[1]) + t * ((1.0 - s) * z[2] + s * z[3]);
             assert!((*heights[entry.0 as usize].get_or_insert(height) - height).abs() < 1e-14);

@@ -32,6 +32,11 @@ pub fn is_on_boundary(term: &Term) -> bool {
     term.is_on_boundary
 }
 
+/// Returns what each unknown of a cell measures on its reference cell. A scalar space has these for each component.
+pub fn cell_functionals<T: Scalar>(space: &crate::Space<T>, cell: usize) -> Vec<sumfact_core::element::Functional> {
+    space.numbering.element(space.numbering.batch_of(cell)).functionals()
+}
+
 /// Reads the contents of a mesh file.
 pub fn parse_mesh(bytes: &[u8]) -> Result<Mesh> {
     sumfact_mesh::Mesh::parse(bytes, Bodies::default()).map(Mesh::new)

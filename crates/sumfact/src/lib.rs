@@ -80,6 +80,7 @@ pub use solve::{Newton, NewtonReport, Preconditioner, Report, Solver, SolverBuil
 pub use space::{Quadrature, Space, SpaceBuilder};
 pub use sumfact_core::element::Family;
 pub use sumfact_core::expr::Expr;
+pub use sumfact_core::shape::CellShape;
 pub use sumfact_core::{Error, ErrorKind, Result, Scalar};
 pub use sumfact_mesh::Bodies;
 pub use sumfact_runtime::{Counters, Device, DeviceInfo, DeviceOptions, Inventory, Peaks, Skipped, Unavailable};

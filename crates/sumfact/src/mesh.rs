@@ -1,4 +1,4 @@
-//! Meshes of segments, quadrilaterals and hexahedra.
+//! Meshes.
 
 mod coordinates;
 mod division;
@@ -12,10 +12,11 @@ use division::Division;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use sumfact_core::shape::{CellShape, SHAPES};
 use sumfact_core::{Result, ensure};
 use sumfact_mesh::{Arrays, Bodies, Locator};
 
-/// An unstructured mesh, curved to any order. Clones share it.
+/// An unstructured mesh of cells of any [shapes](CellShape), straight or curved. Clones share it.
 ///
 /// Cells are reordered for locality, and clockwise ones are turned round; [`cell_tag`](Self::cell_tag) leads back
 /// to the source. Making a mesh fails if a cell is tangled, [bodies](Bodies) touch without being joined, or the mesh is
@@ -38,6 +39,8 @@ pub struct Mesh {
     pub(crate) division: Arc<Division>,
     /// Finds the cells of points, once that has been needed.
     index: Arc<OnceLock<Locator>>,
+    /// The split mesh that spaces take which have no element on these cells.
+    substitute: Arc<OnceLock<Self>>,
 }
 
 /// A region, a boundary, or a group of points or edges.
@@ -56,10 +59,16 @@ impl Mesh {
     pub(crate) fn new(inner: sumfact_mesh::Mesh) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(1);
         let id = MADE.fetch_add(1, Ordering::Relaxed);
-        Self { division: Division::alone(&inner).into(), inner: Arc::new(inner), id, index: Arc::default() }
+        Self {
+            division: Division::alone(&inner).into(),
+            inner: Arc::new(inner),
+            id,
+            index: Arc::default(),
+            substitute: Arc::default(),
+        }
     }
 
-    /// Reads a Gmsh or MFEM file. Triangles, tetrahedra and prisms are split, with a [notice](Self::notices).
+    /// Reads a Gmsh or MFEM file.
     /// [`MeshOptions`] reads one with other choices than the defaults.
     ///
     /// # Errors
@@ -74,19 +83,49 @@ impl Mesh {
     }
 
     /// Starts a mesh of `dimension` 1, 2 or 3 from arrays: the coordinates point by point, and each cell's points,
-    /// counted from 0, in lexicographic order with x fastest. A square is (0,0), (1,0), (0,1), (1,1).
+    /// counted from 0, in lexicographic order with x fastest. A square is (0,0), (1,0), (0,1), (1,1). For other cells than
+    /// segments, quadrilaterals and hexahedra, give their [`shape`](MeshBuilder::shape).
     pub fn builder<'a>(dimension: usize, points: &'a [f64], cells: &'a [usize]) -> MeshBuilder<'a> {
         let arrays = Arrays { dimension, space_dimension: dimension, order: 1, points, cells, ..Arrays::default() };
-        MeshBuilder { arrays, region_names: Vec::new(), boundary_names: Vec::new() }
+        MeshBuilder { arrays, shapes: Vec::new(), region_names: Vec::new(), boundary_names: Vec::new() }
     }
 
-    /// Splits every cell in half along each axis, `times` times, following its curved geometry.
+    /// Halves every edge `times` times, following the curved geometry.
     pub fn refine(&self, times: usize) -> Result<Self> {
         match times {
             0 => Ok(self.clone()),
             _ if self.division.ranks.is_alone() => self.inner.refine(times).map(Self::new),
             _ => self.refine_part(times),
         }
+    }
+
+    /// Cuts every cell into a quadrilateral or a hexahedron at each of its corners, unless all cells are such already.
+    /// The curved geometry is kept exactly.
+    ///
+    /// # Errors
+    /// If there are pyramids, or the result is too large.
+    pub fn split(&self) -> Result<Self> {
+        if self.inner.is_tensor() { Ok(self.clone()) } else { self.derived(sumfact_mesh::Mesh::split) }
+    }
+
+    /// Returns the split mesh, with a notice that gives the `reason`. It is the same one every time.
+    pub(crate) fn substitute(&self, reason: &str) -> Result<&Self> {
+        if let Some(known) = self.substitute.get() {
+            return Ok(known);
+        }
+        let notice = format!("{reason}, so the cells are split into {}", CellShape::tensor(self.dimension()).plural());
+        let split = self.derived(|mesh| Ok(mesh.split()?.with_notice(notice.clone())));
+        split.map(|split| self.substitute.get_or_init(|| split)).map_err(|error| error.context(reason))
+    }
+
+    /// Lists the shapes of the cells, each with its count on all ranks together.
+    pub fn shapes(&self) -> Vec<(CellShape, usize)> {
+        SHAPES.into_iter().zip(self.division.shapes).filter(|pair| pair.1 > 0).collect()
+    }
+
+    /// Returns the shape of a cell. Those of one shape follow each other.
+    pub fn cell_shape(&self, cell: usize) -> Result<CellShape> {
+        self.ensure_cell(cell).map(|()| self.inner.shape(cell))
     }
 
     /// Returns the dimension of the cells.
@@ -147,7 +186,8 @@ impl Mesh {
         self.inner.notices()
     }
 
-    /// Returns the map of a cell: each coordinate in turn at the Gauss–Lobatto nodes of the geometry's order.
+    /// Returns the map of a cell: each coordinate in turn at the Gauss–Lobatto nodes of the geometry's order, on the
+    /// unit square or cube. Those of other shapes are of a square or cube that collapses to the cell.
     pub fn cell_nodes(&self, cell: usize) -> Result<Vec<f64>> {
         self.ensure_cell(cell).map(|()| self.inner.cell_nodes(cell).to_vec())
     }
@@ -205,6 +245,7 @@ impl MeshOptions {
 #[must_use]
 pub struct MeshBuilder<'a> {
     arrays: Arrays<'a>,
+    shapes: Vec<CellShape>,
     region_names: Vec<(i64, String)>,
     boundary_names: Vec<(i64, String)>,
 }
@@ -216,7 +257,29 @@ impl<'a> MeshBuilder<'a> {
         self
     }
 
-    /// Makes the cells curved: each then lists (order + 1)^d points, at equal steps of its reference coordinates.
+    /// Gives all cells a shape. A triangle or a tetrahedron lists its corners in any order, a prism those of one end and
+    /// then of the other, and a pyramid those around its base and then its apex.
+    ///
+    /// ```
+    /// use sumfact::{CellShape, Mesh};
+    ///
+    /// let corners = [0.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0, 1.0];
+    /// let mesh = Mesh::builder(2, &corners, &[0, 1, 2, 0, 2, 3]).shape(CellShape::Triangle).build()?;
+    /// assert_eq!(mesh.refine(1)?.shapes(), [(CellShape::Triangle, 8)]);
+    /// # Ok::<(), sumfact::Error>(())
+    /// ```
+    pub fn shape(self, shape: CellShape) -> Self {
+        self.shapes(&[shape])
+    }
+
+    /// Gives each cell a [shape](Self::shape) of its own. Their points still follow each other in one array.
+    pub fn shapes(mut self, shapes: &[CellShape]) -> Self {
+        self.shapes = shapes.to_vec();
+        self
+    }
+
+    /// Makes the cells curved: each then lists its points at equal steps of its reference coordinates. A tensor cell has
+    /// (order + 1)^d of them, with x fastest. The others have the order of VTK's Lagrange cells, which starts with the corners.
     pub fn geometry_order(mut self, order: usize) -> Self {
         self.arrays.order = order;
         self
@@ -228,7 +291,8 @@ impl<'a> MeshBuilder<'a> {
         self
     }
 
-    /// Gives faces, each by its corner points in any order, and the boundary of each.
+    /// Gives faces, each by its corner points in any order, and the boundary of each. All faces list equally many
+    /// points, so among quadrilaterals a triangle repeats one.
     pub fn boundaries(mut self, faces: &'a [usize], ids: &'a [i64]) -> Self {
         (self.arrays.faces, self.arrays.face_ids) = (faces, ids);
         self
@@ -257,7 +321,8 @@ impl<'a> MeshBuilder<'a> {
     /// # Errors
     /// If the arrays do not fit each other, a cell is tangled, or bodies touch without being joined.
     pub fn build(self) -> Result<Mesh> {
-        let arrays = Arrays { region_names: &self.region_names, boundary_names: &self.boundary_names, ..self.arrays };
+        let Self { arrays, shapes, region_names, boundary_names } = &self;
+        let arrays = Arrays { shapes, region_names, boundary_names, ..*arrays };
         sumfact_mesh::Mesh::from_arrays(&arrays).map(Mesh::new)
     }
 }

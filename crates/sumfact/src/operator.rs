@@ -24,7 +24,7 @@ pub use nonlinear::Nonlinear;
 pub use sparse::SparseMatrix;
 pub use sumfact_core::task::KernelChoice as KernelInfo;
 
-use crate::lower::{BoundKernel, FormBuilder, Port};
+use crate::lower::{BoundKernel, FormBuilder, IntegralGroup, Port};
 use crate::{Device, Space, Term, Vector, View, ViewMut};
 use sumfact_core::expr::Expr;
 use sumfact_core::task::{Accum, Target};
@@ -33,7 +33,7 @@ use sumfact_runtime::{SpaceId, VectorLayout};
 
 /// A linear map A between vectors on one device: a bilinear form, a building block or a discrete derivative.
 ///
-/// Applying it takes O(P^(d+1)) work a cell, gives the same bits every time, and may be done from several threads at
+/// Applying it takes O(P^(d+1)) work a tensor cell and O(P^(2d)) any other, gives the same bits every time, and may be done from several threads at
 /// once. It fails if a vector is of another device, space or length. After a [`Parameter`](crate::Parameter) or a
 /// [`Field`](crate::Field) in it has changed, the next application first updates what is stored, in place.
 ///
@@ -53,7 +53,7 @@ pub struct Operator<T: Scalar = f64> {
     device: Device,
     /// The length and space of the input, then of the output.
     ends: [(usize, Option<SpaceId>); 2],
-    /// The kernels whose results add up: one over the cells, and one for each group of faces.
+    /// The kernels whose results add up: one for each batch of cells, and one for each group of faces.
     parts: Vec<KernelPair>,
     /// The kernel over the cells that are left for the time of the exchange between ranks.
     late: Option<KernelPair>,
@@ -122,7 +122,7 @@ impl<T: Scalar> Operator<T> {
         self.assembly
     }
 
-    /// Describes the kernel that applies the operator to the cells.
+    /// Describes the kernel that applies the operator to the cells, or to those of the first shape.
     pub fn kernel(&self) -> KernelInfo {
         self.parts[0].forward.inner.choice()
     }
@@ -176,7 +176,7 @@ impl<T: Scalar> Operator<T> {
     }
 
     /// Writes each cell's matrix, row by row. A row is a test function and a column a trial function, in the order
-    /// of [`Space::cell_dofs`] and without its signs.
+    /// of [`Space::cell_dofs`] and without its signs. Cells of different shapes have matrices of different sizes.
     ///
     /// # Errors
     /// If `matrices` has another length than cells × rows × columns, or this is not a form over the cells alone.
@@ -191,11 +191,24 @@ impl<T: Scalar> Operator<T> {
 
     fn matrices(&self, matrices: ViewMut<'_, T>, accum: Accum) -> Result<()> {
         let groups = self.bilinear.as_ref().map_or(&[][..], |form| &form.groups);
-        let over_cells = groups.len() == 1 && groups[0].domain.is_whole();
+        let over_cells = !groups.is_empty() && groups.iter().all(|group| group.domain.faces().is_none());
         let remedy = "leave Robin and other boundary terms out";
         ensure!(over_cells, Argument, "only a form over the cells has element matrices; {remedy}");
-        let wanted = VectorLayout { device: &self.device, len: groups[0].matrices_len(), space: None };
-        matrices.with(wanted, "the output", |y| groups[0].matrices(y.storage.target(accum)?, accum))
+        let wanted = VectorLayout {
+            device: &self.device,
+            len: groups.iter().map(IntegralGroup::matrices_len).sum(),
+            space: None,
+        };
+        matrices.with(wanted, "the output", |y| {
+            if let [only] = groups {
+                return only.matrices(y.storage.target(accum)?, accum);
+            }
+            let mut all = groups.iter().map(IntegralGroup::host_matrices::<T>).collect::<Result<Vec<_>>>()?.concat();
+            if accum == Accum::Add {
+                all.iter_mut().zip(y.storage.doubles()?).for_each(|(sum, old)| *sum += old);
+            }
+            y.set_doubles(&all)
+        })
     }
 
     /// Describes the input (0) or the output (1).

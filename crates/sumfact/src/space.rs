@@ -24,20 +24,22 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
-use sumfact_core::element::Element;
+use sumfact_core::element::{Element, MAX_DENSE_ORDER};
 use sumfact_core::form::Layout;
 use sumfact_core::line::{Line, MAX_POINTS};
+use sumfact_core::rule::Rule;
+use sumfact_core::shape::CellShape;
 use sumfact_core::{Restriction, Result, Scalar, Sharing, ensure};
 use sumfact_runtime::{Halo, SpaceId, VectorLayout};
 use sumfact_space::Numbering;
 
-/// A tensor-product rule, by its number of points along each direction.
+/// A rule, by its number of points along each direction of a tensor cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Quadrature {
-    /// Gauss points: n of them are exact to degree 2n − 1.
+    /// Gauss points: n of them are exact to degree 2n − 1. Other shapes have a rule of that degree.
     Gauss(usize),
-    /// Gauss–Lobatto points, which include the ends: n of them are exact to degree 2n − 3.
+    /// Gauss–Lobatto points, which include the ends: n of them are exact to degree 2n − 3. Other shapes are [split](Mesh::split).
     Lobatto(usize),
 }
 
@@ -46,6 +48,12 @@ impl Quadrature {
     pub fn points(self) -> usize {
         let (Self::Gauss(points) | Self::Lobatto(points)) = self;
         points
+    }
+
+    /// Returns the most points that a cell of the mesh has.
+    pub(crate) fn per_cell(self, mesh: &sumfact_mesh::Mesh) -> usize {
+        let count = |batch: &sumfact_mesh::Batch| Rule::gauss(batch.cell.shape, self.points()).weights.len();
+        mesh.batches().iter().map(count).max().unwrap_or(0)
     }
 
     pub(crate) fn line(self) -> Line {
@@ -59,7 +67,8 @@ impl Quadrature {
 /// The functions of one order and family on a mesh, with their unknowns numbered on a device. Clones share it.
 ///
 /// Making one fails if the order or the quadrature is beyond the limits, the family does not exist on the mesh, the
-/// device lacks the precision, or the unknowns do not fit.
+/// device lacks the precision, or the unknowns do not fit. Triangles, tetrahedra and prisms have elements up to order
+/// 10. Beyond that, the space's [mesh](Self::mesh) is the [split](Mesh::split) one, and has a notice that says so.
 ///
 /// ```
 /// use sumfact::{Device, Family, Mesh, Space};
@@ -75,7 +84,8 @@ pub struct Space<T: Scalar = f64> {
     mesh: Mesh,
     quadrature: Quadrature,
     pub(crate) numbering: Arc<Numbering>,
-    pub(crate) domain: Arc<Domain>,
+    /// The cells of each of the mesh's batches.
+    pub(crate) domains: Arc<[Arc<Domain>]>,
     pub(crate) constraints: ConstraintMap,
     signature: SpaceId,
     /// The first component of each vector, if the mesh turns them.
@@ -129,7 +139,8 @@ impl<T: Scalar> SpaceBuilder<T> {
         self
     }
 
-    /// Sets the rule for the space's operators and loads. The default is order + 2 Gauss points.
+    /// Sets the rule for the space's operators and loads. The default is order + 2 Gauss points, or on straight
+    /// triangles and tetrahedra, where the geometry adds nothing to the degree, order + 1 and at least 2.
     pub fn quadrature(mut self, quadrature: Quadrature) -> Self {
         self.quadrature = Some(quadrature);
         self
@@ -138,22 +149,44 @@ impl<T: Scalar> SpaceBuilder<T> {
     /// Numbers the unknowns and puts the mesh on the device.
     pub fn build(self, device: &Device, mesh: &Mesh) -> Result<Space<T>> {
         device.ensure_precision::<T>()?;
-        self.build_on(mesh, || Domain::of_mesh(device, T::PRECISION, &mesh.inner).map(Arc::new))
+        let mesh = self.misfit(mesh).map_or(Ok(mesh), |reason| mesh.substitute(&reason))?;
+        self.build_on(mesh, || Domain::of_mesh(device, T::PRECISION, &mesh.inner))
     }
 
     /// Makes the space on the mesh and device of `other`, whose geometry it shares if the precision is the same.
     pub fn build_beside<S: Scalar>(self, other: &Space<S>) -> Result<Space<T>> {
-        if T::PRECISION == S::PRECISION {
-            self.build_on(&other.mesh, || Ok(other.domain.clone()))
+        if T::PRECISION == S::PRECISION && self.misfit(&other.mesh).is_none() {
+            self.build_on(&other.mesh, || Ok(other.domains.clone()))
         } else {
             self.build(other.device(), &other.mesh)
         }
     }
 
-    fn build_on(self, mesh: &Mesh, domain: impl FnOnce() -> Result<Arc<Domain>>) -> Result<Space<T>> {
+    /// Says why the space cannot be had on the cells of a mesh as they are, if it can be on tensor cells.
+    fn misfit(&self, mesh: &Mesh) -> Option<String> {
+        let (family, order) = (self.family, self.order);
+        let shapes = mesh.shapes().into_iter().find(|pair| !pair.0.is_tensor())?.0.plural();
+        if (MAX_DENSE_ORDER + 1..MAX_POINTS).contains(&order) {
+            Some(format!("{shapes} have elements only up to order {MAX_DENSE_ORDER}"))
+        } else if matches!(self.quadrature, Some(Quadrature::Lobatto(_))) {
+            Some(format!("{shapes} have no Gauss–Lobatto rule"))
+        } else {
+            let needs_marks = order > 1 && matches!(family, Family::Hcurl | Family::Hdiv);
+            (needs_marks && !mesh.inner.has_matched_marks()).then(|| {
+                format!("{family} has no element on {shapes} whose face spans one period and is turned by another")
+            })
+        }
+    }
+
+    fn build_on(self, mesh: &Mesh, domains: impl FnOnce() -> Result<Arc<[Arc<Domain>]>>) -> Result<Space<T>> {
         let (family, order, dimension) = (self.family, self.order, mesh.dimension());
         ensure!(order < MAX_POINTS, Limit, "order {order} is above the limit of {}; lower it", MAX_POINTS - 1);
-        let quadrature = self.quadrature.unwrap_or(Quadrature::Gauss(order + 2));
+        let cell = mesh.inner.batches()[0].cell;
+        let is_simplex = |batch: &sumfact_mesh::Batch| batch.cell.shape == CellShape::simplex(dimension.max(2));
+        let is_affine =
+            mesh.geometry_order() == 1 && !mesh.is_axisymmetric() && mesh.inner.batches().iter().all(is_simplex);
+        let quadrature =
+            self.quadrature.unwrap_or(Quadrature::Gauss(if is_affine { order.max(1) + 1 } else { order + 2 }));
         let (points, least) = (quadrature.points(), 1 + usize::from(matches!(quadrature, Quadrature::Lobatto(_))));
         ensure!(
             self.quadrature.is_some() || points <= MAX_POINTS,
@@ -168,7 +201,7 @@ impl<T: Scalar> SpaceBuilder<T> {
         let copies = self.components.unwrap_or(1);
         let fits = is_scalar || copies == 1;
         ensure!(fits, Argument, "{family} is a vector space already; only h1 and l2 take components");
-        let element = Element { family, order, dimension, components: if is_scalar { copies } else { dimension } };
+        let element = Element { family, order, cell, components: if is_scalar { copies } else { dimension } };
         let is_vector = copies > 1 && copies == mesh.space_dimension();
         let mut vectors = self.vectors.unwrap_or_else(|| Vec::from_iter(is_vector.then_some(0)));
         vectors.sort_unstable();
@@ -188,9 +221,9 @@ impl<T: Scalar> SpaceBuilder<T> {
                 "on an axisymmetric mesh, two components are a vector and no others are; drop `vectors`"
             );
         }
-        let here = || Ok((Numbering::new(&mesh.inner, element)?.with_vectors(&mesh.inner, &vectors)?, domain()?));
+        let here = || Ok((Numbering::new(&mesh.inner, element)?.with_vectors(&mesh.inner, &vectors)?, domains()?));
         let ranks = mesh.division.ranks.clone();
-        let (mut numbering, domain) = ranks.agree(here())?;
+        let (mut numbering, domains) = ranks.agree(here())?;
         let (sharing, mesh) = (numbering.sharing().clone(), mesh.clone());
         let global_dofs = ranks.sum(sharing.owned as f64)? as usize;
         let halo = Halo { ranks, sharing };
@@ -210,12 +243,12 @@ impl<T: Scalar> SpaceBuilder<T> {
         let signature = SpaceId { name: name.into(), halo: halo.into() };
         let numbering = Arc::new(numbering);
         let constraints =
-            signature.halo.ranks.agree(ConstraintMap::new(&domain.device, T::PRECISION, numbering.clone()))?;
+            signature.halo.ranks.agree(ConstraintMap::new(&domains[0].device, T::PRECISION, numbering.clone()))?;
         Ok(Space {
             mesh,
             quadrature,
             numbering,
-            domain,
+            domains,
             constraints,
             signature,
             vectors: vectors.into(),
@@ -263,7 +296,7 @@ impl<T: Scalar> Space<T> {
 
     /// Returns the device.
     pub fn device(&self) -> &Device {
-        &self.domain.device
+        &self.domains[0].device
     }
 
     /// Returns the mesh.
@@ -309,13 +342,13 @@ impl<T: Scalar> Space<T> {
     }
 
     /// Returns the place in a vector of each of a cell's unknowns, and the sign with which the cell sees it.
-    /// They come component by component, with x fastest, as the rows and columns of element matrices do.
+    /// They come as the rows and columns of element matrices do: component by component, and in a tensor cell with x fastest.
     ///
     /// # Errors
     /// If there is no such cell, or it sees a vector turned by a periodic pair, which takes more than a sign.
     pub fn cell_dofs(&self, cell: usize) -> Result<Vec<(usize, f64)>> {
         self.mesh.ensure_cell(cell)?;
-        let entries = self.numbering.restriction().cell(cell).iter();
+        let entries = self.numbering.cell(cell).iter();
         ensure!(
             entries.clone().all(|entry| entry.index() < Some(self.dofs())),
             Argument,
@@ -330,8 +363,9 @@ impl<T: Scalar> Space<T> {
         self.vector_layout().zeros()
     }
 
+    /// Returns the element of the first batch. The others differ from it only in their cell.
     pub(crate) fn element(&self) -> Element {
-        self.numbering.element()
+        self.numbering.element(0)
     }
 
     pub(crate) fn signature(&self) -> SpaceId {
@@ -375,7 +409,10 @@ impl<T: Scalar> Space<T> {
     /// Checks that an operator can lead from this space to `other`.
     pub(crate) fn ensure_beside(&self, other: &Self) -> Result<()> {
         let beside = self.mesh.id == other.mesh.id && self.device() == other.device();
-        ensure!(beside, Argument, "the two spaces are on different meshes or devices; make both from the same ones");
+        let is_one_split = self.mesh.inner.is_tensor() != other.mesh.inner.is_tensor();
+        let remedy =
+            if is_one_split { "if one has split its mesh, split it first" } else { "make both from the same ones" };
+        ensure!(beside, Argument, "the two spaces are on different meshes or devices; {remedy}");
         Ok(())
     }
 }

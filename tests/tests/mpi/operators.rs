@@ -6,7 +6,7 @@ use sumfact::{Coefficient, ErrorKind, Family, Field, Flux, Mesh, Operator, Param
 use sumfact_tests::{assert_close, f};
 
 /// Boxes made in parts and whole, refinements before and after the last division, and every kind of cell.
-const MESHES: [(&str, usize); 10] = [
+const MESHES: [(&str, usize); 11] = [
     ("11x9x8", 0),
     ("41x17", 1),
     ("701", 1),
@@ -14,6 +14,7 @@ const MESHES: [(&str, usize); 10] = [
     ("periodic-cube.msh", 0),
     ("hexes-p2.mesh", 3),
     ("prisms-tetrahedra.msh", 0),
+    ("pyramids-o4.msh", 1),
     ("quads-periodic.mesh", 4),
     ("shell-o2.msh", 1),
     ("helix-p3.mesh", 0),
@@ -79,7 +80,7 @@ on_ranks! {
             let both = meshes(&device, name, times)?;
             let (d, order) = (both[0].dimension(), if both[0].cells() > 2000 { 2 } else { 3 });
             let kinds: &[(Family, usize)] = &[(H1, 2), (L2, 1), (Hcurl, 1), (Hdiv, 1)];
-            for &(family, copies) in &kinds[..if d > 1 && d == both[0].space_dimension() { 4 } else { 2 }] {
+            for &(family, copies) in &kinds[..if d > 1 && d == both[0].space_dimension() && !name.contains("pyramids") { 4 } else { 2 }] {
                 let space = |mesh| Space::builder(family, order).components(copies).build(&device, mesh);
                 assert_alike(both.each_ref().map(|mesh| figures(&space(mesh)?)), 1e-9, (name, family))?;
             }

@@ -66,3 +66,26 @@ fn grad_div_converges_at_order_p() -> Result<()> {
     (1..=3).try_for_each(|p| assert_order(curved(2, 4), (Hdiv, p), &terms, (6.0, flat)))?;
     (1..=2).try_for_each(|p| assert_order(curved(3, 3), (Hdiv, p), &terms, (7.0, solid)))
 }
+
+#[test]
+fn curved_cells_of_every_shape_converge_at_their_order() -> Result<()> {
+    use Filling::*;
+    let map = |[x, y, z]: [f64; 3]| [x + 0.1 * (2.0 * y + z).sin(), y + 0.1 * (2.0 * x - z).cos(), z + 0.2 * x * y];
+    let (laplace, mass) = ([Term::diffusion(1.0)], Term::mass(1.0));
+    let (maxwell, grad_div) = ([Term::curl_curl(1.0), mass.clone()], [Term::div_div(1.0), mass]);
+    for (filling, order) in [(Triangles, 1), (Triangles, 4), (TrianglesAndQuadrilaterals, 3)] {
+        let meshes = |n: usize| filling.cells(6 * n).mesh(2, 1, map);
+        assert_order(meshes, (H1, order), &laplace, (13.0, "sin(3*x) * cos(2*y)"))?;
+        assert_order(meshes, (Hcurl, order), &maxwell, (6.0, "2*cos(x + 2*y), -cos(x + 2*y)"))?;
+        assert_order(meshes, (Hdiv, order), &grad_div, (6.0, "cos(x + 2*y), 2*cos(x + 2*y)"))?;
+    }
+    for filling in [PrismsAndTetrahedra, PrismsAndHexahedra, Everything] {
+        let meshes = |n: usize| filling.cells(2 * n).mesh(2, 1, map);
+        assert_order(meshes, (H1, 2), &laplace, (3.0, "sin(x + z) * cos(y)"))?;
+        if filling != Everything {
+            assert_order(meshes, (Hcurl, 2), &maxwell, (4.0, "cos(x + y - z), cos(x + y - z), 2*cos(x + y - z)"))?;
+            assert_order(meshes, (Hdiv, 2), &grad_div, (4.0, "cos(x + y - z), cos(x + y - z), -cos(x + y - z)"))?;
+        }
+    }
+    Ok(())
+}

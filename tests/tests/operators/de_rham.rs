@@ -2,6 +2,7 @@
 
 use sumfact::Family::{self, *};
 use sumfact::{Mesh, Operator, Result, Space, Term};
+use sumfact_tests::Filling::*;
 use sumfact_tests::*;
 
 fn member(mesh: &Mesh, family: Family, order: usize) -> Result<Space> {
@@ -12,14 +13,23 @@ fn member(mesh: &Mesh, family: Family, order: usize) -> Result<Space> {
 fn two_derivatives_in_a_row_vanish() -> Result<()> {
     let chains = [(2, [H1, Hcurl, L2]), (2, [H1, Hdiv, L2]), (3, [H1, Hcurl, Hdiv]), (3, [Hcurl, Hdiv, L2])];
     for ((dimension, families), order) in chains.into_iter().flat_map(|chain| [1, 2, 4].map(|order| (chain, order))) {
-        let mesh = cube(dimension, 3, 3)?;
-        let [a, b, c] = families.map(|family| member(&mesh, family, order).unwrap());
-        let (first, second) = (Operator::derivative(&a, &b)?, Operator::derivative(&b, &c)?);
-        let middle = image(&first, &random(a.dofs(), 1)?, false)?;
-        // This is what the second derivative makes of any other vector of that length.
-        let usual = image(&second, &random(b.dofs(), 2)?, false)?.norm()? * middle.norm()? / (b.dofs() as f64).sqrt();
-        let found = image(&second, &middle, false)?.norm()?;
-        assert!(found < 1e-14 * usual, "{families:?} of order {order} in {dimension}D: {found:e} against {usual:e}");
+        let fillings: &[_] =
+            if dimension == 2 { &[TrianglesAndQuadrilaterals] } else { &[PrismsAndTetrahedra, PrismsAndHexahedra] };
+        let others = fillings.iter().map(|filling| filling.cells(2).mesh(2, 1, |x| bend(dimension, x)));
+        for mesh in others.chain([cube(dimension, 3, 3)]) {
+            let mesh = mesh?;
+            let [a, b, c] = families.map(|family| member(&mesh, family, order).unwrap());
+            let (first, second) = (Operator::derivative(&a, &b)?, Operator::derivative(&b, &c)?);
+            let middle = image(&first, &random(a.dofs(), 1)?, false)?;
+            // This is what the second derivative makes of any other vector of that length.
+            let usual =
+                image(&second, &random(b.dofs(), 2)?, false)?.norm()? * middle.norm()? / (b.dofs() as f64).sqrt();
+            let found = image(&second, &middle, false)?.norm()?;
+            assert!(
+                found < 1e-14 * usual,
+                "{families:?} of order {order} in {dimension}D: {found:e} against {usual:e}"
+            );
+        }
     }
     Ok(())
 }

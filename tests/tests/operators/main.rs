@@ -11,5 +11,6 @@ mod integrals;
 mod meshes;
 mod misuse;
 mod remote;
+mod shapes;
 mod threads;
 mod vectors;

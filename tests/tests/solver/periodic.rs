@@ -121,7 +121,8 @@ fn only_the_components_of_a_vector_turn() -> Result<()> {
         ("periodic-cone.msh", builder(3), "x-y, x+y, 1+z"),
     ];
     for (name, builder, exact) in cases {
-        let space = builder.build(device(), &read_mesh(name)?)?;
+        // The file misplaces the paired nodes by about 1e-12, which smaller cells keep closer to the cut.
+        let space = builder.build(device(), &read_mesh(name)?.split()?)?;
         assert!(space.l2_error(&space.interpolate(f(exact))?, f(exact))? < 1e-13, "{name}: {exact}");
         let mut problem = Problem::new(&space, [Term::diffusion(1.0), Term::mass(1.0)], "0")?.dirichlet(f(exact));
         problem.b = image(&problem.a, &space.interpolate(f(exact))?, false)?;

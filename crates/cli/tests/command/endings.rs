@@ -22,7 +22,7 @@ fn is_whole(path: &Path) -> bool {
 #[test]
 fn a_closed_pipe_changes_no_status() {
     let closed = || std::io::pipe().unwrap().1;
-    for (line, status) in [("info meshes/plate-triangles.msh", 0), ("--help", 0), ("info absent.msh", 1)] {
+    for (line, status) in [("info meshes/plate-clockwise.msh", 0), ("--help", 0), ("info absent.msh", 1)] {
         assert_eq!(sumfact(line).stdout(closed()).stderr(closed()).status().unwrap().code(), Some(status), "{line}");
     }
     assert_eq!(Run::of(sumfact("info box:2 --json").stdout(closed())).stderr, "");
@@ -31,10 +31,10 @@ fn a_closed_pipe_changes_no_status() {
 #[test]
 fn an_interrupted_solve_leaves_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let mut solve = sumfact("solve meshes/plate-triangles.msh --refine 4 --order 6 --diffusion 1 --source 1");
+    let mut solve = sumfact("solve meshes/plate-clockwise.msh --refine 5 --order 6 --diffusion 1 --source 1");
     solve.args(["--dirichlet", "0", "--preconditioner", "none", "--output"]).arg(folder.path().join("u.vtu"));
     let mut child = solve.stderr(Stdio::piped()).spawn().unwrap();
-    // The notice about the triangles shows that the work has begun.
+    // The notice about the clockwise cells shows that the work has begun.
     assert!(BufReader::new(child.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap().starts_with("note: "));
     interrupt(&child);
     assert_eq!((child.wait().unwrap().code(), files(folder.path()).len()), (Some(130), 0));

@@ -156,7 +156,7 @@ fn the_exported_matrix_has_a_row_for_each_test_function() {
 
 #[test]
 fn notices_stay_out_of_the_json() {
-    let run = run("info meshes/plate-triangles.msh --json");
+    let run = run("info meshes/plate-clockwise.msh --json");
     assert!(run.json(0)["dimension"] == 2 && run.stderr.starts_with("note: "), "{run:#?}");
 }
 

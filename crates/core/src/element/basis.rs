@@ -8,6 +8,9 @@ impl Element {
     /// Calls `visit(unknown, component, [value, ∂x, ∂y, ∂z])` for each component of each basis function that is not
     /// always zero. The derivatives are by the reference coordinates.
     pub fn visit_basis(&self, at: [f64; 3], mut visit: impl FnMut(usize, usize, [f64; 4])) {
+        if !self.is_tensor() {
+            return self.visit_dense_basis(at, visit);
+        }
         let (mut lines, mut unknown) = ([[[0.0; 2]; MAX_POINTS]; 3], 0);
         for component in 0..self.components {
             if component == 0 || matches!(self.family, Family::Hcurl | Family::Hdiv) {
@@ -27,12 +30,8 @@ impl Element {
 
     /// Returns the reference coordinates of each unknown's node, which are zero beyond the dimension.
     pub fn node_positions(&self) -> Vec<[f64; 3]> {
-        let of_component = |component: usize| {
-            let along = |axis| if axis < self.dimension { positions(self.nodes(component, axis)) } else { &[0.0][..] };
-            let [xs, ys, zs] = [0, 1, 2].map(along);
-            zs.iter().flat_map(move |&z| ys.iter().flat_map(move |&y| xs.iter().map(move |&x| [x, y, z])))
-        };
-        (0..self.components).flat_map(of_component).collect()
+        let copies = if self.is_scalar() { self.components } else { 1 };
+        Vec::from_iter(self.functionals().iter().map(|it| it.point)).repeat(copies)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{Face, Mesh, RawMesh};
 use std::sync::OnceLock;
 use sumfact_core::line::{Line, MAX_POINTS};
 
-/// Points are the same within this share of the shortest edge of their cells.
+/// Points are the same within this share of the thickness of their cells.
 const GAP: f64 = 1e-4;
 /// The share of a face along its rim that does not count, so that bodies may meet at a corner or along an edge.
 const RIM: f64 = 0.02;
@@ -35,8 +35,23 @@ fn extent(raw: &RawMesh, nodes: &[f64], direction: Vec3) -> [f64; 2] {
 /// Returns the distance within which a point counts as on a cell.
 fn tolerance(raw: &RawMesh, cell: usize) -> f64 {
     let corner = |k: usize| raw.position(cell, raw.corner_node(k));
-    let edges = (0..raw.dimension).map(|axis| norm(minus(corner(1 << axis), corner(0))));
-    GAP * edges.fold(f64::INFINITY, f64::min) + 16.0 * f64::EPSILON * magnitude(raw.cell_nodes(cell))
+    let edges @ [a, b, c] =
+        [0, 1, 2].map(|axis| if axis < raw.dimension { minus(corner(1 << axis), corner(0)) } else { [0.0; 3] });
+    let mut thickness = edges[..raw.dimension].iter().map(|&edge| norm(edge)).fold(f64::INFINITY, f64::min);
+    // A simplex can be flat with no short edge.
+    if !raw.shape(cell).is_tensor() {
+        let span = if raw.dimension == 2 { norm(cross(a, b)) } else { dot(cross(a, b), c).abs() };
+        thickness =
+            thickness.min(span / edges.map(norm).into_iter().fold(0.0, f64::max).powi(raw.dimension as i32 - 1));
+    }
+    GAP * thickness + 16.0 * f64::EPSILON * magnitude(raw.cell_nodes(cell))
+}
+
+impl RawMesh {
+    /// Returns a `range` along each axis of a cell's cube, but only up to `end` along those where it collapses.
+    fn short_of_collapse(&self, cell: usize, range: [f64; 2], end: f64) -> BoundingBox {
+        [0, 1, 2].map(|by| if self.shape(cell).collapses(0, by) { [range[0], end] } else { range })
+    }
 }
 
 /// An outer face with its bounding box, to be tested for contact with the cells near it.
@@ -50,11 +65,10 @@ pub(super) struct FaceProbe<'a> {
 }
 
 impl<'a> FaceProbe<'a> {
-    /// Takes a face with its `corners` among those of its cell.
-    pub fn new(mesh: &'a Mesh, face: Face, corners: &'a [usize]) -> Self {
+    pub fn new(mesh: &'a Mesh, face: Face) -> Self {
         let (raw, tolerance) = (&mesh.raw, tolerance(&mesh.raw, face.cell as usize));
         let bounds = bounds(raw, &mesh.face_nodes(face)).map(|[low, high]| [low - tolerance, high + tolerance]);
-        Self { raw, face, corners, bounds, tolerance }
+        Self { raw, face, corners: raw.entity(face).corners(), bounds, tolerance }
     }
 
     /// Pairs each vertex of the face with one of `cell`, if the face lies on that cell corner for corner.
@@ -76,7 +90,9 @@ impl<'a> FaceProbe<'a> {
 
     /// Returns a point in the middle of the face, once that is moved into its own cell by `depth`.
     fn middle(&self, depth: f64) -> MovingPoint<'a> {
-        let (own, mut within) = (self.face.cell as usize, [[RIM, 1.0 - RIM]; 3]);
+        let own = self.face.cell as usize;
+        // Where the cube collapses, the rim and the depth shrink with it.
+        let mut within = self.raw.short_of_collapse(own, [RIM, 1.0 - RIM], if depth > 0.0 { 0.6 } else { 0.9 });
         within[self.face.axis()] = [if self.face.is_high() { 1.0 - depth } else { depth }; 2];
         MovingPoint::new(self.raw, own, self.raw.position(own, 0), within)
     }
@@ -93,7 +109,8 @@ impl<'a> FaceProbe<'a> {
     pub fn meets(&self, cell: usize, depth: f64) -> Option<Vec3> {
         let (mut on_face, tolerance) = (self.middle(depth), self.tolerance_with(cell));
         let origin = on_face.origin;
-        let mut in_cell = MovingPoint::new(self.raw, cell, origin, [[0.0, 1.0]; 3]);
+        let mut in_cell =
+            MovingPoint::new(self.raw, cell, origin, self.raw.short_of_collapse(cell, [0.0, 1.0], 1.0 - 1e-6));
         let mut last = f64::INFINITY;
         loop {
             let here = on_face.position;

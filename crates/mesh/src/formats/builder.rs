@@ -137,7 +137,7 @@ impl ElementBuilder {
         self.links.insert(entity, PeriodicMaster { master, affine: affine.as_chunks().0.try_into().ok(), pairs });
     }
 
-    /// Makes the mesh. Triangles, tetrahedra and prisms are split, with a notice.
+    /// Makes the mesh.
     pub fn build(self, bodies: Bodies) -> Result<Mesh> {
         Mesh::from_parsed(self.into_parsed()?, bodies)
     }

@@ -1,11 +1,12 @@
-//! From the nodes of a cell in a file to the Gauss–Lobatto nodes of the tensor cells that it becomes.
+//! From the nodes of a cell in a file to the Gauss–Lobatto nodes of its cube.
 //!
-//! A child is a multilinear image of the cube inside its parent, so a polynomial of degree p on the parent has degree
-//! p along each of the child's axes: the geometry is kept exactly, at the same order. The conversion is one matrix
-//! for each factor of the shape, applied by sum factorization.
+//! A polynomial of degree p on a simplex has degree p along each axis of the collapsed cube: the geometry is kept exactly,
+//! at the same order. The conversion is one matrix for each factor of the shape, applied by sum factorization.
 
-use super::shape::{CellShape, LatticePoint, members};
+use super::shape::{CellShape, LatticePoint};
+use crate::resampling::cube_nodes;
 use sumfact_core::Matrix;
+use sumfact_core::element::Element;
 use sumfact_core::line::{self, Line};
 
 /// What a file's nodes along an edge are: values at equispaced, Lobatto or Gauss points, or Bézier control points.
@@ -47,6 +48,13 @@ impl CellKind {
     /// on a face that they share.
     fn completion(self) -> Matrix {
         let (nodes, order) = (self.nodes(), self.order.into());
+        if self.shape == CellShape::Pyramid {
+            // At order 2, only the middle of the base is missing.
+            let (all, base) =
+                (self.shape.lattice(order), Self { shape: CellShape::Quadrilateral, ..self }.completion());
+            let weight = |i: usize, j: usize| if i < 9 && j < 8 { base[(i, j)] } else { f64::from(all[i] == nodes[j]) };
+            return Matrix::from_fn(all.len(), nodes.len(), weight);
+        }
         let function = |node: Vec<i32>, at: Vec<i32>| {
             let own = || node.iter().zip(&at).filter(|(n, _)| **n > 0).map(|(n, x)| (n, *x as f64 / order as f64));
             let away = 1.0 - own().map(|(_, x)| x).sum::<f64>();
@@ -59,25 +67,22 @@ impl CellKind {
                 factors.map(|(node, at)| function(node, at)).product()
             })
         };
-        divide(&table(&self.shape.lattice(order)), &table(&nodes))
+        table(&self.shape.lattice(order)).over(&table(&nodes))
     }
 
-    /// Returns the matrix from the nodes of one simplex factor to the tensor grid of `line` in its child `piece`.
-    fn factor(self, piece: &[u8], line: &[f64]) -> Matrix {
-        let (dimension, order) = (piece.len().ilog2() as usize, i32::from(self.order));
-        let barycentric = |point: usize| {
-            let mut at = vec![0.0; dimension + 1];
-            for (vertex, &set) in piece.iter().enumerate() {
-                let along = |axis: usize| line[point / line.len().pow(axis as u32) % line.len()];
-                let hat = |axis| if vertex >> axis & 1 == 1 { along(axis) } else { 1.0 - along(axis) };
-                let share = (0..dimension).map(hat).product::<f64>() / f64::from(set.count_ones());
-                members(set).for_each(|corner| at[corner] += share);
-            }
-            at
-        };
-        let targets: Vec<_> = (0..line.len().pow(dimension as u32)).map(barycentric).collect();
+    /// Returns the matrix from the nodes of a pyramid to those of its cube, at the order `to`.
+    fn pyramid(self, to: usize) -> Matrix {
+        let (shape, order) = (self.shape, usize::from(self.order));
+        let place = |node: LatticePoint| node.map(|n| f64::from(n) / order as f64);
+        let values = |points: Vec<_>| Element::lagrange(shape, order).tables(&points).swap_remove(0);
+        values(cube_nodes(shape, to)).over(&values(shape.lattice(order as i32).into_iter().map(place).collect()))
+    }
 
-        let simplex = CellShape::simplex(dimension);
+    /// Returns the matrix from the nodes of a simplex factor to those of its cube, at the order `to`.
+    fn factor(self, dimension: usize, to: usize) -> Matrix {
+        let (simplex, order) = (CellShape::simplex(dimension), i32::from(self.order));
+        let barycentric = |[x, y, z]: [f64; 3]| [1.0 - x - y - z, x, y, z][..=dimension].to_vec();
+        let targets: Vec<_> = cube_nodes(simplex, to).into_iter().map(barycentric).collect();
         let nodes: Vec<_> = simplex.lattice(order).into_iter().flat_map(|n| simplex.barycentric(order, n)).collect();
         let factorial = |n: i32| (1..=n).map(f64::from).product::<f64>();
         let bernstein = |points: &[Vec<f64>]| {
@@ -99,42 +104,42 @@ impl CellKind {
             let sum: f64 = node.iter().map(|&n| spacing[n as usize]).sum();
             node.iter().map(|&n| spacing[n as usize] / sum).collect()
         };
-        divide(&bernstein(&targets), &bernstein(&nodes.iter().map(place).collect::<Vec<_>>()))
+        bernstein(&targets).over(&bernstein(&nodes.iter().map(place).collect::<Vec<_>>()))
     }
 }
 
-/// One of the segments, quadrilaterals or hexahedra that a file's cell becomes, with the map to its nodes.
-pub struct ChildCell {
-    /// The vertices, as bit sets of the parent's corners.
-    pub vertices: Vec<u8>,
-    /// The matrices to apply in turn; none if the parent's nodes are already the child's.
+/// The map from the nodes of a kind of cell to those of its cube.
+pub struct Conversion {
+    /// The matrices to apply in turn.
     stages: Vec<Matrix>,
+    /// The node that each new one is a copy of, if they all are.
+    copies: Option<Vec<usize>>,
 }
 
-impl ChildCell {
-    /// Returns the children of a `kind` of cell, with nodes of `order`.
-    pub fn all(kind: CellKind, split: bool, order: usize) -> Vec<Self> {
-        let line = Line::lobatto(order + 1).points;
+impl Conversion {
+    /// Takes the `order` of the new nodes.
+    pub fn new(kind: CellKind, order: usize) -> Self {
         let completion = kind.serendipity.then(|| kind.completion());
-        let child = |pieces: Vec<Vec<u8>>| {
-            let factors = pieces.iter().map(|piece| kind.factor(piece, &line));
-            let mut stages: Vec<_> = completion.iter().cloned().chain(factors).collect();
-            if !split && stages.iter().all(Matrix::is_identity) {
-                stages.clear();
-            }
-            Self { vertices: kind.shape.child_vertices(&pieces), stages }
-        };
-        kind.shape.children(split).into_iter().map(child).collect()
+        let pyramid = (kind.shape == CellShape::Pyramid).then(|| kind.pyramid(order));
+        let factors = kind.shape.factors().iter().map(|&dimension| kind.factor(dimension, order));
+        let stages = completion.into_iter().chain(pyramid).chain(factors).map(|stage| stage.cleaned()).collect();
+        let mut conversion = Self { stages, copies: None };
+        if conversion.stages.iter().flat_map(Matrix::entries).all(|&weight| weight == 0.0 || weight == 1.0) {
+            let (count, mut places) = (kind.nodes().len(), Vec::new());
+            conversion.convert(count, |node| node as f64, &mut Default::default(), &mut places);
+            conversion.copies = Some(places.into_iter().map(|place| place as usize).collect());
+        }
+        conversion
     }
 
-    /// Appends one coordinate of the child's nodes to `out`, given that coordinate of the parent's.
-    pub fn convert(&self, parent: impl Iterator<Item = f64>, scratch: &mut [Vec<f64>; 2], out: &mut Vec<f64>) {
-        if self.stages.is_empty() {
-            return out.extend(parent);
+    /// Appends one coordinate of the new nodes to `out`, given that of each of the `count` old ones.
+    pub fn convert(&self, count: usize, old: impl Fn(usize) -> f64, scratch: &mut [Vec<f64>; 2], out: &mut Vec<f64>) {
+        if let Some(copies) = &self.copies {
+            return out.extend(copies.iter().map(|&node| old(node)));
         }
         let [from, to] = scratch;
         from.clear();
-        from.extend(parent);
+        from.extend((0..count).map(old));
         // Rounding then scales with the cell, not with its distance from the origin.
         let origin = from[0];
         from.iter_mut().for_each(|x| *x -= origin);
@@ -148,22 +153,4 @@ impl ChildCell {
         }
         out.extend(from.iter().map(|x| x + origin));
     }
-}
-
-/// Returns A B⁻¹, by Gauss–Jordan elimination on the columns of B stacked on A.
-fn divide(a: &Matrix, b: &Matrix) -> Matrix {
-    let n = b.rows();
-    let stack = |j| (0..n).map(|i| b[(i, j)]).chain((0..a.rows()).map(|i| a[(i, j)])).collect();
-    let mut columns: Vec<Vec<f64>> = (0..n).map(stack).collect();
-    for k in 0..n {
-        let largest = (k..n).max_by(|&i, &j| columns[i][k].abs().total_cmp(&columns[j][k].abs()));
-        columns.swap(k, largest.unwrap_or(k));
-        let pivot: Vec<f64> = columns[k].iter().map(|x| x / columns[k][k]).collect();
-        for column in &mut columns {
-            let multiple = column[k];
-            column.iter_mut().zip(&pivot).for_each(|(x, p)| *x -= multiple * p);
-        }
-        columns[k] = pivot;
-    }
-    Matrix::from_fn(a.rows(), n, |i, j| columns[j][n + i])
 }

@@ -6,7 +6,7 @@ mod nodes;
 use super::conversion::CellKind;
 use super::cursor::{Cursor, finite, quoted, unexpected};
 use super::parsed::{NONE, ParsedMesh, REPEATS, padded, repeats};
-use super::shape::{CellShape, NO_PYRAMIDS, SHAPES, entity_corners};
+use super::shape::{CellShape, SHAPES, entity_corners};
 use crate::Group;
 use std::collections::{BTreeMap, BTreeSet};
 use sumfact_core::budget::ensure_memory;
@@ -24,6 +24,7 @@ fn entities_of(shape: CellShape, dimension: usize) -> Vec<Vec<u8>> {
         (CellShape::Hexahedron, 2) => "3210 0154 1265 2376 3047 4567",
         (CellShape::Prism, 1) => "01 12 20 34 45 53 03 14 25",
         (CellShape::Prism, 2) => "021 345 0143 1254 2035",
+        (CellShape::Pyramid, 2) => "3210 014 124 234 304",
         _ => "",
     })
 }
@@ -124,7 +125,7 @@ fn elements<M>(
     for _ in 0..cursor.integer::<u32>("the number of elements, below 2³²")? {
         let attribute: i32 = cursor.integer("an element's attribute")?;
         let number: usize = cursor.integer("an element's geometry type")?;
-        ensure!(number != 7, Mesh, "{NO_PYRAMIDS}");
+
         let Some(&shape) = SHAPES.get(number).filter(|shape| shape.dimension() == dimension) else {
             bail!(Mesh, "geometry type {number} is not a {dimension}D shape; check this line and the `dimension`");
         };

@@ -1,12 +1,11 @@
-//! A mesh as its file describes it, and its conversion to tensor cells.
+//! A mesh as its file describes it, and its conversion to a raw mesh.
 
-use super::conversion::{CellKind, ChildCell};
-use super::shape::{CellShape, members};
+use super::conversion::{CellKind, Conversion};
+use super::shape::CellShape;
 use crate::periodic::Period;
 pub(super) use crate::raw::{REPEATS, repeats};
 use crate::{Group, Marks, RawMesh};
-use std::collections::HashMap;
-use sumfact_core::budget::ensure_memory;
+
 use sumfact_core::{Result, ensure};
 
 /// Pads the list of a face's vertices.
@@ -35,15 +34,13 @@ impl MixedCells {
     pub fn use_vertices_as_nodes(&mut self) {
         let mut nodes = Vec::with_capacity(self.vertices.len());
         for (shape, vertices) in self.iter() {
-            // The corners of a square go round it, and its nodes run row by row.
-            let turn = usize::from(shape.is_tensor());
-            nodes.extend((0..vertices.len()).map(|i| vertices[i ^ (i >> 1 & turn)]));
+            nodes.extend((0..vertices.len()).map(|place| vertices[listed_at(shape, place)]));
         }
         self.nodes = nodes;
     }
 }
 
-/// A mesh as a format's reader found it, before triangles, tetrahedra and prisms are split. Its indices are in range.
+/// A mesh as a format's reader found it. Its indices are in range.
 #[derive(Default)]
 pub struct ParsedMesh {
     pub space_dimension: usize,
@@ -75,50 +72,15 @@ pub fn key(vertices: impl IntoIterator<Item = u32>) -> [u32; 4] {
     key
 }
 
-/// Numbers the new vertices at the centres of edges, faces and cells, when cells are split into tensor cells.
-struct SplitVertices {
-    shared: HashMap<[u32; 4], u32>,
-    next: u32,
-}
-
-impl SplitVertices {
-    /// Returns the vertex at the centre of the `set` of `corners`, which make a corner, an edge or a face.
-    fn of(&mut self, corners: &[u32], set: u8) -> u32 {
-        if set.is_power_of_two() {
-            return corners[set.trailing_zeros() as usize];
-        }
-        *self.shared.entry(key(members(set).map(|i| corners[i]))).or_insert_with(|| {
-            self.next += 1;
-            self.next - 1
-        })
-    }
-
-    /// Adds to the `pairs` of a vertex and its image those of the centres of the edges and faces that they pair.
-    fn pair(&self, pairs: &mut Vec<[u32; 2]>) {
-        let images: HashMap<_, _> = pairs.iter().map(|&[from, to]| (from, to)).chain([(NONE, NONE)]).collect();
-        pairs.extend(self.shared.iter().filter_map(|(corners, &centre)| {
-            let [a, b, c, d] = corners.map(|corner| images.get(&corner).copied());
-            Some([centre, *self.shared.get(&key([a?, b?, c?, d?]))?])
-        }));
-        pairs.sort_unstable();
-    }
+/// Returns where files list the corner with this place in the lattice. Those of a square go round it.
+fn listed_at(shape: CellShape, place: usize) -> usize {
+    place ^ (place >> 1 & usize::from(shape.is_tensor() || shape == CellShape::Pyramid))
 }
 
 impl ParsedMesh {
-    /// Converts every cell. If any is not a tensor cell then all are split, so that neighbours still match.
+    /// Converts every cell.
     pub fn into_raw(self) -> Result<RawMesh> {
-        let Self {
-            space_dimension,
-            level,
-            points,
-            cells,
-            mut regions,
-            mut boundaries,
-            marks,
-            mut periods,
-            mut notices,
-            ..
-        } = self;
+        let Self { space_dimension, level, points, cells, regions, boundaries, marks, periods, notices, .. } = self;
         ensure!(!cells.kinds.is_empty(), Mesh, "the file has no cells; generate the mesh before saving it");
         let mut kinds = Vec::new();
         for kind in &cells.kinds {
@@ -126,88 +88,39 @@ impl ParsedMesh {
                 kinds.push(*kind);
             }
         }
-        let dimension = kinds[0].shape.dimension();
+        let (dimension, count) = (kinds[0].shape.dimension(), cells.kinds.len());
         let order = kinds.iter().fold(1, |order, kind| order.max(usize::from(kind.order)));
-        let split = kinds.iter().any(|kind| !kind.shape.is_tensor());
-        let count = if split { cells.vertices.len() } else { cells.kinds.len() };
-        let empty = RawMesh { dimension, space_dimension, level, order, ..RawMesh::default() };
-        empty.ensure_room(count as f64, "the mesh", "use a coarser mesh or a lower geometry order")?;
-
-        let next = cells.vertices.iter().max().map_or(0, |last| last + 1);
-        if split {
-            let listed = regions.iter().map(|group| group.members.len()).sum::<usize>()
-                + boundaries.iter().map(|group| 2 * group.members.len()).sum::<usize>();
-            ensure_memory(32.0 * listed as f64, "splitting the groups", "use fewer overlapping groups")?;
-            let fits = next as usize + 4 * (count + listed) < NONE as usize;
-            ensure!(fits, Limit, "the split mesh has too many vertices to number in 32 bits; use a coarser mesh");
+        let mut raw = RawMesh {
+            dimension,
+            space_dimension,
+            level,
+            order,
+            regions,
+            boundaries,
+            marks,
+            notices,
+            ..RawMesh::default()
+        };
+        if kinds.iter().any(|kind| !kind.shape.is_tensor()) {
+            raw.reference_cells = cells.kinds.iter().map(|kind| kind.shape.into()).collect();
         }
-        let mut centres = SplitVertices { shared: HashMap::new(), next };
+        raw.ensure_room(count as f64, "the mesh", "use a coarser mesh or a lower geometry order")?;
 
-        let plans: Vec<_> =
-            kinds.iter().map(|&kind| (kind.nodes().len(), ChildCell::all(kind, split, order))).collect();
-        let coordinate = |node: u32, axis: usize| points[node as usize][axis];
-        let mut vertices = Vec::with_capacity(count << dimension);
-        let (mut nodes, mut tags) = (Vec::with_capacity(count * empty.cell_size()), Vec::with_capacity(count));
-        let (mut first_child, mut first_node, mut scratch) = (vec![0], 0, Default::default());
-        for (cell, (_, corners)) in cells.iter().enumerate() {
-            let (size, children) = &plans[kinds.iter().take_while(|&&kind| kind != cells.kinds[cell]).count()];
-            let own = &cells.nodes[first_node..][..*size];
-            let (whole, centre) = (u8::MAX >> (8 - corners.len()), centres.next);
-            centres.next += u32::from(split);
-            for child in children {
-                let vertex = |&set: &u8| if set == whole { centre } else { centres.of(corners, set) };
-                vertices.extend(child.vertices.iter().map(vertex));
-                for axis in 0..space_dimension {
-                    child.convert(own.iter().map(|&node| coordinate(node, axis)), &mut scratch, &mut nodes);
-                }
-                tags.push(cells.tags[cell]);
+        let plans: Vec<_> = kinds.iter().map(|&kind| (kind.nodes().len(), Conversion::new(kind, order))).collect();
+        raw.vertices.reserve_exact(count << dimension);
+        raw.nodes.reserve_exact(count * raw.cell_size());
+        let (mut first_node, mut scratch) = (0, Default::default());
+        for (cell, (shape, corners)) in cells.iter().enumerate() {
+            let (size, conversion) = &plans[kinds.iter().take_while(|&&kind| kind != cells.kinds[cell]).count()];
+            let point = |node: usize| points[cells.nodes[first_node + node] as usize];
+            raw.vertices
+                .extend((0..1 << dimension).map(|corner| corners[listed_at(shape, shape.corner_place(corner))]));
+            for axis in 0..space_dimension {
+                conversion.convert(*size, |node| point(node)[axis], &mut scratch, &mut raw.nodes);
             }
             first_node += size;
-            first_child.push(tags.len() as u32);
         }
-
-        if split {
-            for Group { members, .. } in &mut regions {
-                let children = |&cell: &u32| first_child[cell as usize]..first_child[cell as usize + 1];
-                *members = members.iter().flat_map(children).collect();
-            }
-            split_faces(&mut boundaries, &mut centres);
-            periods.iter_mut().for_each(|period| centres.pair(&mut period.pairs));
-            notices.push(notice(&cells, count));
-        }
-        let mut raw = RawMesh { vertices, nodes, tags, regions, boundaries, marks, notices, ..empty };
-        raw.periodicity.periods = periods;
+        (raw.tags, raw.periodicity.periods) = (cells.tags, periods);
         Ok(raw)
     }
-}
-
-/// Replaces each face by its children.
-fn split_faces(groups: &mut [Group<[u32; 4]>], centres: &mut SplitVertices) {
-    let children = [1, 2, 3, 4]
-        .map(CellShape::of_entity)
-        .map(|shape| shape.children(true).iter().map(|child| shape.child_vertices(child)).collect::<Vec<_>>());
-    for group in groups {
-        for face in std::mem::take(&mut group.members) {
-            let children = &children[face[1..].iter().filter(|&&vertex| vertex != NONE).count()];
-            group.members.extend(children.iter().map(|sets| padded(sets.iter().map(|&set| centres.of(&face, set)))));
-        }
-    }
-}
-
-/// Says what was split into `count` cells.
-fn notice(cells: &MixedCells, count: usize) -> String {
-    let names = [
-        (CellShape::Triangle, "triangle", "triangles"),
-        (CellShape::Quadrilateral, "quadrilateral", "quadrilaterals"),
-        (CellShape::Tetrahedron, "tetrahedron", "tetrahedra"),
-        (CellShape::Prism, "prism", "prisms"),
-        (CellShape::Hexahedron, "hexahedron", "hexahedra"),
-    ];
-    let tally = |(shape, one, many)| match cells.kinds.iter().filter(|kind| kind.shape == shape).count() {
-        0 => None,
-        n => Some(format!("{n} {}", if n == 1 { one } else { many })),
-    };
-    let from: Vec<_> = names.into_iter().filter_map(tally).collect();
-    let into = if cells.kinds[0].shape.dimension() == 2 { "quadrilaterals" } else { "hexahedra" };
-    format!("split {} into {count} {into}", from.join(" and "))
 }

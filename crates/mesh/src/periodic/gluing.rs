@@ -1,7 +1,7 @@
 //! Glues a mesh along the periods that its source gives.
 
 use super::links::{self, LinkCrossing};
-use super::{EntityLabel, Period, determinant};
+use super::{EntityLabel, IDENTITY, Period, classes, determinant};
 use crate::entities::identify;
 use crate::raw::repeats;
 use crate::{Face, Interface, LocalEntity, Mesh, Orientation};
@@ -14,7 +14,7 @@ type RootedCopy = (u32, [[u32; 2]; 4]);
 
 /// Makes the copies of each entity one, which takes the frame of their root.
 pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
-    let (d, local_entities) = (open.dimension(), LocalEntity::all(open.dimension()));
+    let d = open.dimension();
     let links = links::find(&open.raw, open.entities(), periods);
     let steps = links::walk(&links);
     let named = name_corners(open, &steps)?;
@@ -25,7 +25,7 @@ pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
     let mut is_linked = vec![false; open.entity_count()];
     named.keys().for_each(|&id| is_linked[id as usize] = true);
     for cell in 0..open.cells() {
-        for (entity, &id) in local_entities.iter().zip(open.cell_entities(cell)) {
+        for (entity, &id) in LocalEntity::all(open.shape(cell)).iter().zip(open.cell_entities(cell)) {
             let (mut twin, mut vertices) = (id, [0; 8]);
             vertices[..1 << d].copy_from_slice(open.cell_vertices(cell));
             if is_linked[id as usize] {
@@ -37,19 +37,27 @@ pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
         }
     }
     ensure_face_to_face(open, &steps, &raw.periodicity.labels)?;
+    // Among copies of one vertex, the lowest is marked. Only a translation is sure to keep that so.
+    let class = classes(periods, open.entity_counts()[0]);
+    raw.periodicity.has_unmatched_marks = links.iter().any(|link| match link.corners[0] {
+        [a, b, c, u32::MAX] if c != u32::MAX => {
+            link.rotation != IDENTITY && repeats(&[a, b, c].map(|v| class[v as usize]))
+        }
+        _ => false,
+    });
 
     raw.vertices.iter_mut().filter(|vertex| is_linked[**vertex as usize]).for_each(|vertex| *vertex = root(*vertex));
     let vertex_count = raw.compact_vertices(&[]);
     let entities = identify(&raw, vertex_count);
     // With three cells across every period, the vertices alone tell the entities and their frames.
     let labels = std::mem::take(&mut raw.periodicity.labels);
-    if raw.vertices.chunks(1 << d).any(repeats) || identify(&raw, vertex_count).0 != entities.0 {
+    if (0..open.cells()).any(|cell| raw.meets_itself(cell)) || identify(&raw, vertex_count).0 != entities.0 {
         raw.periodicity.labels = labels;
     }
 
     // A face stays on the side where its group lists it, and counts once if the group lists both.
-    let (sides, mut boundaries) = (LocalEntity::sides(d), open.boundaries().to_vec());
-    let id = |face: &Face| root(open.cell_entities(face.cell as usize)[sides[usize::from(face.side)].0]);
+    let mut boundaries = open.boundaries().to_vec();
+    let id = |face: &Face| root(open.cell_entities(face.cell as usize)[open.raw.entity(*face).number]);
     for boundary in &mut boundaries {
         let mut seen = HashSet::new();
         boundary.members.retain(|face| seen.insert(id(face)));
@@ -84,16 +92,16 @@ fn ensure_face_to_face(open: &Mesh, steps: &[LinkCrossing<'_>], labels: &[Entity
     if open.dimension() < open.space_dimension() {
         return Ok(());
     }
-    let sides = LocalEntity::sides(open.dimension());
-    let faces_outward = |&Face { cell, side }: &Face| {
-        let slot = open.slot(cell as usize, sides[usize::from(side)].0);
+
+    let faces_outward = |&face @ Face { cell, side }: &Face| {
+        let slot = open.slot(cell as usize, open.raw.entity(face).number);
         let opposes = Orientation(labels[slot].orientation.into()).opposes_normal(usize::from(side / 2));
         (open.entities()[slot], opposes ^ (side % 2 == 1))
     };
     let (outward, mut partners): (HashMap<_, _>, _) =
         (open.outer_faces().iter().map(faces_outward).collect(), HashMap::new());
-    let corners = 1 << (open.dimension() - 1);
-    for link in steps.iter().map(|step| step.link).filter(|link| link.corners[0][corners - 1] != u32::MAX) {
+
+    for link in steps.iter().map(|step| step.link).filter(|link| link.corners[0][open.dimension() - 1] != u32::MAX) {
         let [a, b] = link.copies;
         let is_only = *partners.entry(a).or_insert(b) == b && *partners.entry(b).or_insert(a) == a;
         let fault = match (outward.get(&a), outward.get(&b)) {

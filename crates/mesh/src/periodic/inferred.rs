@@ -27,7 +27,8 @@ pub(super) fn infer(mut mesh: Mesh) -> Mesh {
     match periods(&mesh, paired_faces(&mesh, &points), &positions) {
         None => mesh.raw.periodicity.has_unknown_rotations = true,
         Some(periods) if periods.iter().any(|period| period.rotation != IDENTITY) => {
-            let open = RawMesh { dimension: mesh.dimension(), vertices: points, ..RawMesh::default() };
+            let reference_cells = mesh.raw.reference_cells.clone();
+            let open = RawMesh { dimension: mesh.dimension(), reference_cells, vertices: points, ..RawMesh::default() };
             let ids = identify(&open, positions.len()).0;
             mesh.raw.periodicity.set_frames(&ids, &links::walk(&links::find(&open, &ids, &periods)), &periods);
         }
@@ -51,7 +52,9 @@ fn cut_open(mesh: &Mesh) -> (Vec<u32>, Vec<Vec3>) {
                 continue;
             }
             // Cells with nodes of their own leave small gaps, which are no periods.
-            let edges = (0..mesh.dimension()).map(|axis| norm(minus(at(corner ^ 1 << axis), here)));
+            let (shape, ends) = (raw.shape(cell), (0..mesh.dimension()).map(|axis| corner ^ 1 << axis));
+            let ends = ends.filter(|&end| shape.corner_place(end) != shape.corner_place(corner));
+            let edges = ends.map(|end| norm(minus(at(end), here)));
             let gap = 0.1 * edges.fold(f64::INFINITY, f64::min);
             let is_here = |point: &u32| norm(minus(positions[*point as usize], here)) <= gap;
             if !is_here(point) {
@@ -69,11 +72,11 @@ fn cut_open(mesh: &Mesh) -> (Vec<u32>, Vec<Vec3>) {
 
 /// Returns, for each face that two cells see at different places, its points in the one with those in the other.
 fn paired_faces(mesh: &Mesh, points: &[u32]) -> Vec<Vec<[u32; 2]>> {
-    let (d, sides) = (mesh.dimension(), LocalEntity::sides(mesh.dimension()));
+    let d = mesh.dimension();
     let (mut firsts, mut faces) = (vec![u32::MAX; mesh.entity_count()], Vec::new());
     for cell in 0..mesh.cells() {
-        for (number, entity) in &sides {
-            let first = &mut firsts[mesh.cell_entities(cell)[*number] as usize];
+        for (_, entity) in LocalEntity::sides(mesh.shape(cell)) {
+            let first = &mut firsts[mesh.cell_entities(cell)[entity.number] as usize];
             *first = (cell as u32).min(*first);
             let (first, own) = (*first as usize, mesh.cell_vertices(cell));
             let pair = |&corner: &usize| {
@@ -94,10 +97,14 @@ fn periods(mesh: &Mesh, mut faces: Vec<Vec<[u32; 2]>>, positions: &[Vec3]) -> Op
     let all = || faces.iter().flat_map(|pairs| pairs.as_flattened()).map(|&point| at(point));
     let origin = all().next().unwrap_or_default();
     let noise = 2.0 * ROUNDING * all().map(|x| norm(minus(x, origin))).fold(0.0, f64::max);
-    // Two directions in the face at one end of the pairs: its diagonals, or in a plane mesh the edge and z.
+    // Two directions in the face at one end of the pairs: its diagonals, two edges, or in a plane mesh the edge and z.
     let span = |pairs: &[[u32; 2]], end: usize| {
         let between = |a: usize, b: usize| minus(at(pairs[b][end]), at(pairs[a][end]));
-        if pairs.len() == 4 { [between(0, 3), between(1, 2)] } else { [between(0, 1), IDENTITY[2]] }
+        match pairs.len() {
+            4 => [between(0, 3), between(1, 2)],
+            3 => [between(0, 1), between(0, 2)],
+            _ => [between(0, 1), IDENTITY[2]],
+        }
     };
     let axes = |[u, v]: [Vec3; 2]| [u, cross(u, v), cross(u, cross(u, v))].map(|axis| axis.map(|x| x / norm(axis)));
     let misfit = |rotation: Rotation, pairs: &[[u32; 2]]| {

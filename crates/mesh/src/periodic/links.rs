@@ -15,11 +15,11 @@ pub(super) struct PeriodicLink {
 
 /// Returns the links between the entities with these `ids`, which are listed by cell and entity.
 pub(super) fn find(raw: &RawMesh, ids: &[u32], periods: &[Period]) -> Vec<PeriodicLink> {
-    let local_entities = LocalEntity::all(raw.dimension);
     let mut paired = vec![false; raw.vertices.iter().max().map_or(0, |&last| last as usize + 1)];
     periods.iter().flat_map(|period| period.pairs.as_flattened()).for_each(|&vertex| paired[vertex as usize] = true);
     let mut entities = BTreeMap::new();
-    for (vertices, ids) in raw.vertices.chunks(1 << raw.dimension).zip(ids.chunks(local_entities.len())) {
+    for (cell, ids) in ids.chunks(3usize.pow(raw.dimension as u32)).enumerate() {
+        let (vertices, local_entities) = (raw.cell_vertices(cell), LocalEntity::all(raw.shape(cell)));
         let is_paired = |entity: &LocalEntity| entity.corners().iter().all(|&corner| paired[vertices[corner] as usize]);
         let is_on_rim = |entity: &LocalEntity| entity.axes().len() < raw.dimension && is_paired(entity);
         let on_rim = local_entities.iter().zip(ids).filter(|(entity, _)| is_on_rim(entity));

@@ -18,6 +18,7 @@ _NODE_ORDERS = {
     "hexahedron20": _HEXAHEDRON20,
     "hexahedron27": [*_HEXAHEDRON20, 24, 22, 20, 21, 23, 25, 26],
     "wedge15": [*range(6), 6, 8, 12, 7, 13, 14, 9, 11, 10],
+    "pyramid13": [*range(6), 8, 9, 6, 10, 7, 11, 12],
 }
 
 

@@ -1,4 +1,4 @@
-"""Meshes of segments, quadrilaterals and hexahedra."""
+"""Meshes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _elements, _native
+from . import _elements, _native, _shapes
 from ._checks import converted, count
 from ._notices import warn_of
 
@@ -29,13 +29,16 @@ class Group:
 class Mesh:
     """An unstructured mesh, curved to any order.
 
-    `points` has a row of coordinates for each point. `cells` has a row of (geometry_order + 1)^d points for each cell,
-    counted from 0, at equal steps and in lexicographic order with x fastest: a square is (0,0), (1,0), (0,1), (1,1).
-    `regions` gives each cell a number. `faces` has a row of corner points, in any order, for each face, and
-    `boundaries` gives each of those a number.
+    `points` has a row of coordinates for each point. `cells` has a row of points for each cell, counted from 0, whose
+    length tells the shape; or it is a dict of such arrays by shape, as in `{"tetrahedron": …, "prism": …}`. Rows of four
+    in 3D are tetrahedra if they share triangles, and otherwise a surface of quadrilaterals.
 
-    The static methods also take triangles, tetrahedra and prisms, and split them. Cells are reordered for locality;
-    `cell_tags` leads back. A tangled or malformed mesh is a ValueError.
+    A segment, quadrilateral or hexahedron lists its points at equal steps with x fastest: a square is (0,0), (1,0), (0,1),
+    (1,1). A triangle, tetrahedron, prism or pyramid lists them as VTK and meshio do. `regions` gives each cell a number.
+    `faces` has a row of corner points, in any order, for each face, and `boundaries` gives each of those a number. Among
+    quadrilateral faces, a triangle repeats a point.
+
+    Cells are reordered for locality; `cell_tags` leads back. A tangled or malformed mesh is a ValueError.
 
     So are bodies that touch or overlap without sharing points, unless `bodies` is "fuse", which joins them where their
     faces coincide, or "apart", which leaves each its own boundary.
@@ -44,7 +47,7 @@ class Mesh:
     def __init__(
         self,
         points: ArrayLike,
-        cells: ArrayLike,
+        cells: ArrayLike | Mapping[str, ArrayLike],
         *,
         geometry_order: int = 1,
         regions: ArrayLike = (),
@@ -54,21 +57,15 @@ class Mesh:
         boundary_names: Mapping[int, str] | None = None,
         bodies: Bodies = "refuse",
     ) -> None:
-        coordinates, nodes = converted("points", points, np.float64), converted("cells", cells, np.uintp)
-        order = count("geometry_order", geometry_order)
-        widths = [(order + 1) ** dimension for dimension in (1, 2, 3)]
+        coordinates, order = converted("points", points, np.float64), count("geometry_order", geometry_order)
         if coordinates.ndim != 2:
             raise ValueError(f"points has shape {coordinates.shape}; give a row of coordinates for each point")
-        if nodes.ndim != 2 or nodes.shape[1] not in widths:
-            raise ValueError(
-                f"cells has shape {nodes.shape}, but at order {order} a segment, quadrilateral or hexahedron is a "
-                f"row of {widths} points; for other shapes, use Mesh.from_meshio"
-            )
-        sizes = widths.index(nodes.shape[1]) + 1, coordinates.shape[1], order
+        dimension, rows = _shapes.blocks(cells, order, coordinates.shape[1])
+        sizes = dimension, coordinates.shape[1], order
         by_cell = converted("regions", regions, np.int64).ravel(), list((region_names or {}).items())
         corners, ids = converted("faces", faces, np.uintp), converted("boundaries", boundaries, np.int64)
         by_face = corners.ravel(), ids.ravel(), list((boundary_names or {}).items())
-        self._native = _native.Mesh.from_arrays(sizes, coordinates, nodes, by_cell, by_face, bodies)
+        self._native = _native.Mesh.from_arrays(sizes, coordinates, rows, by_cell, by_face, bodies)
         warn_of(self.notices)
 
     @staticmethod
@@ -114,8 +111,17 @@ class Mesh:
         return Mesh._loaded(_elements.from_arrays(nodes, elements, bodies))
 
     def refine(self, times: int = 1) -> Mesh:
-        """Return the mesh with every cell split in half along each axis, `times` times, following its curves."""
+        """Return the mesh with every edge halved `times` times, following its curves."""
         return Mesh._wrap(self._native.refine(count("times", times)))
+
+    def split(self) -> Mesh:
+        """Return the mesh with each cell cut into a quadrilateral or a hexahedron at each corner, unless all are such."""
+        return Mesh._wrap(self._native.split())
+
+    @property
+    def shapes(self) -> dict[str, int]:
+        """The number of cells of each shape."""
+        return dict(self._native.shapes())
 
     @property
     def dimension(self) -> int:

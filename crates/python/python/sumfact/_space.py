@@ -15,6 +15,7 @@ from ._checks import count, instance, precision
 from ._coefficient import CoefficientLike, to_coefficient
 from ._device import Device, or_default
 from ._mesh import Mesh
+from ._notices import warn_of
 
 
 class Space:
@@ -23,7 +24,8 @@ class Space:
     The families are continuous ("h1"), discontinuous ("l2"), Nédélec ("hcurl") and Raviart-Thomas ("hdiv"). The lowest
     order is 1, and for l2 0. `components` takes that many copies of h1 or l2; those of one node are next to each other
     in a vector. Operators and loads use `points` points of the `quadrature` along each direction, by default
-    order + 2. `dtype` is float64 or float32. Spaces with no `device` share one `Device()`.
+    order + 2, or order + 1 on straight triangles and tetrahedra. `dtype` is float64 or float32. Spaces with no `device`
+    share one `Device()`. Above order 10, or with "lobatto", triangles, tetrahedra and prisms are split, with a notice.
 
     `vectors` gives the first component of each vector in space, which turns across a pair of faces that is periodic by
     a rotation. By default, as many components as the mesh has coordinates are one vector, and any other number are
@@ -48,10 +50,13 @@ class Space:
         rule = instance("quadrature", quadrature, str), None if points is None else count("points", points)
         element = *self._element, None if vectors is None else [count("each of vectors", first) for first in vectors]
         self._native = _native.Space(self._device._native, mesh._native, element, rule, self._dtype.itemsize == 4)
+        if notices := self._native.mesh().notices()[len(mesh.notices) :]:
+            self._mesh = Mesh._wrap(self._native.mesh())
+            warn_of(notices)
 
     @property
     def mesh(self) -> Mesh:
-        """The mesh."""
+        """The mesh, which is the split one if the space needed that."""
         return self._mesh
 
     @property
@@ -86,7 +91,7 @@ class Space:
 
     @property
     def points_per_cell(self) -> int:
-        """The number of quadrature points in a cell."""
+        """The number of quadrature points in a cell. Among several shapes, those with fewer are padded with zeros."""
         return self._native.sizes()[2]
 
     def zeros(self) -> Array:

@@ -127,8 +127,11 @@ impl<T: Scalar> Space<T> {
         let (constraints, claims) = self.constrained(&held)?;
         let (mut values, mut kernels) = (self.zeros(), Vec::new());
         for (number, (FixedFaces { faces, .. }, function)) in held.into_iter().zip(functions).enumerate() {
-            let (cells, to) = (self.domain.over(Support::BehindFaces(faces, None))?, self.claimed(&claims, number)?);
-            kernels.extend(self.add_interpolant(&cells, &to, (&function, WHAT), &mut values)?);
+            for batch in self.domains.iter() {
+                let cells = batch.over(Support::BehindFaces(batch.own(&faces).to_vec(), None))?;
+                let to = self.claimed(&claims, number, batch.batch)?;
+                kernels.extend(self.add_interpolant(&cells, &to, (&function, WHAT), &mut values)?);
+            }
         }
         values.sum_shared()?;
         let unnamed = supports.data.as_ref().and_then(|g| g.support().rest).map(|_| (self.clone(), supports.clone()));

@@ -3,9 +3,11 @@
 use super::Tracked;
 use crate::lower::{BoundKernel, ElementValues, FormBuilder, IntegralGroup, Integrand};
 use crate::mesh::Groups;
+use crate::space::Domain;
 use crate::symbolic::{Formula, FunctionShape, Input, Reading};
 use crate::weak_form::{Integral, Measure, WeakForm};
 use crate::{Coefficient, Family, Space, Term, Vector, View};
+use std::sync::Arc;
 use sumfact_core::expr::{Expr, Graph};
 use sumfact_core::line::{Line, MAX_POINTS};
 use sumfact_core::{Precision, Result, Scalar, ensure, lock};
@@ -101,13 +103,16 @@ impl<T: Scalar> Space<T> {
     /// Returns the weight of each unknown of `h1` in the L2 inner product, if the mass matrix is lumped.
     pub(crate) fn lumped_mass(&self) -> Result<Vector<T>> {
         let (graph, mut weights) = (Graph::default(), self.zeros());
-        let builder = FormBuilder::new(&graph, &self.domain, &self.quadrature().line());
-        let mut test = ElementValues::of(self, &builder);
-        if let Some(constraints) = self.numbering.active_constraints() {
-            test.port.layout = self.products_layout(constraints, self.numbering.restriction(), 0)?;
-        }
-        let output = test.port.testing(test.value.iter().copied().sum::<Expr<'_>>() * builder.volume_element());
-        weights.storage = builder.run(None, &output, self.dofs())?;
+        let kernel = |domain: &Arc<Domain>| {
+            let builder = FormBuilder::new(&graph, domain, &self.quadrature().line());
+            let mut test = ElementValues::of(self, &builder);
+            if let Some(constraints) = self.numbering.active_constraints() {
+                test.port.layout = self.products_layout(constraints, self.numbering.restriction(domain.batch), 0)?;
+            }
+            let output = test.port.testing(test.value.iter().copied().sum::<Expr<'_>>() * builder.volume_element());
+            builder.spec(None, &output).prepare()
+        };
+        BoundKernel::sum(&self.domains.iter().map(kernel).collect::<Result<Vec<_>>>()?, None, &mut weights)?;
         weights.sum_shared().map(|()| weights)
     }
 

@@ -1,14 +1,14 @@
 //! Interpolates functions of position.
 
 use super::Tracked;
-use crate::lower::{BoundKernel, CellCoefficient, FormBuilder, Port};
+use crate::lower::{BoundKernel, CellCoefficient, FormBuilder, Points, Port};
 use crate::space::Domain;
 use crate::symbolic::Reading;
-use crate::{Coefficient, Family, Space, Vector};
-use sumfact_core::element::Nodes;
+use crate::{Coefficient, Space, Vector};
+
 use sumfact_core::expr::Graph;
 use sumfact_core::form::Layout;
-use sumfact_core::line::Line;
+
 use sumfact_core::task::Accum;
 use sumfact_core::{Restriction, Result, Scalar};
 use sumfact_runtime::Reduce;
@@ -25,10 +25,12 @@ impl<T: Scalar> Space<T> {
         self.interpolant(&self.numbering.owners()?, &function.into())
     }
 
-    /// Interpolates through a restriction that has each unknown at most once.
-    fn interpolant(&self, owners: &Restriction, function: &Coefficient) -> Result<Tracked<T>> {
-        let (owners, mut u) = (self.layout(owners)?, self.zeros());
-        let kernels = self.add_interpolant(&self.domain, &owners, (function, "the function"), &mut u)?;
+    /// Interpolates through a restriction for each batch, which together have each unknown at most once.
+    fn interpolant(&self, owners: &[Restriction], function: &Coefficient) -> Result<Tracked<T>> {
+        let (mut kernels, mut u) = (Vec::new(), self.zeros());
+        for (cells, owners) in self.domains.iter().zip(owners) {
+            kernels.extend(self.add_interpolant(cells, &self.layout(owners)?, (function, "the function"), &mut u)?);
+        }
         u.sum_shared().map(|()| Tracked::new(u, kernels))
     }
 
@@ -41,20 +43,15 @@ impl<T: Scalar> Space<T> {
         (function, what): (&Coefficient, &'static str),
         u: &mut Vector<T>,
     ) -> Result<Vec<BoundKernel>> {
-        let (element, mut kernels) = (self.element(), Vec::new());
+        let (element, mut kernels) = (self.numbering.element(cells.batch), Vec::new());
         let function = CellCoefficient::new(function, Reading::Vector(element.components), cells, what)?;
-        let together = if matches!(element.family, Family::H1 | Family::L2) { element.components } else { 1 };
-        for first in (0..element.components).step_by(together) {
-            let lines = (0..element.dimension).map(|axis| match element.nodes(first, axis) {
-                Nodes::Closed(n) => Line::lobatto(n),
-                Nodes::Open(n) => Line::gauss(n),
-            });
+        let together = if element.is_scalar() { element.components } else { 1 };
+        for first in (0..element.blocks()).step_by(together) {
             let graph = Graph::default();
-            let mut builder = FormBuilder::along(&graph, cells, lines.collect());
+            let mut builder = FormBuilder::at(&graph, cells, Points::nodes(element, first));
             let (value, mut output) = (function.entries(&mut builder)?, Port::of(to.clone(), element));
-            for component in first..first + together {
-                output.push(builder.geometry.pull_back(element.family, &value, component), component, Vec::new());
-            }
+            let unknowns = builder.unknowns(element, &builder.geometry.pull_back(element.family, &value));
+            (first..first + together).for_each(|block| output.push(unknowns[block], block, Vec::new()));
             let kernel = builder.spec(None, &output).prepare()?;
             kernel.run(None, u.storage.target(Accum::Add)?, Accum::Add)?;
             if !u.sum_here()?.is_finite() {
@@ -69,7 +66,7 @@ impl<T: Scalar> Space<T> {
     pub(crate) fn node_positions(&self) -> Result<Vec<[f64; 3]>> {
         let d = self.components();
         // Far from the origin, `f32` can hold only the offsets from a point near the mesh.
-        let near = if self.domain.exact.is_some() { self.mesh().inner.corner(0, 0) } else { [f64::INFINITY; 3] };
+        let near = if self.domains[0].exact.is_some() { self.mesh().inner.corner(0, 0) } else { [f64::INFINITY; 3] };
         let near = self.halo().ranks.reduce(near, Reduce::Min)?.map(|x| if x.is_finite() { x } else { 0.0 });
         let constants = [("a", near[0]), ("b", near[1]), ("c", near[2])];
         let position = Coefficient::parse(&["x - a", "y - b", "z - c"][..d].join(","), &constants)?;

@@ -24,7 +24,7 @@ impl<T: Scalar> Space<T> {
 
     /// Sets `b` to this rank's part of the load. Cells that meet at the point take equal shares.
     fn spread(&self, force: &Coefficient, place: &Locations, b: &mut Vector<T>) -> Result<()> {
-        let (ranks, element, mut values) = (&self.halo().ranks, self.element(), vec![0.0; self.dofs()]);
+        let (ranks, element, mut values) = (&self.halo().ranks, self.numbering.element(0), vec![0.0; self.dofs()]);
         let force = Pointwise::new(self, None, (force, Reading::Vector(element.components)), "the point load")?;
         let share = 1.0 / ranks.sum(place.hits.len() as f64)?;
         ranks.agree(place.hits.iter().try_for_each(|(_, hit)| {
@@ -38,8 +38,8 @@ impl<T: Scalar> Space<T> {
                 Family::Hdiv => force = map.tangents.map(|column| dot(column, vector) / map.measure).to_vec(),
                 _ => {}
             }
-            let entries = self.numbering.restriction().cell(cell);
-            element.visit_basis(at, |local, component, [basis, ..]| {
+            let entries = self.numbering.cell(cell);
+            self.numbering.element(self.numbering.batch_of(cell)).visit_basis(at, |local, component, [basis, ..]| {
                 let work = share * force[component] * basis;
                 self.numbering.combination(entries[local]).for_each(|(dof, weight)| values[dof] += weight * work);
             });

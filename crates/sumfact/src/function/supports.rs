@@ -73,8 +73,9 @@ impl Supports {
             let is_new = pieces.iter().all(|(held, _): &(FixedFaces, _)| held.name.as_ref() != Some(&name));
             ensure!(is_new, Argument, "{what} has two values for `{name}`; keep one");
             let held = FixedFaces::of_entities(Some(name.clone()), mesh.marked(&marks), &value.free);
-            let all = FixedFaces::of_entities(None, mesh.marked(&marks), &[]).restriction(mesh, &space.numbering);
-            let has_any = ranks.any(all.entries.iter().any(|entry| entry.index().is_some()))?;
+            let all = FixedFaces::of_entities(None, mesh.marked(&marks), &[]).restrictions(mesh, &space.numbering);
+            let has_any =
+                ranks.any(all.iter().flat_map(|batch| &batch.entries).any(|entry| entry.index().is_some()))?;
             ensure!(
                 has_any,
                 Argument,
@@ -121,14 +122,15 @@ fn plain<'a>(value: &'a Coefficient, what: &str) -> Result<&'a Value> {
     Ok(&value.pieces[0].1)
 }
 
-/// Returns this rank's cells that have a vertex at a point, each with the bit of that corner.
+/// Returns this rank's cells that have a vertex at a point, each with the bits of that corner.
 fn vertex<T: Scalar>(space: &Space<T>, point: &[f64]) -> Result<Vec<(u32, u8)>> {
     let (mesh, ranks, place) = (&*space.mesh().inner, &space.halo().ranks, space.mesh().locate_one(point)?);
     let (point, mut found, mut nearest) = (place.points[0], Vec::new(), (f64::INFINITY, [0.0; 3]));
     for (_, hit) in &place.hits {
         let cell = hit.cell as usize;
-        for (k, &corner) in mesh.polytope(cell).corners.iter().enumerate() {
-            found.extend((norm(minus(corner, hit.at)) < 1e-3).then_some((hit.cell, 1 << k)));
+        let reference = mesh.polytope(cell);
+        for (k, &corner) in reference.corners.iter().enumerate() {
+            found.extend((norm(minus(corner, hit.at)) < 1e-3).then(|| (hit.cell, reference.corners_around(corner))));
             let distance = norm(minus(mesh.corner(cell, k), point));
             nearest = if distance < nearest.0 { (distance, mesh.corner(cell, k)) } else { nearest };
         }

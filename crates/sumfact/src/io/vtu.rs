@@ -10,7 +10,9 @@ use crate::space::Domain;
 use crate::symbolic::Reading;
 use crate::{Coefficient, Device, Space, Vector};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use sumfact_core::expr::Graph;
 use sumfact_core::{Precision, Result, Scalar, budget, ensure, error};
 use sumfact_runtime::AnyVector;
@@ -87,30 +89,49 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         let first = self.fields.first().ok_or_else(|| error!(Argument, "a VTU file needs a field; add one"))?;
         let mesh = &first.1.mesh().inner;
         let order = self.fields.iter().map(|field| field.1.order()).fold(mesh.order(), usize::max);
-        let (line, nodes) = (lagrange::line(order), lagrange::nodes(mesh.dimension(), order));
+        let (mut blocks, mut points) = (Vec::new(), 0);
+        for sumfact_mesh::Batch { cell, cells } in mesh.batches() {
+            let (cell_type, nodes) = (lagrange::cell_type(cell.shape), lagrange::nodes(cell.shape, order));
+            let first_point = points;
+            points += cells.len() * nodes.len();
+            blocks.push(Block { cell_type, nodes, cells: cells.clone(), first_point });
+        }
         let numbers: usize = self.fields.iter().map(|field| Reading::AsGiven.len(&field.3)).sum();
-        let bytes = mesh.cells() as f64 * nodes.len() as f64 * (3 * 8 + numbers * size_of::<T>()) as f64;
+        let bytes = points as f64 * (3 * 8 + numbers * size_of::<T>()) as f64;
         let bytes = bytes + size_of_val(mesh.nodes()) as f64;
         budget::ensure_memory(bytes, "the VTU output", "write fewer fields or cells")?;
 
         // Coordinates stay in f64, whatever the precision of the fields and their device.
         let (graph, host) = (Graph::default(), Domain::of_mesh(&Device::cpu(), Precision::Double, mesh)?);
-        let builder = FormBuilder::new(&graph, &host, &line);
-        let positions = Vector::<f64>::of(builder.evaluate(None, &builder.geometry.position)?);
-        let samples = self.fields.iter().map(|(_, space, u, f)| space.sample(u, f, &space.domain, &line));
+        let at = Vec::from_iter(host.iter().map(|domain| lagrange::points(domain, order)));
+        let position = |domain: &Arc<Domain>| {
+            let builder = FormBuilder::at(&graph, domain, at[domain.batch].clone());
+            builder.evaluate(None, &builder.geometry.position).map(Vector::<f64>::of)
+        };
+        let positions: Vec<_> = host.iter().map(position).collect::<Result<_>>()?;
+        let samples = self.fields.iter().map(|(_, space, u, f)| {
+            space
+                .domains
+                .iter()
+                .map(|cells| space.sample(u, f, cells, at[cells.batch].clone()))
+                .collect::<Result<Vec<_>>>()
+        });
         let samples: Vec<_> = samples.collect::<Result<_>>()?;
+
         let mut regions = vec![0; mesh.cells()];
         for region in mesh.regions().iter().rev() {
             region.members.iter().for_each(|&cell| regions[cell as usize] = region.id);
         }
-        let fields = self.fields.iter().zip(&samples).map(|((name, .., f), values)| {
-            Ok((&name[..], AtPoints { values: values.read()?, entries: Reading::AsGiven.len(f) }))
-        });
+        let fields = self
+            .fields
+            .iter()
+            .zip(&samples)
+            .map(|((name, .., f), values)| Ok((&name[..], AtPoints::new(values, Reading::AsGiven.len(f))?)));
         let grid = VtuContents {
-            cell_type: lagrange::cell_type(mesh.dimension()),
-            nodes,
+            blocks,
+            points,
             regions,
-            positions: AtPoints { values: positions.read()?, entries: 3 },
+            positions: AtPoints::new(&positions, 3)?,
             fields: fields.collect::<Result<_>>()?,
         };
         let (path, ranks) = (path.as_ref(), &first.1.halo().ranks);
@@ -121,24 +142,43 @@ impl<'a, T: Scalar> Vtu<'a, T> {
     }
 }
 
-/// Numbers by cell, then entry, then point.
+/// For each block, numbers by cell, then entry, then point.
 struct AtPoints<'a, T> {
-    values: &'a [T],
+    values: Vec<&'a [T]>,
     entries: usize,
 }
 
-impl<T> AtPoints<'_, T> {
+impl<'a, T: Scalar> AtPoints<'a, T> {
+    fn new(blocks: &'a [Vector<T>], entries: usize) -> Result<Self> {
+        Ok(Self { values: blocks.iter().map(Vector::read).collect::<Result<_>>()?, entries })
+    }
+
     /// Returns the number of components in the file.
     fn components(&self) -> usize {
         if self.entries == 2 { 3 } else { self.entries }
     }
 }
 
-/// The contents of a file.
-struct VtuContents<'a, T> {
+/// Consecutive cells of one type.
+struct Block {
     cell_type: u8,
     /// A cell's points in VTK's order.
     nodes: Vec<usize>,
+    cells: Range<usize>,
+    first_point: usize,
+}
+
+impl Block {
+    /// Returns where the points of the block's `cell` start.
+    fn start(&self, cell: usize) -> usize {
+        self.first_point + cell * self.nodes.len()
+    }
+}
+
+/// The contents of a file.
+struct VtuContents<'a, T> {
+    blocks: Vec<Block>,
+    points: usize,
     /// The first region of each cell.
     regions: Vec<i64>,
     positions: AtPoints<'a, f64>,
@@ -147,22 +187,23 @@ struct VtuContents<'a, T> {
 
 impl<T: Scalar> VtuContents<'_, T> {
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (cells, size) = (self.regions.len(), self.nodes.len());
+        let (cells, blocks) = (self.regions.len(), &self.blocks);
         xml::start(out, "UnstructuredGrid")?;
-        writeln!(out, "<UnstructuredGrid>\n<Piece NumberOfPoints=\"{}\" NumberOfCells=\"{cells}\">", cells * size)?;
+        writeln!(out, "<UnstructuredGrid>\n<Piece NumberOfPoints=\"{}\" NumberOfCells=\"{cells}\">", self.points)?;
 
         writeln!(out, "<PointData{}>", self.roles())?;
         for (name, field) in &self.fields {
             self.point_array(out, name, field, field.components())?;
         }
         writeln!(out, "</PointData>\n<CellData>")?;
-        self.cell_array("region", "Int64", 1).write(out, |cell, _| self.regions[cell])?;
+        self.array("region", "Int64", |_| 1).write(out, |b, cell, _| self.regions[blocks[b].cells.start + cell])?;
         writeln!(out, "</CellData>\n<Points>")?;
         self.point_array(out, "Points", &self.positions, 3)?;
         writeln!(out, "</Points>\n<Cells>")?;
-        self.cell_array("connectivity", "Int64", size).write(out, |cell, k| (cell * size + self.nodes[k]) as i64)?;
-        self.cell_array("offsets", "Int64", 1).write(out, |cell, _| ((cell + 1) * size) as i64)?;
-        self.cell_array("types", "UInt8", 1).write(out, |_, _| self.cell_type)?;
+        let point = |b: usize, cell, k: usize| (blocks[b].start(cell) + blocks[b].nodes[k]) as i64;
+        self.array("connectivity", "Int64", |size| size).write(out, point)?;
+        self.array("offsets", "Int64", |_| 1).write(out, |b, cell, _| blocks[b].start(cell + 1) as i64)?;
+        self.array("types", "UInt8", |_| 1).write(out, |b, _, _| blocks[b].cell_type)?;
         writeln!(out, "</Cells>\n</Piece>\n</UnstructuredGrid>\n</VTKFile>")
     }
 
@@ -188,8 +229,10 @@ impl<T: Scalar> VtuContents<'_, T> {
         )
     }
 
-    fn cell_array<'a>(&self, name: &'a str, kind: &'a str, per_cell: usize) -> Array<'a> {
-        Array { name, kind, components: 1, cells: self.regions.len(), per_cell }
+    /// Describes an array. `per_cell` gives the numbers of a cell from the count of its points.
+    fn array<'a>(&self, name: &'a str, kind: &'a str, per_cell: impl Fn(usize) -> usize) -> Array<'a> {
+        let blocks = self.blocks.iter().map(|block| [block.cells.len(), per_cell(block.nodes.len())]).collect();
+        Array { name, kind, components: 1, blocks }
     }
 
     /// Writes `components` numbers for each point, with zeros beyond the entries of `data`.
@@ -200,10 +243,14 @@ impl<T: Scalar> VtuContents<'_, T> {
         data: &AtPoints<'_, S>,
         components: usize,
     ) -> io::Result<()> {
-        let (size, kind) = (self.nodes.len(), format!("Float{}", 8 * size_of::<S>()));
-        Array { components, ..self.cell_array(name, &kind, size * components) }.write(out, |cell, k| {
-            let (point, entry) = (k / components, k % components);
-            if entry < data.entries { data.values[(cell * data.entries + entry) * size + point] } else { S::default() }
+        let kind = format!("Float{}", 8 * size_of::<S>());
+        Array { components, ..self.array(name, &kind, |size| size * components) }.write(out, |block, cell, k| {
+            let (point, entry, size) = (k / components, k % components, self.blocks[block].nodes.len());
+            if entry < data.entries {
+                data.values[block][(cell * data.entries + entry) * size + point]
+            } else {
+                S::default()
+            }
         })
     }
 }

@@ -1,10 +1,11 @@
 //! Builds the [`Form`] that a backend runs from expressions at the points.
 
-use super::{ElementValues, Geometry, InputBuffer, KernelSpec, Port};
+use super::{ElementValues, Geometry, InputBuffer, KernelSpec, Points, Port};
 use crate::space::Domain;
 use crate::symbolic::FieldData;
 use crate::{Parameter, Vector};
 use std::sync::Arc;
+use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph, Program, dot, reaches};
 use sumfact_core::form::{AxisTable, Extents, Form, Layout, volume};
 use sumfact_core::line::Line;
@@ -15,8 +16,8 @@ use sumfact_runtime::{Backend, Storage};
 pub(crate) struct FormBuilder<'g> {
     pub graph: &'g Graph,
     pub domain: &'g Domain,
-    /// The points along each axis of the cells.
-    pub lines: Vec<Line>,
+    /// The points of a cell.
+    pub at: Points,
     pub geometry: Geometry<'g>,
     /// The quadrature weight on the reference cell.
     pub weight: Expr<'g>,
@@ -31,35 +32,45 @@ pub(crate) struct FormBuilder<'g> {
 }
 
 impl<'g> FormBuilder<'g> {
-    /// Starts a form with the same points along each axis.
+    /// Starts a form with the [rule](Points::of) that a line stands for.
     pub fn new(graph: &'g Graph, domain: &'g Domain, line: &Line) -> Self {
-        let mut lines = vec![line.clone(); domain.dimension];
-        if let Some((axis, _)) = domain.ends {
-            // Sweeps need symmetric points, so both ends of the axis are visited, and `Geometry::on_face` picks one.
-            lines[axis] = Line { points: vec![0.0, 1.0], weights: vec![1.0; 2] };
-        }
-        Self::along(graph, domain, lines)
+        Self::at(graph, domain, Points::of(domain, line))
     }
 
-    /// Starts a form with a line of points for each axis.
-    pub fn along(graph: &'g Graph, domain: &'g Domain, lines: Vec<Line>) -> Self {
+    /// Starts a form with these points.
+    pub fn at(graph: &'g Graph, domain: &'g Domain, at: Points) -> Self {
         let mut axis_tables = Vec::new();
-        let mut ruled = |values: fn(&Line) -> &Vec<f64>| {
-            let variables = graph.variables(lines.len());
-            let new = lines.iter().enumerate().map(|(axis, line)| AxisTable { axis, values: values(line).clone() });
-            axis_tables.extend(new.zip(variables.iter().copied()));
+        let [weights, reference] = at.axis_tables(domain.dimension).map(|tables| {
+            let variables = graph.variables(tables.len());
+            axis_tables.extend(tables.into_iter().zip(variables.iter().copied()));
             variables
-        };
-        let weight = ruled(|line| &line.weights).into_iter().fold(Expr::from(1.0), |product, w| product * w);
-        let reference = ruled(|line| &line.points);
-        let (geometry, bound) = Geometry::at_points(graph, domain, &lines, &reference);
+        });
+        let weight = weights.into_iter().fold(Expr::from(1.0), |product, w| product * w);
+        let (geometry, bound) = Geometry::at_points(graph, domain, &at, &reference);
         let bound = bound.into_iter().map(|(port, storage)| (port, InputBuffer::Fixed(storage))).collect();
         let (parameters, fields, trials) = Default::default();
-        Self { graph, domain, lines, geometry, weight, bound, axis_tables, parameters, fields, trials }
+        Self { graph, domain, at, geometry, weight, bound, axis_tables, parameters, fields, trials }
     }
 
     pub fn points(&self) -> Extents {
-        [0, 1, 2].map(|axis| self.lines.get(axis).map_or(1, |line| line.points.len()))
+        self.at.extents()
+    }
+
+    /// Returns the unknown of each block of an element, from the `entries` of a value on the reference cell. The points
+    /// must be the [nodes](Points::nodes) of the blocks that are used.
+    pub fn unknowns(&mut self, element: Element, entries: &[Expr<'g>]) -> Vec<Expr<'g>> {
+        if element.blocks() == entries.len() {
+            return entries.to_vec();
+        }
+        let (functionals, direction) = (element.functionals(), self.graph.variables(entries.len()));
+        let table = |k: usize| AxisTable { axis: 0, values: functionals.iter().map(|it| it.direction[k]).collect() };
+        self.axis_tables.extend((0..entries.len()).map(table).zip(direction.iter().copied()));
+        vec![dot(&direction, entries)]
+    }
+
+    /// Says whether any buffer that can be read has a number for each point.
+    pub fn reads_by_point(&self) -> bool {
+        self.bound.iter().any(|(port, _)| port.is_by_point())
     }
 
     /// Returns w |J|, which turns a sum over the points into an integral.
@@ -88,7 +99,7 @@ impl<'g> FormBuilder<'g> {
             return Ok(known.clone());
         }
         let (element, layout) = self.domain.layout(&field.constraints)?;
-        let values = ElementValues::new(self.graph, layout, element, &self.lines);
+        let values = ElementValues::new(self.graph, layout, element, &self.at);
         let numbers = values.physical(&self.geometry);
         self.bound.push((values.port, InputBuffer::Field(field.clone())));
         self.fields.push((field.clone(), numbers.clone()));

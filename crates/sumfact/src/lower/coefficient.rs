@@ -1,13 +1,13 @@
 //! A coefficient on the cells or faces of a domain, and its entries as expressions at their points.
 
-use super::FormBuilder;
+use super::{FormBuilder, Points};
 use crate::Coefficient;
-use crate::space::{Domain, SparseMap, Support};
+use crate::space::{Domain, Support};
 use crate::symbolic::{Evaluation, Formula, Input, Reading, Value};
 use std::sync::Arc;
 use sumfact_core::expr::Expr;
 use sumfact_core::form::{Layout, volume};
-use sumfact_core::{Entry, Precision, Restriction, Result, bail, ensure};
+use sumfact_core::{Precision, Result, bail, ensure};
 
 /// A coefficient that has been checked against a domain, with the piece that each of its cells takes.
 #[derive(Clone)]
@@ -144,27 +144,20 @@ impl CellCoefficient {
                 Ok(builder.bind(Layout::Interleaved, builder.points(), count, storage.into()))
             }
             Evaluation::Stored(storage, _, quadrature) => {
-                let (what, needed) = (self.what, count.saturating_mul(domain.mesh.cells() * points));
+                let (what, given, room) = (self.what, storage.len, quadrature.per_cell(&domain.mesh));
+                let needed = count.saturating_mul(domain.mesh.cells() * room);
                 let fits = storage.device == domain.device && storage.precision == domain.precision;
                 ensure!(fits, Argument, "{what} is of another device or precision; make it from this space");
-                let (given, line) = (storage.len, quadrature.line());
+
                 ensure!(
-                    builder.lines.iter().all(|wanted| *wanted == line),
+                    builder.at == Points::of(domain, &quadrature.line()),
                     Argument,
                     "{what} is given only at the quadrature points of {quadrature:?}, but is needed at others; give \
                      it as a formula, or at the points that are used here"
                 );
                 let fits = given == needed;
                 ensure!(fits, Argument, "{what} has {given} numbers, but its entries at these points are {needed}");
-                let layout = if !domain.is_whole() {
-                    let (limit, fits) = (Entry::MAX_LEN, given <= Entry::MAX_LEN);
-                    ensure!(fits, Limit, "{what} has {given} numbers on a rank, above {limit}; use more ranks");
-                    let entries = (0..given).map(|place| Entry::new(place, false)).collect();
-                    let rows = domain.rows(&Restriction { len: given, per_cell: count * points, entries });
-                    SparseMap::default().layout(&domain.device, domain.precision, &rows)?
-                } else {
-                    Layout::Contiguous
-                };
+                let layout = domain.by_point(count, points, room).map_err(|error| error.context(what))?;
                 Ok(builder.bind(layout, builder.points(), count, storage.clone()))
             }
         }

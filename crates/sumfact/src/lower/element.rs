@@ -1,7 +1,6 @@
 //! Finite element functions at the points.
 
-use super::port::Steps;
-use super::{FormBuilder, Geometry, Port};
+use super::{FormBuilder, Geometry, Points, Port};
 use crate::Space;
 use sumfact_core::Scalar;
 use sumfact_core::element::{Element, Family};
@@ -14,7 +13,8 @@ use sumfact_core::line::{self, Line};
 pub(crate) struct ElementValues<'g> {
     pub element: Element,
     pub port: Port<'g>,
-    /// For each component its value, then its derivative along each axis.
+    /// For each component its value, then its derivative along each axis. A vector element with a dense basis has just
+    /// one list, of its [quantities](Self::quantities).
     pub slots: Vec<Vec<Expr<'g>>>,
     /// The value of each component.
     pub value: Vec<Expr<'g>>,
@@ -23,26 +23,41 @@ pub(crate) struct ElementValues<'g> {
 }
 
 impl<'g> ElementValues<'g> {
-    /// Takes a function of a space, for a form over all cells.
+    /// Takes a function of a space, for a form over all cells of a batch.
     pub fn of<T: Scalar>(space: &Space<T>, builder: &FormBuilder<'g>) -> Self {
-        Self::new(builder.graph, space.constraints.cells.clone(), space.element(), &builder.lines)
+        let batch = builder.domain.batch;
+        Self::new(builder.graph, space.constraints.cells[batch].clone(), space.numbering.element(batch), &builder.at)
     }
 
-    pub fn new(graph: &'g Graph, layout: Layout, element: Element, lines: &[Line]) -> Self {
-        let (mut port, d) = (Port::of(layout, element), element.dimension);
+    pub fn new(graph: &'g Graph, layout: Layout, element: Element, at: &Points) -> Self {
+        let (mut port, d) = (Port::of(layout, element), element.dimension());
+        if element.blocks() < element.components {
+            let slots = graph.variables(d + if element.family == Family::Hcurl { 2 * d - 3 } else { 1 });
+            slots.iter().enumerate().for_each(|(k, &slot)| port.push(slot, 0, at.steps(element, 0, k)));
+            return Self {
+                element,
+                port,
+                value: slots[..d].to_vec(),
+                derivative: slots[d..].to_vec(),
+                slots: vec![slots],
+            };
+        }
         let slots: Vec<_> = (0..element.components).map(|_| graph.variables(1 + d)).collect();
         for (component, slots) in slots.iter().enumerate() {
-            let values = factors(element, component, lines, 0);
+            let values = at.steps(element, component, 0);
             port.push(slots[0], component, values.clone());
             // Once the values are at about as many points, a derivative takes one more sweep instead of d.
             // The geometry goes without: its order is low, and every other derivative inherits its rounding.
             let is_geometry = matches!(port.layout, Layout::Interleaved);
             let collocate =
                 !is_geometry && values.iter().all(|(_, b)| (b.columns()..=b.columns() + 3).contains(&b.rows()));
-            for (axis, Line { points, .. }) in lines.iter().enumerate() {
-                let collocated = || values.iter().cloned().chain([(axis, line::derivatives(points, points))]).collect();
-                let steps =
-                    if collocate && d > 1 { collocated() } else { factors(element, component, lines, 1 + axis) };
+            for axis in 0..d {
+                let steps = match at.lines().get(axis).filter(|_| collocate && d > 1) {
+                    Some(Line { points, .. }) => {
+                        values.iter().cloned().chain([(axis, line::derivatives(points, points))]).collect()
+                    }
+                    None => at.steps(element, component, 1 + axis),
+                };
                 port.push(slots[1 + axis], component, steps);
             }
         }
@@ -82,6 +97,7 @@ impl<'g> ElementValues<'g> {
         match (self.element.family, &self.derivative[..]) {
             (Family::Hcurl | Family::Hdiv, &[density]) => vec![density * geometry.inverse_measure],
             (Family::Hcurl, curl) => geometry.contravariant(curl),
+            _ if self.element.order == 0 => vec![Expr::default(); self.slots.len() * geometry.space_dimension],
             _ => self.slots.iter().flat_map(|slots| geometry.covariant(&slots[1..])).collect(),
         }
     }
@@ -90,18 +106,18 @@ impl<'g> ElementValues<'g> {
     /// of the block between each component of `test` and its `partner` here, which has the same nodes.
     ///
     /// A basis function is a product over the axes, and so is a product of two of its derivatives: the diagonal is
-    /// a transposed sweep with entrywise products of the 1D matrices.
+    /// a transposed sweep with entrywise products of the matrices.
     pub fn diagonal(
         &self,
         test: &Self,
         integrand: Expr<'g>,
         partner: impl Fn(usize) -> Option<usize>,
-        lines: &[Line],
+        at: &Points,
     ) -> Port<'g> {
         let mut output = Port::of(self.port.layout.clone(), self.element);
         for (component, test) in test.slots.iter().enumerate() {
             let Some(trial) = partner(component).map(|partner| &self.slots[partner]) else { continue };
-            let factors: Vec<_> = (0..trial.len()).map(|slot| factors(self.element, component, lines, slot)).collect();
+            let factors: Vec<_> = (0..trial.len()).map(|slot| at.steps(self.element, component, slot)).collect();
             for (row, left) in gradient(integrand, test).into_iter().zip(&factors) {
                 for (entry, right) in gradient(row, trial).into_iter().zip(&factors) {
                     let steps = left.iter().zip(right).map(|(a, b)| (a.0, a.1.hadamard(&b.1)));
@@ -113,22 +129,13 @@ impl<'g> ElementValues<'g> {
     }
 }
 
-/// Returns the 1D matrices of a component's value (slot 0), or of its derivative along axis `slot − 1`.
-fn factors(element: Element, component: usize, lines: &[Line], slot: usize) -> Steps {
-    let factor = |axis: usize, points| {
-        let nodes = element.nodes(component, axis).points();
-        if slot == 1 + axis { line::derivatives(&nodes, points) } else { line::values(&nodes, points) }
-    };
-    lines.iter().enumerate().map(|(axis, line)| (axis, factor(axis, &line.points))).collect()
-}
-
 impl<'g> Geometry<'g> {
-    /// Returns the unknown of `component` that a physical value gives at a node: the inverse of the Piola map.
-    pub fn pull_back(&self, family: Family, value: &[Expr<'g>], component: usize) -> Expr<'g> {
+    /// Returns what a physical value is on the reference cell: the inverse of the Piola map.
+    pub fn pull_back(&self, family: Family, value: &[Expr<'g>]) -> Vec<Expr<'g>> {
         match family {
-            Family::Hcurl => dot(value, &self.tangents[component]),
-            Family::Hdiv => dot(value, &self.cofactors[component]),
-            _ => value[component],
+            Family::Hcurl => self.tangents.iter().map(|tangent| dot(value, tangent)).collect(),
+            Family::Hdiv => self.cofactors.iter().map(|row| dot(value, row)).collect(),
+            _ => value.to_vec(),
         }
     }
 }

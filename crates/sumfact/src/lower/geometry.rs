@@ -1,13 +1,13 @@
 //! The map of a cell at a point, as expressions.
 
-use super::{ElementValues, Port};
+use super::{ElementValues, Points, Port};
 use crate::space::{Domain, Mapping};
 use crate::symbolic::adjugate;
 use std::sync::Arc;
-use sumfact_core::element::{Element, Family};
+use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph, dot, gradient};
 use sumfact_core::form::Layout;
-use sumfact_core::line::Line;
+
 use sumfact_runtime::Storage;
 
 /// The position, the Jacobian J and what follows from it.
@@ -25,7 +25,7 @@ pub(crate) struct Geometry<'g> {
     pub inverse_measure: Expr<'g>,
     /// The outward unit normal, for an integral over the face of a cell.
     pub normal: Vec<Expr<'g>>,
-    /// An integral over the face of a cell visits both ends of the cell. This is 1 on the wanted face, and 0 on the
+    /// An integral over the face of a tensor cell visits both ends of the cell. This is 1 on the wanted face, and 0 on the
     /// opposite one. It is always 1 for other integrals.
     pub on_face: Expr<'g>,
     /// For a multilinear map, the vector that multiplies each monomial but the constant one.
@@ -38,7 +38,7 @@ impl<'g> Geometry<'g> {
     pub(super) fn at_points(
         graph: &'g Graph,
         domain: &Domain,
-        lines: &[Line],
+        at: &Points,
         reference: &[Expr<'g>],
     ) -> (Self, Vec<(Port<'g>, Arc<Storage>)>) {
         let (components, dimension) = (domain.mesh.space_dimension(), domain.dimension);
@@ -48,8 +48,8 @@ impl<'g> Geometry<'g> {
         let (position, rows): (Vec<_>, Vec<_>) = if let (Mapping::Curved(order), Some(nodes)) =
             (domain.mapping, &domain.nodes)
         {
-            let element = Element { family: Family::H1, order, dimension, components };
-            let function = ElementValues::new(graph, Layout::Interleaved, element, lines);
+            let element = Element { components, ..Element::lagrange(domain.cell.shape, order) };
+            let function = ElementValues::new(graph, Layout::Interleaved, element, at);
             bound.push((function.port, nodes.clone()));
             function.slots.iter().zip(&terms).map(|(slots, &origin)| (origin + slots[0], slots[1..].to_vec())).unzip()
         } else {
@@ -68,10 +68,12 @@ impl<'g> Geometry<'g> {
         let tangents = (0..dimension).map(|axis| (0..components).map(|i| entry(i, axis)).collect()).collect();
         let mut geometry = Self::new(&position, tangents, terms[components..].to_vec());
         (components..3).for_each(|axis| geometry.position[axis] = domain.mesh.level()[axis].into());
-        if let Some((axis, ends)) = face {
-            let across = &geometry.cofactors[axis];
-            bound.push((Port::plain(Layout::Interleaved, [1; 3], &[end]), ends));
-            geometry.measure = dot(across, across).sqrt();
+        if let Some(side) = domain.side() {
+            let normal = domain.cell.shape.normal(side).map(Expr::from);
+            let across = combine(&geometry.cofactors, &normal, 1.0.into(), components);
+            bound.extend(face.map(|(_, ends)| (Port::plain(Layout::Interleaved, [1; 3], &[end]), ends)));
+            let end = if domain.ends.is_some() { end } else { ((side % 2) as f64).into() };
+            geometry.measure = dot(&across, &across).sqrt();
             geometry.normal = across.iter().map(|&entry| entry * ((2.0 * end - 1.0) / geometry.measure)).collect();
             geometry.on_face = on_face;
         }

@@ -1,12 +1,12 @@
 //! The integrals of a weak form, sorted by where they are taken, so that each group is one kernel.
 
-use super::{BoundKernel, CellCoefficient, ElementValues, FormBuilder};
+use super::{BoundKernel, CellCoefficient, ElementValues, FormBuilder, Points};
 use crate::space::{ConstraintMap, Domain, Support};
 use crate::symbolic::{Formula, Reading};
 use crate::weak_form::{Integral, Measure, WeakForm};
 use crate::{Coefficient, Point, Space};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph, dot, frontier};
 use sumfact_core::form::Layout;
@@ -16,10 +16,14 @@ use sumfact_core::{Result, Scalar};
 /// Which derivative of an integrand a kernel needs: [`WeakForm::flux`] or [`WeakForm::flux_and_hessian`].
 type Derivative = for<'g> fn(&WeakForm, Point<'g>, &Integral) -> Vec<Expr<'g>>;
 
-/// The integrals that are taken over the same cells or faces.
+/// The integrals that are taken over the same cells or faces, which all have one reference cell.
 pub(crate) struct IntegralGroup {
     pub domain: Arc<Domain>,
-    line: Line,
+    /// The degree up to which the points are exact.
+    pub degree: usize,
+    points: Points,
+    /// The [modes](Points::modes) that serve in place of the points, if there are such, once that is known.
+    pub modes: OnceLock<Option<Points>>,
     /// How the trial functions and then the test functions are read and written there.
     pub functions: Vec<(Element, Layout)>,
     /// How many of those are trial functions.
@@ -47,7 +51,7 @@ impl IntegralGroup {
         spaces: &[&Space<T>],
         line: &Line,
     ) -> Result<Vec<Self>> {
-        let (whole, maps) = (&spaces[0].domain, Vec::from_iter(spaces.iter().map(|space| &space.constraints)));
+        let (batches, maps) = (&spaces[0].domains, Vec::from_iter(spaces.iter().map(|space| &space.constraints)));
         let group = |domain: Arc<Domain>, integrals: &[&Integral]| {
             let lay = |integral: &&Integral| {
                 let coefficient = Coefficient::from_formula(Formula::of(|p| derivative(form, p, integral)));
@@ -55,28 +59,28 @@ impl IntegralGroup {
             };
             let (derivatives, functions) =
                 (integrals.iter().map(lay).collect::<Result<_>>()?, layouts(&domain, &maps)?);
-            Ok(Self { domain, line: line.clone(), functions, trials: form.trial.len(), derivatives })
+            let (points, modes) = (Points::of(&domain, line), OnceLock::new());
+            let degree = if *line == Line::gauss(line.points.len()) { 2 * line.points.len() - 1 } else { 0 };
+            Ok(Self { domain, degree, points, modes, functions, trials: form.trial.len(), derivatives })
         };
-        let (mesh, mut groups) = (&*whole.mesh, Vec::new());
+        let (mesh, mut groups) = (&*batches[0].mesh, Vec::new());
         for integral in &form.integrals {
             let Measure::Boundary(boundaries) = &integral.measure else { continue };
             let faces = boundaries.faces(mesh)?;
             let have_traces = form.trial.iter().chain(&form.test).all(|it| it.has_trace());
-            let supports = if have_traces && integral.integrand.reads_only_traces() {
-                vec![Support::Faces(faces)]
-            } else {
-                let across = |axis| faces.iter().copied().filter(|face| face.axis() == axis).collect();
-                (0..mesh.dimension()).map(|axis| Support::BehindFaces(across(axis), Some(axis))).collect()
-            };
-            for support in supports {
-                groups.push(group(whole.over(support)?.into(), &[integral])?);
+            for batch in batches.iter() {
+                for support in batch.on_faces(&faces, have_traces && integral.integrand.reads_only_traces()) {
+                    groups.push(group(batch.over(support)?.into(), &[integral])?);
+                }
             }
         }
-        // A rank with none of the faces must still know what the others do, such as whether it is symmetric.
-        groups.retain(|group: &Self| group.domain.cells > 0 || !spaces[0].halo().ranks.is_alone());
+        // A rank with none of the cells or faces must still know what the others do, such as whether it is symmetric.
+        let is_kept = |domain: &Domain| domain.cells > 0 || !spaces[0].halo().ranks.is_alone();
+        groups.retain(|group: &Self| is_kept(&group.domain));
         let in_cells: Vec<_> = form.integrals.iter().filter(|integral| !integral.measure.is_boundary()).collect();
         if !in_cells.is_empty() || groups.is_empty() {
-            groups.insert(0, group(whole.clone(), &in_cells)?);
+            let over_cells = batches.iter().filter(|batch| is_kept(batch)).map(|batch| group(batch.clone(), &in_cells));
+            groups.splice(..0, over_cells.collect::<Result<Vec<_>>>()?);
         }
         Ok(groups)
     }
@@ -85,14 +89,19 @@ impl IntegralGroup {
     pub fn of_run(&self, maps: &[&ConstraintMap], cells: Range<usize>) -> Result<Self> {
         let domain = Arc::new(self.domain.over(Support::Cells(cells))?);
         let (functions, derivatives) = (layouts(&domain, maps)?, self.derivatives.clone());
-        Ok(Self { domain, line: self.line.clone(), functions, trials: self.trials, derivatives })
+        let (points, modes) = (self.points.clone(), OnceLock::new());
+        Ok(Self { domain, points, modes, functions, derivatives, ..*self })
     }
 
     /// Starts a kernel, and writes the integrands out in it.
     pub fn integrand<'g>(&'g self, graph: &'g Graph) -> Result<Integrand<'g>> {
-        let mut builder = FormBuilder::new(graph, &self.domain, &self.line);
-        let at_points =
-            |(element, layout): &(_, Layout)| ElementValues::new(graph, layout.clone(), *element, &builder.lines);
+        self.integrand_at(graph, &self.points)
+    }
+
+    /// Does the same at other points.
+    pub fn integrand_at<'g>(&'g self, graph: &'g Graph, points: &Points) -> Result<Integrand<'g>> {
+        let mut builder = FormBuilder::at(graph, &self.domain, points.clone());
+        let at_points = |(element, layout): &(_, Layout)| ElementValues::new(graph, layout.clone(), *element, points);
         let functions: Vec<_> = self.functions.iter().map(at_points).collect();
         builder.trials = functions[..self.trials].to_vec();
         let (mut factors, mut shares) = (Vec::new(), Vec::new());

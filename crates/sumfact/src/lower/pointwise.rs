@@ -107,7 +107,7 @@ impl Pointwise {
     /// Appends the value and then the derivative of a function, in space.
     fn function(&self, number: usize, point: CellPoint, map: &CellMap, numbers: &mut Vec<Expr<'static>>) {
         let ((numbering, values), n) = (&self.functions[number], self.mesh.space_dimension());
-        let (element, entries) = (numbering.element(), numbering.restriction().cell(point.cell));
+        let (element, entries) = (numbering.element(numbering.batch_of(point.cell)), numbering.cell(point.cell));
         // The value and the derivatives of each component, on the reference cell.
         let mut slots = vec![[0.0; 4]; element.components.max(3)];
         element.visit_basis(point.at, |local, component, basis| {

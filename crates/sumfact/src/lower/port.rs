@@ -30,7 +30,7 @@ impl<'g> Port<'g> {
 
     /// Makes a port with the blocks of an element, and no slots yet.
     pub fn of(layout: Layout, element: Element) -> Self {
-        Self::new(layout, (0..element.components).map(|component| element.shape(component)).collect())
+        Self::new(layout, (0..element.blocks()).map(|block| element.shape(block)).collect())
     }
 
     pub fn push(&mut self, expr: Expr<'g>, block: usize, steps: Steps) {

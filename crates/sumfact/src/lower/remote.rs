@@ -12,7 +12,7 @@ impl<'g> FormBuilder<'g> {
     /// Returns x, y and z for the host: by cell, then coordinate, then point.
     pub fn positions(&self) -> Result<Vec<f64>> {
         let Some(exact) = &self.domain.exact else { return self.evaluate(None, &self.geometry.position)?.doubles() };
-        FormBuilder::along(&Graph::default(), exact, self.lines.clone()).positions()
+        FormBuilder::at(&Graph::default(), exact, self.at.clone()).positions()
     }
 
     /// Replays a program of x, y, z and then `inputs`.
@@ -20,7 +20,7 @@ impl<'g> FormBuilder<'g> {
         let domain = self.domain;
         let Some(exact) = &domain.exact else { return Ok(program.call(&[&self.geometry.position, inputs].concat())) };
         let graph = Graph::default();
-        let mut host = FormBuilder::along(&graph, exact, self.lines.clone());
+        let mut host = FormBuilder::at(&graph, exact, self.at.clone());
         // The host knows the position and the parameters. The other inputs are on the device, and stay symbols.
         let (position, mut on_device) = (host.geometry.position, Vec::new());
         let mut symbols = Vec::new();

@@ -4,6 +4,7 @@ use super::Mesh;
 use crate::Device;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use sumfact_core::shape::SHAPES;
 use sumfact_core::{Result, ensure};
 use sumfact_runtime::{Ranks, Reduce};
 
@@ -15,6 +16,8 @@ pub(crate) struct Division {
     pub ranks: Ranks,
     /// The number of all cells, and then of the members of each region and each boundary.
     pub(super) counts: Vec<usize>,
+    /// The number of cells of each shape.
+    pub(super) shapes: [usize; 8],
     /// The undivided mesh, kept while it has fewer than [`FEW`] cells for each rank.
     whole: Option<Arc<sumfact_mesh::Mesh>>,
 }
@@ -25,7 +28,8 @@ impl Division {
         let regions = mesh.regions().iter().map(|region| region.members.len());
         let boundaries = mesh.boundaries().iter().map(|boundary| boundary.members.len());
         let counts = std::iter::once(mesh.cells()).chain(regions).chain(boundaries).collect();
-        Self { ranks: Ranks::default(), counts, whole: None }
+        let shapes = SHAPES.map(|shape| if shape.dimension() == mesh.dimension() { mesh.count_of(shape) } else { 0 });
+        Self { ranks: Ranks::default(), counts, shapes, whole: None }
     }
 }
 
@@ -75,9 +79,13 @@ impl Mesh {
             change(&mut copy);
             copy
         };
-        let Division { ranks, counts, whole } = &*self.division;
-        let division =
-            Division { ranks: ranks.clone(), counts: counts.clone(), whole: whole.as_deref().map(copy).map(Arc::new) };
+        let Division { ranks, counts, shapes, whole } = &*self.division;
+        let division = Division {
+            ranks: ranks.clone(),
+            counts: counts.clone(),
+            shapes: *shapes,
+            whole: whole.as_deref().map(copy).map(Arc::new),
+        };
         Self { division: division.into(), ..Self::new(copy(&self.inner)) }
     }
 
@@ -90,6 +98,16 @@ impl Mesh {
                 Self::cut(ranks.agree(finer)?.into(), ranks)?.refine(times - 1)
             }
             _ => Self::of_part(self.inner.refine(times).map_err(|error| error.context("on one rank")), ranks, None),
+        }
+    }
+
+    /// Returns the mesh that `change` makes, cell by cell, of this one or of each rank's part.
+    pub(super) fn derived(&self, change: impl Fn(&sumfact_mesh::Mesh) -> Result<sumfact_mesh::Mesh>) -> Result<Self> {
+        let Division { ranks, whole, .. } = &*self.division;
+        match whole {
+            _ if ranks.is_alone() => change(&self.inner).map(Self::new),
+            Some(whole) => Self::cut(ranks.agree(change(whole))?.into(), ranks),
+            None => Self::of_part(change(&self.inner), ranks, None),
         }
     }
 
@@ -106,6 +124,8 @@ impl Mesh {
         let part = Self::new(ranks.agree(part)?);
         let own: Vec<_> = part.division.counts.iter().map(|&count| count as f64).collect();
         let counts = ranks.reduce(own, Reduce::Sum)?.into_iter().map(|count| count as usize).collect();
-        Ok(Self { division: Division { ranks: ranks.clone(), counts, whole }.into(), ..part })
+        let shapes =
+            ranks.reduce(part.division.shapes.map(|count| count as f64), Reduce::Sum)?.map(|count| count as usize);
+        Ok(Self { division: Division { ranks: ranks.clone(), counts, shapes, whole }.into(), ..part })
     }
 }

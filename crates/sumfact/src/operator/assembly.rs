@@ -41,7 +41,7 @@ impl IntegralGroup {
         let graph = Graph::default();
         let integrand = self.integrand(&graph)?;
         integrand.ensure_finite(FunctionShape::new(self.functions[1].0, &self.domain.mesh).len(), false)?;
-        let mut density = Density::new(integrand);
+        let mut density = self.reduced(Density::new(integrand))?;
         let assembly = if assembly == Assembly::Auto { density.cheapest() } else { assembly };
         let (formula, metric) = match assembly {
             Assembly::Element => return Ok((assembly, density.dense()?)),
@@ -84,17 +84,21 @@ impl<'g> Density<'g> {
     fn has_shortcut(&self) -> bool {
         let (element, h, domain) = (self.trial.element, &self.hessian, self.builder.domain);
         self.symmetric
-            && (h.trial.is_componentwise() && !h.trial.is_embedded && element.dimension > 1 && domain.faces().is_none())
+            && element.is_tensor()
+            && (h.trial.is_componentwise()
+                && !h.trial.is_embedded
+                && element.dimension() > 1
+                && domain.faces().is_none())
             && self.builder.points()[0] > element.order
             && !h.has(FirstOrder)
             && [Values, Derivatives].into_iter().all(|block| h.per_copy(block).is_some())
     }
 
     fn shortcut(&self, metric: Metric) -> Shortcut {
-        let (element, rule) = (self.trial.element, self.builder.lines[0].clone());
+        let (element, rule) = (self.trial.element, self.builder.at.lines()[0].clone());
         let values = line::values(&element.nodes(0, 0).points(), &rule.points);
         let [has_gradients, has_values] = [Derivatives, Values].map(|block| self.hessian.has(block));
-        Shortcut { dimension: element.dimension, rule, values, has_gradients, has_values, metric }
+        Shortcut { dimension: element.dimension(), rule, values, has_gradients, has_values, metric }
     }
 
     /// Returns the numbers of [`Metric::Multilinear`], if they describe the form.

@@ -1,12 +1,13 @@
 //! A bilinear form on two spaces. At the points it is one scalar density, whose derivatives by the test and trial
 //! slots give the operator, its transpose, D and the diagonal.
 
-use crate::lower::{ElementValues, FormBuilder, IntegralGroup, Integrand};
+use crate::lower::{ElementValues, FormBuilder, IntegralGroup, Integrand, Points};
 use crate::symbolic::FunctionShape;
 use crate::weak_form::{Block, Hessian, WeakForm, product};
 use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
-use sumfact_core::form::Layout;
+use sumfact_core::form::{Layout, volume};
+use sumfact_core::shape::CellShape;
 use sumfact_core::task::{Accum, Packing, Target};
 use sumfact_core::{Result, Scalar};
 
@@ -42,9 +43,9 @@ impl<T: Scalar> BilinearForm<T> {
         self.trial.family() != Family::L2 && self.weak.has_in_cells(Block::Derivatives)
     }
 
-    /// Returns the integrals over the cells on a run of them.
-    pub(super) fn run_of_cells(&self, cells: std::ops::Range<usize>) -> Result<IntegralGroup> {
-        self.groups[0].of_run(&[&self.trial.constraints, &self.test.constraints], cells)
+    /// Returns the integrals of a group on a run of its cells.
+    pub(super) fn run_of_cells(&self, group: &IntegralGroup, cells: std::ops::Range<usize>) -> Result<IntegralGroup> {
+        group.of_run(&[&self.trial.constraints, &self.test.constraints], cells)
     }
 }
 
@@ -71,6 +72,29 @@ impl<'g> Density<'g> {
 }
 
 impl IntegralGroup {
+    /// Starts a kernel, and writes the density out in it, at as few points as give the same integrals.
+    pub(super) fn density<'g>(&'g self, graph: &'g Graph) -> Result<Density<'g>> {
+        self.reduced(Density::new(self.integrand(graph)?))
+    }
+
+    /// Writes a density again in [modes](Points::modes), if its factors are constant in a cell and its rule is exact.
+    /// On a simplex, derivatives alone need only those of one degree less.
+    pub(super) fn reduced<'g>(&'g self, density: Density<'g>) -> Result<Density<'g>> {
+        let (Density { builder, trial, test, hessian, value, .. }, shape) = (&density, self.domain.cell.shape);
+        let modes = || {
+            let is_simplex = shape == CellShape::simplex(shape.dimension());
+            let lower = usize::from(is_simplex && !hessian.has(Block::Values) && !hessian.has(Block::FirstOrder));
+            let [u, v] = [trial, test].map(|it| it.element.order.saturating_sub(lower));
+            let is_polynomial = !shape.is_tensor() && shape != CellShape::Pyramid && self.domain.side().is_none();
+            let is_exact =
+                is_polynomial && u + v <= self.degree && !builder.reads_by_point() && !builder.varies(&[*value]);
+            let modes = is_exact.then(|| Points::modes(shape, u.min(v)));
+            modes.filter(|modes| volume(modes.extents()) < volume(builder.points()))
+        };
+        let Some(modes) = self.modes.get_or_init(modes) else { return Ok(density) };
+        self.integrand_at(builder.graph, modes).map(Density::new)
+    }
+
     /// Returns the number of entries in all element matrices.
     pub(super) fn matrices_len(&self) -> usize {
         self.domain.cells.saturating_mul(self.functions.iter().map(|(element, _)| element.size()).product())
@@ -79,7 +103,7 @@ impl IntegralGroup {
     /// Writes the element matrices, cell by cell and row by row.
     pub(super) fn matrices(&self, target: Target<'_>, accum: Accum) -> Result<()> {
         let graph = Graph::default();
-        Density::new(self.integrand(&graph)?).matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
+        self.density(&graph)?.matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
     }
 
     /// Returns the same in a new vector.

@@ -80,12 +80,14 @@ impl<T: Scalar> BilinearForm<T> {
         let exchanges = spaces.iter().any(|space| !space.halo().sharing.neighbours.is_empty());
         let late = (mesh.cells() - mesh.interface().cells).min(OVERLAP * mesh.interface().cells);
         let splits = late > 0 && exchanges && self.groups[0].domain.is_whole();
-        let early = splits.then(|| self.run_of_cells(late..mesh.cells())).transpose()?;
+        let early = splits.then(|| self.run_of_cells(&self.groups[0], late..mesh.cells())).transpose()?;
         let groups = std::iter::once(early.as_ref().unwrap_or(&self.groups[0])).chain(&self.groups[1..]);
         let built: Vec<_> = groups.map(|group| group.kernels(asked, fallback)).collect::<Result<_>>()?;
         let (assembly, parts) = (built[0].0, built.into_iter().map(|pair| pair.1).collect());
-        let late =
-            splits.then(|| self.run_of_cells(0..late)?.kernels(assembly, fallback)).transpose()?.map(|pair| pair.1);
+        let late = splits
+            .then(|| self.run_of_cells(&self.groups[0], 0..late)?.kernels(assembly, fallback))
+            .transpose()?
+            .map(|pair| pair.1);
         let ends = spaces.map(|space| (space.dofs(), Some(space.signature())));
         Ok(Operator { device: self.trial.device().clone(), ends, parts, late, assembly, bilinear: Some(self) })
     }

@@ -16,12 +16,12 @@ impl IntegralGroup {
     /// meets itself. A vector that a period turns needs the entries between its components too.
     pub(super) fn diagonal<T: Scalar>(&self, space: &Space<T>) -> Result<Vec<BoundKernel>> {
         let (graph, constraints) = (Graph::default(), space.numbering.active_constraints());
-        let Density { builder, trial, test, value, .. } = Density::new(self.integrand(&graph)?);
+        let Density { builder, trial, test, value, .. } = self.density(&graph)?;
         let restriction = || self.domain.restriction(&space.constraints).1;
         let mut kernels = Vec::new();
         for shift in 0..constraints.map_or(1, |constraints| constraints.dimension()) {
             let partner = |component| constraints.map_or(Some(component), |it| it.partner(component, shift));
-            let mut output = trial.diagonal(&test, value * builder.weight, partner, &builder.lines);
+            let mut output = trial.diagonal(&test, value * builder.weight, partner, &builder.at);
             if shift > 0 && output.exprs().iter().all(|entry| entry.constant() == Some(0.0)) {
                 continue;
             }
@@ -72,9 +72,12 @@ impl<T: Scalar> Operator<T> {
                 add(group)?;
                 continue;
             }
-            let most = MATRIX_ENTRIES.div_ceil(space.element().size().pow(2));
-            for run in cells.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(most)) {
-                add(&form.run_of_cells(run[0]..run[0] + run.len())?)?;
+            let most = MATRIX_ENTRIES.div_ceil(group.functions[0].0.size().pow(2));
+            let own = Vec::from_iter(
+                cells.iter().copied().filter(|&cell| space.numbering.batch_of(cell) == group.domain.batch),
+            );
+            for run in own.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(most)) {
+                add(&form.run_of_cells(group, run[0]..run[0] + run.len())?)?;
             }
         }
         diagonal.set_doubles(&sums)

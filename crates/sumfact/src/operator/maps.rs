@@ -1,10 +1,10 @@
 //! Operators that are not bilinear forms: from unknowns to points, and from one space to another.
 
 use super::{Assembly, KernelPair, Operator};
-use crate::lower::{ElementValues, FormBuilder, Geometry, Port};
+use crate::lower::{ElementValues, FormBuilder, Geometry, Points, Port};
 use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
-use sumfact_core::form::Layout;
+use sumfact_core::form::volume;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_runtime::SpaceId;
@@ -82,68 +82,77 @@ impl<T: Scalar> Operator<T> {
 
     fn to_points(
         space: &Space<T>,
-        entries: impl for<'g> FnOnce(&ElementValues<'g>, &Geometry<'g>) -> Vec<Expr<'g>>,
+        entries: impl for<'g> Fn(&ElementValues<'g>, &Geometry<'g>) -> Vec<Expr<'g>>,
     ) -> Result<Self> {
-        let graph = Graph::default();
-        let builder = FormBuilder::new(&graph, &space.domain, &space.quadrature().line());
-        let field = ElementValues::of(space, &builder);
-        let entries = entries(&field, &builder.geometry);
-        let output = Port::plain(Layout::Contiguous, builder.points(), &graph.variables(entries.len()));
-        let len = space.mesh().cells() * entries.len() * space.points_per_cell();
-        Self::mapping(space, &builder, &field, &entries, &output, (len, space.point_signature(len)))
+        let (graph, room, mut parts, mut len) = (Graph::default(), space.points_per_cell(), Vec::new(), 0);
+        for domain in space.domains.iter() {
+            let builder = FormBuilder::new(&graph, domain, &space.quadrature().line());
+            let (field, points) = (ElementValues::of(space, &builder), builder.points());
+            let entries = entries(&field, &builder.geometry);
+            let layout = domain.by_point(entries.len(), volume(points), room)?;
+            parts.push(writing(
+                &builder,
+                &field,
+                &entries,
+                &Port::plain(layout, points, &graph.variables(entries.len())),
+            )?);
+            len += domain.cells * entries.len() * room;
+        }
+        Ok(Self::mapping(space, parts, (len, space.point_signature(len))))
     }
 
     fn between(
         from: &Space<T>,
         to: &Space<T>,
-        quantity: impl for<'g> FnOnce(&ElementValues<'g>, &Geometry<'g>) -> Interpolated<'g>,
+        quantity: impl for<'g> Fn(&ElementValues<'g>, &Geometry<'g>) -> Interpolated<'g>,
     ) -> Result<Self> {
         from.ensure_beside(to)?;
-        let (element, graph) = (to.element(), Graph::default());
-        // The components of a vector element have different nodes. They are reached from common points that are
-        // enough to fix the polynomials of both spaces.
-        let common = match element.family {
-            Family::L2 => Line::gauss(element.order + 1),
-            Family::H1 => Line::lobatto(element.order + 1),
-            _ => Line::lobatto(element.order.max(from.order()) + 1),
-        };
-        let builder = FormBuilder::new(&graph, &from.domain, &common);
-        let field = ElementValues::of(from, &builder);
-        let quantity = quantity(&field, &builder.geometry);
-        let (Interpolated::Unknowns(given) | Interpolated::Physical(given)) = &quantity;
-        let (found, wanted) = (given.len(), element.components);
-        let fits = found == wanted;
-        ensure!(fits, Argument, "this gives {found} component(s), but the target space has {wanted}; match them");
-        let entries: Vec<_> = match &quantity {
-            Interpolated::Unknowns(entries) => entries.clone(),
-            Interpolated::Physical(value) => {
-                (0..wanted).map(|c| builder.geometry.pull_back(element.family, value, c)).collect()
+        let (graph, mut parts) = (Graph::default(), Vec::new());
+        for (domain, owners) in from.domains.iter().zip(to.numbering.owners()?) {
+            // The blocks of a vector element have different nodes. They are reached from common points that are enough
+            // to fix the polynomials of both spaces.
+            let element = to.numbering.element(domain.batch);
+            let at = match element.is_tensor() && !element.is_scalar() {
+                true => Points::of(domain, &Line::lobatto(element.order.max(from.order()) + 1)),
+                false => Points::nodes(element, 0),
+            };
+            let mut builder = FormBuilder::at(&graph, domain, at);
+            let field = ElementValues::of(from, &builder);
+            let quantity = quantity(&field, &builder.geometry);
+            let (Interpolated::Unknowns(given) | Interpolated::Physical(given)) = &quantity;
+            let (found, wanted) = (given.len(), element.components);
+            let fits = found == wanted;
+            ensure!(fits, Argument, "this gives {found} component(s), but the target space has {wanted}; match them");
+            let entries = match quantity {
+                Interpolated::Unknowns(entries) => entries,
+                Interpolated::Physical(value) => builder.geometry.pull_back(element.family, &value),
+            };
+            let (entries, mut output) = (builder.unknowns(element, &entries), Port::of(to.layout(&owners)?, element));
+            for block in 0..element.blocks() {
+                let to_nodes = |(axis, common): (usize, &Line)| {
+                    (axis, line::values(&common.points, &element.nodes(block, axis).points()).transposed())
+                };
+                output.push(graph.variable(), block, builder.at.lines().iter().enumerate().map(to_nodes).collect());
             }
-        };
-        let mut output = Port::of(to.layout(&to.numbering.owners()?)?, element);
-        for component in 0..wanted {
-            let to_nodes = |axis| line::values(&common.points, &element.nodes(component, axis).points()).transposed();
-            let steps = (0..element.dimension).map(|axis| (axis, to_nodes(axis)));
-            output.push(graph.variable(), component, steps.collect());
+            parts.push(writing(&builder, &field, &entries, &output)?);
         }
-        Self::mapping(from, &builder, &field, &entries, &output, (to.dofs(), Some(to.signature())))
+        Ok(Self::mapping(from, parts, (to.dofs(), Some(to.signature()))))
     }
 
-    /// Makes the operator that writes `entries` of a field to the slots of `output`.
-    fn mapping<'g>(
-        from: &Space<T>,
-        builder: &FormBuilder<'g>,
-        field: &ElementValues<'g>,
-        entries: &[Expr<'g>],
-        output: &Port<'g>,
-        end: (usize, Option<SpaceId>),
-    ) -> Result<Self> {
-        let part = KernelPair::new(builder, dot(entries, &output.exprs()), [&field.port, output], false, |form| {
-            form.fallback = false
-        })?;
+    fn mapping(from: &Space<T>, parts: Vec<KernelPair>, end: (usize, Option<SpaceId>)) -> Self {
         let (device, ends) = (from.device().clone(), [(from.dofs(), Some(from.signature())), end]);
-        Ok(Self { device, ends, parts: vec![part], late: None, assembly: Assembly::None, bilinear: None })
+        Self { device, ends, parts, late: None, assembly: Assembly::None, bilinear: None }
     }
+}
+
+/// Makes the kernels that write `entries` of a field to the slots of `output`.
+fn writing<'g>(
+    builder: &FormBuilder<'g>,
+    field: &ElementValues<'g>,
+    entries: &[Expr<'g>],
+    output: &Port<'g>,
+) -> Result<KernelPair> {
+    KernelPair::new(builder, dot(entries, &output.exprs()), [&field.port, output], false, |form| form.fallback = false)
 }
 
 /// What is to be interpolated.

@@ -81,9 +81,10 @@ impl<T: Scalar> MaterialSurvey<T> {
         let length = least[..mesh.space_dimension()].iter().fold(0.0, |sum: f64, [low, high]| sum.hypot(low + high));
         // The parallelepiped at one corner of a cell gives its measure closely enough.
         let (mut volume, mut shortest) = (0.0, f64::INFINITY);
-        for edges in (0..mesh.cells()).map(|cell| corner_edges(mesh, cell)) {
+        for (edges, shape) in (0..mesh.cells()).map(|cell| (corner_edges(mesh, cell), mesh.shape(cell))) {
             let span = if mesh.dimension() == 1 { edges[0] } else { cross(edges[0], edges[1]) };
-            volume += if mesh.dimension() == 3 { dot(span, edges[2]).abs() } else { dot(span, span).sqrt() };
+            volume += shape.measure()
+                * if mesh.dimension() == 3 { dot(span, edges[2]).abs() } else { dot(span, span).sqrt() };
             shortest = edges[..mesh.dimension()].iter().fold(shortest, |least, &edge| least.min(dot(edge, edge)));
         }
         let [volume, cells] = ranks.reduce([volume, mesh.cells() as f64], Reduce::Sum)?;
@@ -107,7 +108,7 @@ impl<T: Scalar> MaterialSurvey<T> {
             if group.is_boundary {
                 (sums[7], sums[8]) = (sums[7] + found[1], sums[8] + found[5]);
             } else {
-                sums[..7].copy_from_slice(&found);
+                sums.iter_mut().zip(found).for_each(|(sum, found)| *sum += found);
             }
         }
         let [k, c, soft, inverse, with_k, with_c, by_point, boundary, with_boundary] =
@@ -149,7 +150,7 @@ impl<T: Scalar> Means<T> {
         };
         for size in sizes.iter().chain([&softness]).filter(|_| constants.is_none()) {
             let kernel = (size.constant() != Some(0.0))
-                .then(|| builder.spec(None, &builder.summing(*size * builder.weight)).prepare());
+                .then(|| builder.spec(None, &builder.summing(*size * builder.weight / builder.at.measure())).prepare());
             kernels.push((kernel.transpose()?, Vector::zeros(space.device(), cells)));
         }
         Ok(Self { is_boundary, is_degenerate, cells, constants, kernels })

@@ -63,7 +63,7 @@ fn descend<S: Scalar, T: Scalar>(
     let (potential, below) = (potential.transpose()?, problem.space(order.div_ceil(2), space)?);
     let (prolongation, coarse) = (transfer(Operator::interpolation(&below, space))?, descend(problem, &below, scales)?);
     // The diagonal resembles the operator less as the order rises, which a higher degree makes up for.
-    let degree = (order / 2).max(3);
+    let degree = if space.mesh().inner.is_tensor() { order / 2 } else { 1 + order * order / 6 }.max(3);
     let mut level = Level::new(a, diagonal, degree)?;
     if let Some((derivative, (a, diagonal))) = potential {
         level.correct(derivative, Box::new(Level::new(a, diagonal, degree - 1)?))?;

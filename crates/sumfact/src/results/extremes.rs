@@ -4,13 +4,13 @@
 //! then climbs from the best sample by a pattern search, which needs no derivative of the formula.
 
 use super::{WHAT, place};
-use crate::lower::{CellPoint, Pointwise};
+use crate::lower::{CellPoint, Points, Pointwise};
 use crate::space::Support;
 use crate::symbolic::{Reading, describe};
 use crate::weak_form::Measure;
-use crate::{Coefficient, Family, Space, Vector, View};
+use crate::{Coefficient, Space, Vector, View};
 use sumfact_core::element::Element;
-use sumfact_core::line::{Line, MAX_POINTS};
+use sumfact_core::line::MAX_POINTS;
 use sumfact_core::{Result, Scalar, bail, ensure};
 use sumfact_mesh::Mesh;
 use sumfact_mesh::vector::{Vec3, dot};
@@ -122,7 +122,8 @@ impl<T: Scalar> Space<T> {
         searches: &mut [Search],
     ) -> Result<Option<CellPoint>> {
         let (mesh, order, mut fault) = (&*self.mesh().inner, self.grid_order(), None);
-        let grid = Element { family: Family::H1, order, dimension: mesh.dimension(), components: 1 }.node_positions();
+        let elements = Vec::from_iter(mesh.batches().iter().map(|batch| Element::lagrange(batch.cell.shape, order)));
+        let grids = Vec::from_iter(elements.iter().map(Element::node_positions));
         let mut add = |cell: usize, side: Option<usize>, points: &[Vec3], values: &[f64]| {
             let point = |k: usize| CellPoint { cell, at: points[k], side };
             fault = fault.or_else(|| values.iter().position(|value| !value.is_finite()).map(point));
@@ -132,6 +133,7 @@ impl<T: Scalar> Space<T> {
             Measure::Boundary(boundaries) => {
                 for face in boundaries.faces(mesh)? {
                     let (cell, side) = (face.cell as usize, usize::from(face.side));
+                    let grid = &grids[self.numbering.batch_of(cell)];
                     let points: Vec<_> =
                         grid.iter().copied().filter(|&at| mesh.polytope(cell).is_on(side, at)).collect();
                     let values = points.iter().map(|&at| Ok(function.at(CellPoint { cell, at, side: Some(side) })?[0]));
@@ -139,13 +141,19 @@ impl<T: Scalar> Space<T> {
                 }
             }
             Measure::Cells(regions) => {
-                let (cells, most) = (regions.cells(mesh)?, SAMPLES / grid.len());
-                for members in cells.chunk_by(|&a, &b| a as usize / most == b as usize / most) {
-                    let run = members[0] as usize..members[members.len() - 1] as usize + 1;
-                    let domain = self.domain.over(Support::Cells(run.clone()))?;
-                    let values = self.sample(u, f, &domain, &Line::lobatto(order + 1))?.storage.doubles()?;
+                let (cells, at) =
+                    (regions.cells(mesh)?, Vec::from_iter(elements.iter().map(|&it| Points::nodes(it, 0))));
+                let part = |cell: u32| {
+                    let batch = self.numbering.batch_of(cell as usize);
+                    (batch, cell as usize / (SAMPLES / grids[batch].len()))
+                };
+                for members in cells.chunk_by(|&a, &b| part(a) == part(b)) {
+                    let (batch, run) =
+                        (part(members[0]).0, members[0] as usize..members[members.len() - 1] as usize + 1);
+                    let (domain, grid) = (self.domains[batch].over(Support::Cells(run.clone()))?, &grids[batch]);
+                    let values = self.sample(u, f, &domain, at[batch].clone())?.storage.doubles()?;
                     for cell in members.iter().map(|&cell| cell as usize) {
-                        add(cell, None, &grid, &values[(cell - run.start) * grid.len()..][..grid.len()]);
+                        add(cell, None, grid, &values[(cell - run.start) * grid.len()..][..grid.len()]);
                     }
                 }
             }

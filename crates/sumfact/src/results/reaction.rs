@@ -61,8 +61,8 @@ impl<T: Scalar> Reaction<T> {
         let mut nodes: BTreeMap<_, _> =
             slides.iter().map(|(&k, it)| (k, (it.normals.clone(), vec![0.0; it.normals.len()]))).collect();
         let walls = Groups { named: space.walls().collect(), rest: None }.faces(mesh)?;
-        let uses = wall_normals(mesh, space.element(), &walls).into_iter().filter_map(|(face, node, normal)| {
-            let first = numbering.unknown(numbering.restriction().cell(face.cell as usize)[node])?;
+        let uses = wall_normals(mesh, space.order(), &walls).into_iter().filter_map(|(face, node, normal)| {
+            let first = numbering.unknown(numbering.cell(face.cell as usize)[node])?;
             let known = &numbering.constraints()?.slides().get(&first)?.normals;
             let alike = |k: &usize| dot(known[*k], normal).abs();
             Some((
@@ -77,8 +77,9 @@ impl<T: Scalar> Reaction<T> {
         let (mut weights, mut taken) =
             (Vec::new(), BTreeSet::from_iter(space.constraints.fixed.dofs.iter().map(|&dof| dof as usize)));
         for piece in pieces {
-            let rows = piece.restriction(mesh, numbering);
-            let uses = piece.faces.iter().zip(rows.entries.chunks(rows.per_cell)).flat_map(|(face, entries)| {
+            let batches = piece.restrictions(mesh, numbering);
+            let rows = batches.iter().flat_map(|rows| rows.entries.chunks(rows.per_cell));
+            let uses = piece.faces.iter().zip(rows).flat_map(|(face, entries)| {
                 let is_own = match piece.corners {
                     Some(_) => name.is_some() && piece.name == name,
                     None => faces.binary_search(face).is_ok(),

@@ -60,7 +60,7 @@ pub(super) fn ensure_equations<T: Scalar>(
         }
     }
     let count = ranks.sum(is_idle[..space.owned_dofs()].iter().filter(|&&is_idle| is_idle).count() as f64)?;
-    let dofs = |cell| space.numbering.restriction().cell(cell).iter().filter_map(|&it| space.numbering.unknown(it));
+    let dofs = |cell| space.numbering.cell(cell).iter().filter_map(|&it| space.numbering.unknown(it));
     let has_idle: Vec<_> = (0..mesh.cells()).map(|cell| dofs(cell).any(|dof| is_idle[dof])).collect();
     bail!(
         Argument,

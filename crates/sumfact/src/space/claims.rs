@@ -14,7 +14,7 @@ const NEGLIGIBLE: f64 = 1e-4;
 /// The unknowns that some pieces of Dirichlet data fix, or that the space pins itself.
 pub(crate) struct Claims {
     fixed: Vec<bool>,
-    /// For each piece of data, the restriction through which it writes its values, and for rotated vectors a matrix whose
+    /// For each piece of data and each batch of cells, the restriction through which it writes its values, and for rotated vectors a matrix whose
     /// transpose takes them to the unknowns. Each unknown is written once among all pieces and ranks.
     pieces: Vec<(Restriction, Option<Csr>)>,
 }
@@ -37,7 +37,8 @@ impl<T: Scalar> Space<T> {
 
     /// Gives each unknown to the first piece that holds it, on the lowest rank.
     fn claims(&self, held: &[FixedFaces]) -> Result<Claims> {
-        let mut pieces: Vec<_> = held.iter().map(|held| held.restriction(&self.mesh.inner, &self.numbering)).collect();
+        let mut pieces: Vec<_> =
+            held.iter().flat_map(|held| held.restrictions(&self.mesh.inner, &self.numbering)).collect();
         if let Some(constraints) = self.numbering.constraints() {
             let equations = self.independent_equations(constraints, &pieces)?;
             return self.halo().ranks.agree(solved(constraints, pieces, &equations));
@@ -54,9 +55,9 @@ impl<T: Scalar> Space<T> {
         Ok(Claims { fixed, pieces: pieces.into_iter().map(|piece| (piece, None)).collect() })
     }
 
-    /// Returns the layout through which one of the pieces writes its values.
-    pub(crate) fn claimed(&self, claims: &Claims, piece: usize) -> Result<Layout> {
-        let ((restriction, matrix), device) = (&claims.pieces[piece], self.device());
+    /// Returns the layout through which one of the pieces writes its values in a batch of cells.
+    pub(crate) fn claimed(&self, claims: &Claims, piece: usize, batch: usize) -> Result<Layout> {
+        let ((restriction, matrix), device) = (&claims.pieces[piece * self.domains.len() + batch], self.device());
         let map = matrix.clone().map(|matrix| SparseMap::new(device, T::PRECISION, matrix)).transpose()?;
         map.unwrap_or_default().layout(device, T::PRECISION, restriction)
     }

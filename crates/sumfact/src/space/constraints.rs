@@ -21,8 +21,8 @@ pub(crate) struct ConstraintMap {
     pub numbering: Arc<Numbering>,
     /// The rows that combine unknowns. Kernels apply them as they read and write.
     pub periodic: SparseMap,
-    /// The restriction of all cells, on the device.
-    pub cells: Layout,
+    /// The restriction of each batch of cells, on the device.
+    pub cells: Vec<Layout>,
     /// The empty rows. Vectors keep their full length, so these are applied as a mask, which costs next to nothing.
     pub fixed: Fixed,
 }
@@ -62,7 +62,8 @@ impl ConstraintMap {
             pinned.resize(numbering.len(), false);
             constraints.pinned().for_each(|dof| pinned[dof] = true);
         }
-        let cells = periodic.layout(device, precision, numbering.restriction())?;
+        let cells =
+            numbering.restrictions().map(|all| periodic.layout(device, precision, all)).collect::<Result<_>>()?;
         Ok(Self { numbering, periodic, cells, fixed: Fixed::new(device, precision, &pinned, &[])? })
     }
 

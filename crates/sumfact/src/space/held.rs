@@ -3,7 +3,7 @@
 use crate::Family;
 use sumfact_core::element::Element;
 use sumfact_core::{Entry, Restriction};
-use sumfact_mesh::{Face, Mesh};
+use sumfact_mesh::{Batch, Face, Mesh, Polytope};
 use sumfact_space::Numbering;
 
 /// Faces, edges or vertices on which a Dirichlet condition fixes all components but the `free` ones.
@@ -27,7 +27,8 @@ impl FixedFaces {
     }
 
     /// Takes cells, each with the corners of an entity.
-    pub fn of_entities(name: Option<String>, entities: Vec<(u32, u8)>, free: &[usize]) -> Self {
+    pub fn of_entities(name: Option<String>, mut entities: Vec<(u32, u8)>, free: &[usize]) -> Self {
+        entities.sort_by_key(|entity| entity.0);
         let (faces, corners) = entities.into_iter().map(|(cell, corners)| (Face { cell, side: 0 }, corners)).unzip();
         Self { faces, free: free.to_vec(), corners: Some(corners), name, listed: None }
     }
@@ -38,7 +39,7 @@ impl FixedFaces {
             (corners_around(mesh, numbering), Vec::new(), vec![false; numbering.len()]);
         dofs.iter().for_each(|&dof| is_listed[dof] = true);
         for cell in 0..mesh.cells() {
-            let entries = numbering.restriction().cell(cell).iter().zip(&around);
+            let entries = numbering.cell(cell).iter().zip(&around[numbering.batch_of(cell)]);
             let listed = entries.filter(|(entry, _)| numbering.unknown(**entry).is_some_and(|dof| is_listed[dof]));
             let mut sets: Vec<u8> = listed.map(|pair| *pair.1).collect();
             sets.sort_unstable();
@@ -46,31 +47,40 @@ impl FixedFaces {
             let is_largest = |set: &&u8| sets.iter().all(|other| other == *set || **set & !other != 0);
             entities.extend(sets.iter().filter(is_largest).map(|&set| (cell as u32, set)));
         }
-        Self { listed: Some((numbering.element(), dofs)), ..Self::of_entities(None, entities, free) }
+        Self { listed: Some((numbering.element(0), dofs)), ..Self::of_entities(None, entities, free) }
     }
 
-    /// Returns the whole cell of each face, with every entry absent but the fixed ones.
-    pub fn restriction(&self, mesh: &Mesh, numbering: &Numbering) -> Restriction {
-        let (element, all) = (numbering.element(), numbering.restriction());
-        let Some(corners) = &self.corners else { return numbering.on_faces(&self.faces, |c| !self.free.contains(&c)) };
-        let (around, mut entries) = (corners_around(mesh, numbering), Vec::new());
+    /// Returns, batch by batch, the whole cell of each face, with every entry absent but the fixed ones.
+    pub fn restrictions(&self, mesh: &Mesh, numbering: &Numbering) -> Vec<Restriction> {
+        let Some(corners) = &self.corners else {
+            let on_faces =
+                |(k, batch): (_, &Batch)| numbering.on_faces(k, batch.faces(&self.faces), |c| !self.free.contains(&c));
+            return mesh.batches().iter().enumerate().map(on_faces).collect();
+        };
+        let (element, around) = (numbering.element(0), corners_around(mesh, numbering));
+        let mut all = Vec::from_iter(numbering.restrictions().map(|all| Restriction { entries: Vec::new(), ..*all }));
         let listed = self.listed.as_ref().filter(|listed| listed.0 == element);
         for (face, corners) in self.faces.iter().zip(corners) {
-            entries.extend(all.cell(face.cell as usize).iter().enumerate().map(|(local, &entry)| {
+            let (entries, batch) = (numbering.cell(face.cell as usize), numbering.batch_of(face.cell as usize));
+            all[batch].entries.extend(entries.iter().enumerate().map(|(local, &entry)| {
                 let is_free =
-                    element.family == Family::H1 && self.free.contains(&(local * element.components / all.per_cell));
+                    element.family == Family::H1 && self.free.contains(&(local * element.components / entries.len()));
                 let is_fixed = match listed {
                     Some((_, dofs)) => numbering.unknown(entry).is_some_and(|dof| dofs.binary_search(&dof).is_ok()),
-                    None => around[local] & !corners == 0 && !is_free,
+                    None => around[batch][local] & !corners == 0 && !is_free,
                 };
                 if is_fixed { entry } else { Entry::ABSENT }
             }));
         }
-        Restriction { entries, ..*all }
+        all
     }
 }
 
-/// Returns the corners of the entity that each of a cell's unknowns belongs to.
-fn corners_around(mesh: &Mesh, numbering: &Numbering) -> Vec<u8> {
-    numbering.element().node_positions().into_iter().map(|at| mesh.polytope(0).corners_around(at)).collect()
+/// Returns, for each batch, the corners of the entity that each of a cell's unknowns belongs to.
+fn corners_around(mesh: &Mesh, numbering: &Numbering) -> Vec<Vec<u8>> {
+    let of_batch = |batch: usize| {
+        let reference = Polytope::of(numbering.element(batch).cell.shape);
+        numbering.element(batch).node_positions().into_iter().map(|at| reference.corners_around(at)).collect()
+    };
+    (0..mesh.batches().len()).map(of_batch).collect()
 }

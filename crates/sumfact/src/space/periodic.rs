@@ -34,15 +34,21 @@ impl<T: Scalar> Space<T> {
         if positions.is_empty() && self.numbering.constraints().is_none() {
             return images;
         }
-        let (corners, order) = (1 << mesh.dimension(), self.order());
-        let node = |corner: usize| (0..3).map(|axis| (corner >> axis & 1) * order * (order + 1).pow(axis)).sum();
+        let corner_nodes = |batch: usize| {
+            let element = self.numbering.element(batch);
+            let (shape, nodes) = (element.cell.shape, element.functionals());
+            let node =
+                |corner| nodes.iter().take_while(|it| norm(minus(it.point, shape.corner_point(corner))) > 1e-9).count();
+            Vec::from_iter(shape.cube_corners().iter().map(|&corner| (corner, node(corner))))
+        };
+        let corners = Vec::from_iter((0..self.domains.len()).map(corner_nodes));
         for cell in 0..mesh.cells() {
-            let entries = self.numbering.restriction().cell(cell);
-            let size = norm(minus(mesh.corner(cell, 0), mesh.corner(cell, corners - 1)));
-            for corner in 0..corners {
+            let entries = self.numbering.cell(cell);
+            let size = norm(minus(mesh.corner(cell, 0), mesh.corner(cell, (1 << mesh.dimension()) - 1)));
+            for &(corner, node) in &corners[self.numbering.batch_of(cell)] {
                 let position = mesh.corner(cell, corner);
                 let rounding = 1e-3 * size + 100.0 * T::PRECISION.epsilon() * norm(position);
-                for &entry in entries.iter().skip(node(corner)).step_by(entries.len() / components) {
+                for &entry in entries.iter().skip(node).step_by(entries.len() / components) {
                     let Some(dof) = self.numbering.unknown(entry) else { continue };
                     let is_away = positions.get(dof / components).is_some_and(|&x| norm(minus(x, position)) > rounding);
                     let is_held = |dof| self.numbering.constraints().is_some_and(|it| it.is_held(dof));

@@ -27,12 +27,11 @@ pub(super) fn slides(
     halo: &Halo,
     labels: &[String],
 ) -> Result<BTreeMap<usize, Slide>> {
-    let (element, mut nodes) = (numbering.element(), BTreeMap::<usize, Walls>::new());
-    let size = element.size() / element.components;
+    let (element, mut nodes) = (numbering.element(0), BTreeMap::<usize, Walls>::new());
     let mut add = |cell: usize, node: usize, normal: Vec3, flat: f64| {
         // The normal as the unknowns see it, which a period may turn.
-        let (entries, mut seen) = (numbering.restriction().cell(cell), [0.0; 3]);
-        for (c, &entry) in entries.iter().skip(node).step_by(size).enumerate() {
+        let (entries, mut seen) = (numbering.cell(cell), [0.0; 3]);
+        for (c, &entry) in entries.iter().skip(node).step_by(entries.len() / element.components).enumerate() {
             numbering.combination(entry).for_each(|(dof, weight)| seen[dof % element.components] += weight * normal[c]);
         }
         if let Some(first) = numbering.unknown(entries[node]).filter(|_| norm(seen) > 1e-6 * norm(normal)) {
@@ -40,7 +39,7 @@ pub(super) fn slides(
         }
     };
     for (number, label) in (1..).zip(labels) {
-        let normals = normals(mesh, element, &Groups::named(label).faces(mesh)?);
+        let normals = normals(mesh, element.order, &Groups::named(label).faces(mesh)?);
         let mut least = [[f64::INFINITY; 2]; 3];
         for normal in normals.iter().map(|it| unit(it.2)) {
             least = [0, 1, 2].map(|c| [least[c][0].min(normal[c]), least[c][1].min(-normal[c])]);
@@ -50,11 +49,13 @@ pub(super) fn slides(
         normals.into_iter().for_each(|(face, node, normal)| add(face.cell as usize, node, normal, flat));
     }
     if mesh.outer_radius().is_some() {
-        let positions = &element.node_positions()[..size];
+        let positions = node_positions(mesh, element.order);
         let touches =
             |&cell: &usize| (0..mesh.cell_vertices(cell).len()).any(|k| mesh.is_on_axis(mesh.corner(cell, k)[0]));
         for cell in (0..mesh.cells()).filter(touches) {
-            let on_axis = (0..size).filter(|&node| mesh.is_on_axis(mesh.map_at(cell, positions[node]).position[0]));
+            let positions = &positions[numbering.batch_of(cell)];
+            let on_axis =
+                (0..positions.len()).filter(|&node| mesh.is_on_axis(mesh.map_at(cell, positions[node]).position[0]));
             on_axis.for_each(|node| add(cell, node, [-1.0, 0.0, 0.0], -1.0));
         }
     }
@@ -70,6 +71,11 @@ pub(super) fn slides(
     nodes.extend((private..).zip(shared).filter(|pair| pair.1 != none));
     let slide = |walls: Walls| Slide::new(walls.into_iter().filter(|wall| *wall != [0.0; 4]).map(direction));
     Ok(nodes.into_iter().map(|(first, walls)| (first, slide(walls))).collect())
+}
+
+/// Returns the nodes of `h1` in each batch.
+fn node_positions(mesh: &Mesh, order: usize) -> Vec<Vec<Vec3>> {
+    mesh.batches().iter().map(|batch| Element::lagrange(batch.cell.shape, order).node_positions()).collect()
 }
 
 fn direction([x, y, z, _]: Normal) -> Vec3 {
@@ -92,18 +98,21 @@ fn insert(walls: &mut Walls, new: Normal) {
 }
 
 /// Returns each node of each face, by its place in the cell, with the outward normal there times the face's area element.
-pub(crate) fn normals(mesh: &Mesh, element: Element, faces: &[Face]) -> Vec<(Face, usize, Vec3)> {
-    let (positions, mut normals) = (Element { components: 1, ..element }.node_positions(), Vec::new());
-    for &face in faces {
-        let (cell, side) = (face.cell as usize, usize::from(face.side));
-        let reference = mesh.polytope(cell);
-        for (node, &at) in positions.iter().enumerate().filter(|(_, at)| reference.is_on(side, **at)) {
-            // Where the map is singular, as it may be at a corner, a point just inside stands in.
-            let normal = [0.0, 1e-6].into_iter().find_map(|inwards| {
-                let map = mesh.map_at(cell, add_scaled(at.map(|x| (1.0 - inwards) * x), inwards, reference.centre()));
-                Some(map.covariant(reference.sides[side].0).map(|x| x * map.measure)).filter(|&it| norm(it) > 0.0)
-            });
-            normals.extend(normal.map(|normal| (face, node, normal)));
+pub(crate) fn normals(mesh: &Mesh, order: usize, faces: &[Face]) -> Vec<(Face, usize, Vec3)> {
+    let (batches, mut normals) = (mesh.batches().iter().zip(node_positions(mesh, order)), Vec::new());
+    for (batch, positions) in batches {
+        for &face in batch.faces(faces) {
+            let (cell, side) = (face.cell as usize, usize::from(face.side));
+            let reference = mesh.polytope(cell);
+            for (node, &at) in positions.iter().enumerate().filter(|(_, at)| reference.is_on(side, **at)) {
+                // Where the map is singular, as it may be at a corner, a point just inside stands in.
+                let normal = [0.0, 1e-6].into_iter().find_map(|inwards| {
+                    let map =
+                        mesh.map_at(cell, add_scaled(at.map(|x| (1.0 - inwards) * x), inwards, reference.centre()));
+                    Some(map.covariant(reference.sides[side].0).map(|x| x * map.measure)).filter(|&it| norm(it) > 0.0)
+                });
+                normals.extend(normal.map(|normal| (face, node, normal)));
+            }
         }
     }
     normals

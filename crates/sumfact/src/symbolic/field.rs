@@ -86,7 +86,7 @@ impl std::fmt::Display for FieldData {
 
 impl FieldData {
     pub fn shape(&self) -> FunctionShape {
-        FunctionShape::new(self.constraints.numbering.element(), &self.mesh.inner)
+        FunctionShape::new(self.constraints.numbering.element(0), &self.mesh.inner)
     }
 
     /// Returns the values that were last set.

@@ -1,6 +1,7 @@
 //! Periodic entities: which nodes are copies of each other, and by which motions.
 
 use super::ElementBuilder;
+use crate::align::UP;
 use crate::geometry::{Vec3, dot, minus, norm};
 use crate::periodic::{IDENTITY, Period, Rotation, determinant, rotate};
 use crate::sets::{DisjointSets, ascending};
@@ -137,8 +138,6 @@ fn entity_nodes(mesh: &ElementBuilder) -> BTreeMap<(usize, i64), Vec<u32>> {
 
 /// Pairs each of `nodes` with the master that `map` takes to it. Gmsh leaves this undone for extruded surfaces.
 fn pair(points: &[Vec3], map: Affine, nodes: &[u32], masters: &[u32]) -> impl Iterator<Item = Option<[u32; 2]>> {
-    /// No grid has many points at the same height along this direction.
-    const UP: Vec3 = [0.319_438_282_5, 0.546_818_160_7, 0.773_923_957_3];
     /// The most candidates tried for one node.
     const REACH: usize = 64;
     let mut images: Vec<_> = masters.iter().map(|&master| (image(map, points[master as usize]), master)).collect();

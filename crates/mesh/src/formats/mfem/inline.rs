@@ -4,8 +4,9 @@ use super::entities_of;
 use crate::formats::conversion::CellKind;
 use crate::formats::cursor::{Cursor, quoted, unexpected};
 use crate::formats::parsed::{ParsedMesh, padded};
-use crate::formats::shape::{CellShape, NO_PYRAMIDS, entity_corners};
+use crate::formats::shape::{CellShape, entity_corners};
 use crate::{Group, RawMesh};
+use sumfact_core::shape::combine;
 use sumfact_core::{Result, bail, ensure};
 
 /// The sides of the box in 1D, 2D and 3D, in the order of their attributes.
@@ -40,14 +41,13 @@ pub fn read(cursor: &mut Cursor) -> Result<ParsedMesh> {
         ensure!(given, Mesh, "a {dimension}D box needs positive values for n{name} and s{name}");
     }
     counts[dimension..].fill(0);
-    let children = if shape.is_tensor() { 1 } else { pieces.len() * shape.corners().len() };
-    let cells = children as f64 * counts.iter().map(|&n: &usize| n.max(1) as f64).product::<f64>();
+    let cells = pieces.len() as f64 * counts.iter().map(|&n: &usize| n.max(1) as f64).product::<f64>();
     let empty = RawMesh { dimension, space_dimension: dimension, order: 1, ..RawMesh::default() };
     empty.ensure_room(cells, "the box", "lower nx, ny or nz")?;
     Ok(grid(shape, &pieces, counts, sides))
 }
 
-/// Returns a type's shape, and the cells of that shape that fill a cube, by its corners.
+/// Returns a type's shape, and the cells of that shape that fill a cube, by its corners and 8 for its centre.
 fn cell_type(name: &[u8]) -> Result<(CellShape, Vec<Vec<u8>>)> {
     let (shape, pieces) = match name {
         b"segment" => (CellShape::Segment, "01"),
@@ -56,8 +56,8 @@ fn cell_type(name: &[u8]) -> Result<(CellShape, Vec<Vec<u8>>)> {
         b"hex" => (CellShape::Hexahedron, "01234567"),
         b"wedge" => (CellShape::Prism, "012456 023467"),
         b"tet" => (CellShape::Tetrahedron, "0126 0516 0456 0236 0376 0746"),
-        b"pyramid" => bail!(Mesh, "{NO_PYRAMIDS}"),
-        _ => return Err(unexpected(name, "segment, quad, tri, hex, wedge or tet")),
+        b"pyramid" => (CellShape::Pyramid, "01238 76548 04518 32678 03748 15628"),
+        _ => return Err(unexpected(name, "segment, quad, tri, hex, wedge, tet or pyramid")),
     };
     Ok((shape, entity_corners(pieces)))
 }
@@ -82,17 +82,24 @@ fn grid(shape: CellShape, pieces: &[Vec<u8>], counts: [usize; 3], sides: [f64; 3
     };
     let mut boundaries: Vec<_> = (1..).zip(SIDES[dimension - 1]).map(side).collect();
     for origin in positions(counts.map(|n| n.max(1))) {
+        let centre = source.points.len() as u32;
+        if shape == CellShape::Pyramid {
+            source.points.push(combine([(0.5, point(origin)), (0.5, point(origin.map(|k| k + 1)))]));
+        }
         for piece in pieces {
             let at = |corner: u8| {
-                let offset = CellShape::Hexahedron.corners()[usize::from(piece[usize::from(corner)])];
-                [0, 1, 2].map(|axis| origin[axis] + offset[axis] as usize)
+                let offset = CellShape::Hexahedron.corners().get(usize::from(piece[usize::from(corner)]))?;
+                Some([0, 1, 2].map(|axis| origin[axis] + offset[axis] as usize))
             };
+            let vertex = |corner: u8| at(corner).map_or(centre, vertex);
             source.cells.tags.push(source.cells.kinds.len() as u64);
             source.cells.kinds.push(CellKind::linear(shape));
-            source.cells.vertices.extend((0..piece.len() as u8).map(|corner| vertex(at(corner))));
+            source.cells.vertices.extend((0..piece.len() as u8).map(vertex));
             for (axis, level, group) in boundaries.iter_mut().filter(|side| origin[side.0].abs_diff(side.1) <= 1) {
-                let on_side = faces.iter().filter(|face| face.iter().all(|&corner| at(corner)[*axis] == *level));
-                group.members.extend(on_side.map(|face| padded(face.iter().map(|&corner| vertex(at(corner))))));
+                let on_side = faces
+                    .iter()
+                    .filter(|face| face.iter().all(|&corner| at(corner).is_some_and(|at| at[*axis] == *level)));
+                group.members.extend(on_side.map(|face| padded(face.iter().copied().map(vertex))));
             }
         }
     }

@@ -9,8 +9,8 @@ use crate::formats::shape::{CellShape, SHAPES, position};
 use std::collections::HashMap;
 use sumfact_core::{Result, bail, ensure};
 
-/// The highest order for triangles, tetrahedra and prisms, whose conversion inverts a dense matrix.
-const MAX_SIMPLEX_ORDER: u8 = 10;
+/// The highest order for triangles, tetrahedra and prisms.
+const MAX_SIMPLEX_ORDER: u8 = sumfact_core::element::MAX_DENSE_ORDER as u8;
 
 /// The finite element space in which an MFEM file gives its nodes, which MFEM calls a collection.
 struct MfemCollection {
@@ -49,6 +49,13 @@ pub fn read(cursor: &mut Cursor, dimension: usize, vertices: usize, source: &mut
     };
     let MfemCollection { continuous, basis, order, .. } = collection;
     let cells = &mut source.cells;
+    // Its versions differ in the functions on a pyramid, and the file does not say which it has.
+    let is_known = continuous && order == 1 || cells.kinds.iter().all(|kind| kind.shape != CellShape::Pyramid);
+    ensure!(
+        is_known,
+        Mesh,
+        "pyramids can have only continuous nodes of order 1; save a curved or periodic mesh from Gmsh"
+    );
     let limit = |kind: &CellKind| match kind.shape {
         // Above this order MFEM numbers the control points on a prism's ends unlike those of any other cell.
         CellShape::Prism if continuous && basis == NodeFamily::Bernstein => 3,
@@ -70,7 +77,7 @@ pub fn read(cursor: &mut Cursor, dimension: usize, vertices: usize, source: &mut
     }
 
     let (found, count) = (values.len(), values.len() / axes);
-    let sum = |per_shape: [usize; 7]| cells.kinds.iter().map(|kind| per_shape[kind.shape as usize]).sum::<usize>();
+    let sum = |per_shape: [usize; 8]| cells.kinds.iter().map(|kind| per_shape[kind.shape as usize]).sum::<usize>();
     let size = |nodes: fn(CellShape, i32) -> Vec<_>| {
         SHAPES.map(|shape| if shape.dimension() == dimension { nodes(shape, order.into()).len() } else { 0 })
     };

@@ -23,27 +23,30 @@ pub fn start(out: &mut dyn Write, kind: &str) -> io::Result<()> {
     writeln!(out, r#"<VTKFile type="{kind}" version="2.2" byte_order="{byte_order}" header_type="UInt64">"#)
 }
 
-/// A `DataArray` with equally many numbers for each cell.
+/// A `DataArray` with some numbers for each cell.
 pub struct Array<'a> {
     /// Its name, escaped.
     pub name: &'a str,
     /// VTK's name for the type of the numbers.
     pub kind: &'a str,
     pub components: usize,
-    pub cells: usize,
-    pub per_cell: usize,
+    /// For each block of cells, their count and the numbers of each.
+    pub blocks: Vec<[usize; 2]>,
 }
 
 impl Array<'_> {
-    /// Writes `number(cell, k)` in binary, as base64 so that the file stays well-formed XML.
-    pub fn write<N: Pod>(&self, out: &mut dyn Write, number: impl Fn(usize, usize) -> N) -> io::Result<()> {
-        let Self { name, kind, components, cells, per_cell } = *self;
+    /// Writes `number(block, cell, k)` in binary, as base64 so that the file stays well-formed XML.
+    pub fn write<N: Pod>(&self, out: &mut dyn Write, number: impl Fn(usize, usize, usize) -> N) -> io::Result<()> {
+        let Self { name, kind, components, blocks } = self;
         writeln!(out, r#"<DataArray type="{kind}" Name="{name}" NumberOfComponents="{components}" format="binary">"#)?;
         let (mut encoder, mut numbers) = (EncoderWriter::new(out, &BASE64_STANDARD), Vec::new());
-        encoder.write_all(&((cells * per_cell * size_of::<N>()) as u64).to_ne_bytes())?;
-        for cell in 0..cells {
+        let len: usize = blocks.iter().map(|[cells, per_cell]| cells * per_cell).sum();
+        encoder.write_all(&((len * size_of::<N>()) as u64).to_ne_bytes())?;
+        for (block, cell) in
+            blocks.iter().enumerate().flat_map(|(block, size)| (0..size[0]).map(move |cell| (block, cell)))
+        {
             numbers.clear();
-            numbers.extend((0..per_cell).map(|k| number(cell, k)));
+            numbers.extend((0..blocks[block][1]).map(|k| number(block, cell, k)));
             encoder.write_all(bytemuck::cast_slice(&numbers))?;
         }
         writeln!(encoder.finish()?, "\n</DataArray>")

@@ -9,7 +9,8 @@ use crate::operator::BilinearForm;
 use crate::space::Gather;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
 use sumfact_algebra::{Csr, Grid, Motions, Tiling};
-use sumfact_core::element::Nodes;
+
+use sumfact_core::element::Element;
 use sumfact_core::{Result, Scalar};
 
 /// A grid with up to this many unknowns is factored.
@@ -122,28 +123,27 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<BoxedCycle<T>> {
 /// An unknown is a linear function of the mean of the field over the vertices of its edge or face. Only its
 /// owner has its row.
 fn from_vertices<T: Scalar>(space: &Space<T>, vertices: &Space<T>, fixed: &[bool]) -> Result<Csr> {
-    let (element, owned, d) = (space.element(), space.owned_dofs(), space.components());
+    let (owned, d) = (space.owned_dofs(), space.components());
     let unit = |k: usize| (0..d).map(|axis| if axis == k { "1" } else { "0" }).collect::<Vec<_>>().join(",");
     let directions = (0..d).map(|k| space.interpolate(unit(k).parse::<Coefficient>()?)?.storage.doubles());
-    let (directions, per_component) = (directions.collect::<Result<Vec<_>>>()?, element.size() / d);
-    // A corner touches the unknown whose place among the closed axes is made of the corner's bits along them.
-    let touched = |component: usize, corner: usize| {
-        let closed = (0..d).rev().filter(|&axis| matches!(element.nodes(component, axis), Nodes::Closed(_)));
-        component * per_component + closed.fold(0, |place, axis| 2 * place + (corner >> axis & 1))
+    let directions = directions.collect::<Result<Vec<_>>>()?;
+    // For each batch and each of its unknowns, the share of each corner.
+    let shares = |element: Element| {
+        Vec::from_iter(element.functionals().iter().map(|it| element.cell.shape.corner_weights(it.point)))
     };
-    let (restriction, mut places) = (space.numbering.restriction(), vec![0; space.dofs()]);
-    restriction
-        .entries
-        .iter()
-        .enumerate()
-        .rev()
-        .for_each(|(place, entry)| entry.index().into_iter().for_each(|dof| places[dof] = place));
-    let share = per_component as f64 / f64::from(1 << d);
+    let shares = Vec::from_iter((0..space.domains.len()).map(|batch| shares(space.numbering.element(batch))));
+    let mut places = vec![(0, 0); space.dofs()];
+    for cell in (0..space.mesh().cells()).rev() {
+        let dofs =
+            space.numbering.cell(cell).iter().enumerate().filter_map(|(local, entry)| Some((local, entry.index()?)));
+        dofs.rev().for_each(|(local, dof)| places[dof] = (cell, local));
+    }
     Ok(Csr::from_rows(space.dofs(), vertices.dofs(), |dof, row| {
-        let (cell, local) = (places[dof] / element.size(), places[dof] % element.size());
-        for (place, &entry) in vertices.numbering.restriction().cell(cell).iter().enumerate() {
-            if dof < owned && !fixed[dof] && touched(local / per_component, place % (1 << d)) == local {
-                let weight = share * directions[place >> d][dof];
+        let ((cell, local), is_free) = (places[dof], dof < owned && !fixed[dof]);
+        let (entries, shares) = (vertices.numbering.cell(cell), shares[space.numbering.batch_of(cell)][local]);
+        for (corners, direction) in entries.chunks(entries.len() / d).zip(&directions).filter(|_| is_free) {
+            for (&entry, share) in corners.iter().zip(shares).filter(|pair| pair.1 > 1e-9) {
+                let weight = share * direction[dof];
                 vertices.numbering.combination(entry).for_each(|(column, turn)| row.add(column, weight * turn));
             }
         }

@@ -41,7 +41,7 @@ impl ConnectedParts {
         let mut of_dof = vec![0; space.dofs()];
         for cell in 0..mesh.cells() {
             let part = links[mesh.cell_vertices(cell)[0] as usize] as u32;
-            let dofs = space.numbering.restriction().cell(cell).iter().filter_map(|&it| space.numbering.unknown(it));
+            let dofs = space.numbering.cell(cell).iter().filter_map(|&it| space.numbering.unknown(it));
             dofs.take_while(|_| part != 0).for_each(|dof| of_dof[dof] = part);
         }
         let (ranks, rounding) = (space.halo().ranks.clone(), 100.0 * T::PRECISION.epsilon());
