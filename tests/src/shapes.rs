@@ -1,6 +1,6 @@
 //! Meshes of simplices, prisms and pyramids, with nothing regular left in their numbering.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use sumfact::CellShape::{self, *};
 use sumfact::{Mesh, Result};
 
@@ -61,7 +61,7 @@ impl Filling {
 
 impl Cells {
     /// Makes the mesh of their images under a `map`, whose geometry has an order. The `seed` shuffles the numbers of the
-    /// points, and turns and mirrors each cell.
+    /// points, and turns and mirrors each cell. The faces on the sides of the unit cube are the boundary `wall`.
     pub fn mesh(&self, order: usize, seed: u64, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Mesh> {
         let mut random = fastrand::Rng::with_seed(seed);
         self.numbered(order, map, |count| {
@@ -80,6 +80,7 @@ impl Cells {
         mut shuffled: impl FnMut(usize) -> Vec<usize>,
     ) -> Result<Mesh> {
         let (dimension, mut known, mut cells) = (self.0[0].0.dimension(), BTreeMap::new(), Vec::new());
+        let key = |point: [f64; 3]| point.map(|x| (x * 5040.0).round() as i64);
         for (shape, corners) in &self.0 {
             let turn = match shape {
                 Triangle | Tetrahedron => shuffled(corners.len()),
@@ -99,15 +100,27 @@ impl Cells {
                 let point =
                     [0, 1, 2].map(|c| turn.iter().zip(weights).map(|(&k, weight)| weight * corners[k][c]).sum::<f64>());
                 let count = known.len();
-                cells.push(known.entry(point.map(|x| (x * 5040.0).round() as i64)).or_insert((count, point)).0);
+                cells.push(known.entry(key(point)).or_insert((count, point)).0);
             }
         }
         let (numbers, mut points) = (shuffled(known.len()), vec![0.0; dimension * known.len()]);
+        let mut faces = BTreeSet::new();
+        for (corners, side) in self.0.iter().flat_map(|cell| (0..2 * dimension).map(|side| (&cell.1, side))) {
+            let on_side = corners.iter().filter(|x| x[side / 2] == (side % 2) as f64);
+            let mut face = Vec::from_iter(on_side.map(|&x| numbers[known[&key(x)].0]));
+            face.sort_unstable();
+            if face.len() >= dimension {
+                face.resize(2 * dimension - 2, face[0]);
+                faces = &faces ^ &BTreeSet::from([face]);
+            }
+        }
+        let (ids, faces) = (vec![1; faces.len()], Vec::from_iter(faces.into_iter().flatten()));
         for (number, point) in known.into_values() {
             points[dimension * numbers[number]..][..dimension].copy_from_slice(&map(point)[..dimension]);
         }
         let (cells, shapes) =
             (Vec::from_iter(cells.iter().map(|&k| numbers[k])), Vec::from_iter(self.0.iter().map(|cell| cell.0)));
-        Mesh::builder(dimension, &points, &cells).shapes(&shapes).geometry_order(order).build()
+        let builder = Mesh::builder(dimension, &points, &cells).shapes(&shapes).geometry_order(order);
+        if ids.is_empty() { builder } else { builder.boundaries(&faces, &ids).boundary_name(1, "wall") }.build()
     }
 }

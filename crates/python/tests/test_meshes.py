@@ -251,7 +251,7 @@ def test_bad_meshes_and_paths_raise_pythons_errors(repository: Path, space: Spac
         (ValueError, "tangled.mesh", lambda: Mesh.read(repository / "tests/meshes/broken/tangled.mesh")),
         (ValueError, "point 6", lambda: Mesh(POINTS, [[0, 1, 3, 6]])),
         (ValueError, "count from 0", lambda: Mesh(POINTS, [[0, 1, 3, -1]])),
-        (ValueError, "from_meshio", lambda: Mesh(POINTS, [[0, 1, 3]])),
+        (ValueError, "3 for a triangle", lambda: Mesh(POINTS, [[0, 1, 3, 4, 2, 5, 1]])),
         (TypeError, "integers", lambda: Mesh(POINTS, [[0, 1, 3, 4.5]])),
         (ValueError, "is -1", lambda: Mesh.unit_box([-1])),
         (ValueError, "limit", lambda: Mesh.unit_box([10**6] * 3)),

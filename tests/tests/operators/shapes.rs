@@ -5,6 +5,7 @@ use sumfact::Family::{self, *};
 use sumfact::{
     Assembly, Coefficient, Flux, Mesh, Operator, Preconditioner, Quadrature, Result, Solver, Space, Term, Vector,
 };
+use sumfact::{Field, Reaction, Supports};
 use sumfact_tests::Filling::*;
 use sumfact_tests::*;
 
@@ -261,6 +262,64 @@ fn multigrid_and_the_factorization_solve_on_every_shape() -> Result<()> {
                 );
             }
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn values_at_single_points_are_those_of_the_kernels() -> Result<()> {
+    for (filling, geometry) in FILLINGS.into_iter().zip([1, 2, 1, 2, 1, 3, 2]) {
+        let d = filling.dimension();
+        let mesh = filling.cells(2).mesh(geometry, 3, |[x, y, z]| [x + 0.1 * y * y, y + 0.1 * x * (x + z), z])?;
+        let copy = Space::builder(L2, 2).components(3).build(device(), &mesh)?;
+        for family in families(filling) {
+            let space = space(&mesh, family, 2)?;
+            let (mut u, point) = (space.zeros(), &[0.31, 0.67, 0.78][..d]);
+            let is_vector = space.components() > 1;
+            u.write()?.copy_from_slice(&noise(space.dofs(), 1));
+            let derivative =
+                [(Hcurl, "curl"), (Hdiv, "div")].iter().find(|it| it.0 == family).map_or("grad", |it| it.1);
+            let value = if is_vector { "@.x + 2*@.y" } else { "@" };
+            let formula = |name| format!("{value}, norm({derivative}(@)), x").replace('@', name);
+            let field = Field::new("v", &space)?;
+            field.set(&u)?;
+            let scope = sumfact::Scope::of(&space).field("v", &field)?;
+            let by_kernel = copy.interpolate(scope.parse(&formula("v"))?)?;
+            let by_point = copy.transfer(&space, &u, space.parse(&formula("u"))?)?;
+            assert_same(by_point.read()?, by_kernel.read()?, format_args!("{filling:?}, {space:?}"));
+            let work = space.point_load(f(&"1,2,3"[..2 * space.components() - 1]), point)?.dot(&u)?;
+            let value = space.probe(&u, space.parse("u")?, point)?;
+            assert_close(work, value.iter().zip(1..).map(|(u, c)| u * f64::from(c)).sum(), filling as u8);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn extremes_pins_and_walls_are_found_on_every_shape() -> Result<()> {
+    for filling in FILLINGS {
+        let (d, mesh) = (filling.dimension(), filling.cells(2).mesh(1, 4, |x| turn(filling.dimension(), x))?);
+        let (h1, [a, b, c]) = (space(&mesh, H1, 2)?, turn(d, [0.3, 0.6, if d == 3 { 0.8 } else { 0.0 }]));
+        let u = h1.interpolate(f(&format!("(x - {a})^2 + (y - {b})^2 + (z - {c})^2")))?;
+        let [low, high] = h1.range(&u, h1.parse("u")?, None)?;
+        assert!(low.value.abs() + (high.value - [0.85, 1.49][d - 2]).abs() < 1e-10, "{filling:?}: {low:?}, {high:?}");
+        let low = h1.minimum(&u, h1.parse("u")?, Some("wall"))?;
+        assert!((low.value - [0.09, 0.04][d - 2]).abs() < 1e-10, "{filling:?}: {low:?}");
+
+        // The walls and a pin in the middle carry the load, and nothing passes through a wall.
+
+        let solid: Space = Space::builder(H1, 3).components(d).slip("wall").build(device(), &mesh)?;
+        let middle = turn(d, [0.5, 0.5, if d == 3 { 0.5 } else { 0.0 }]);
+        let fixed = solid.constrain(&Supports::new().named_pin("pin", f(&"0,0,0"[..2 * d - 1]), &middle[..d]))?;
+        let (a, b) = (Operator::new(&solid, [Term::elasticity([1.0, 1.0])])?, solid.source(f(&"1,2,3"[..2 * d - 1]))?);
+        let (mut u, mut residual) = (solid.zeros(), solid.zeros());
+        Solver::builder(&a).dirichlet(&fixed).preconditioner(Preconditioner::Direct).build()?.solve(&b, &mut u)?;
+        a.apply(&u, &mut residual).and_then(|()| residual.add_scaled(-1.0, &b))?;
+        let [walls, pin] = ["wall", "pin"].map(|it| Reaction::new(&solid, Some(&fixed), it)?.value(&residual));
+        let (walls, pin) = (walls?, pin?);
+        (0..d).for_each(|c| assert_close(walls[c] + pin[c], -1.0 - c as f64, format_args!("{filling:?}")));
+        assert!(solid.probe(&u, solid.parse("norm(u)")?, &middle[..d])?[0] < 1e-14, "{filling:?}");
+        assert!(solid.integral(&u, solid.parse("dot(u, n)^2")?, Some("wall"))?[0] < 1e-26, "{filling:?}");
     }
     Ok(())
 }

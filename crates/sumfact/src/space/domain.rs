@@ -187,8 +187,9 @@ impl Domain {
         let monomials = mapping.monomials(dimension);
         let terms = Storage::from_cells(device, precision, cells, monomials.len() * space_dimension, |cell, terms| {
             for (component, nodes) in nodes_of(cell).chunks(per_component).enumerate() {
-                let all = if order > 1 { [nodes[0]; 8] } else { multilinear(nodes) };
-                monomials.iter().enumerate().for_each(|(k, &m)| terms[k * space_dimension + component] = all[m]);
+                let all = (mapping == Mapping::Multilinear).then(|| multilinear(nodes));
+                let term = |m: usize| all.map_or(if m == 0 { nodes[0] } else { nodes[m] - nodes[0] }, |all| all[m]);
+                monomials.iter().enumerate().for_each(|(k, &m)| terms[k * space_dimension + component] = term(m));
             }
         })?;
         let is_curved = matches!(mapping, Mapping::Curved(_));
