@@ -11,7 +11,7 @@ fn main() -> sumfact::Result<()> {
     let report = Solver::builder(&a).dirichlet(&steam).build()?.solve(&space.zeros(), &mut u)?;
     Vtu::new().field("u", &space, &u)?.write("pipe.vtu")?;
 
-    let loss = space.neumann(&cooling)?.dot(&u)?; // ∫ 10 u over the outside
+    let loss = space.integral(&u, space.parse("10 * u")?, Some("air"))?[0];
     println!("{loss:.3} W/m after {} iterations", report.iterations());
     assert!((loss - 42.206).abs() < 0.005);
     Ok(())

@@ -46,23 +46,46 @@ pub fn cube(dimension: usize, side: usize, order: usize) -> Result<Mesh> {
 /// Makes the image of a unit box under `map`, in cells of a geometry order. It has the boundaries `xmin` … `zmax`, and the
 /// regions `near` and `far`, of which the first is one layer of cells at `xmin`.
 pub fn mapped_box(cells: &[usize], order: usize, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Mesh> {
+    mapped_cells(cells, order, false, map)
+}
+
+/// Makes a [`mapped_box`], whose cells of order 1 or 2 may be cut into triangles or tetrahedra around their diagonal.
+pub fn mapped_cells(cells: &[usize], order: usize, is_cut: bool, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Mesh> {
     let (d, padded) = (cells.len(), |counts: Vec<usize>| [0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)));
     let lattice = |[nx, ny, nz]: [usize; 3]| (0..nx * ny * nz).map(move |k| [k % nx, k / nx % ny, k / nx / ny]);
     let sides = padded(cells.iter().map(|n| n * order + 1).collect());
     let position = |at: [usize; 3]| map([0, 1, 2].map(|axis| at[axis] as f64 / (sides[axis] - 1).max(1) as f64));
     let points: Vec<_> = lattice(sides).flat_map(|at| position(at).into_iter().take(d)).collect();
     let (mut nodes, mut regions, mut faces, mut ids) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    // The corners of each piece of a cell. A simplex takes one step along each axis, in some order.
+    let paths = lattice(padded(vec![d; d])).filter(|axes| (0..d).all(|axis| axes[..d].contains(&axis)));
+    let simplex = |axes: [usize; 3]| {
+        Vec::from_iter((0..=d).map(|steps| [0, 1, 2].map(|k| usize::from(axes[..steps].contains(&k)))))
+    };
+    let pieces = if is_cut { paths.map(simplex).collect() } else { vec![Vec::from_iter(lattice(padded(vec![2; d])))] };
     for cell in lattice(padded(cells.to_vec())) {
         let node = |at: [usize; 3]| (0..3).rev().fold(0, |number, k| number * sides[k] + cell[k] * order + at[k]);
-        nodes.extend(lattice(padded(vec![order + 1; d])).map(node));
-        regions.push(1 + i64::from(cell[0] > 0));
-        for side in (0..2 * d).filter(|side| cell[side / 2] == side % 2 * (cells[side / 2] - 1)) {
-            let corners = lattice(padded(vec![2; d])).filter(|corner| corner[side / 2] == side % 2);
-            faces.extend(corners.map(|corner| node(corner.map(|bit| bit * order))));
-            ids.push(11 + side as i64);
+        for corners in &pieces {
+            let between = |[a, b]: [usize; 2]| node([0, 1, 2].map(|k| (corners[a][k] + corners[b][k]) * order / 2));
+            if is_cut {
+                let edges =
+                    [[0, 1], [1, 2], [2, 0], [0, 3], [1, 3], [2, 3]].into_iter().take((order - 1) * 3 * (d - 1));
+                nodes.extend((0..=d).map(|k| [k, k]).chain(edges).map(between));
+            } else {
+                nodes.extend(lattice(padded(vec![order + 1; d])).map(node));
+            }
+            regions.push(1 + i64::from(cell[0] > 0));
+            for side in (0..2 * d).filter(|side| cell[side / 2] == side % 2 * (cells[side / 2] - 1)) {
+                let face: Vec<_> = (0..corners.len()).filter(|&k| corners[k][side / 2] == side % 2).collect();
+                if face.len() >= d {
+                    faces.extend(face.into_iter().map(|k| between([k, k])));
+                    ids.push(11 + side as i64);
+                }
+            }
         }
     }
     let mesh = Mesh::builder(d, &points, &nodes).geometry_order(order).regions(&regions).boundaries(&faces, &ids);
+    let mesh = if is_cut { mesh.shape(sumfact::CellShape::simplex(d)) } else { mesh };
     let mesh = (11..).zip(&SIDES[..2 * d]).fold(mesh, |mesh, (id, name)| mesh.boundary_name(id, name));
     mesh.region_name(1, "near").region_name(2, "far").build()
 }
@@ -129,6 +152,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/custom.md")]
     struct Custom;
+    #[doc = include_str!("../../docs/results.md")]
+    struct Results;
     #[doc = include_str!("../../docs/solvers.md")]
     struct Solvers;
     #[cfg(feature = "mpi")]

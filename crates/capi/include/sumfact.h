@@ -582,6 +582,28 @@ sumfact_status sumfact_space_l2_error(const struct sumfact_space *space,
                                       const struct sumfact_coefficient *exact,
                                       double *error);
 
+// Evaluates an expression in the function `u`, such as "u" or "grad(u)", at `count` points.
+//
+// `coordinates` has those of each point in turn. `values` gets the expression's entries at each point in turn, and `len`
+// must be the number of them all. Where cells meet, a value is their mean. A point outside the mesh is a failure.
+sumfact_status sumfact_space_probe(const struct sumfact_space *space,
+                                   struct sumfact_view u,
+                                   const char *expression,
+                                   const double *coordinates,
+                                   size_t count,
+                                   double *values,
+                                   size_t len);
+
+// Integrates an expression in the function `u` over the region or the boundary `group`, or if that is null over all cells.
+//
+// On a boundary it can read the normal, as "dot(grad(u), n)" does. `values` gets its entries, of which there must be `len`.
+sumfact_status sumfact_space_integral(const struct sumfact_space *space,
+                                      struct sumfact_view u,
+                                      const char *expression,
+                                      const char *group,
+                                      double *values,
+                                      size_t len);
+
 // Frees the handle.
 void sumfact_space_free(struct sumfact_space *space);
 

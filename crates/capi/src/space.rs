@@ -139,6 +139,67 @@ pub extern "C" fn sumfact_space_l2_error(
     give(error, || with_space!(space, |T| space.l2_error(u.input::<T>(space.device())?, coefficient(exact)?)))
 }
 
+/// Evaluates an expression in the function `u`, such as "u" or "grad(u)", at `count` points.
+///
+/// `coordinates` has those of each point in turn. `values` gets the expression's entries at each point in turn, and `len`
+/// must be the number of them all. Where cells meet, a value is their mean. A point outside the mesh is a failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_space_probe(
+    space: Option<&sumfact_space>,
+    u: sumfact_view,
+    expression: *const c_char,
+    coordinates: *const f64,
+    count: usize,
+    values: *mut f64,
+    len: usize,
+) -> sumfact_status {
+    guard(|| {
+        with_space!(space, |T| {
+            let numbers = count.saturating_mul(space.mesh().space_dimension());
+            // SAFETY: C vouches for the string and the array.
+            let (f, points) = unsafe {
+                (text(expression, "the expression")?, &*array(coordinates, numbers, "the array of coordinates")?)
+            };
+            let found = space.probes(u.input::<T>(space.device())?, space.parse(f)?, &space.mesh().locate(points)?)?;
+            // SAFETY: C vouches for the array.
+            unsafe { deliver(&found, values, len) }
+        })
+    })
+}
+
+/// Integrates an expression in the function `u` over the region or the boundary `group`, or if that is null over all cells.
+///
+/// On a boundary it can read the normal, as "dot(grad(u), n)" does. `values` gets its entries, of which there must be `len`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sumfact_space_integral(
+    space: Option<&sumfact_space>,
+    u: sumfact_view,
+    expression: *const c_char,
+    group: *const c_char,
+    values: *mut f64,
+    len: usize,
+) -> sumfact_status {
+    guard(|| {
+        // SAFETY: C vouches for the strings.
+        let (f, group) =
+            unsafe { (text(expression, "the expression")?, (!group.is_null()).then(|| text(group, "the group"))) };
+        let found =
+            with_space!(space, |T| space.integral(u.input::<T>(space.device())?, space.parse(f)?, group.transpose()?))?;
+        // SAFETY: C vouches for the array.
+        unsafe { deliver(&found, values, len) }
+    })
+}
+
+/// # Safety
+/// `values` is null, or has room for `len` numbers.
+unsafe fn deliver(found: &[f64], values: *mut f64, len: usize) -> Result<()> {
+    let (to, needed) = (array(values, len, "the array of values")?, found.len());
+    ensure!(len == needed, Argument, "the array of values has {len} entries where {needed} are needed; resize it");
+    // SAFETY: the caller vouches for the room, and `found` is the library's own memory.
+    unsafe { to.cast::<f64>().copy_from_nonoverlapping(found.as_ptr(), len) };
+    Ok(())
+}
+
 /// Frees the handle.
 #[unsafe(no_mangle)]
 pub extern "C" fn sumfact_space_free(space: Option<Box<sumfact_space>>) {

@@ -240,6 +240,14 @@ static void solves_report_and_mistakes_give_statuses(void) {
     OK(sumfact_solver_solve(solver, view(y, n), view(u, n), NULL));
     OK(sumfact_space_l2_error(space, view(u, n), f("x"), &error));
     EXPECT(error < 1e-11);
+    double found[4];
+    OK(sumfact_space_probe(space, view(u, n), "u, grad(u).x", (double[]){0.3, 0.4, 0, 0}, 2, found, 4));
+    EXPECT(fabs(found[0] - 0.3) + fabs(found[1] - 1) + fabs(found[2]) + fabs(found[3] - 1) < 1e-9);
+    FAILS(ARGUMENT, "distance of 2.000e0", sumfact_space_probe(space, view(u, n), "u", (double[]){-2, 0}, 1, found, 1));
+    IS_NULL(sumfact_space_probe(space, view(u, n), "u", NULL, 1, found, 1));
+    OK(sumfact_space_integral(space, view(u, n), "dot(grad(u), n), 1", "9", found, 2));
+    EXPECT(found[1] > 0.1 && fabs(found[0] - found[1]) < 1e-9);
+    FAILS(ARGUMENT, "1 entries where 2", sumfact_space_integral(space, view(u, n), "grad(u)", NULL, found, 1));
 
     FAILS(ARGUMENT, "other unknowns", sumfact_solver_set_dirichlet(solver, whole));
     FAILS(ARGUMENT, "14 entries where 15", sumfact_operator_apply(a, view(u, n - 1), view(y, n)));

@@ -192,7 +192,10 @@ impl Measured {
     pub fn row(&self) -> String {
         let list =
             |values: &[f64], digits| Vec::from_iter(values.iter().map(|&value| rounded(value, digits))).join(", ");
-        let place = self.point.as_ref().map_or(String::new(), |point| format!(" at ({})", list(point, 6)));
+        let place = self.point.as_ref().map_or(String::new(), |point| {
+            let noise = 1e-6 * point.iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+            format!(" at ({})", list(&Vec::from_iter(point.iter().map(|&x| if x.abs() < noise { 0.0 } else { x })), 6))
+        });
         row(&format!("{} ", self.name), list(&self.values, 8) + &place)
     }
 }

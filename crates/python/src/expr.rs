@@ -14,12 +14,11 @@ use sumfact::{Flux, Point, Sample, Tensor};
 use sumfact_core::expr::{self, Graph, Op, Program, reaches};
 use sumfact_core::{error, lock};
 
-/// What the library hands to a closure. A coefficient has only the point, and only a boundary term has the normal.
+/// What the library hands to a closure. A plain coefficient has only the point.
 #[derive(Clone, Copy)]
 pub struct Arguments<'g> {
     pub point: Point<'g>,
     pub unknown: Option<Sample<'g>>,
-    pub normal: Option<Tensor<'g>>,
 }
 
 /// Reads one number from the arguments, or none if they lack what it needs.
@@ -73,6 +72,14 @@ impl Expr {
         let node = trace.with(|recording| recording.graph.id(op.apply(&recording.exprs(&nodes))))?;
         Ok(Self { trace, node })
     }
+
+    /// Interpolates in a table.
+    #[staticmethod]
+    fn table(x: Operand<'_>, rows: Vec<[f64; 2]>) -> Result<Self> {
+        let (trace, nodes) = gather(None, [x].iter())?;
+        let node = trace.with(|it| it.graph.expr(nodes[0]).table(&rows).map(|value| it.graph.id(value)))??;
+        Ok(Self { trace, node })
+    }
 }
 
 /// A graph, and the input that each of its variables stands for.
@@ -121,7 +128,7 @@ impl Trace {
         lock(&self.recording).as_mut().map(work).ok_or_else(escaped)
     }
 
-    /// Makes a variable for each entry of what `read` returns. It needs a `space` for the unknown or the normal.
+    /// Makes a variable for each entry of what `read` returns. It needs a `space` for the unknown.
     fn read(
         &self,
         space: Option<&Space>,
@@ -133,13 +140,13 @@ impl Trace {
         guarded(|| {
             match space {
                 Some(space) => with_scalar!(space.0.is_f32, T => {
-                    drop(sumfact::Term::custom_boundary(space.get::<T>()?, |point, u, n| {
-                        measure(read(Arguments { point, unknown: Some(u), normal: Some(n) }));
+                    drop(sumfact::Term::custom(space.get::<T>()?, |point, u| {
+                        measure(read(Arguments { point, unknown: Some(u) }));
                         Flux::value(0.0)
                     }))
                 }),
                 None => drop(sumfact::Coefficient::scalar(|point| {
-                    measure(read(Arguments { point, unknown: None, normal: None }));
+                    measure(read(Arguments { point, unknown: None }));
                     point.x
                 })),
             }
@@ -171,7 +178,10 @@ impl Trace {
     }
 
     fn normal(&self, space: &Space) -> Result<Vec<Vec<Expr>>> {
-        self.read(Some(space), |at| at.normal)
+        with_scalar!(space.0.is_f32, T => {
+            let space = space.get::<T>()?.clone();
+            self.read(None, move |at| Some(at.point.normal(&space)))
+        })
     }
 
     fn coefficient(&self, coefficient: &Coefficient) -> Result<Vec<Vec<Expr>>> {
@@ -237,7 +247,8 @@ pub fn tensor<'g>(at: Arguments<'g>, trace: Option<&Trace>, rows: &Rows<'_>) -> 
     let (trace, nodes) = gather(trace, rows.iter().flatten())?;
     let (program, inputs) = trace.with(|recording| recording.program(&nodes))?;
     let inputs: Option<Vec<_>> = inputs.iter().map(|input| input(at)).collect();
-    let inputs = inputs.ok_or_else(|| error!(Argument, "a coefficient reads an unknown or a normal; use a Field"))?;
+    let inputs =
+        inputs.ok_or_else(|| error!(Argument, "a coefficient reads an unknown; use a Field or `of_unknown`"))?;
     let mut entries = program.call(&inputs).into_iter();
     Ok(at.point.matrix(rows.iter().map(|row| entries.by_ref().take(row.len()).collect::<Vec<_>>())))
 }

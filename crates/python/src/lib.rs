@@ -10,6 +10,7 @@ mod dlpack;
 mod expr;
 mod mesh;
 mod operator;
+mod results;
 mod solver;
 mod space;
 mod term;
@@ -23,6 +24,7 @@ mod _native {
         expr::{Expr, Parameter, Trace},
         mesh::Mesh,
         operator::{Nonlinear, Operator},
+        results::{Solid, extreme, integral, probes, reaction, transfer},
         solver::Solver,
         space::{Dirichlet, Field, Space, write_vtu},
         term::{Coefficient, Term},

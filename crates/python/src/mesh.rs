@@ -15,7 +15,7 @@ pub struct Mesh(pub sumfact::Mesh);
 type Names = Vec<(i64, String)>;
 
 /// A flat copy of a NumPy array.
-struct Array<T>(Vec<T>);
+pub struct Array<T>(pub Vec<T>);
 
 impl<T: Element> FromPyObject<'_, '_> for Array<T> {
     type Error = PyErr;
@@ -131,8 +131,25 @@ impl Mesh {
         without_gil(py, || Ok(self.0.measure()?))
     }
 
-    fn groups(&self, of_faces: bool) -> Vec<(i64, Option<String>, usize)> {
-        let groups = if of_faces { self.0.boundaries() } else { self.0.regions() };
+    fn scale(&self, py: Python<'_>, factor: f64) -> Result<Self> {
+        without_gil(py, || Ok(Self(self.0.scale(factor)?)))
+    }
+
+    fn axisymmetric(&self, py: Python<'_>) -> Result<Self> {
+        without_gil(py, || Ok(Self(self.0.axisymmetric()?)))
+    }
+
+    fn is_axisymmetric(&self) -> bool {
+        self.0.is_axisymmetric()
+    }
+
+    fn groups(&self, members: &str) -> Vec<(i64, Option<String>, usize)> {
+        let groups = match members {
+            "points" => self.0.point_groups(),
+            "edges" => self.0.edge_groups(),
+            "faces" => self.0.boundaries(),
+            _ => self.0.regions(),
+        };
         groups.into_iter().map(|group| (group.id, group.name, group.count)).collect()
     }
 

@@ -1,12 +1,13 @@
 //! Spaces, and the functions in them.
 
-use crate::call::{AnyScalar, Result, choose, compute, with_scalar};
-use crate::mesh::Mesh;
-use crate::term::Coefficient;
+use crate::call::{AnyScalar, Result, choose, compute, guarded, with_scalar};
+use crate::mesh::{Array, Mesh};
+use crate::term::{Coefficient, Term};
 use crate::vector::{Device, Vector};
 use pyo3::prelude::*;
 use std::path::PathBuf;
 use sumfact::{Quadrature, Scalar, Vtu, internal::FAMILIES};
+use sumfact::{Scope, Supports};
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Space(pub AnyScalar);
@@ -19,13 +20,14 @@ impl Space {
 
 #[pymethods]
 impl Space {
-    /// `element` is the family, the order, the components and the vectors; `rule` is the quadrature's name and points.
+    /// `element` is the family, the order, the components, the vectors and the walls;
+    /// `rule` is the quadrature's name and points.
     #[new]
     fn new(
         py: Python<'_>,
         device: &Device,
         mesh: &Mesh,
-        element: (String, usize, usize, Option<Vec<usize>>),
+        element: (String, usize, usize, Option<Vec<usize>>, Vec<String>),
         rule: (String, Option<usize>),
         is_f32: bool,
     ) -> Result<Self> {
@@ -37,6 +39,7 @@ impl Space {
         compute!(py, is_f32, T => {
             let space = sumfact::Space::<T>::builder(family, element.1).components(element.2);
             let space = element.3.iter().fold(space, |space, firsts| space.vectors(firsts.iter().copied()));
+            let space = element.4.iter().fold(space, |space, wall| space.slip(wall));
             let space = quadrature.into_iter().fold(space, |space, rule| space.quadrature(rule));
             Ok(Self(AnyScalar::new::<T>(space.build(&device.0, &mesh.0)?)))
         })
@@ -57,6 +60,32 @@ impl Space {
             "neumann" => self.get::<T>()?.neumann(&function.0),
             _ => self.get::<T>()?.interpolate(&function.0),
         }?)))
+    }
+
+    fn load(&self, py: Python<'_>, term: &Term) -> Result<Vector> {
+        compute!(py, self.0.is_f32, T => Ok(self.get::<T>()?.load(term.0.clone())?.into()))
+    }
+
+    fn point_load(&self, py: Python<'_>, force: &Coefficient, point: Vec<f64>) -> Result<Vector> {
+        compute!(py, self.0.is_f32, T => Ok(self.get::<T>()?.point_load(&force.0, point)?.into()))
+    }
+
+    fn parse(
+        &self,
+        text: &str,
+        values: Vec<(String, PyRef<'_, Coefficient>)>,
+        fields: Vec<(String, PyRef<'_, Field>)>,
+    ) -> Result<Coefficient> {
+        guarded(|| {
+            let mut scope = with_scalar!(self.0.is_f32, T => Scope::of(self.get::<T>()?));
+            for (name, value) in values {
+                scope = scope.define(&name, &value.0)?;
+            }
+            for (name, field) in fields {
+                scope = with_scalar!(field.0.is_f32, T => scope.field(&name, field.0.get::<sumfact::Field<T>>()?)?);
+            }
+            Ok(Coefficient(scope.parse(text)?))
+        })
     }
 
     fn at_points(&self, py: Python<'_>, what: &str) -> Result<Vector> {
@@ -83,8 +112,20 @@ impl Dirichlet {
 #[pymethods]
 impl Dirichlet {
     #[new]
-    fn new(py: Python<'_>, space: &Space, data: &Coefficient) -> Result<Self> {
-        compute!(py, space.0.is_f32, T => Ok(Self(AnyScalar::new::<T>(space.get::<T>()?.dirichlet(&data.0)?))))
+    fn new(
+        py: Python<'_>,
+        space: &Space,
+        data: Option<&Coefficient>,
+        pins: Vec<(Option<String>, PyRef<'_, Coefficient>, Vec<f64>)>,
+        unknowns: Option<(PyRef<'_, Coefficient>, Array<usize>)>,
+    ) -> Result<Self> {
+        let supports = data.into_iter().fold(Supports::new(), |supports, data| supports.dirichlet(&data.0));
+        let supports = pins.into_iter().fold(supports, |supports, (name, value, point)| match name {
+            Some(name) => supports.named_pin(&name, &value.0, point),
+            None => supports.pin(&value.0, point),
+        });
+        let supports = unknowns.into_iter().fold(supports, |supports, (g, dofs)| supports.unknowns(&g.0, dofs.0));
+        compute!(py, space.0.is_f32, T => Ok(Self(AnyScalar::new::<T>(space.get::<T>()?.constrain(&supports)?))))
     }
 
     fn dofs(&self) -> Result<Vec<usize>> {
@@ -113,17 +154,16 @@ impl Field {
     }
 }
 
+/// A field of a file: its name, and a formula in a function of a space.
+type NamedFormula<'py> = (String, PyRef<'py, Space>, PyRef<'py, Vector>, PyRef<'py, Coefficient>);
+
 #[pyfunction]
-pub fn write_vtu(
-    py: Python<'_>,
-    path: PathBuf,
-    fields: Vec<(String, PyRef<'_, Space>, PyRef<'_, Vector>)>,
-) -> Result<()> {
-    let fields: Vec<_> = fields.iter().map(|(name, space, u)| (name, &**space, &**u)).collect();
+pub fn write_vtu(py: Python<'_>, path: PathBuf, fields: Vec<NamedFormula<'_>>) -> Result<()> {
+    let fields: Vec<_> = fields.iter().map(|(name, space, u, f)| (name, &**space, &**u, &f.0)).collect();
     compute!(py, fields.first().is_some_and(|first| first.1.0.is_f32), T => {
         let mut file = Vtu::<T>::new();
-        for (name, space, u) in fields {
-            file = file.field(name, space.get()?, u.get()?)?;
+        for (name, space, u, f) in fields {
+            file = file.expression(name, space.get()?, u.get()?, f)?;
         }
         Ok(file.write(path)?)
     })

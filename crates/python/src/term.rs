@@ -5,7 +5,8 @@ use crate::expr::{Arguments, Rows, Trace, tensor};
 use crate::space::Space;
 use crate::vector::Vector;
 use pyo3::prelude::*;
-use sumfact::{Flux, internal::TERMS};
+use sumfact::internal::Constructor;
+use sumfact::{Flux, Tensor, internal::TERMS};
 use sumfact_core::error;
 
 #[pyclass(frozen, module = "sumfact._native")]
@@ -13,17 +14,34 @@ pub struct Coefficient(pub sumfact::Coefficient);
 
 #[pymethods]
 impl Coefficient {
-    /// `free` lists the entries that Dirichlet data leaves open.
+    /// `free` lists the entries that Dirichlet data leaves open. With a `space`, the formula can read its unknown.
     #[staticmethod]
-    fn from_formula(trace: Option<&Trace>, rows: Rows<'_>, free: Vec<usize>) -> Result<Self> {
+    fn from_formula(trace: Option<&Trace>, rows: Rows<'_>, free: Vec<usize>, space: Option<&Space>) -> Result<Self> {
+        fn write<'g>(at: Arguments<'g>, trace: Option<&Trace>, rows: &Rows<'_>, result: &mut Result<()>) -> Tensor<'g> {
+            tensor(at, trace, rows).map_err(|error| *result = Err(error)).unwrap_or(at.point.identity(1))
+        }
         guarded(|| {
             let mut result = Ok(());
-            let coefficient = sumfact::Coefficient::tensor(|point| {
-                let at = Arguments { point, unknown: None, normal: None };
-                tensor(at, trace, &rows).map_err(|error| result = Err(error)).unwrap_or(point.identity(1))
-            });
+            let coefficient = match space {
+                Some(space) => with_scalar!(space.0.is_f32, T => {
+                    sumfact::Coefficient::of_unknown(space.get::<T>()?, |point, u| {
+                        write(Arguments { point, unknown: Some(u) }, trace, &rows, &mut result)
+                    })
+                }),
+                None => sumfact::Coefficient::tensor(|point| {
+                    write(Arguments { point, unknown: None }, trace, &rows, &mut result)
+                }),
+            };
             result.map(|()| Self(coefficient.leaving_free(&free)))
         })
+    }
+
+    fn flux(&self, space: &Space) -> Result<Self> {
+        guarded(|| with_scalar!(space.0.is_f32, T => Ok(Self(sumfact::Coefficient::flux(space.get::<T>()?, &self.0)))))
+    }
+
+    fn by_region(&self) -> Self {
+        Self(self.0.clone().by_region())
     }
 
     #[staticmethod]
@@ -57,8 +75,16 @@ pub struct Term(pub sumfact::Term);
 impl Term {
     #[staticmethod]
     fn built_in(name: &str, coefficient: &Coefficient) -> Result<Self> {
-        let (_, make) =
-            TERMS.iter().find(|term| term.0 == name).ok_or(error!(Argument, "there is no term `{name}`"))?;
+        let loads: [(_, Constructor); _] = [
+            ("source", sumfact::Term::source),
+            ("neumann", sumfact::Term::neumann),
+            ("pressure", sumfact::Term::pressure),
+        ];
+        let (_, make) = TERMS
+            .iter()
+            .chain(&loads)
+            .find(|term| term.0 == name)
+            .ok_or(error!(Argument, "there is no term `{name}`"))?;
         Ok(Self(make(coefficient.0.clone())))
     }
 
@@ -85,12 +111,12 @@ impl Term {
         guarded(|| {
             let mut result = Ok(());
             let term = with_scalar!(space.0.is_f32, T => if on_boundary {
-                sumfact::Term::custom_boundary(space.get::<T>()?, |point, u, n| {
-                    sum(Arguments { point, unknown: Some(u), normal: Some(n) }, trace, &fluxes, &mut result)
+                sumfact::Term::custom_boundary(space.get::<T>()?, |point, u, _| {
+                    sum(Arguments { point, unknown: Some(u) }, trace, &fluxes, &mut result)
                 })
             } else {
                 sumfact::Term::custom(space.get::<T>()?, |point, u| {
-                    sum(Arguments { point, unknown: Some(u), normal: None }, trace, &fluxes, &mut result)
+                    sum(Arguments { point, unknown: Some(u) }, trace, &fluxes, &mut result)
                 })
             });
             result.map(|()| Self(term))

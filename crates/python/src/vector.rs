@@ -16,7 +16,8 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::path::PathBuf;
 use std::ptr::with_exposed_provenance_mut;
-use sumfact::{DeviceOptions, Scalar, internal::with_wheels};
+use sumfact::internal::{combine, with_wheels};
+use sumfact::{DeviceOptions, Scalar};
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Device(pub sumfact::Device);
@@ -208,6 +209,28 @@ impl Vector {
             Some(other) => self.get_mut::<T>()?.copy_from(other.get::<T>()?),
             None => self.get_mut::<T>()?.fill(0.0),
         }?))
+    }
+
+    /// Applies the operator `name` in place, with `other` or else `number` as its second argument, or as its first.
+    fn combine(
+        &mut self,
+        py: Python<'_>,
+        name: char,
+        other: Option<&Self>,
+        number: f64,
+        is_reflected: bool,
+    ) -> Result<()> {
+        compute!(py, self.is_f32(), T => {
+            Ok(combine(self.get_mut::<T>()?, name, other.map(Self::get::<T>).transpose()?, number, is_reflected)?)
+        })
+    }
+
+    fn dot(&self, py: Python<'_>, other: &Self) -> Result<f64> {
+        compute!(py, self.is_f32(), T => Ok(self.get::<T>()?.dot(other.get::<T>()?)?))
+    }
+
+    fn norm(&self, py: Python<'_>) -> Result<f64> {
+        compute!(py, self.is_f32(), T => Ok(self.get::<T>()?.norm()?))
     }
 
     /// Copies a result between host and device, if the array that the vector wraps is not where it was computed.

@@ -1,6 +1,7 @@
 """NumPy's arrays, and DLPack on the host."""
 
 import gc
+import os
 import sys
 import tracemalloc
 import weakref
@@ -194,3 +195,19 @@ def test_masked_entries_are_refused_wherever_an_array_enters(space: Space, skew:
         with pytest.raises(ValueError, match="masked"):
             use()
     assert_array_equal(skew @ np.ma.masked_invalid(x), skew @ x)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "opencl"])
+def test_vectors_have_arithmetic_on_their_device(backend: str) -> None:
+    if backend == "opencl" and "OCL_ICD_VENDORS" not in os.environ:
+        pytest.skip("needs OpenCL: source .ci/toolchains, and run with_pocl pytest")
+    device, a, b = Device(backend), np.array([1.0, 2.0, 4.0]), np.array([3.0, -1.0, 0.5])
+    x, y = Vector(a, device=device), Vector(b, device=device)
+    z = same = (1 - x) * y + np.float64(2) * -x / y + 8 / x - 0.5
+    z += z
+    z -= a
+    assert z is same and isinstance(z, Vector) and isinstance(a + x, np.ndarray)
+    assert np.allclose(z, 2 * ((1 - a) * b - 2 * a / b + 8 / a - 0.5) - a) and np.array_equal(x.copy(), a)
+    assert (x @ y, x.norm()) == pytest.approx((3, 21**0.5))
+    with pytest.raises(ValueError, match="2 entries where 3"):
+        x + Vector([1, 2], device=device)

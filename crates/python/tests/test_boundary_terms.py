@@ -77,4 +77,4 @@ def test_mistakes_on_the_boundary_are_named(space: Space) -> None:
     with pytest.raises(TypeError, match="once for each"):
         robin.on(["xmin", "xmax"])
     with pytest.raises(ValueError, match="normal"):
-        Term.custom_boundary(space, lambda p, u, n: Flux.value(p.scalar(n[0]) * u.value()))
+        Operator(space, [Term.custom(space, lambda p, u: Flux.value(p.normal(space)[0] * u.value()))])

@@ -2,8 +2,10 @@
 
 use crate::Preconditioner::{self, Auto, Direct, Jacobi, Multigrid};
 use crate::symbolic::BoundaryPiece;
-use crate::{Assembly, Bodies, Coefficient, DeviceOptions, Dirichlet, Family, Mesh, Result, Scalar, Term};
+use crate::{Assembly, Bodies, Coefficient, DeviceOptions, Dirichlet, Family, Mesh, Result, Scalar, Term, Vector};
 use sumfact_core::bail;
+
+use sumfact_runtime::Update;
 
 pub use crate::io::file::{check_output_path, replace as replace_file};
 pub use crate::io::vtu::pieces::{index_path, piece_path};
@@ -76,4 +78,36 @@ pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichl
 pub fn with_wheels(mut options: DeviceOptions, sites: &[std::path::PathBuf]) -> DeviceOptions {
     options.search.add_wheels(sites);
     options
+}
+
+/// Replaces each entry y by y `operator` x, or if `is_reflected` by x `operator` y, for one of + - * /. The x is that of
+/// `other`, or else `number`.
+pub fn combine<T: Scalar>(
+    y: &mut Vector<T>,
+    operator: char,
+    other: Option<&Vector<T>>,
+    number: f64,
+    is_reflected: bool,
+) -> Result<()> {
+    let device = y.device().clone();
+    macro_rules! run {
+        (|$x:ident, $y:ident| $value:expr) => {
+            match other {
+                Some(other) => {
+                    Update::<T, 1, 1, 0, 0>::new(&device, |[$x], [$y], []| ([$value], []))?.run([other], [y], [])
+                }
+                None => Update::<T, 0, 1, 1, 0>::new(&device, |[], [$y], [$x]| ([$value], []))?.run([], [y], [number]),
+            }
+        };
+    }
+    match (operator, is_reflected) {
+        ('+', _) => run!(|x, y| y + x),
+        ('*', _) => run!(|x, y| y * x),
+        ('-', false) => run!(|x, y| y - x),
+        ('-', true) => run!(|x, y| x - y),
+        ('/', false) => run!(|x, y| y / x),
+        ('/', true) => run!(|x, y| x / y),
+        _ => bail!(Argument, "there is no operator `{operator}`"),
+    }
+    .map(drop)
 }

@@ -4,7 +4,7 @@ use crate::{assert_alike, meshes, on_ranks};
 use sumfact::{
     Coefficient, Device, Family, Mesh, Operator, Preconditioner, Reaction, Result, Solid, Solver, Space, Supports, Term,
 };
-use sumfact_tests::{f, mapped_box, turn};
+use sumfact_tests::{f, mapped_cells, turn};
 
 /// Solves for a curved block that slides on two walls, and returns results of every kind.
 fn block(device: &Device, mesh: &Mesh, preconditioner: Preconditioner) -> Result<Vec<f64>> {
@@ -37,7 +37,7 @@ fn shape([x, y, z]: [f64; 3]) -> [f64; 3] {
 on_ranks! {
     fn results_and_supports_do_not_depend_on_the_division(device on [3]) {
         for (cells, times, preconditioner) in [([2, 2], 2, Preconditioner::Multigrid), ([4, 2], 0, Preconditioner::Direct)] {
-            let whole = mapped_box(&cells, 2, shape)?;
+            let whole = mapped_cells(&cells, 2, times == 0, shape)?;
             let both = [whole.refine(times)?, whole.partition(&device)?.refine(times)?];
             assert_alike(both.map(|mesh| block(&device, &mesh, preconditioner)), 1e-7, cells)?;
         }

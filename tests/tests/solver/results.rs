@@ -4,6 +4,7 @@ use sumfact::{
     Coefficient, ErrorKind, Family, Functional, Mesh, Newton, Nonlinear, Operator, Parameter, Result, Scope, Space,
     Term,
 };
+use sumfact_tests::Filling;
 use sumfact_tests::{assert_close, assert_same, bend, cube, device, f, mapped_box, noise, read_mesh, space, turn};
 
 #[track_caller]
@@ -209,5 +210,35 @@ fn a_point_load_follows_its_parameter() -> Result<()> {
     let mut load = space.tracked_point_load(Coefficient::scalar(|p| p.parameter(&t) * p.x), [0.3, 0.8])?;
     t.set(10.0);
     assert_close(load.current()?.dot(&space.interpolate(f("y"))?)?, 2.4, "t x y");
+    Ok(())
+}
+
+#[test]
+fn probes_extremes_and_point_loads_work_on_every_shape() -> Result<()> {
+    for filling in
+        [Filling::TrianglesAndQuadrilaterals, Filling::Tetrahedra, Filling::PrismsAndTetrahedra, Filling::Everything]
+    {
+        let d = if filling == Filling::TrianglesAndQuadrilaterals { 2 } else { 3 };
+        let space = space(&filling.cells(2).mesh(2, 1, |x| bend(d, x))?, Family::H1, 4)?;
+        let bump = ["7 - (x - 0.37)^2", "2*(y - 0.61)^2", "(z - 0.13)^2"][..d].join(" - ");
+        let slope = ["2*(0.37 - x)", "4*(0.61 - y)", "2*(0.13 - z)"][..d].join(",");
+        let (u, error) =
+            (space.interpolate(f(&bump))?, space.parse(&format!("abs(u - ({bump})) + norm(grad(u) - ({slope}))"))?);
+        // Some of the points are vertices.
+        let points: Vec<_> = noise(100 * d, 5).into_iter().map(|x| (0.5 + 0.9 * x).clamp(0.0, 1.0)).collect();
+        let errors = space.probes(&u, &error, &space.mesh().locate(&points)?)?;
+        assert!(errors.iter().all(|&error| error < 1e-9), "{filling:?}: {errors:?}");
+        assert!(space.maximum(&u, &error, None)?.value < 1e-6, "{filling:?}");
+        assert_close(space.maximum(&u, Coefficient::unknown(&space), None)?.value, 7.0, "between the nodes");
+        assert_close(space.point_load(2.0, &[0.37, 0.61, 0.13][..d])?.dot(&u)?, 14.0, "a point load");
+        refused(space.mesh().locate(&[1.25, 0.3, 0.6][..d]), "distance of 2.500e-1");
+        for family in [Family::Hcurl, Family::Hdiv].into_iter().filter(|_| filling != Filling::Everything) {
+            let space = sumfact_tests::space(&filling.cells(2).mesh(1, 1, |x| x)?, family, 2)?;
+            let field = ["x - y, 3*x", "x - y, 3*x, 0"][d - 2];
+            let derivative = if family == Family::Hcurl { "norm(curl(u))" } else { "4 * div(u)" };
+            let asked = space.parse(&format!("norm(u - ({field})) + {derivative}"))?;
+            assert_same(&space.probe(&space.interpolate(f(field))?, asked, &[0.2, 0.6, 0.7][..d])?, &[4.0], family);
+        }
+    }
     Ok(())
 }

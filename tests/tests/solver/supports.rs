@@ -5,7 +5,9 @@ use sumfact::{
     Coefficient, Dirichlet, Family, Field, Mesh, Newton, Nonlinear, Operator, Preconditioner, Reaction, Result,
 };
 use sumfact::{Solid, Solver, Space, SpaceBuilder, Supports, Term, Vector};
-use sumfact_tests::{SIDES, assert_close, bend, device, displacements, f, mapped_box, read_mesh, space, turn};
+use sumfact_tests::{
+    SIDES, assert_close, bend, device, displacements, f, mapped_box, mapped_cells, read_mesh, space, turn,
+};
 
 fn sliding(mesh: &Mesh, order: usize, walls: &[&str]) -> Result<Space> {
     walls
@@ -36,7 +38,7 @@ fn assert_near(found: &[f64], expected: &[f64], tolerance: f64, what: impl std::
 
 #[test]
 fn reactions_balance_the_loads() -> Result<()> {
-    for seed in 0..36 {
+    for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (d, is_solid, is_turned) = ([2, 2, 3][seed as usize % 3], seed % 4 > 0, random.bool());
         let (cells, bulge) = (Vec::from_iter((0..d).map(|_| random.usize(2..6 - d))), 0.2 * f64::from(random.bool()));
@@ -45,7 +47,7 @@ fn reactions_balance_the_loads() -> Result<()> {
             let curved = [x + bulge * y * y, y + bulge * x * (1.0 - x), z];
             if is_turned { turn(d, curved) } else { curved }
         };
-        let (mesh, order) = (mapped_box(&cells, random.usize(1..3), map)?, random.usize(1..7 - d));
+        let (mesh, order) = (mapped_cells(&cells, random.usize(1..3), seed % 5 < 2, map)?, random.usize(1..7 - d));
         // One side is clamped. Each other is free, slides, or has data. That leaves components open only where the walls
         // are not oblique to all axes.
         let mut sides = SIDES[..2 * d].to_vec();
@@ -89,8 +91,8 @@ fn reactions_balance_the_loads() -> Result<()> {
 
 #[test]
 fn a_block_between_slanted_walls_is_squeezed_evenly_by_every_solver() -> Result<()> {
-    for (d, cells) in [(2, 24), (3, 7)] {
-        let mesh = mapped_box(&[cells; 3][..d], 1, |x| turn(d, bend(d, x)))?;
+    for (d, cells, is_cut) in [(2, 24, false), (3, 7, false), (3, 4, true)] {
+        let mesh = mapped_cells(&[cells; 3][..d], 1, is_cut, |x| turn(d, bend(d, x)))?;
         let walls: Vec<_> = SIDES[..2 * d].iter().copied().filter(|&side| side != "xmax").collect();
         let (space, [ax, ay, az]) = (sliding(&mesh, 2, &walls)?, turn(d, [1.0, 0.0, 0.0]));
         // λ + 2μ = 4, so the strain is −1/2, and the walls press with λ/2.
@@ -170,17 +172,24 @@ fn a_shaft_turns_freely_in_a_curved_bearing() -> Result<()> {
         assert!(space.l2_error(&solve(&a, &space.zeros(), Some(&turned), preconditioner)?.0, &rotation)? < 1e-5);
     }
 
+    // With no such data nothing holds the rotation, although the normals of an irregular mesh are a little off.
+    let space = sliding(&mapped_box(&[2, 7], 2, |[r, t, _]| ring([r, t + t * t, 0.0]))?, 3, &["xmin", "xmax"])?;
+    let a = Operator::new(&space, [Term::elasticity([1.0, 1.0])])?;
+    let u = solve(&a, &space.source(f("x, y"))?, None, Direct)?.0;
+    assert!(space.integral(&u, space.parse("cross((x, y), u)")?, None)?[0].abs() < 1e-2 * space.l2_norm(&u)?);
+    assert!(solve(&a, &space.source(&rotation)?, None, Direct).unwrap_err().to_string().contains("incompatible"));
+
     // A sector, which is periodic by a rotation, is squeezed along its axis inside a tube.
     let space = sliding(&read_mesh("periodic-wedge.msh")?, 2, &["outer", "bottom"])?;
     let (a, b) = (Operator::new(&space, [Term::elasticity([2.0, 1.0])])?, space.load(Term::pressure(4.0).on("top"))?);
     let u = solve(&a, &b, None, Multigrid)?.0;
-    assert!(space.l2_error(&u, f("0, 0, -z"))? < 5e-3 * space.l2_norm(&u)?);
+    assert!(space.l2_error(&u, f("0, 0, -z"))? < 1e-8 * space.l2_norm(&u)?);
     Ok(())
 }
 
 #[test]
 fn a_body_of_revolution_has_hoop_terms_up_to_its_axis() -> Result<()> {
-    let mesh = mapped_box(&[3, 2], 2, |x| bend(2, x))?.axisymmetric()?;
+    let mesh = mapped_cells(&[3, 2], 2, true, |x| bend(2, x))?.axisymmetric()?;
     let (space, solid) = (displacements(&mesh, 2)?, Solid::new(&mesh, 10.0, 0.25)?.thermal_strain(0.5));
     // Nothing holds this cylinder along its axis. The pressure takes back 0.1 of the thermal strain.
     let (a, mut b) = (Operator::new(&space, [Term::solid(&solid)])?, space.load(Term::pressure(2.0))?);

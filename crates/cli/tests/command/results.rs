@@ -67,6 +67,16 @@ fn a_thick_pipe_has_lames_stresses_in_both_models() {
 }
 
 #[test]
+fn the_tutorials_pipe_loses_its_heat() {
+    let pipe = "../examples/pipe.msh --order 4 --diffusion steel=50 --diffusion wool=0.04 --dirichlet steam=130 --robin air=10";
+    gives(
+        &format!("{pipe} --reaction loss=steam --probe 'skin=u @ 0.1, 0'"),
+        1e-4,
+        &[("loss", &[42.206]), ("skin", &[6.7173])],
+    );
+}
+
+#[test]
 fn a_parameter_hides_a_built_in_name() {
     let line = "box:2 --set n=3 --set u=2 --set flux=5 --diffusion u --dirichlet 0 --source n --probe 'p=flux @ 0.5' --reaction r=xmin";
     gives(line, 1e-9, &[("p", &[5.0]), ("r", &[-1.5])]);

@@ -12,12 +12,13 @@ from . import _native
 from ._arrays import Vector
 from ._coefficient import Coefficient, Field, Point, Sample
 from ._device import Counters, Device
-from ._expr import Expr, Parameter, determinant, inverse, select
+from ._expr import Expr, Parameter, determinant, inverse, select, table
 from ._mesh import Group, Mesh
 from ._notices import Notice
 from ._operator import Nonlinear, Operator
+from ._solid import Solid
 from ._solver import ConvergenceError, Newton, NewtonReport, Report, Solver
-from ._space import Dirichlet, Space, write_vtu
+from ._space import Dirichlet, Extreme, Space, write_vtu
 from ._term import Flux, Term
 
 __version__: str = _native.VERSION
@@ -29,6 +30,7 @@ __all__ = [
     "Device",
     "Dirichlet",
     "Expr",
+    "Extreme",
     "Field",
     "Flux",
     "Group",
@@ -42,6 +44,7 @@ __all__ = [
     "Point",
     "Report",
     "Sample",
+    "Solid",
     "Solver",
     "Space",
     "Term",
@@ -49,5 +52,6 @@ __all__ = [
     "determinant",
     "inverse",
     "select",
+    "table",
     "write_vtu",
 ]

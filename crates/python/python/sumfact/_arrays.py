@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import numbers
+from collections.abc import Callable
 from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -26,15 +28,45 @@ VectorLike: TypeAlias = ArrayLike | SupportsDlpack
 _DEFAULT_STREAMS = {"cuda": 1, "hip": 0}
 
 
+def _operator(name: str, *, reflected: bool = False, in_place: bool = False) -> Callable[[Vector, Any], Vector]:
+    def apply(self: Vector, other: Any) -> Any:
+        is_number = isinstance(other, numbers.Real)
+        if not (is_number or in_place or isinstance(other, Vector)):
+            return NotImplemented
+        with Call(self.device, self.dtype) as call:
+            own = call.read("the vector", self)
+            operand = None if is_number else call.read("the other vector", other, len(self))
+            out = call.write(self if in_place else None, len(self))
+            if not in_place:
+                out.assign(own)
+            out.combine(
+                name, None if operand is None else unaliased(operand, out), other if is_number else 0, reflected
+            )
+        return call.result
+
+    return apply
+
+
 class Vector:
     """Numbers that stay on a device: a copy of `values`, or the result of a call whose input was on a device.
 
     `numpy.asarray` brings them to the host. `cupy.from_dlpack` and `torch.from_dlpack` share them without a copy.
     A call with a shared vector then comes after the work on the default stream, and waits for its own. If the other
     library writes on another stream, pass its array to the call instead.
+
+    `+ - * /` with another vector or a number work entry by entry on the device, also in place, and `@` is the dot
+    product. With a NumPy array, the result is one too, unless it is in place.
     """
 
     _is_shared = False
+    # NumPy's scalars then leave their operators to a vector, and its arrays do not.
+    __array_priority__ = -1.0
+
+    __add__, __radd__, __iadd__ = _operator("+"), _operator("+", reflected=True), _operator("+", in_place=True)
+    __sub__, __rsub__, __isub__ = _operator("-"), _operator("-", reflected=True), _operator("-", in_place=True)
+    __mul__, __rmul__, __imul__ = _operator("*"), _operator("*", reflected=True), _operator("*", in_place=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __itruediv__ = _operator("/", in_place=True)
 
     def __init__(self, values: VectorLike, *, dtype: DTypeLike = np.float64, device: Device | None = None) -> None:
         self._device, self._dtype = or_default(device), precision(dtype)
@@ -61,6 +93,24 @@ class Vector:
     def shape(self) -> tuple[int]:
         """The length, as NumPy gives it."""
         return (len(self),)
+
+    def copy(self) -> Vector:
+        """Return a copy on the same device."""
+        return self * 1
+
+    def norm(self) -> float:
+        """Return the Euclidean norm."""
+        with Call(self._device, self._dtype) as call:
+            return call.read("the vector", self).norm()
+
+    def __neg__(self) -> Vector:
+        return self * -1
+
+    def __matmul__(self, other: Vector) -> float:
+        if not isinstance(other, Vector):
+            return NotImplemented
+        with Call(self._device, self._dtype) as call:
+            return call.read("the vector", self).dot(call.read("the other vector", other, len(self)))
 
     def __len__(self) -> int:
         return len(self._native)

@@ -21,6 +21,8 @@ CoefficientLike: TypeAlias = (
     " | Mapping[Any, Any] | Field | Coefficient"
 )
 
+Formula: TypeAlias = "CoefficientLike | Callable[[Point, Sample], Any]"
+
 
 class Coefficient:
     """A scalar, vector or matrix function of position. Whatever takes one also takes any `value` that makes one:
@@ -59,13 +61,44 @@ class Coefficient:
             )
 
     @staticmethod
+    def of_unknown(space: Space, formula: Callable[[Point, Sample], Any]) -> Coefficient:
+        """Trace a function of the point and the unknown of `space`, such as k(u). It makes a term nonlinear."""
+        with tracing() as p:
+            rows = to_rows(formula(p, Sample(p, space, None)))
+            return Coefficient._wrap(_native.Coefficient.from_formula(p._trace, rows, [], space._native))
+
+    @staticmethod
+    def flux(space: Space, k: CoefficientLike) -> Coefficient:
+        """Return -K ∇u as a formula in the unknown of `space`, for the K of `Term.diffusion`."""
+        return Coefficient._wrap(to_coefficient(k).flux(space._native))
+
+    def by_region(self) -> Coefficient:
+        """Return the coefficient with its pieces kept by region where a boundary term reads it."""
+        return Coefficient._wrap(self._native.by_region())
+
+    @staticmethod
     def _wrap(handle: _native.Coefficient) -> Coefficient:
         coefficient = object.__new__(Coefficient)
         coefficient._native = handle
         return coefficient
 
     def __repr__(self) -> str:
-        return "<Coefficient {} x {}>".format(*np.array(_native.Trace().coefficient(self._native)).shape)
+        return "<Coefficient {} x {}>".format(*shape_of(self._native))
+
+
+def shape_of(coefficient: _native.Coefficient) -> tuple[int, ...]:
+    """Return the rows and the columns."""
+    return np.array(_native.Trace().coefficient(coefficient)).shape
+
+
+def to_formula(space: Space, value: Any) -> _native.Coefficient:
+    """Return the library's form of a coefficient whose text and functions can read the unknown of `space`."""
+    if isinstance(value, str):
+        return space.parse(value)._native
+    if isinstance(value, Mapping):
+        pieces = {key: None if piece is None else to_formula(space, piece) for key, piece in value.items()}
+        return to_coefficient({key: piece and Coefficient._wrap(piece) for key, piece in pieces.items()})
+    return Coefficient.of_unknown(space, value)._native if callable(value) else to_coefficient(value)
 
 
 def to_coefficient(value: Any) -> _native.Coefficient:
@@ -84,7 +117,7 @@ def to_coefficient(value: Any) -> _native.Coefficient:
         entries = objects(value(p) if callable(value) else value)
         free = [i for i, entry in enumerate(entries) if entry is None] if entries.ndim == 1 else []
         entries.flat[free] = 0
-        return _native.Coefficient.from_formula(p._trace if callable(value) else None, to_rows(entries), free)
+        return _native.Coefficient.from_formula(p._trace if callable(value) else None, to_rows(entries), free, None)
 
 
 @contextlib.contextmanager
@@ -129,6 +162,10 @@ class Point:
     def field(self, field: Field) -> Sample:
         """Read a field of any space on the same mesh."""
         return Sample(self, instance("field", field, Field)._space, field._native)
+
+    def normal(self, space: Space) -> Tensor:
+        """Read the outward unit normal of the mesh of `space`, which exists only on a boundary."""
+        return from_rows(self._trace.normal(space._native))
 
     def scalar(self, coefficient: CoefficientLike) -> Expr:
         """Read a scalar coefficient, which may be given by region or point by point."""

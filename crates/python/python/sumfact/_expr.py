@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._checks import unmasked
+from ._checks import converted, unmasked
 
 Tensor: TypeAlias = NDArray[np.object_]
 Argument: TypeAlias = _native.Expr | _native.Parameter | float
@@ -194,6 +194,15 @@ def select(condition: Any, then: Any, otherwise: Any) -> Any:
     The one that is not chosen need not be finite there, nor its derivative.
     """
     return _elementwise(_named("select"), condition, then, otherwise)
+
+
+def table(x: Any, xs: ArrayLike, ys: ArrayLike) -> Any:
+    """Interpolate linearly between the rows of a table, as `numpy.interp` does outside formulas. `xs` must ascend."""
+    firsts, seconds = converted("xs", xs, np.float64), converted("ys", ys, np.float64)
+    if firsts.ndim != 1 or firsts.shape != seconds.shape:
+        raise ValueError(f"xs and ys have the shapes {firsts.shape} and {seconds.shape}; give two equally long lists")
+    rows = np.column_stack([firsts, seconds]).tolist()
+    return _elementwise(lambda each: _wrap(_native.Expr.table(_argument(each), rows)), x)
 
 
 def _square(matrix: Any) -> Tensor:

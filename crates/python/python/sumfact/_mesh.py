@@ -19,7 +19,7 @@ Bodies: TypeAlias = Literal["refuse", "fuse", "apart"]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Group:
-    """A region or a boundary: its number, its name if it has one, and how many cells or faces it has."""
+    """A group of cells, faces, edges or points: its number, its name if it has one, and how many members it has."""
 
     id: int
     name: str | None
@@ -123,6 +123,19 @@ class Mesh:
         """The number of cells of each shape."""
         return dict(self._native.shapes())
 
+    def scale(self, factor: float) -> Mesh:
+        """Return the mesh with all coordinates multiplied, as by 0.001 for one in millimetres."""
+        return Mesh._wrap(self._native.scale(factor))
+
+    def axisymmetric(self) -> Mesh:
+        """Return a plane mesh as a body of revolution, with x as the radius. Its integrals are over the full turn."""
+        return Mesh._wrap(self._native.axisymmetric())
+
+    @property
+    def is_axisymmetric(self) -> bool:
+        """Whether the mesh stands for a body of revolution."""
+        return self._native.is_axisymmetric()
+
     @property
     def dimension(self) -> int:
         """The dimension of the cells."""
@@ -146,12 +159,22 @@ class Mesh:
     @property
     def regions(self) -> list[Group]:
         """The groups of cells."""
-        return self._groups(False)
+        return self._groups("cells")
 
     @property
     def boundaries(self) -> list[Group]:
         """The groups of faces."""
-        return self._groups(True)
+        return self._groups("faces")
+
+    @property
+    def edge_groups(self) -> list[Group]:
+        """The groups of edges of a 3D mesh, which Dirichlet data can name."""
+        return self._groups("edges")
+
+    @property
+    def point_groups(self) -> list[Group]:
+        """The groups of points of a 2D or 3D mesh, which Dirichlet data can name."""
+        return self._groups("points")
 
     @property
     def notices(self) -> list[str]:
@@ -166,8 +189,8 @@ class Mesh:
         """Return what the file or the arrays called each cell, or the cell that it was split from."""
         return np.array(self._native.cell_tags(), np.uint64).astype(np.int64)
 
-    def _groups(self, of_faces: bool) -> list[Group]:
-        return [Group(id=number, name=name, count=members) for number, name, members in self._native.groups(of_faces)]
+    def _groups(self, kind: str) -> list[Group]:
+        return [Group(id=number, name=name, count=members) for number, name, members in self._native.groups(kind)]
 
     def __repr__(self) -> str:
         return f"<Mesh of {self.cells} cells in {self.dimension}D, order {self.geometry_order}>"

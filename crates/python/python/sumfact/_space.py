@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _native
 from ._arrays import Array, Call, VectorLike, to_numpy
-from ._checks import count, instance, precision
-from ._coefficient import CoefficientLike, to_coefficient
+from ._checks import converted, count, instance, precision
+from ._coefficient import Coefficient, CoefficientLike, Field, Formula, shape_of, to_coefficient, to_formula
 from ._device import Device, or_default
 from ._mesh import Mesh
 from ._notices import warn_of
+
+if TYPE_CHECKING:
+    from ._term import Term
+
+Pin: TypeAlias = "tuple[CoefficientLike, ArrayLike]"
+
+
+@dataclasses.dataclass(frozen=True)
+class Extreme:
+    """A least or greatest value, and the coordinates of a point that has it."""
+
+    value: float
+    point: tuple[float, ...]
 
 
 class Space:
@@ -30,6 +44,13 @@ class Space:
     `vectors` gives the first component of each vector in space, which turns across a pair of faces that is periodic by
     a rotation. By default, as many components as the mesh has coordinates are one vector, and any other number are
     scalars.
+
+    `slip` names boundaries along which the vector slides, with u·n = 0. One unknown of each node there stays zero, and
+    its component follows from the others; `probe` and all else that reads the function see the whole vector.
+
+    The methods for results take a formula `f` in the function `u`: text such as "dot(grad(u), n)", a function of the
+    `Point` and the unknown's `Sample`, or a `Coefficient`. A `group` is a region or a boundary; a number that both have
+    is written as "region:1" or "boundary:1".
     """
 
     def __init__(
@@ -40,6 +61,7 @@ class Space:
         *,
         components: int = 1,
         vectors: Sequence[int] | None = None,
+        slip: Sequence[str | int] = (),
         quadrature: Literal["gauss", "lobatto"] = "gauss",
         points: int | None = None,
         dtype: DTypeLike = np.float64,
@@ -48,7 +70,8 @@ class Space:
         self._mesh, self._device, self._dtype = instance("mesh", mesh, Mesh), or_default(device), precision(dtype)
         self._element = instance("family", family, str), count("order", order), count("components", components)
         rule = instance("quadrature", quadrature, str), None if points is None else count("points", points)
-        element = *self._element, None if vectors is None else [count("each of vectors", first) for first in vectors]
+        firsts = None if vectors is None else [count("each of vectors", first) for first in vectors]
+        element = *self._element, firsts, [slip] if isinstance(slip, str) else [str(wall) for wall in slip]
         self._native = _native.Space(self._device._native, mesh._native, element, rule, self._dtype.itemsize == 4)
         if notices := self._native.mesh().notices()[len(mesh.notices) :]:
             self._mesh = Mesh._wrap(self._native.mesh())
@@ -110,14 +133,107 @@ class Space:
         """Return the load ∫ g·v over the boundary, or for hdiv ∫ g v·n. A dict is by boundary."""
         return self._array(self._native.discretize("neumann", to_coefficient(g)))
 
-    def dirichlet(self, g: CoefficientLike, /) -> Dirichlet:
+    def load(self, term: Term, /) -> Array:
+        """Return the right-hand side of a load that does not read the unknown, such as `Term.pressure`."""
+        return self._array(self._native.load(term._native))
+
+    def point_load(self, force: CoefficientLike, point: ArrayLike) -> Array:
+        """Return the load F·v at a point, which may lie inside a cell."""
+        return self._array(self._native.point_load(to_coefficient(force), _coordinates(point)))
+
+    def dirichlet(
+        self,
+        g: CoefficientLike | None = None,
+        /,
+        *,
+        pins: Sequence[Pin] | Mapping[str, Pin] = (),
+        dofs: ArrayLike | None = None,
+        values: ArrayLike = 0.0,
+    ) -> Dirichlet:
         """Interpolate `g` on the boundary: all of it for h1, its tangential part for hcurl, its normal part for hdiv.
 
-        A dict is by boundary, and leaves the others open. Where boundaries meet, the one given first wins. A solver
-        keeps a value with no name off the boundaries that its Robin terms name; `{...: 0, "top": None}` keeps it off
-        one with a Neumann load.
+        A dict is by boundary or by group of points or edges, and leaves the others open. Where they meet, the one given
+        first wins. A solver keeps a value with no name off the boundaries that its Robin terms name;
+        `{...: 0, "top": None}` keeps it off one with a Neumann load.
+
+        Each of `pins` is a value and the point of a vertex; a dict names them for `reaction`. The unknowns `dofs` are
+        fixed at `values`.
         """
-        return Dirichlet(self, _native.Dirichlet(self._native, to_coefficient(g)))
+        if g is None and dofs is None and not pins:
+            raise TypeError("a Dirichlet condition needs data, pins or dofs")
+        named = pins.items() if isinstance(pins, Mapping) else [(None, pin) for pin in pins]
+        points = [(name, to_coefficient(value), _coordinates(point)) for name, (value, point) in named]
+        listed = None
+        if dofs is not None:
+            numbers, field, whole = converted("dofs", dofs, np.uintp).ravel(), Field(self), self.zeros()
+            if numbers.size and numbers.max() >= self.dofs:
+                raise ValueError(f"dofs holds {numbers.max()}, which is beyond the {self.dofs} unknowns; count from 0")
+            whole[numbers] = converted("values", values, self._dtype)
+            field.set(whole)
+            listed = to_coefficient(field), numbers
+        return Dirichlet(
+            self, _native.Dirichlet(self._native, None if g is None else to_coefficient(g), points, listed)
+        )
+
+    def parse(self, text: str, /, **names: CoefficientLike) -> Coefficient:
+        """Parse text that may read the unknown `u`, the normal `n` and further `names`, whose dicts are by region."""
+        values = [(name, to_coefficient(value)) for name, value in names.items() if not isinstance(value, Field)]
+        fields = [(name, value._native) for name, value in names.items() if isinstance(value, Field)]
+        return Coefficient._wrap(self._native.parse(text, values, fields))
+
+    def probe(self, u: VectorLike, f: Formula, points: ArrayLike) -> Any:
+        """Return `f` at a point, or at an array of points whose last axis has the coordinates.
+
+        Where cells meet, it is their mean. A point outside the mesh is a ValueError that gives the distance.
+        """
+        at, formula = np.atleast_1d(converted("points", points, np.float64)), to_formula(self, f)
+        if at.shape[-1] != self._mesh.space_dimension:
+            raise ValueError(
+                f"points has shape {at.shape}; give {self._mesh.space_dimension} coordinates in its last axis"
+            )
+        with Call(self._device, self._dtype) as call:
+            values = _native.probes(self._native, call.read("u", u, self.dofs), formula, at.ravel())
+        return _shaped(np.frombuffer(values), at.shape[:-1], shape_of(formula))
+
+    def integral(self, u: VectorLike, f: Formula, group: str | int | None = None) -> Any:
+        """Return the integral of `f` over all cells, or over a group."""
+        formula = to_formula(self, f)
+        with Call(self._device, self._dtype) as call:
+            values = _native.integral(self._native, call.read("u", u, self.dofs), formula, _label(group))
+        return _shaped(values, (), shape_of(formula))
+
+    def maximum(self, u: VectorLike, f: Formula, group: str | int | None = None) -> Extreme:
+        """Find the greatest value of a scalar `f` in all cells, or in a group, also between the nodes."""
+        return self._extreme(u, f, group, is_greatest=True)
+
+    def minimum(self, u: VectorLike, f: Formula, group: str | int | None = None) -> Extreme:
+        """Find the least value, likewise."""
+        return self._extreme(u, f, group, is_greatest=False)
+
+    def _extreme(self, u: VectorLike, f: Formula, group: str | int | None, *, is_greatest: bool) -> Extreme:
+        with Call(self._device, self._dtype) as call:
+            vector, formula = call.read("u", u, self.dofs), to_formula(self, f)
+            value, point = _native.extreme(self._native, vector, formula, _label(group), is_greatest)
+        return Extreme(value, tuple(point))
+
+    def reaction(self, residual: VectorLike, support: str | int, dirichlet: Dirichlet | None = None) -> Any:
+        """Return the force or the heat that a support supplies, from the `residual` A u - b.
+
+        The support is a sliding wall, or a boundary, a group of points or edges, or a pin that `dirichlet` fixes.
+        """
+        fixed = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
+        with Call(self._device, self._dtype) as call:
+            values = _native.reaction(self._native, call.read("residual", residual, self.dofs), fixed, str(support))
+        return _shaped(values, (), (len(values),))
+
+    def transfer(self, source: Space, u: VectorLike, f: Formula = "u") -> Array:
+        """Interpolate `f`, a formula in the function `u` of the space `source` on another mesh.
+
+        A node that is outside that mesh by less than a quarter of a cell takes the value at the nearest point.
+        """
+        formula = to_formula(instance("source", source, Space), f)
+        with Call(source.device, source.dtype) as call:
+            return self._array(_native.transfer(self._native, source._native, call.read("u", u, source.dofs), formula))
 
     def l2_error(self, u: VectorLike, exact: CoefficientLike) -> float:
         """Return the L2 norm of `u` - `exact`."""
@@ -145,6 +261,20 @@ class Space:
         )
 
 
+def _coordinates(point: ArrayLike) -> list[float]:
+    return [float(x) for x in converted("the point", point, np.float64).ravel()]
+
+
+def _label(group: str | int | None) -> str | None:
+    return None if group is None else str(group)
+
+
+def _shaped(values: ArrayLike, points: tuple[int, ...], entries: tuple[int, ...]) -> Any:
+    """Return an array with axes for the points and then for a vector or a matrix, or one number."""
+    array = np.array(values).reshape([*points, *(length for length in entries if length > 1)])
+    return array if array.ndim else float(array)
+
+
 class Dirichlet:
     """The unknowns that a Dirichlet condition fixes, with their values. `Space.dirichlet` makes one."""
 
@@ -163,11 +293,19 @@ class Dirichlet:
         return f"<Dirichlet on {len(self.dofs())} of {self._space.dofs} unknowns>"
 
 
-def write_vtu(path: str | os.PathLike[str], fields: Mapping[str, tuple[Space, VectorLike]]) -> None:
-    """Write functions on one mesh for ParaView, whole or not at all: `write_vtu("u.vtu", {"u": (space, u)})`."""
+def write_vtu(
+    path: str | os.PathLike[str], fields: Mapping[str, tuple[Space, VectorLike] | tuple[Space, VectorLike, Formula]]
+) -> None:
+    """Write functions on one mesh for ParaView, whole or not at all: `write_vtu("u.vtu", {"u": (space, u)})`.
+
+    A third entry is a formula in the function, as in `{"slope": (space, u, "grad(u)")}`.
+    """
     if not fields:
         raise ValueError("a VTU file needs a field; add one")
     first = instance("the first of each pair", next(iter(fields.values()))[0], Space)
     with Call(first.device, first.dtype) as call:
-        vectors = [(name, space._native, call.read(name, u, space.dofs)) for name, (space, u) in fields.items()]
-        _native.write_vtu(path, vectors)
+        listed = []
+        for name, field in fields.items():
+            space, formula = field[0], to_formula(field[0], field[2] if len(field) == 3 else "u")
+            listed.append((name, space._native, call.read(name, field[1], space.dofs), formula))
+        _native.write_vtu(path, listed)

@@ -9,7 +9,8 @@ from typing import Any
 from . import _native
 from ._checks import instance
 from ._coefficient import CoefficientLike, Point, Sample, to_coefficient, tracing
-from ._expr import Tensor, from_rows, to_rows
+from ._expr import Tensor, to_rows
+from ._solid import Solid
 from ._space import Space
 
 
@@ -92,8 +93,39 @@ class Term:
 
     @staticmethod
     def robin(c: CoefficientLike, /) -> Term:
-        """∫ c u v over boundary faces, for h1. A dict is by boundary; a plain value covers the whole boundary."""
+        """∫ c u v over boundary faces for h1, or ∫ c (n x u)·(n x v) for hcurl.
+
+        A dict is by boundary; a plain value covers the whole boundary.
+        """
         return _built_in("robin", c)
+
+    @staticmethod
+    def solid(solid: Solid, /) -> Term:
+        """The stiffness of a `Solid`, for h1 with a component for each dimension."""
+        return Term("solid", instance("solid", solid, Solid)._native.term(False))
+
+    @staticmethod
+    def source(f: CoefficientLike, /) -> Term:
+        """The load ∫ f·v. `Space.load` makes a right-hand side of a load.
+
+        In a `Nonlinear`, a load stands on the left with a minus sign, and its data may read the unknown.
+        """
+        return _built_in("source", f)
+
+    @staticmethod
+    def neumann(g: CoefficientLike, /) -> Term:
+        """The load of `Space.neumann`."""
+        return _built_in("neumann", g)
+
+    @staticmethod
+    def pressure(p: CoefficientLike, /) -> Term:
+        """The load -∫ p n·v over the boundary. A dict is by boundary."""
+        return _built_in("pressure", p)
+
+    @staticmethod
+    def thermal_strain(solid: Solid, /) -> Term:
+        """The load of the thermal strain of a `Solid`."""
+        return Term("thermal_strain", instance("solid", solid, Solid)._native.term(True))
 
     @staticmethod
     def custom(space: Space, physics: Callable[[Point, Sample], Flux]) -> Term:
@@ -129,7 +161,7 @@ def _built_in(name: str, coefficient: CoefficientLike) -> Term:
 def _custom(space: Space, physics: Callable[..., Flux], *, on_boundary: bool) -> Term:
     with tracing() as p:
         unknown = Sample(p, instance("space", space, Space), None)
-        flux = physics(p, unknown, from_rows(p._trace.normal(space._native))) if on_boundary else physics(p, unknown)
+        flux = physics(p, unknown, p.normal(space)) if on_boundary else physics(p, unknown)
         parts = [(quantity, to_rows(f)) for quantity, f in instance("the result of physics", flux, Flux)._parts]
         for quantity, rows in parts:
             if quantity in ("value", "divergence") and len(rows) * len(rows[0]) != 1:

@@ -3,22 +3,35 @@
 //! Faces that meet at a node with a small angle are one smooth wall, and their normals are averaged by area. At a sharper
 //! corner each counts. A boundary that is flat as a whole always keeps its own normal.
 
+mod symmetry;
+
 use crate::mesh::Groups;
 use std::collections::BTreeMap;
 use sumfact_core::Result;
 use sumfact_core::element::Element;
-use sumfact_mesh::vector::{Vec3, add_scaled, dot, norm, unit};
+use sumfact_mesh::vector::{Vec3, add_scaled, dot, minus, norm, unit};
 use sumfact_mesh::{Face, Mesh};
 use sumfact_runtime::{Halo, Reduce};
 use sumfact_space::{Numbering, Slide};
+use symmetry::Symmetry;
 
 /// The cosine of the largest angle between the faces of a smooth wall, which is 40°.
 const SMOOTH: f64 = 0.766;
 
 /// The sum of the normals of one wall at a node, and then the number of that wall if it is flat, or else 0.
 type Normal = [f64; 4];
-/// The walls at a node, followed by zeros. It is plain numbers, so that ranks can exchange it.
-type Walls = [Normal; 6];
+
+/// What is known of a node. It is plain numbers, so that ranks can exchange it.
+#[derive(Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Node {
+    /// Its walls, followed by zeros.
+    walls: [Normal; 6],
+    /// The largest angle between the faces of one wall.
+    kink: f64,
+    /// Its position and then 1, once a cell that no period turns has given that.
+    position: [f64; 4],
+}
 
 /// Returns the slide of each node on the boundaries `labels`, or on the axis. All ranks call this together.
 pub(super) fn slides(
@@ -27,7 +40,8 @@ pub(super) fn slides(
     halo: &Halo,
     labels: &[String],
 ) -> Result<BTreeMap<usize, Slide>> {
-    let (element, mut nodes) = (numbering.element(0), BTreeMap::<usize, Walls>::new());
+    let (element, mut nodes) = (numbering.element(0), BTreeMap::<usize, Node>::new());
+    let positions = node_positions(mesh, element.order);
     let mut add = |cell: usize, node: usize, normal: Vec3, flat: f64| {
         // The normal as the unknowns see it, which a period may turn.
         let (entries, mut seen) = (numbering.cell(cell), [0.0; 3]);
@@ -35,11 +49,20 @@ pub(super) fn slides(
             numbering.combination(entry).for_each(|(dof, weight)| seen[dof % element.components] += weight * normal[c]);
         }
         if let Some(first) = numbering.unknown(entries[node]).filter(|_| norm(seen) > 1e-6 * norm(normal)) {
-            insert(nodes.entry(first).or_default(), [seen[0], seen[1], seen[2], flat]);
+            let known = nodes.entry(first).or_default();
+            known.insert([seen[0], seen[1], seen[2], flat]);
+            if numbering.constraints().is_none_or(|constraints| constraints.is_stored(entries[node].0 as usize)) {
+                let [x, y, z] = mesh.map_at(cell, positions[numbering.batch_of(cell)][node]).position;
+                known.position = [x, y, z, 1.0];
+            }
         }
     };
+    let mut bend = 0.0_f64;
     for (number, label) in (1..).zip(labels) {
         let normals = normals(mesh, element.order, &Groups::named(label).faces(mesh)?);
+        for face in normals.chunk_by(|a, b| a.0 == b.0) {
+            bend = face.iter().fold(bend, |most, node| most.max(norm(minus(unit(node.2), unit(face[0].2)))));
+        }
         let mut least = [[f64::INFINITY; 2]; 3];
         for normal in normals.iter().map(|it| unit(it.2)) {
             least = [0, 1, 2].map(|c| [least[c][0].min(normal[c]), least[c][1].min(-normal[c])]);
@@ -49,7 +72,6 @@ pub(super) fn slides(
         normals.into_iter().for_each(|(face, node, normal)| add(face.cell as usize, node, normal, flat));
     }
     if mesh.outer_radius().is_some() {
-        let positions = node_positions(mesh, element.order);
         let touches =
             |&cell: &usize| (0..mesh.cell_vertices(cell).len()).any(|k| mesh.is_on_axis(mesh.corner(cell, k)[0]));
         for cell in (0..mesh.cells()).filter(touches) {
@@ -60,17 +82,29 @@ pub(super) fn slides(
         }
     }
 
-    let (private, none) = (halo.sharing.private, Walls::default());
+    let (private, none) = (halo.sharing.private, Node::default());
     let mut shared = vec![none; numbering.len() - private];
-    nodes.range(private..).for_each(|(first, walls)| shared[first - private] = *walls);
-    let merge = |mut walls: Walls, others: Walls| {
-        others.into_iter().filter(|other| *other != [0.0; 4]).for_each(|other| insert(&mut walls, other));
-        walls
-    };
-    halo.join(&mut shared, (none, merge), || Ok(()))?;
+    nodes.range(private..).for_each(|(first, node)| shared[first - private] = *node);
+    halo.join(&mut shared, (none, Node::merge), || Ok(()))?;
     nodes.extend((private..).zip(shared).filter(|pair| pair.1 != none));
-    let slide = |walls: Walls| Slide::new(walls.into_iter().filter(|wall| *wall != [0.0; 4]).map(direction));
-    Ok(nodes.into_iter().map(|(first, walls)| (first, slide(walls))).collect())
+
+    // How far off the normals are shows in the kinks between the faces of a wall, and grows with the bend of a face.
+    let error = nodes.values().fold(0.1 * bend * bend, |most, node| most.max(node.kink));
+    let error = (-halo.ranks.reduce([-error], Reduce::Min)?[0]).clamp(1e-5, 2e-2);
+    let placed = nodes.range(..halo.sharing.owned).map(|pair| pair.1).filter(|node| node.position[3] > 0.0);
+    let placed =
+        placed.flat_map(|node| node.normals().map(|(normal, is_flat)| (direction(node.position), normal, is_flat)));
+    let symmetry = Symmetry::find(&Vec::from_iter(placed), mesh.dimension(), error, &halo.ranks)?;
+    let slide = |node: Node| {
+        Slide::new(node.normals().map(|(normal, is_flat)| {
+            if is_flat || node.position[3] == 0.0 {
+                normal
+            } else {
+                symmetry.corrected(direction(node.position), normal)
+            }
+        }))
+    };
+    Ok(nodes.into_iter().map(|(first, node)| (first, slide(node))).collect())
 }
 
 /// Returns the nodes of `h1` in each batch.
@@ -82,18 +116,33 @@ fn direction([x, y, z, _]: Normal) -> Vec3 {
     [x, y, z]
 }
 
-/// Adds a face's normal to the wall that it continues, or starts another.
-fn insert(walls: &mut Walls, new: Normal) {
-    let continues = |wall: &Normal| {
-        let are_two_planes = wall[3] != 0.0 && new[3] != 0.0 && wall[3] != new[3];
-        !are_two_planes && dot(unit(direction(*wall)), unit(direction(new))) > SMOOTH
-    };
-    let Some(wall) = walls.iter_mut().find(|wall| **wall == [0.0; 4] || continues(wall)) else { return };
-    if wall[3] == new[3] {
-        let sum = add_scaled(direction(*wall), 1.0, direction(new));
-        wall[..3].copy_from_slice(&sum);
-    } else if new[3] != 0.0 {
-        *wall = new;
+impl Node {
+    /// Adds a face's normal to the wall that it continues, or starts another.
+    fn insert(&mut self, new: Normal) {
+        let continues = |wall: &Normal| {
+            let are_two_planes = wall[3] != 0.0 && new[3] != 0.0 && wall[3] != new[3];
+            !are_two_planes && dot(unit(direction(*wall)), unit(direction(new))) > SMOOTH
+        };
+        let Some(wall) = self.walls.iter_mut().find(|wall| **wall == [0.0; 4] || continues(wall)) else { return };
+        if *wall == [0.0; 4] || wall[3] == 0.0 && new[3] != 0.0 {
+            *wall = new;
+        } else if wall[3] == new[3] {
+            self.kink = self.kink.max(norm(minus(unit(direction(*wall)), unit(direction(new)))));
+            let sum = add_scaled(direction(*wall), 1.0, direction(new));
+            wall[..3].copy_from_slice(&sum);
+        }
+    }
+
+    /// Joins what two ranks know.
+    fn merge(mut self, other: Self) -> Self {
+        other.walls.into_iter().filter(|wall| *wall != [0.0; 4]).for_each(|wall| self.insert(wall));
+        let position = if self.position[3] > 0.0 { self.position } else { other.position };
+        Self { kink: self.kink.max(other.kink), position, ..self }
+    }
+
+    /// Returns each wall's unit normal, and whether it is flat.
+    fn normals(&self) -> impl Iterator<Item = (Vec3, bool)> {
+        self.walls.iter().filter(|wall| **wall != [0.0; 4]).map(|&wall| (unit(direction(wall)), wall[3] != 0.0))
     }
 }
 
