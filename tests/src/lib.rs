@@ -152,6 +152,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/custom.md")]
     struct Custom;
+    #[doc = include_str!("../../docs/dynamics.md")]
+    struct Dynamics;
     #[doc = include_str!("../../docs/results.md")]
     struct Results;
     #[doc = include_str!("../../docs/solvers.md")]

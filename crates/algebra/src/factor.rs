@@ -10,6 +10,7 @@ mod numeric;
 mod substitution;
 
 pub use analysis::{Analysis, Cost, Elements, Link};
+pub(crate) use dense::subtract_product;
 
 use crate::Grid;
 use numeric::{Block, Elimination, Values};

@@ -7,6 +7,7 @@ mod aggregation;
 mod csr;
 mod factor;
 mod grid;
+pub mod tall;
 mod tiling;
 
 pub use csr::{Blocks, Csr, Row};

@@ -55,6 +55,14 @@ impl<'a> FlagScope<'a> {
         Ok((self.parse(value)?, self.numbers(point).map_err(|error| error!(Argument, "{error}"))?))
     }
 
+    /// Parses the value of a flag that is one number, which may be worked out from the parameters.
+    pub fn number(&self, flag: &str, text: &str) -> Result<f64> {
+        match self.numbers(text).map_err(|error| misuse(flag, &error))?[..] {
+            [number] if number.is_finite() => Ok(number),
+            _ => Err(error!(Argument, "{flag}: `{text}` must be one finite number")),
+        }
+    }
+
     fn numbers(&self, text: &str) -> Result<Vec<f64>> {
         let known: Vec<_> = self.constants.iter().map(|&(name, value)| (name, value.into())).collect();
         Ok(expr::parse(text, &known)?.concat().into_iter().filter_map(expr::Expr::constant).collect())

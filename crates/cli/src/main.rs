@@ -6,6 +6,8 @@ mod boundary;
 mod check;
 mod completions;
 mod devices;
+mod eigen;
+mod evolve;
 mod expression;
 mod form;
 mod info;
@@ -51,6 +53,8 @@ struct Cli {
 enum Command {
     Info(info::InfoArgs),
     Solve(Box<solve::SolveArgs>),
+    Eigen(Box<eigen::EigenArgs>),
+    Evolve(Box<evolve::EvolveArgs>),
     Apply(Box<apply::ApplyArgs>),
     Bench(bench::BenchArgs),
     /// List what can run here, and why a backend cannot
@@ -113,6 +117,8 @@ fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
     match command {
         Command::Info(info) => info.run(common),
         Command::Solve(solve) => solve.run(common),
+        Command::Eigen(eigen) => eigen.run(common),
+        Command::Evolve(evolve) => evolve.run(common),
         Command::Apply(apply) => apply.run(common),
         Command::Bench(bench) => bench.run(common),
         Command::Devices => devices::run(common),
@@ -125,7 +131,13 @@ fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
 fn main() -> ExitCode {
     static PANIC: OnceLock<String> = OnceLock::new();
     let cli = Cli::try_parse();
-    let is_shared = matches!(cli, Ok(Cli { command: Command::Info(_) | Command::Solve(_) | Command::Apply(_), .. }));
+    let is_shared = matches!(
+        cli,
+        Ok(Cli {
+            command: Command::Info(_) | Command::Solve(_) | Command::Eigen(_) | Command::Evolve(_) | Command::Apply(_),
+            ..
+        })
+    );
     let launch = Launcher::find().filter(|_| !cli.as_ref().is_ok_and(|cli| cli.common.alone));
     let first_only = cfg!(feature = "mpi") && !is_shared;
     if first_only && launch.is_some_and(|launch| launch.rank > 0) {

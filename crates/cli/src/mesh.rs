@@ -44,6 +44,16 @@ impl MeshArgs {
         mesh.refine(self.refine).map_err(|error| error.context("--refine"))
     }
 
+    /// Checks the files that `--output` would write on this rank, and returns the one to open: `path`, or an index.
+    pub fn vtu_path(&self, path: &Path, device: &Device) -> Result<PathBuf> {
+        let index = (device.ranks() > 1).then(|| internal::index_path(path));
+        let piece = index.as_deref().map(|index| internal::piece_path(index, device.rank()));
+        for path in [Some(path), index.as_deref(), piece.as_deref()].into_iter().flatten() {
+            self.check_output(path, &["vtu", "pvtu"]).map_err(|error| error.context("--output"))?;
+        }
+        Ok(index.unwrap_or_else(|| path.to_owned()))
+    }
+
     /// Checks that a file with one of these `endings` could be written at `path`, and would not replace the mesh.
     pub fn check_output(&self, path: &Path, endings: &[&str]) -> Result<()> {
         let is_mesh = path.canonicalize().is_ok_and(|path| self.path.canonicalize().is_ok_and(|mesh| mesh == path));

@@ -153,10 +153,18 @@ impl<T: Scalar> Kind<T> {
 }
 
 impl<T: Scalar> Wanted<T> {
+    /// Returns the name of each result.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.results.iter().map(|result| &result.1[..])
+    }
+
+    pub fn has_reaction(&self) -> bool {
+        self.results.iter().any(|result| matches!(result.2, Kind::Reaction(_)))
+    }
+
     /// Computes the results for `u`. `residual` gives A u − b, and is called only for a reaction.
     pub fn measure(&self, u: &Vector<T>, residual: impl FnOnce() -> Result<Vector<T>>) -> Result<Vec<Measured>> {
-        let has_reaction = self.results.iter().any(|result| matches!(result.2, Kind::Reaction(_)));
-        let residual = if has_reaction { residual()? } else { self.space.zeros() };
+        let residual = if self.has_reaction() { residual()? } else { self.space.zeros() };
         let measure = |(flag, name, kind): &(&str, String, Kind<T>)| {
             let (values, point) =
                 kind.measure(&self.space, u, &residual).map_err(|error| error.context(format!("{flag} {name}")))?;

@@ -58,7 +58,7 @@ pub struct SolveArgs {
     results: ResultArgs,
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&value: &f64| value > 0.0 && value.is_finite()).ok_or("give a positive number, like 1e-8")
 }
 
@@ -84,12 +84,7 @@ impl SolveArgs {
 
     fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
         let device = common.open_device()?;
-        let index = self.output.as_deref().filter(|_| device.ranks() > 1).map(internal::index_path);
-        let piece = index.as_deref().map(|index| internal::piece_path(index, device.rank()));
-        let output = index.or(self.output.clone());
-        for path in self.output.iter().chain(&output).chain(&piece) {
-            self.mesh.check_output(path, &["vtu", "pvtu"]).map_err(|error| error.context("--output"))?;
-        }
+        let output = self.output.as_deref().map(|path| self.mesh.vtu_path(path, &device)).transpose()?;
         let mesh = self.mesh.load(&device)?;
 
         let start = Instant::now();
@@ -248,6 +243,6 @@ impl SolveArgs {
     }
 }
 
-fn outcome(converged: bool) -> &'static str {
+pub fn outcome(converged: bool) -> &'static str {
     if converged { "converged" } else { "not converged" }
 }

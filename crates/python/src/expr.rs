@@ -36,7 +36,7 @@ pub enum Operand<'py> {
 }
 
 #[pyclass(frozen, module = "sumfact._native")]
-pub struct Parameter(sumfact::Parameter, Input);
+pub struct Parameter(pub sumfact::Parameter, Input);
 
 #[pymethods]
 impl Parameter {

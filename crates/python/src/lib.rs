@@ -7,6 +7,7 @@
 
 mod call;
 mod dlpack;
+mod dynamics;
 mod expr;
 mod mesh;
 mod operator;
@@ -21,6 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         dlpack::is_host,
+        dynamics::{Series, Stepper, modes},
         expr::{Expr, Parameter, Trace},
         mesh::Mesh,
         operator::{Nonlinear, Operator},

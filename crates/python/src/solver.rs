@@ -31,15 +31,15 @@ pub unsafe fn extend_lifetime<V>(value: &V) -> &'static V {
 
 /// What a solve calls in Python between iterations, and the exception that stopped it, if any.
 #[derive(Default)]
-struct Callbacks {
-    monitor: Option<Py<PyAny>>,
+pub struct Callbacks {
+    pub monitor: Option<Py<PyAny>>,
     last_check: Option<Instant>,
-    raised: Option<PyErr>,
+    pub raised: Option<PyErr>,
 }
 
 impl Callbacks {
     /// Runs the signal handlers and the monitor, and says whether to stop.
-    fn should_stop(&mut self, iteration: usize, residual: f64) -> bool {
+    pub fn should_stop(&mut self, iteration: usize, residual: f64) -> bool {
         if self.monitor.is_none() && self.last_check.get_or_insert_with(Instant::now).elapsed() < SIGNAL_INTERVAL {
             return false;
         }
@@ -67,7 +67,7 @@ pub struct Solver {
 }
 
 /// The preconditioner, the tolerance and the limit of iterations.
-type Settings = (String, Option<f64>, usize);
+pub type Settings = (String, Option<f64>, usize);
 
 #[pymethods]
 impl Solver {

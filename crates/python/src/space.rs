@@ -6,8 +6,10 @@ use crate::term::{Coefficient, Term};
 use crate::vector::{Device, Vector};
 use pyo3::prelude::*;
 use std::path::PathBuf;
-use sumfact::{Quadrature, Scalar, Vtu, internal::FAMILIES};
+use std::sync::Mutex;
+use sumfact::{Quadrature, Scalar, Series, Vtu, internal::FAMILIES};
 use sumfact::{Scope, Supports};
+use sumfact_core::lock;
 
 #[pyclass(frozen, module = "sumfact._native")]
 pub struct Space(pub AnyScalar);
@@ -154,17 +156,30 @@ impl Field {
     }
 }
 
-/// A field of a file: its name, and a formula in a function of a space.
-type NamedFormula<'py> = (String, PyRef<'py, Space>, PyRef<'py, Vector>, PyRef<'py, Coefficient>);
+/// The name, the space, the function and the formula of each field of a file.
+pub type Fields<'py> = Vec<(String, PyRef<'py, Space>, PyRef<'py, Vector>, PyRef<'py, Coefficient>)>;
 
-#[pyfunction]
-pub fn write_vtu(py: Python<'_>, path: PathBuf, fields: Vec<NamedFormula<'_>>) -> Result<()> {
+/// Where fields are written: to one file, or as the frame of a series at a time.
+pub enum Destination<'a> {
+    File(PathBuf),
+    Frame(&'a Mutex<Series>, f64),
+}
+
+pub fn write_fields(py: Python<'_>, fields: &Fields<'_>, destination: Destination<'_>) -> Result<()> {
     let fields: Vec<_> = fields.iter().map(|(name, space, u, f)| (name, &**space, &**u, &f.0)).collect();
     compute!(py, fields.first().is_some_and(|first| first.1.0.is_f32), T => {
         let mut file = Vtu::<T>::new();
         for (name, space, u, f) in fields {
             file = file.expression(name, space.get()?, u.get()?, f)?;
         }
-        Ok(file.write(path)?)
+        Ok(match destination {
+            Destination::File(path) => file.write(path),
+            Destination::Frame(series, time) => lock(series).write(time, &file),
+        }?)
     })
+}
+
+#[pyfunction]
+pub fn write_vtu(py: Python<'_>, path: PathBuf, fields: Fields<'_>) -> Result<()> {
+    write_fields(py, &fields, Destination::File(path))
 }

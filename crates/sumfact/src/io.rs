@@ -2,6 +2,8 @@
 
 pub(crate) mod file;
 mod market;
+mod series;
 pub(crate) mod vtu;
 
+pub use series::Series;
 pub use vtu::Vtu;

@@ -16,6 +16,7 @@
 //! A [`Mesh`] and a [`Device`] make a [`Space`], whose functions are [`Vector`]s. [`Term`]s with their [`Coefficient`]s
 //! add up to an [`Operator`] for a [`Solver`], or to a [`Nonlinear`] residual for [`Newton`].
 //! [`Space::probe`], [`Space::integral`], [`Space::maximum`] and [`Reaction`] make numbers of the solution, and [`Vtu`] a file.
+//! [`Eigensolver`] finds modes, and [`Stepper`] follows a problem through time.
 //!
 //! # Cargo features
 //!
@@ -60,6 +61,10 @@ mod krylov;
 
 mod solve;
 
+mod eigen;
+
+mod evolve;
+
 mod results;
 
 mod io;
@@ -67,8 +72,10 @@ mod io;
 #[doc(hidden)]
 pub mod internal;
 
+pub use eigen::{Eigensolver, Modes};
+pub use evolve::{Stepper, StepperBuilder};
 pub use function::{Dirichlet, Supports, Tracked};
-pub use io::Vtu;
+pub use io::{Series, Vtu};
 pub use krylov::{Method, Outcome};
 pub use mesh::{Group, Locations, Mesh, MeshBuilder, MeshOptions};
 /// The MPI crate whose communicators [`DeviceOptions::communicator`] takes.

@@ -10,11 +10,15 @@ mod newton;
 mod null_space;
 mod probe;
 mod refine;
+mod repeated;
 mod report;
 mod setup;
 
 pub use builder::{Preconditioner, SolverBuilder};
+pub(crate) use equations::ensure_equations;
+pub(crate) use gauge::Projection;
 pub use newton::{Newton, NewtonReport};
+pub(crate) use null_space::NullSpace;
 pub use report::Report;
 
 use crate::krylov::{Monitor, System};
@@ -23,7 +27,6 @@ use crate::{Dirichlet, Method, Operator, Vector, View, ViewMut};
 use conditioning::Conditioning;
 use gauge::Gauge;
 use ladder::Ladder;
-use null_space::NullSpace;
 use refine::Goal;
 use setup::ChangeTracker;
 use sumfact_core::{Result, Scalar, ensure};
@@ -149,7 +152,7 @@ impl<T: Scalar> Solver<'_, T> {
     }
 }
 
-fn ensure_tolerance(tolerance: f64) -> Result<()> {
+pub(crate) fn ensure_tolerance(tolerance: f64) -> Result<()> {
     let valid = tolerance > 0.0 && tolerance.is_finite();
     ensure!(valid, Argument, "the tolerance is {tolerance}; give a positive number, such as 1e-8");
     Ok(())

@@ -15,6 +15,7 @@ pub(crate) use hessian::{Block, Hessian, product};
 
 use crate::mesh::Groups;
 use crate::symbolic::{FieldData, Formula, FunctionShape, Input, Point, Role};
+use crate::{Coefficient, Parameter};
 use std::sync::{Arc, OnceLock};
 use sumfact_core::expr::{Expr, Node, Op, dot, gradient, tangents};
 
@@ -75,6 +76,19 @@ impl WeakForm {
     /// Returns the form in the same functions with other integrals.
     pub fn with(&self, integrals: impl IntoIterator<Item = Integral>) -> Self {
         Self { integrals: integrals.into_iter().collect(), ..Self::new(&self.trial, &self.test) }
+    }
+
+    /// Returns the form with a multiple of another added, which is in the same functions.
+    pub fn plus(mut self, factor: &Parameter, other: &Self) -> Self {
+        self.integrals.extend(other.integrals.iter().map(|Integral { name, measure, integrand, .. }| {
+            other.integral(name, measure.clone(), |p, _, _| p.parameter(factor) * p.call(integrand)[0])
+        }));
+        self
+    }
+
+    /// Says whether an integrand reads a parameter or a field.
+    pub fn can_change(&self) -> bool {
+        self.integrals.iter().any(|it| Coefficient::from_formula(it.integrand.clone()).changes().is_some())
     }
 
     /// Returns the numbers of all trial functions, or of all test functions.

@@ -5,6 +5,8 @@ mod bound;
 mod changes;
 mod conditions;
 mod direct;
+mod eigen;
+mod evolve;
 mod gauge;
 mod krylov;
 mod ladder;

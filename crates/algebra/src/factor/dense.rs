@@ -36,7 +36,7 @@ fn subtract_multiple(y: &mut [f64], factor: f64, x: &[f64]) {
 }
 
 /// Subtracts A B from C.
-pub(super) fn subtract_product(mut c: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+pub(crate) fn subtract_product(mut c: MatMut<'_, f64>, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
     let (m, n, k) = (c.nrows(), c.ncols(), a.ncols());
     if m * n * k <= TINY || n == 1 || k == 1 || !HAS_ROOM.with(|has_room| *has_room) {
         for j in 0..n {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod devices;
+mod dynamics;
 #[cfg(unix)]
 mod endings;
 #[cfg(target_os = "linux")]

@@ -12,6 +12,7 @@ from . import _native
 from ._arrays import Vector
 from ._coefficient import Coefficient, Field, Point, Sample
 from ._device import Counters, Device
+from ._dynamics import Eigensolver, Modes, Series, Stepper
 from ._expr import Expr, Parameter, determinant, inverse, select, table
 from ._mesh import Group, Mesh
 from ._notices import Notice
@@ -29,12 +30,14 @@ __all__ = [
     "Counters",
     "Device",
     "Dirichlet",
+    "Eigensolver",
     "Expr",
     "Extreme",
     "Field",
     "Flux",
     "Group",
     "Mesh",
+    "Modes",
     "Newton",
     "NewtonReport",
     "Nonlinear",
@@ -44,9 +47,11 @@ __all__ = [
     "Point",
     "Report",
     "Sample",
+    "Series",
     "Solid",
     "Solver",
     "Space",
+    "Stepper",
     "Term",
     "Vector",
     "determinant",

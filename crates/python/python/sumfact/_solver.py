@@ -70,6 +70,11 @@ class ConvergenceError(RuntimeError):
     """A solve did not converge. `attempt` returns the solution so far and the report instead."""
 
 
+def snake_case(name: str) -> str:
+    """Spell the name of an outcome as Python does."""
+    return re.sub("(?<=.)(?=[A-Z])", "_", name).lower()
+
+
 ReportT = TypeVar("ReportT", bound=_BaseReport)
 
 
@@ -113,7 +118,7 @@ class _BaseSolver(Generic[ReportT]):
             if guess is None or guess is not out:
                 u.assign(None if start is None else unaliased(start, u))
             fields = self._native.attempt(load, u, self._monitor)
-        fields["outcome"] = re.sub("(?<=.)(?=[A-Z])", "_", fields["outcome"]).lower()
+        fields["outcome"] = snake_case(fields["outcome"])
         warn_of(fields.get("notices", ()))
         return call.result, self._report(**fields)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ from ._notices import warn_of
 if TYPE_CHECKING:
     from ._term import Term
 
+Fields: TypeAlias = "Mapping[str, tuple[Space, VectorLike] | tuple[Space, VectorLike, Formula]]"
 Pin: TypeAlias = "tuple[CoefficientLike, ArrayLike]"
 
 
@@ -293,13 +295,18 @@ class Dirichlet:
         return f"<Dirichlet on {len(self.dofs())} of {self._space.dofs} unknowns>"
 
 
-def write_vtu(
-    path: str | os.PathLike[str], fields: Mapping[str, tuple[Space, VectorLike] | tuple[Space, VectorLike, Formula]]
-) -> None:
+def write_vtu(path: str | os.PathLike[str], fields: Fields) -> None:
     """Write functions on one mesh for ParaView, whole or not at all: `write_vtu("u.vtu", {"u": (space, u)})`.
 
     A third entry is a formula in the function, as in `{"slope": (space, u, "grad(u)")}`.
     """
+    with lend_fields(fields) as listed:
+        _native.write_vtu(path, listed)
+
+
+@contextlib.contextmanager
+def lend_fields(fields: Fields) -> Iterator[list[tuple[str, _native.Space, _native.Vector, _native.Coefficient]]]:
+    """Give the fields of a file to the library for one call."""
     if not fields:
         raise ValueError("a VTU file needs a field; add one")
     first = instance("the first of each pair", next(iter(fields.values()))[0], Space)
@@ -308,4 +315,4 @@ def write_vtu(
         for name, field in fields.items():
             space, formula = field[0], to_formula(field[0], field[2] if len(field) == 3 else "u")
             listed.append((name, space._native, call.read(name, field[1], space.dofs), formula))
-        _native.write_vtu(path, listed)
+        yield listed

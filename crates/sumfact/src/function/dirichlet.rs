@@ -97,6 +97,11 @@ impl<T: Scalar> Dirichlet<T> {
         Ok(notices)
     }
 
+    /// Says whether the values read a parameter or a field on this rank.
+    pub(crate) fn can_change(&self) -> bool {
+        self.values.can_change()
+    }
+
     /// Returns the condition that holds the same unknowns at zero.
     pub(crate) fn homogeneous(&self) -> Self {
         Self { values: Tracked::new(self.last().zeros_like(), Vec::new()), unnamed: None, ..self.clone() }

@@ -56,6 +56,11 @@ impl<T: Scalar> Tracked<T> {
         Ok(Self { seen, on_host: Some((function, Arc::new(compute))), ..Self::new(values, Vec::new()) })
     }
 
+    /// Says whether the values read a parameter or a field on this rank.
+    pub(crate) fn can_change(&self) -> bool {
+        self.seen.is_some()
+    }
+
     /// Returns the values of a new one.
     pub(super) fn into_vector(self) -> Vector<T> {
         Arc::into_inner(self.values).expect("it has no clone yet")

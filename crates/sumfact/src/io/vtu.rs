@@ -2,7 +2,7 @@
 
 mod lagrange;
 pub(crate) mod pieces;
-mod xml;
+pub(super) mod xml;
 
 use super::file;
 use crate::lower::FormBuilder;

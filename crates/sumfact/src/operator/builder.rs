@@ -70,6 +70,14 @@ impl<T: Scalar> Operator<T> {
     pub(crate) fn of_form(weak: WeakForm, space: &Space<T>, assembly: Assembly) -> Result<Self> {
         BilinearForm::new(weak, [space; 2])?.into_operator(assembly, false)
     }
+
+    /// Returns the same form with nothing stored, if any rank has element matrices. Rounding those gives a constant or a
+    /// rigid motion an energy, which the sweeps do not.
+    pub(crate) fn without_element_matrices(&self) -> Result<Option<Self>> {
+        let Some(BilinearForm { weak, trial, test, .. }) = &self.bilinear else { return Ok(None) };
+        let rebuild = || BilinearForm::new(weak.clone(), [trial, test])?.into_operator(Assembly::None, false);
+        trial.halo().ranks.any(self.assembly == Assembly::Element)?.then(rebuild).transpose()
+    }
 }
 
 impl<T: Scalar> BilinearForm<T> {

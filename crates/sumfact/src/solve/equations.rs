@@ -25,7 +25,7 @@ impl<T: Scalar> Solver<'_, T> {
 
 /// Checks that a term of `a` is given in every cell, and that `apply` reaches every unknown that is not fixed.
 /// That applies `a`, or the nonlinear residual whose Jacobian it is. All ranks call this together.
-pub(super) fn ensure_equations<T: Scalar>(
+pub(crate) fn ensure_equations<T: Scalar>(
     a: &Operator<T>,
     fixed: &Fixed,
     apply: impl Fn(&Vector<T>, &mut Vector<T>) -> Result<()>,

@@ -5,7 +5,10 @@
 //! of the iteration, and solved for on the potentials, where the mass is the leading term. With no mass, a unit one
 //! stands in for it: the solution has no such part, and that of the load is dropped.
 
+mod projection;
 mod solve;
+
+pub(crate) use projection::Projection;
 
 use super::Solver;
 use super::null_space::TOLERATED;

@@ -126,6 +126,18 @@ impl<T: Scalar> Ladder<T> {
         Ok(())
     }
 
+    /// Decides for the factorization if it and so many `solves` with it cost less than as many of so many `steps`.
+    pub fn serves(&mut self, rung: Preconditioner, solves: f64, steps: f64) -> Result<bool> {
+        let each = steps * self.step_cost(rung)?;
+        if !self.moves_up(0.0, solves * each) {
+            return Ok(false);
+        }
+        let bytes = self.plan()?.cost.kept_bytes;
+        let substitution = 2.5e-10 * self.pattern.space.halo().ranks.sum(bytes)?;
+        self.wants_direct = false;
+        Ok(self.moves_up(0.0, solves * (each - substitution)))
+    }
+
     /// Notes that a correction starts, with a residual of length 1.
     pub fn restart(&mut self) {
         self.pace.base = self.pace.progress;

@@ -20,7 +20,7 @@ pub(super) const TOLERATED: f64 = 0.01;
 const PERIODIC_MISFIT: f64 = 1e-6;
 
 /// The null space of an operator.
-pub(super) struct NullSpace {
+pub(crate) struct NullSpace {
     parts: ConnectedParts,
     /// Each is zero or a null vector on each part, where they are orthonormal under the weights.
     modes: Vec<Vec<f64>>,
@@ -71,6 +71,20 @@ impl NullSpace {
             this.modes.push(mode);
         }
         Ok((Some(this), softest))
+    }
+
+    /// Lists a basis of the null space, by the number of a part and of a mode.
+    pub fn members(&self) -> Result<Vec<[usize; 2]>> {
+        let sizes = self.modes.iter().map(|mode| self.parts.sums(|dof| mode[dof].abs())).collect::<Result<Vec<_>>>()?;
+        let all = (0..self.parts.count).flat_map(|part| (0..sizes.len()).map(move |mode| [part, mode]));
+        Ok(all.filter(|&[part, mode]| sizes[mode][part] > 0.0).collect())
+    }
+
+    /// Returns one of those [`members`](Self::members).
+    pub fn vector<T: Scalar>(&self, space: &Space<T>, [part, mode]: [usize; 2]) -> Result<Vector<T>> {
+        let entry = |(dof, &entry)| if self.parts.of(dof) == part { entry } else { 0.0 };
+        let mut vector = space.zeros();
+        vector.set_doubles(&self.modes[mode].iter().enumerate().map(entry).collect::<Vec<_>>()).map(|()| vector)
     }
 
     fn remove_modes(&self, u: &mut [f64]) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::lower::BoundKernel;
 use crate::operator::{BilinearForm, MaterialSurvey, Materials};
 use crate::precondition::multigrid::{self, LevelProblem};
 use crate::weak_form::Block;
-use crate::{Assembly, Family, Method, Operator, Vector};
+use crate::{Family, Method, Operator, Vector};
 use std::sync::Arc;
 use sumfact_core::{ErrorKind, Result, Scalar, bail};
 use sumfact_runtime::{Ranks, Update};
@@ -144,15 +144,12 @@ impl<T: Scalar> Solver<'_, T> {
         if is_new && self.system.a.is_symmetric() && has_thin_cell(&tracker.survey) {
             tracker.excess = found;
         }
-        // Rounding an element matrix gives a constant an energy, which the sweeps do not. Where that could show in the
-        // solution, the solver applies the form without the matrices.
+        // Where the rounding of element matrices could show in the solution, the solver applies the form without them.
         let shows = T::PRECISION.epsilon() * self.conditioning.condition > Goal::least_error::<T>();
         if let Some(a) = self.system.a.operator().filter(|_| shows)
-            && let Some(form) = &a.bilinear
-            && tracker.ranks.any(a.assembly() == Assembly::Element)?
+            && let Some(exact) = a.without_element_matrices()?
         {
-            let form = BilinearForm::new(form.weak.clone(), [&form.trial, &form.test])?;
-            self.system.a = Box::new(Arc::new(form.into_operator(Assembly::None, false)?));
+            self.system.a = Box::new(Arc::new(exact));
             self.system.fusion = None;
         }
         self.fix_gauge()?;

@@ -3,8 +3,10 @@
 //! A formula takes any other coefficient as an opaque input. These must be differentiated with it, so they are written
 //! out where they are read.
 
+use super::FieldData;
 use super::{Coefficient, Evaluation, Formula, FunctionShape, Input, Point, Reading, Role, Sample, Tensor, Value};
 use crate::Space;
+use std::sync::Arc;
 use sumfact_core::expr::Expr;
 use sumfact_core::{Result, Scalar, bail, error};
 
@@ -65,6 +67,20 @@ impl Coefficient {
             _ => None,
         };
         self.formulas().flat_map(|formula| &formula.inputs).filter_map(changes).reduce(u64::wrapping_add)
+    }
+
+    /// Returns the coefficient that reads a field in place of the unknown, if that is of the same kind.
+    pub(crate) fn at_state(&self, state: &Arc<FieldData>) -> Self {
+        self.with_values(|_, value| {
+            let Some(mut formula) = value.in_unknown().cloned() else { return value.clone() };
+            formula.fault = formula.fault.take().or(formula.ensure_unknowns(&[state.shape()]).err());
+            for input in &mut formula.inputs {
+                if matches!(input, Input::Function(Role::Trial, _, shape) if *shape == state.shape()) {
+                    *input = Input::Field(state.clone());
+                }
+            }
+            Value { evaluation: Evaluation::Formula(formula.into()), ..value.clone() }
+        })
     }
 
     /// Returns the function on the same groups with other values, which `value` makes from each piece's number and value.

@@ -1,0 +1,215 @@
+//! `sumfact evolve`.
+
+use crate::form::{FormArgs, one_of};
+use crate::mesh::MeshArgs;
+use crate::problem::{LoadArgs, Problem, SupportArgs};
+use crate::results::{Measured, ResultArgs};
+use crate::solve::{outcome, positive};
+use crate::terminal::{self, finite, number, rounded, row, time};
+use crate::{CommonArgs, expression, interrupt};
+use clap::Args;
+use serde_json::{Map, Value, json};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Instant;
+use sumfact::{
+    ErrorKind, Parameter, Preconditioner, Result, Scalar, Series, Stepper, StepperBuilder, Vector, internal,
+};
+use sumfact_core::{ensure, with_scalar};
+
+const EXAMPLES: &str = "\
+Here they can also read the time t.
+
+Examples:
+  sumfact evolve box:8 --order 4 --diffusion 35 --capacity 3.2e6 --dirichlet 'xmax=100*sin(t/600)' --until 3600 \\
+      --probe 'inside=u @ 0.9'
+  sumfact evolve box:8x8 --order 4 --diffusion 1 --density 1 --initial 'exp(-50*(x^2+y^2))' --until 1 --step 0.01 \\
+      --output wave.pvd --every 10";
+
+/// Follow R ü + C u̇ + A u = f through time from t = 0, and write the series for ParaView
+#[derive(Args)]
+#[command(after_help = format!("{}\n{EXAMPLES}", expression::HELP))]
+pub struct EvolveArgs {
+    #[command(flatten)]
+    mesh: MeshArgs,
+    /// The time to end at
+    #[arg(long, value_name = "T", allow_hyphen_values = true)]
+    until: String,
+    /// The length of the steps [default: as an estimate of their error allows]
+    #[arg(long, value_name = "DT", allow_hyphen_values = true)]
+    step: Option<String>,
+    /// ∫ c u̇·v: a heat capacity, a conductivity or a damping
+    #[arg(long, value_name = "C", allow_hyphen_values = true)]
+    capacity: Vec<String>,
+    /// ∫ ρ ü·v, which makes the problem a wave
+    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    density: Vec<String>,
+    /// u at t = 0 [default: 0]
+    #[arg(long, value_name = "U", allow_hyphen_values = true)]
+    initial: Vec<String>,
+    /// u̇ at t = 0 [default: 0]
+    #[arg(long, value_name = "V", allow_hyphen_values = true)]
+    initial_velocity: Vec<String>,
+    /// The exact solution, for the L2 error at the end
+    #[arg(long, value_name = "U", allow_hyphen_values = true)]
+    exact: Vec<String>,
+    /// The relative error that a step may add [default: 1e-5, or 1e-6 with a density]
+    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = positive, conflicts_with = "step")]
+    tolerance: Option<f64>,
+    /// The preconditioner of the Krylov method
+    #[arg(long, default_value = "auto", value_parser = one_of(internal::PRECONDITIONERS))]
+    preconditioner: Preconditioner,
+    /// Write the frames FILE-000000.vtu and so on, and list them in FILE.pvd as they come
+    #[arg(long, value_name = "FILE.pvd")]
+    output: Option<PathBuf>,
+    /// Write a frame after every N-th step, and after the last
+    #[arg(long, value_name = "N", default_value = "1", requires = "output")]
+    every: NonZeroUsize,
+    #[command(flatten)]
+    form: FormArgs,
+    #[command(flatten)]
+    supports: SupportArgs,
+    #[command(flatten)]
+    loads: LoadArgs,
+    #[command(flatten)]
+    results: ResultArgs,
+}
+
+impl EvolveArgs {
+    pub fn run(&self, common: &CommonArgs) -> Result<()> {
+        with_scalar!(self.form.precision, |T| self.run_in::<T>(common))
+    }
+
+    fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
+        let (device, context) = (common.open_device()?, |error: sumfact::Error| error.context("--output"));
+        self.output.iter().try_for_each(|path| self.mesh.check_output(path, &["pvd"])).map_err(context)?;
+        let mesh = self.mesh.load(&device)?;
+        let open = |path| interrupt::deferred(|| Series::new(path, &mesh));
+        let mut series = self.output.as_ref().map(open).transpose().map_err(context)?;
+
+        let (start, clock) = (Instant::now(), Parameter::new(0.0));
+        let mut problem = Problem::<T>::new(&device, &mesh, &self.form, &self.supports, &self.loads, Some(&clock))?;
+        let (space, wanted) = (problem.space.clone(), self.results.prepare(&problem)?);
+        let names: Vec<_> = wanted.names().collect();
+        ensure!(
+            !names.contains(&"time"),
+            Argument,
+            "the history has a list called `time`; give that result another name"
+        );
+        let (end, exact) =
+            (problem.scope.number("--until", &self.until)?, problem.scope.function("--exact", &self.exact)?);
+        let l2_error = |u: &Vector<T>| exact.as_ref().map(|exact| exact.with(|g| space.l2_error(u, g))).transpose();
+        // A mistake in the exact solution shows before the steps.
+        clock.set(end);
+        l2_error(&space.zeros())?;
+        clock.set(0.0);
+        let mut stepper = self.builder(&mut problem)?.time(&clock).until(end).map_err(|error| {
+            // The terms alone can tell which flag is at fault.
+            problem.nonlinear().err().filter(|_| error.kind() != ErrorKind::Memory).unwrap_or(error)
+        })?;
+
+        let (mut times, mut history, mut results) = (Vec::new(), vec![Vec::new(); names.len()], Vec::new());
+        let (mut noticed, mut failure) = (0, None);
+        while failure.is_none() {
+            let (now, steps) = (stepper.time(), stepper.steps());
+            terminal::progress(format_args!("{:.0}%: step {steps}, t = {}", 100.0 * now / end, rounded(now, 6)));
+            if let Some(series) = series.as_mut().filter(|_| steps % self.every == 0 || now == end) {
+                self.mesh.vtu_path(&series.next_path(), &device)?;
+                interrupt::deferred(|| series.write(now, &wanted.vtu(stepper.solution())?))?;
+            }
+            let residual = wanted.has_reaction().then(|| stepper.residual());
+            match wanted.measure(stepper.solution(), || residual.unwrap_or_else(|| Ok(space.zeros()))) {
+                Ok(measured) => results = measured,
+                // A ratio, say, may have no value while the solution is still zero.
+                Err(error) if now < end && matches!(error.kind(), ErrorKind::Expression | ErrorKind::Limit) => {
+                    results.clear()
+                }
+                Err(error) => return Err(error),
+            }
+            times.push(now);
+            history
+                .iter_mut()
+                .enumerate()
+                .for_each(|(k, list)| list.push(results.get(k).map_or(Value::Null, Measured::json)));
+            let advanced = stepper.advance();
+            stepper.notices()[noticed..].iter().for_each(terminal::notice);
+            noticed = stepper.notices().len();
+            match advanced {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) if error.kind() == ErrorKind::Solver => failure = Some(error),
+                Err(error) => return Err(error),
+            }
+        }
+        device.synchronize()?;
+        let (seconds, u, converged) = (start.elapsed().as_secs_f64(), stepper.solution(), failure.is_none());
+
+        let norms = || -> Result<_> {
+            let l2_error = l2_error(u)?.map(|error| finite("the L2 error", error)).transpose()?;
+            Ok((finite("the L2 norm", space.l2_norm(u)?)?, l2_error))
+        };
+        let (l2_norm, l2_error) = norms().map_err(|error| failure.clone().unwrap_or(error))?;
+        results.retain(|_| converged);
+        let range = if converged && !common.json { wanted.range(u).unwrap_or_default() } else { Vec::new() };
+        let points = results.iter().filter_map(|result| Some((result.name.clone(), json!(result.point.as_ref()?))));
+        let lists = names.iter().map(|&name| name.to_owned()).zip(history.into_iter().map(Value::Array));
+        let fields = json!({
+            "steps": stepper.steps(),
+            "rejected_steps": stepper.rejected_steps(),
+            "time": stepper.time(),
+            "converged": converged,
+            "dofs": space.global_dofs(),
+            "iterations": stepper.iterations(),
+            "l2_norm": l2_norm,
+            "l2_error": l2_error,
+            "results": Map::from_iter(results.iter().map(|result| (result.name.clone(), result.json()))),
+            "locations": Map::from_iter(points),
+            "history": Map::from_iter([("time".to_owned(), json!(times))].into_iter().chain(lists)),
+            "backend": device.info().backend,
+            "device": device.to_string(),
+            "seconds": seconds,
+        });
+        let rows = [
+            row("device", &device),
+            row("unknowns", space.global_dofs()),
+            row(
+                "steps",
+                format_args!("{} and {} rejected, {}", stepper.steps(), stepper.rejected_steps(), outcome(converged)),
+            ),
+            row("iterations", stepper.iterations()),
+            row("t", rounded(stepper.time(), 10)),
+            row("L2 norm", number(l2_norm)),
+            l2_error.map_or(String::new(), |error| row("L2 error", format_args!("{error:.3e}"))),
+            range.iter().map(Measured::row).collect(),
+            row("time", time(seconds)),
+            self.output.as_ref().map_or(String::new(), |path| row("output", path.display())),
+            "\n".to_owned(),
+            results.iter().map(Measured::row).collect(),
+        ];
+        terminal::report(&fields, &rows.concat(), common.json)?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Hands the terms, the loads and the flags of this subcommand to a stepper.
+    fn builder<T: Scalar>(&self, problem: &mut Problem<'_, T>) -> Result<StepperBuilder<T>> {
+        let Problem { space, scope, terms, loads, dirichlet } = problem;
+        terminal::progress(format_args!("setting up the operators on {} unknowns", space.global_dofs()));
+        let coefficient = |flag, values| Ok(scope.function(flag, values)?.map(|given| given.value));
+        let vector =
+            |flag, values| scope.function(flag, values)?.map(|it| it.with(|g| space.interpolate(g))).transpose();
+        let step = self.step.as_ref().map(|text| scope.number("--step", text)).transpose()?;
+        let [capacity, density]: [Result<_>; 2] =
+            [coefficient("--capacity", &self.capacity), coefficient("--density", &self.density)];
+
+        let mut builder = Stepper::builder(space, terms.all().into_iter().map(|term| term.1));
+        builder = capacity?.into_iter().fold(builder, StepperBuilder::capacity);
+        builder = density?.into_iter().fold(builder, StepperBuilder::density);
+        builder = vector("--initial", &self.initial)?.into_iter().fold(builder, StepperBuilder::initial);
+        let velocity = vector("--initial-velocity", &self.initial_velocity)?;
+        builder = velocity.into_iter().fold(builder, StepperBuilder::initial_velocity);
+        builder = loads.drain(..).fold(builder, StepperBuilder::load);
+        builder = dirichlet.iter().fold(builder, StepperBuilder::dirichlet);
+        builder = step.into_iter().fold(builder, StepperBuilder::step);
+        Ok(self.tolerance.into_iter().fold(builder, StepperBuilder::tolerance).preconditioner(self.preconditioner))
+    }
+}
