@@ -34,7 +34,7 @@ pub struct Grid {
     /// Its diagonal, with zero for each unknown that is fixed or has no energy above rounding.
     pub diagonal: Vec<f64>,
     /// What each diagonal entry would be had nothing cancelled on the way from the finest level.
-    pub(crate) scale: Vec<f64>,
+    pub scale: Vec<f64>,
     /// The share of that scale below which an entry is rounding.
     pub(crate) noise: f64,
     /// If the matrix is known to take some motions to zero, the Rayleigh quotient up to which it does.

@@ -18,7 +18,7 @@ pub use backend::{Backend, Engine};
 pub use device::{Device, DeviceInfo, DeviceOptions, Inventory, Skipped, Unavailable};
 pub use layout::{AnyVector, SpaceId, VectorLayout};
 pub use peaks::Peaks;
-pub use ranks::{Halo, Ranks, Reduce};
+pub use ranks::{AlgebraicSolver, Halo, NodalMatrix, Ranks, Reduce};
 pub use storage::{Storage, zero_from};
 pub use sumfact_driver::Counters;
 pub use update::{PendingProduct, Sums, Update, UpdateFn};

@@ -4,10 +4,12 @@
 //! Every call here is collective: all ranks make the same calls in the same order, whether or not they have anything
 //! to send. A call fails, rather than waits, if a rank has ended before making it.
 
+mod algebraic;
 mod halo;
 #[cfg(feature = "mpi")]
 mod mpi;
 
+pub use algebraic::{AlgebraicSolver, NodalMatrix};
 pub use halo::Halo;
 
 use bytemuck::Pod;
@@ -26,7 +28,7 @@ pub enum Reduce {
 /// Another rank's number, with the bytes to send to it or the room for those from it.
 type Message = (usize, Vec<u8>);
 
-/// The two collective operations that a message-passing library must provide.
+/// The collective operations that other libraries provide.
 trait Transport: Send + Sync {
     /// Combines the `values` of all ranks, entry by entry.
     fn reduce(&self, values: &mut [f64], how: Reduce) -> Result<()>;
@@ -38,6 +40,14 @@ trait Transport: Send + Sync {
         receives: Vec<Message>,
         meanwhile: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Vec<Message>>;
+
+    /// Does the work of [`Ranks::algebraic_solver`].
+    fn algebraic_solver(
+        self: Arc<Self>,
+        matrix: NodalMatrix,
+        points: Option<&[f64]>,
+        options: &str,
+    ) -> Result<Box<dyn AlgebraicSolver>>;
 }
 
 /// This process's place among the MPI processes that share a mesh, and the collective operations between them. The

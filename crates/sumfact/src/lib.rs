@@ -21,7 +21,7 @@
 //! # Cargo features
 //!
 //! `cuda`, `hip` and `opencl` each add a backend, and are on by default; none needs a vendor's library to build. `mpi`
-//! divides meshes among ranks, and links the system's MPI.
+//! divides meshes among ranks, and links the system's MPI and PETSc.
 //!
 //! # Compatibility
 //!

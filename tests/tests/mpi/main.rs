@@ -1,6 +1,7 @@
 //! Divided meshes. Each test starts itself again on several ranks, where it compares them with one process.
 
 mod dynamics;
+mod multigrid;
 mod operators;
 mod periodic;
 mod results;

@@ -1,7 +1,7 @@
 //! Solvers, against the same solve by one process.
 
 use crate::{assert_alike, meshes, on_ranks};
-use sumfact::Family::{H1, Hcurl, Hdiv};
+use sumfact::Family::{H1, Hcurl};
 use sumfact::{Flux, Mesh, Method, Newton, Nonlinear, Operator, Preconditioner, Report, Result, Solver, Space, Term};
 use sumfact_tests::f;
 
@@ -41,31 +41,6 @@ on_ranks! {
         let points = [0.0, 1.0, 2.0 + device.rank() as f64];
         let error = Mesh::builder(1, &points, &[0, 1, 1, 2]).build()?.partition(&device).unwrap_err();
         assert!(error.to_string().contains("different meshes"), "{error}");
-        Ok(())
-    }
-
-    fn multigrid_takes_within_two_iterations_of_one_process(device on [4]) {
-        let mass = || Term::mass(1.0);
-        let problems = [
-            ("20x20x20", 0, (H1, 1, 2), vec![Term::diffusion(1.0)], "1"),
-            ("30x30x30", 0, (H1, 1, 1), vec![Term::diffusion(1.0)], "1"),
-            ("elbow-o2.msh", 2, (H1, 1, 4), vec![Term::diffusion(f("1+x*x"))], "1"),
-            ("plate-o2.msh", 3, (H1, 2, 3), vec![Term::elasticity([1.5, 1.0])], "1, x"),
-            ("prisms-tetrahedra.msh", 1, (Hcurl, 1, 2), vec![Term::curl_curl(1.0), mass()], "1, x, y"),
-            ("hexes-p2.mesh", 2, (Hdiv, 1, 2), vec![Term::div_div(1.0), mass()], "1, x, y"),
-            ("quads-periodic.mesh", 3, (Hdiv, 1, 2), vec![Term::div_div(1.0), mass()], "1, x"),
-            ("1x2", 0, (H1, 2, 5), vec![Term::elasticity([1.5, 1.0])], "1, x"),
-        ];
-        for (name, times, (family, copies, order), terms, source) in problems {
-            let [whole, part] = meshes(&device, name, times)?.map(|mesh| {
-                let space = Space::builder(family, order).components(copies).build(&device, &mesh)?;
-                solve(&space, &terms, source, true, Preconditioner::Multigrid)
-            });
-            let (whole, part) = (whole?, part?);
-            let near = whole.0.iterations().abs_diff(part.0.iterations()) <= 2;
-            assert!(near && part.0.preconditioner() == Preconditioner::Multigrid, "{name}: {whole:?}, {part:?}");
-            assert_alike([whole, part].map(|both| Ok(vec![both.1])), 1e-8, name)?;
-        }
         Ok(())
     }
 

@@ -42,6 +42,11 @@ impl Halo {
         Ok(())
     }
 
+    /// Adds up the copies of each shared entry among all of a rank's `values`.
+    pub fn sum<V: Pod + std::ops::Add<Output = V>>(&self, values: &mut [V]) -> Result<()> {
+        self.join(&mut values[self.sharing.private..], (V::zeroed(), |a, b| a + b), idle)
+    }
+
     /// Gives each of the `shared` entries the least value among its copies.
     pub fn least(&self, shared: &mut [u32]) -> Result<()> {
         self.join(shared, (u32::MAX, u32::min), idle)

@@ -8,7 +8,9 @@
 //! errors end the job, so no status is checked.
 #![allow(unsafe_code)]
 
-use super::{Message, Ranks, Reduce, Transport};
+mod petsc;
+
+use super::{AlgebraicSolver, Message, NodalMatrix, Ranks, Reduce, Transport};
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{AsRaw, Communicator, Destination, Source};
 use mpi::{Threading, ffi};
@@ -200,6 +202,15 @@ impl Transport for Mpi {
             requests
         };
         self.call([receives, sends], start, meanwhile).map(|[received, _]| received)
+    }
+
+    fn algebraic_solver(
+        self: Arc<Self>,
+        matrix: NodalMatrix,
+        points: Option<&[f64]>,
+        options: &str,
+    ) -> Result<Box<dyn AlgebraicSolver>> {
+        Ok(Box::new(petsc::Petsc::new(self, matrix, points, options)?))
     }
 }
 

@@ -146,7 +146,7 @@ impl Direct {
         let (gather, mut own) = (&self.plan.gather, std::mem::take(&mut self.numbers));
         own.clear();
         own.extend(b.read()?.iter().map(|&entry| entry.into()));
-        let mut whole: Vec<f64> = gather.vector(own, 1)?;
+        let mut whole: Vec<f64> = gather.vector(own)?;
         self.factor.iter_mut().for_each(|factor| factor.solve(&mut whole));
         self.numbers = if gather.ranks.is_alone() { whole } else { gather.share(&whole)? };
         x.set_doubles(&self.numbers)

@@ -7,6 +7,7 @@ mod algebraic;
 mod chebyshev;
 mod cycle;
 mod direct;
+mod distributed;
 mod level;
 mod problem;
 

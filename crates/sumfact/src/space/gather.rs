@@ -1,4 +1,4 @@
-//! Brings the vectors and matrices of a space together on the first rank.
+//! Brings the vectors and matrices of a space together on the first rank, to export or factor them.
 
 use super::Space;
 use bytemuck::Pod;
@@ -8,9 +8,26 @@ use sumfact_core::task::Sparse;
 use sumfact_core::{Entry, Result, Scalar, ensure};
 use sumfact_runtime::Ranks;
 
-const REMEDY: &str = "use a coarser mesh, or for a solve a higher order in its place, or Jacobi";
+const REMEDY: &str = "use a coarser mesh or a lower order";
 
-/// A numbering of all unknowns: those that the first rank owns, then the next one's, and so on.
+impl<T: Scalar> Space<T> {
+    /// Numbers all unknowns: those that the first rank owns, then the next one's, and so on. Returns the number of each
+    /// unknown of this rank, unless it is alone, and how many there are in all.
+    pub(crate) fn global_numbers(&self) -> Result<(Vec<u32>, usize)> {
+        let (halo, limit) = (self.halo(), Entry::MAX_LEN);
+        let (before, len) = halo.ranks.scan(self.owned_dofs())?;
+        ensure!(len <= limit, Limit, "{len} unknowns are above the {limit} that a matrix can have; use a coarser mesh");
+        let mut numbers = Vec::new();
+        if !halo.ranks.is_alone() {
+            numbers.extend((before as u32..).take(self.owned_dofs()));
+            numbers.resize(self.dofs(), u32::MAX);
+            halo.least(&mut numbers[halo.sharing.private..])?;
+        }
+        Ok((numbers, len))
+    }
+}
+
+/// The [numbers](Space::global_numbers) of a space's unknowns, as the first rank needs them to take all.
 pub(crate) struct Gather {
     pub ranks: Ranks,
     /// The number of each unknown of this rank, unless it is alone.
@@ -23,16 +40,7 @@ pub(crate) struct Gather {
 
 impl Gather {
     pub fn new<T: Scalar>(space: &Space<T>) -> Result<Self> {
-        let (halo, ranks) = (space.halo(), space.halo().ranks.clone());
-        let (before, len) = ranks.scan(space.owned_dofs())?;
-        let limit = Entry::MAX_LEN;
-        ensure!(len <= limit, Limit, "{len} unknowns are above the {limit} that one rank can gather; {REMEDY}");
-        let mut numbers = Vec::new();
-        if !ranks.is_alone() {
-            numbers.extend((before as u32..).take(space.owned_dofs()));
-            numbers.resize(space.dofs(), u32::MAX);
-            halo.least(&mut numbers[halo.sharing.private..])?;
-        }
+        let (ranks, (numbers, len)) = (space.halo().ranks.clone(), space.global_numbers()?);
         Ok(Self { all: ranks.gather(numbers.clone())?, numbers, len: if ranks.rank == 0 { len } else { 0 }, ranks })
     }
 
@@ -41,14 +49,14 @@ impl Gather {
         self.numbers.get(dof).copied().unwrap_or(dof as u32)
     }
 
-    /// Returns all `values` on the first rank, from one for each `block` of unknowns on every rank.
-    pub fn vector<V: Pod>(&self, values: Vec<V>, block: usize) -> Result<Vec<V>> {
+    /// Returns all `values` on the first rank, from one for each unknown of every rank.
+    pub fn vector<V: Pod>(&self, values: Vec<V>) -> Result<Vec<V>> {
         if self.ranks.is_alone() {
             return Ok(values);
         }
-        let mut whole = vec![V::zeroed(); self.len / block];
+        let mut whole = vec![V::zeroed(); self.len];
         for (numbers, values) in self.all.iter().zip(self.ranks.gather(values)?) {
-            numbers.iter().step_by(block).zip(values).for_each(|(&k, value)| whole[k as usize / block] = value);
+            numbers.iter().zip(values).for_each(|(&k, value)| whole[k as usize] = value);
         }
         Ok(whole)
     }

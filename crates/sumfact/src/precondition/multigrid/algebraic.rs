@@ -1,12 +1,12 @@
 //! The solver for order 1: assembled on the host, coarsened there, and applied on the device.
 //!
-//! On a divided mesh, the first rank gathers the nodal problems and solves them alone.
+//! On a divided mesh, the nodal problems are left to [`distributed`].
 
-use super::cycle::{BoxedCycle, Cycle, Rhs, convert};
+use super::cycle::{BoxedCycle, convert};
+use super::distributed::{self, Purpose};
 use super::level::Level;
 use super::{LevelProblem, direct};
 use crate::operator::BilinearForm;
-use crate::space::Gather;
 use crate::{Coefficient, Device, Family, Operator, Space, Vector};
 use sumfact_algebra::{Csr, Grid, Motions, Tiling};
 
@@ -21,76 +21,49 @@ const DEGREE: usize = 3;
 /// Returns one cycle for a space of order 1, between vectors of precision `S`.
 pub(super) fn build<S: Scalar, T: Scalar>(problem: &LevelProblem<'_, T>, space: &Space<T>) -> Result<BoxedCycle<S>> {
     let (is_nodal, constraints, device) = (space.family() == Family::H1, problem.constraints(space)?, space.device());
-    let (components, gather) = (if is_nodal { space.components() } else { 1 }, problem.agreed(Gather::new(space))?);
-    let points =
-        if problem.weak.may_rotate_freely() { gather.vector(space.node_positions()?, components)? } else { Vec::new() };
+    let (is_alone, is_small) = (space.halo().ranks.is_alone(), space.global_dofs() <= DIRECT);
+    let components = if is_nodal { space.components() } else { 1 };
+    let points = if is_alone && problem.weak.may_rotate_freely() { space.node_positions()? } else { Vec::new() };
     let assemble = |weak| BilinearForm::new(weak, [space; 2])?.assemble([&constraints; 2]);
-    let own = problem.agreed(problem.form::<T>().and_then(assemble))?;
-    problem.agreed(gather.ensure_room(&own))?;
-    let whole = |own| Ok(problem.grid(gather.matrix(&gather, own)?, Motions { components, points }));
-    if space.global_dofs() <= DIRECT && gather.ranks.is_alone() {
-        return direct::on_device(device, &whole(own)?);
+    let grid = problem.grid(problem.agreed(problem.form::<T>().and_then(assemble))?, Motions { components, points });
+    if is_alone && is_small {
+        return direct::on_device(device, &grid);
     }
-    if is_nodal || space.global_dofs() <= DIRECT {
-        let grid = whole(own)?.tiled(tiling(space, &gather)?);
-        return Ok(convert(gathered(problem, gather, grid)?, space.vector_layout()));
+    let coarsen = |space: &Space<T>, grid: Grid, purpose| match is_alone {
+        true => aggregate(device, grid.tiled(tiling(space)?)),
+        false => distributed::build(problem, space, grid, purpose),
+    };
+    if is_nodal {
+        let cycle = coarsen(space, grid, if is_small { Purpose::Small } else { Purpose::Large })?;
+        return Ok(convert(cycle, space.vector_layout()));
     }
-    let (a, grid) = (Operator::from_sparse(device, own.clone(), None)?.across(space, space), whole(own)?);
+    let a = Operator::from_sparse(device, grid.matrix.clone(), None)?.across(space, space);
     let mut diagonal = space.zeros();
-    diagonal.set_doubles(&gather.share(&grid.diagonal)?)?;
+    diagonal.set_doubles(&grid.diagonal)?;
+    diagonal.sum_shared()?;
     let mut level = Level::new(a, diagonal, DEGREE)?;
     if let Some(potential) = problem.potential() {
         let below = potential.space(1, space)?;
         level.correct(problem.agreed(Operator::derivative(&below, space))?, build(&potential, &below)?)?;
     }
     let vertices = problem.agreed(Space::builder(Family::H1, 1).components(space.components()).build_beside(space))?;
-    let (nodal, columns) =
-        (from_vertices(space, &vertices, &constraints.mask())?, problem.agreed(Gather::new(&vertices))?);
+    let nodal = from_vertices(space, &vertices, &constraints.mask())?;
+    // Each rank projects its own term of the matrix, which has rows for the ghosts too.
+    let filled = (!is_alone).then(|| distributed::with_ghost_rows(&nodal, [&vertices, space])).transpose()?;
     let motions = Motions { components: space.components(), points: Vec::new() };
-    let (_, coarse) = grid.project(&gather.matrix(&columns, nodal.clone())?, motions);
-    let (coarse, restriction) = (coarse.tiled(tiling(&vertices, &columns)?), nodal.transposed());
-    drop(grid);
+    let ((_, coarse), restriction) = (grid.project(filled.as_ref().unwrap_or(&nodal), motions), nodal.transposed());
+    drop((grid, filled));
     let prolongation = Operator::from_sparse(device, nodal, Some(restriction))?.across(&vertices, space);
-    level.correct(prolongation, gathered(problem, columns, coarse)?)?;
+    level.correct(prolongation, coarsen(&vertices, coarse, Purpose::Auxiliary)?)?;
     Ok(convert(Box::new(level), space.vector_layout()))
 }
 
-/// Returns how the nodes of a space repeat on the first rank, if each holds one vector that the mesh turns.
-fn tiling<T: Scalar>(space: &Space<T>, gather: &Gather) -> Result<Tiling> {
+/// Returns how the nodes of a space repeat, if each holds one vector that the mesh turns.
+fn tiling<T: Scalar>(space: &Space<T>) -> Result<Tiling> {
     if space.numbering.constraints().is_none_or(|constraints| constraints.dimension() != space.components()) {
         return Ok(Tiling::default());
     }
-    Ok(Tiling::new(gather.vector(space.node_positions()?, space.components())?, space.mesh().inner.rotations()))
-}
-
-/// Returns one cycle of smoothed aggregation for a grid that the first rank has.
-fn gathered<T: Scalar>(problem: &LevelProblem<'_, T>, gather: Gather, grid: Grid) -> Result<BoxedCycle<T>> {
-    let device = problem.finest.device();
-    if gather.ranks.is_alone() {
-        return aggregate(device, grid);
-    }
-    // The gathered vectors are on the host.
-    let cycle = || if grid.matrix.rows() <= DIRECT { direct::on_host(&grid) } else { aggregate(device, grid) };
-    let cycle = problem.agreed((gather.ranks.rank == 0).then(cycle).transpose())?;
-    let [b, x] = [(); 2].map(|()| Vector::zeros(device, gather.len));
-    Ok(Box::new(Gathered { gather, cycle, b, x }))
-}
-
-/// A cycle that the first rank runs for all.
-struct Gathered<T: Scalar> {
-    gather: Gather,
-    cycle: Option<BoxedCycle<T>>,
-    b: Vector<T>,
-    x: Vector<T>,
-}
-
-impl<T: Scalar> Cycle<T> for Gathered<T> {
-    fn run(&mut self, b: Rhs<'_, T>, x: &mut Vector<T>) -> Result<()> {
-        self.b.write()?.copy_from_slice(&self.gather.vector(b.finish()?.read()?.to_vec(), 1)?);
-        self.cycle.iter_mut().try_for_each(|cycle| cycle.run(Rhs::Ready(&self.b), &mut self.x))?;
-        x.write()?.copy_from_slice(&self.gather.share(self.x.read()?)?);
-        Ok(())
-    }
+    Ok(Tiling::new(space.node_positions()?, space.mesh().inner.rotations()))
 }
 
 /// Returns one cycle of smoothed aggregation.

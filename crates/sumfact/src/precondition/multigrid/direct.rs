@@ -19,11 +19,6 @@ pub(super) fn on_device<T: Scalar>(device: &Device, grid: &Grid) -> Result<Boxed
     Ok(Box::new(Inverted(inverse)))
 }
 
-/// Returns the solve for vectors that are on the host.
-pub(super) fn on_host<T: Scalar>(grid: &Grid) -> Result<BoxedCycle<T>> {
-    Ok(Box::new(Factored::new(grid)))
-}
-
 struct Inverted(Box<dyn Kernel>);
 
 impl<T: Scalar> Cycle<T> for Inverted {
