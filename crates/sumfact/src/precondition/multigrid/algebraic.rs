@@ -15,6 +15,8 @@ use sumfact_core::{Result, Scalar};
 
 /// A grid with up to this many unknowns is factored.
 const DIRECT: usize = 1000;
+/// The same on a CPU for a solid that is not all tensor cells, where aggregation costs more and converges less well.
+const DIRECT_SOLID: usize = 10_000;
 /// The degree of the smoothers.
 const DEGREE: usize = 3;
 
@@ -26,7 +28,8 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &LevelProblem<'_, T>, space: 
     let points = if is_alone && problem.weak.may_rotate_freely() { space.node_positions()? } else { Vec::new() };
     let assemble = |weak| BilinearForm::new(weak, [space; 2])?.assemble([&constraints; 2]);
     let grid = problem.grid(problem.agreed(problem.form::<T>().and_then(assemble))?, Motions { components, points });
-    if is_alone && is_small {
+    let is_solid = problem.weak.may_rotate_freely() && !space.mesh().inner.is_tensor() && !device.info().is_gpu;
+    if is_alone && (is_small || is_solid && space.global_dofs() <= DIRECT_SOLID) {
         return direct::on_device(device, &grid);
     }
     let coarsen = |space: &Space<T>, grid: Grid, purpose| match is_alone {
