@@ -1,7 +1,7 @@
-"""Reads sumfact's output with VTK, and compares the fields inside the cells with exact solutions.
+"""Reads sumfact's output with VTK and with meshio, and compares its fields with exact solutions. Then sumfact reads it.
 
 Usage: probe.py SUMFACT_BINARY [FILE_NAME]. A name that ends in .pvtu asks for a set of pieces. Needs the PyPI packages
-vtk and numpy.
+vtk, meshio and numpy.
 """
 
 import itertools
@@ -16,9 +16,11 @@ from math import cos, sin
 from pathlib import Path
 from xml.etree import ElementTree
 
+import meshio  # type: ignore
 import numpy as np
 from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkCommonDataModel import vtkUnstructuredGrid
+from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 from vtkmodules.vtkIOXML import vtkXMLPUnstructuredGridReader, vtkXMLUnstructuredGridReader
 
 MESHES = Path(__file__).resolve().parent.parent / "meshes"
@@ -70,6 +72,7 @@ CASES = [
     *[("plate-o2.msh", f"--order 6 --space {space}", WAVE_2D, 1e-6) for space in ("hcurl", "hdiv")],
     *[("hexes-p2.mesh", f"--order 6 --space {space}", WAVE_3D, 1e-6) for space in ("hcurl", "hdiv")],
 ]
+ROUND_TRIPS = ["periodic-wedge.msh", "formats/bent-pyramids.inp"]
 
 
 def run(*words: str | Path) -> str:
@@ -100,6 +103,43 @@ def largest_error(grid: vtkUnstructuredGrid, field: Field) -> float:
     return float(np.abs(errors).max())
 
 
+def meshio_error(path: Path, field: Field) -> float:
+    """Compares the values at the points, in each piece of a set."""
+    errors = []
+    for piece in [path] if path.suffix == ".vtu" else path.parent.glob(f"{path.stem}_*.vtu"):
+        if 'NumberOfCells="0"' not in piece.read_text():
+            mesh = meshio.read(piece)
+            exact = np.array([field.value(*point) for point in mesh.points])
+            errors.append(np.abs(mesh.point_data["u"].reshape(exact.shape) - exact).max())
+    return float(max(errors))
+
+
+def is_read_again(mesh: str, path: Path) -> bool:
+    """Says whether the file has the mesh's cells and groups, and as many unknowns."""
+    facts = []
+    for source in (MESHES / mesh, path):
+        info = json.loads(run("info", source))
+        facts.append(
+            (
+                info | {"measure": round(info["measure"], 9)},
+                json.loads(run("apply", source, "--mass", "1", "--u", "1"))["dofs"],
+            )
+        )
+    return facts[0] == facts[1]
+
+
+def shows_groups(path: Path) -> bool:
+    """Says whether VTK finds the measure of each group in the file that `info` writes."""
+    run("info", MESHES / "formats/bent-prisms.unv", "--output", path)
+    sizes = vtkCellSizeFilter(input_data=read(path))
+    sizes.Update()
+    data = sizes.GetOutput().GetCellData()
+    measures = np.asarray(data.GetArray("Area")) + np.abs(data.GetArray("Volume"))
+    # VTK measures the curved floor by its chords.
+    expected = {"region 3 steel": 1, "region 7 copper": 1, "boundary 11 inlet": 1, "boundary 12 floor": 2.08}
+    return all(abs(measures @ np.asarray(data.GetArray(name)) - size) < 0.01 for name, size in expected.items())
+
+
 def main() -> int:
     failed = 0
     with tempfile.TemporaryDirectory() as folder:
@@ -118,11 +158,19 @@ def main() -> int:
                 "cells": types == expected,
                 "regions": regions == {region["id"]: region["count"] for region in info["regions"]},
                 "values": error <= tolerance,
+                "meshio": meshio_error(path, field) <= 100 * tolerance,
             }
             wrong = [name for name, holds in checks.items() if not holds]
             failed += bool(wrong)
             print(f"{mesh} {flags}: error {error:.1e}", *(f"WRONG {name}" for name in wrong))
-    print(f"{len(CASES) - failed} passed, {failed} failed")
+        more = {"groups": shows_groups(path)}
+        for mesh in ROUND_TRIPS:
+            run("solve", MESHES / mesh, "--mass", "1", "--source", "1", "--order", "3", "--output", path)
+            more[f"{mesh} again"] = is_read_again(mesh, path)
+        for name, holds in more.items():
+            failed += not holds
+            print(name, *([] if holds else ["WRONG"]))
+    print(f"{len(CASES) + len(more) - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 

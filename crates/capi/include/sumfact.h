@@ -63,6 +63,8 @@ typedef size_t sumfact_bodies;
 typedef struct sumfact_mesh_options {
     size_t size;
     sumfact_bodies bodies;
+    // The cell array of a VTK file that numbers its regions and boundaries. If it is null, a usual name chooses.
+    const char *groups;
 } sumfact_mesh_options;
 
 // The shape of a cell, which says how it lists its points.
@@ -450,10 +452,10 @@ sumfact_status sumfact_device_counters(const struct sumfact_device *device, stru
 // Frees the handle.
 void sumfact_device_free(struct sumfact_device *device);
 
-// Reads a Gmsh or MFEM file.
+// Reads a Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file, whatever its extension.
 sumfact_status sumfact_mesh_read(const char *path, struct sumfact_mesh **mesh);
 
-// Reads a Gmsh or MFEM file with other choices than the defaults. `options` may be null.
+// Reads a file with other choices than the defaults. `options` may be null.
 sumfact_status sumfact_mesh_read_with(const char *path,
                                       const struct sumfact_mesh_options *options,
                                       struct sumfact_mesh **mesh);

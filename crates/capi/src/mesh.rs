@@ -42,6 +42,8 @@ pub const SUMFACT_PYRAMID: sumfact_shape = 7;
 pub struct sumfact_mesh_options {
     size: usize,
     bodies: sumfact_bodies,
+    /// The cell array of a VTK file that numbers its regions and boundaries. If it is null, a usual name chooses.
+    groups: *const c_char,
 }
 
 /// A mesh in arrays, which are copied. Each length counts the array's entries, and an empty array may be null.
@@ -76,7 +78,7 @@ pub struct sumfact_mesh_arrays {
     shapes_len: usize,
 }
 
-/// Reads a Gmsh or MFEM file.
+/// Reads a Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file, whatever its extension.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sumfact_mesh_read(
     path: *const c_char,
@@ -86,7 +88,7 @@ pub unsafe extern "C" fn sumfact_mesh_read(
     unsafe { sumfact_mesh_read_with(path, std::ptr::null(), mesh) }
 }
 
-/// Reads a Gmsh or MFEM file with other choices than the defaults. `options` may be null.
+/// Reads a file with other choices than the defaults. `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sumfact_mesh_read_with(
     path: *const c_char,
@@ -96,7 +98,13 @@ pub unsafe extern "C" fn sumfact_mesh_read_with(
     create(mesh, || {
         // SAFETY: C vouches for the string and the struct, which may be all zeros.
         let (path, options) = unsafe { (text(path, "the path")?, read_sized(options)?) };
-        MeshOptions::default().bodies(choice(BODIES, options.bodies, "choice for bodies")?).read(path).map(sumfact_mesh)
+        // SAFETY: C vouches for the string.
+        let groups = (!options.groups.is_null()).then(|| unsafe { text(options.groups, "`groups`") }).transpose()?;
+        MeshOptions::default()
+            .bodies(choice(BODIES, options.bodies, "choice for bodies")?)
+            .groups(groups)
+            .read(path)
+            .map(sumfact_mesh)
     })
 }
 

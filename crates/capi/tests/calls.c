@@ -112,6 +112,8 @@ static void bodies_that_touch_are_refused_fused_or_left_apart(const char *path) 
     options.bodies = SUMFACT_BODIES_FUSE;
     OK(sumfact_mesh_read_with(path, &options, &rods));
     sumfact_mesh_free(rods);
+    options.groups = "material";
+    FAILS(ARGUMENT, "VTK file", sumfact_mesh_read_with(path, &options, &rods));
 }
 
 static void a_value_with_no_name_leaves_what_is_excepted(void) {

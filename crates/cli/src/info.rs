@@ -1,23 +1,35 @@
 //! `sumfact info`.
 
-use crate::CommonArgs;
 use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row};
+use crate::{CommonArgs, interrupt};
 use clap::Args;
 use serde_json::json;
+use std::path::PathBuf;
 use sumfact::{Group, Result};
 
 /// Describe a mesh: its cells, measure, regions and boundaries
 #[derive(Args)]
-#[command(after_help = "Examples:\n  sumfact info part.msh\n  sumfact info box:4x4 --refine 2 --json")]
+#[command(
+    after_help = "Examples:\n  sumfact info part.msh --output groups.vtu\n  sumfact info box:4x4 --refine 2 --json"
+)]
 pub struct InfoArgs {
     #[command(flatten)]
     mesh: MeshArgs,
+    /// Write the mesh and the faces of its boundaries for ParaView, with an array for each group
+    #[arg(long, value_name = "FILE.vtu")]
+    output: Option<PathBuf>,
 }
 
 impl InfoArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
-        let mesh = self.mesh.load(&common.device_options().backend("cpu").open()?)?;
+        let device = common.device_options().backend("cpu").open()?;
+        let output = self.output.as_deref().map(|path| self.mesh.vtu_path(path, &device)).transpose()?;
+        let mesh = self.mesh.load(&device)?;
+        if let Some(path) = &output {
+            terminal::progress(format_args!("writing {}", path.display()));
+            interrupt::deferred(|| mesh.write_vtu(path))?;
+        }
         terminal::progress("measuring the mesh");
         let measure = finite("the measure", mesh.measure()?)?;
         let (regions, boundaries, shapes) = (mesh.regions(), mesh.boundaries(), mesh.shapes());

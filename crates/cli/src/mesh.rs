@@ -9,7 +9,7 @@ use sumfact_core::{ensure, error};
 
 #[derive(Args)]
 pub struct MeshArgs {
-    /// A Gmsh or MFEM file; or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with boundaries xmin … zmax
+    /// A Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file; or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with boundaries xmin … zmax
     #[arg(value_name = "MESH")]
     pub path: PathBuf,
     /// Cut triangles, tetrahedra and prisms into quadrilaterals or hexahedra, before any refinement
@@ -24,6 +24,9 @@ pub struct MeshArgs {
     /// What to do about bodies that touch without sharing vertices: refuse them, fuse them, or leave them apart
     #[arg(long, default_value = "refuse", value_parser = one_of(internal::BODIES))]
     bodies: Bodies,
+    /// The cell array of a VTK file that numbers its regions and boundaries
+    #[arg(long, value_name = "ARRAY")]
+    groups: Option<String>,
 }
 
 impl MeshArgs {
@@ -32,7 +35,11 @@ impl MeshArgs {
         terminal::progress("reading the mesh");
         let mesh = match self.path.to_str().and_then(|name| name.strip_prefix("box:")) {
             Some(counts) => unit_box(device, counts).map_err(|error| error.context(self.path.display()))?,
-            None => MeshOptions::default().bodies(self.bodies).read(&self.path)?.partition(device)?,
+            None => MeshOptions::default()
+                .bodies(self.bodies)
+                .groups(self.groups.as_deref())
+                .read(&self.path)?
+                .partition(device)?,
         };
         mesh.notices().iter().for_each(terminal::notice);
         let mesh = self
@@ -46,7 +53,8 @@ impl MeshArgs {
 
     /// Checks the files that `--output` would write on this rank, and returns the one to open: `path`, or an index.
     pub fn vtu_path(&self, path: &Path, device: &Device) -> Result<PathBuf> {
-        let index = (device.ranks() > 1).then(|| internal::index_path(path));
+        let is_set = device.ranks() > 1 || path.extension().is_some_and(|ending| ending == "pvtu");
+        let index = is_set.then(|| internal::index_path(path));
         let piece = index.as_deref().map(|index| internal::piece_path(index, device.rank()));
         for path in [Some(path), index.as_deref(), piece.as_deref()].into_iter().flatten() {
             self.check_output(path, &["vtu", "pvtu"]).map_err(|error| error.context("--output"))?;

@@ -34,7 +34,7 @@ mod subdomain;
 pub use arrays::Arrays;
 pub use bodies::Bodies;
 pub use cell_map::{CellMap, Polytope};
-pub use formats::{ElementBuilder, Labels};
+pub use formats::{ElementBuilder, Labels, VtkTopology};
 pub use local_entity::{LocalEntity, Orientation};
 pub use locate::{Hit, Locator};
 pub use marks::{Mark, Marks};

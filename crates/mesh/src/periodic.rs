@@ -44,6 +44,8 @@ pub(crate) struct EntityLabel {
 pub struct Periodicity {
     /// The periods that are still to be glued.
     pub(crate) periods: Vec<Period>,
+    /// The rotation and the shift of each period that the source gave, once they are glued.
+    pub(crate) motions: Vec<(Rotation, Vec3)>,
     /// A label for each entity of each cell, or none.
     pub(crate) labels: Vec<EntityLabel>,
     /// For each entity of each cell, 1 + the index of its frame, or 0 if it has none. It is empty if no entity has one.
@@ -64,6 +66,7 @@ impl Periodicity {
         let listed = |len: usize| if len == 0 { &[] } else { cells };
         Self {
             periods: self.periods.clone(),
+            motions: self.motions.clone(),
             labels: gather(&self.labels, local_entities, listed(self.labels.len())),
             frame_numbers: gather(&self.frame_numbers, local_entities, listed(self.frame_numbers.len())),
             frames: self.frames.clone(),
@@ -74,7 +77,7 @@ impl Periodicity {
 
     /// Returns the coordinates of the shifts that follow the rotations.
     pub(crate) fn shifts(&mut self) -> impl Iterator<Item = &mut f64> {
-        self.rotations.iter_mut().flat_map(|rotation| &mut rotation.1)
+        self.rotations.iter_mut().chain(&mut self.motions).flat_map(|rotation| &mut rotation.1)
     }
 
     /// Gives the paired vertices their `new` numbers, and drops the pairs with one that has none.
@@ -116,7 +119,7 @@ impl Periodicity {
             }
         }
         let (frames, rotations) = (self.frames.clone(), self.rotations.clone());
-        Self { periods: Vec::new(), labels, frame_numbers, frames, rotations, ..*self }
+        Self { periods: Vec::new(), motions: self.motions.clone(), labels, frame_numbers, frames, rotations, ..*self }
     }
 }
 

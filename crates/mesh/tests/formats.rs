@@ -290,12 +290,12 @@ fn what_cannot_be_used_is_refused_by_name() {
         (curved.replace("H1_2D_P3", "H1_2D_P24"), "order 1 to 23"),
         (gmsh(&["1 34 2 1 1 1 2 3"], ""), "element type 34"),
         (gmsh(&["1 15 2 1 1 1"], ""), "generate the mesh"),
-        (gmsh(&square, "").replace("2.2", "4"), "format `4` is not supported"),
+        (gmsh(&square, "").replace("2.2", "3"), "format `3` is not supported"),
         (gmsh(&square, "").replace("8 0 1 1", "7 0 1 1"), "line 13: node 7 is defined twice"),
         (gmsh(&square, "$Notes\nno end\n"), "line 19: expected `$EndNotes`"),
         (gmsh(&square, "$Periodic\n1\n1 2 4\n2\n2 1\n3 4\n$EndPeriodic"), "three cells across"),
         (text("periodic-cube.msh").replace("16 1 0 0 1 ", "16 1 0 0 2 "), "their nodes do not match"),
-        ("solid part\n".into(), "neither a Gmsh mesh"),
+        ("a part\n".into(), "not a mesh in a known format"),
     ] {
         let message = Mesh::parse(file.as_bytes(), Default::default()).unwrap_err().to_string();
         assert!(message.contains(words), "`{message}` lacks `{words}`");
@@ -334,9 +334,7 @@ fn a_folder_is_refused_as_such() {
 #[test]
 #[cfg_attr(not(unix), ignore = "needs /dev/zero")]
 fn an_endless_input_is_refused_by_its_start() {
-    assert!(
-        Mesh::read(Path::new("/dev/zero"), Default::default()).unwrap_err().to_string().contains("neither a Gmsh mesh")
-    );
+    assert!(Mesh::read(Path::new("/dev/zero"), Default::default()).unwrap_err().to_string().contains("not a mesh"));
 }
 
 #[test]
@@ -367,7 +365,8 @@ fn mutate(file: &mut Vec<u8>, random: &mut fastrand::Rng) {
 
 #[test]
 fn a_damaged_file_gives_an_error_or_a_sound_mesh() {
-    let mut paths: Vec<_> = fs::read_dir(sample("")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let entries = ["", "formats"].into_iter().flat_map(|folder| fs::read_dir(sample(folder)).unwrap());
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let files = paths.iter().filter_map(|path| fs::read(path).ok()).filter(|file| file.len() < 11_000);
     let (mut random, mut outcomes) = (fastrand::Rng::with_seed(1), [0; 2]);

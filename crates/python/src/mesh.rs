@@ -101,13 +101,17 @@ impl Mesh {
     }
 
     #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf, bodies: &str) -> Result<Self> {
-        without_gil(py, || Ok(Self(MeshOptions::default().bodies(bodies_named(bodies)?).read(path)?)))
+    fn read(py: Python<'_>, path: PathBuf, bodies: &str, groups: Option<&str>) -> Result<Self> {
+        without_gil(py, || Ok(Self(MeshOptions::default().bodies(bodies_named(bodies)?).groups(groups).read(path)?)))
     }
 
     #[staticmethod]
     fn unit_box(py: Python<'_>, cells: Vec<usize>) -> Result<Self> {
         without_gil(py, || Ok(Self(sumfact::Mesh::unit_box(cells)?)))
+    }
+
+    fn write_vtu(&self, py: Python<'_>, path: PathBuf) -> Result<()> {
+        without_gil(py, || Ok(self.0.write_vtu(path)?))
     }
 
     fn refine(&self, py: Python<'_>, times: usize) -> Result<Self> {

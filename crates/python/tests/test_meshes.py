@@ -27,8 +27,6 @@ def assert_same(mesh: Mesh, expected: Mesh) -> None:
 
 def write_and_read(folder: Path, space: Space, function: str) -> meshio.Mesh:
     write_vtu(path := folder / "u.vtu", {"u": (space, space.interpolate(function))})
-    # meshio refuses the version of the format that fixes the order of a Lagrange cell's nodes.
-    path.write_bytes(path.read_bytes().replace(b'version="2.2"', b'version="1.0"'))
     return meshio.read(path)
 
 
@@ -225,6 +223,16 @@ def test_gmsh_arrays_go_by_their_tags() -> None:
             Mesh.from_gmsh_arrays(nodes, ([3], [[41]], [listed]))
     with pytest.raises(ValueError, match="node 50 has a coordinate that is not finite"):
         Mesh.from_gmsh_arrays((tags, np.full(18, np.nan)), ([3], [[41]], [[50, 7, 9, 3]]))
+
+
+def test_a_deck_is_read_and_written_with_its_groups(repository: Path, tmp_path: Path) -> None:
+    mesh = Mesh.read(repository / "tests/meshes/formats/hexahedra.unv")
+    mesh.write_vtu(path := tmp_path / "groups.vtu")
+    assert_same(Mesh.read(path), mesh)
+    assert [group.id for group in Mesh.read(path, groups="region 3 steel").regions] == [0, 1]
+    written = meshio.read(path)
+    inlet = written.cells[1].data[written.cell_data["boundary 11 inlet"][1] == 1]
+    assert written.points[inlet].max(axis=(0, 1)).tolist() == [0, 1, 1]
 
 
 def test_meshio_cell_data_and_sets_become_groups() -> None:

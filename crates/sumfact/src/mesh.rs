@@ -68,7 +68,7 @@ impl Mesh {
         }
     }
 
-    /// Reads a Gmsh or MFEM file.
+    /// Reads a Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file, whatever its extension.
     /// [`MeshOptions`] reads one with other choices than the defaults.
     ///
     /// # Errors
@@ -225,6 +225,7 @@ impl std::fmt::Debug for Mesh {
 #[must_use]
 pub struct MeshOptions {
     pub(crate) bodies: Bodies,
+    groups: Option<String>,
 }
 
 impl MeshOptions {
@@ -234,9 +235,16 @@ impl MeshOptions {
         self
     }
 
+    /// Names the cell array of a VTK file that numbers its regions and boundaries. The default is the one with a usual
+    /// name, such as `material`, or else the only one of integers.
+    pub fn groups<'a>(mut self, array: impl Into<Option<&'a str>>) -> Self {
+        self.groups = array.into().map(str::to_owned);
+        self
+    }
+
     /// Reads a file as [`Mesh::read`] does.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Mesh> {
-        sumfact_mesh::Mesh::read(path.as_ref(), self.bodies).map(Mesh::new)
+        sumfact_mesh::Mesh::read_with(path.as_ref(), self.bodies, self.groups.as_deref()).map(Mesh::new)
     }
 }
 

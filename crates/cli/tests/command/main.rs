@@ -14,6 +14,7 @@ mod manual;
 mod ranks;
 mod reference;
 mod results;
+mod round_trip;
 mod threads;
 
 use serde_json::Value;

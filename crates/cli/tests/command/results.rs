@@ -101,7 +101,8 @@ fn the_file_has_the_fields_of_the_physics() {
         Run::of(sumfact(&format!("solve box:2x2 {flags} --dirichlet 0 --json --output")).arg(&path)).json(0);
         let text = std::fs::read_to_string(path).unwrap();
         for (name, count) in fields.iter().filter_map(|field| field.split_once(' ')) {
-            assert!(text.contains(&format!(r#"Name="{name}" NumberOfComponents="{count}""#)), "{flags}: no {name}");
+            let width = if count == "1" { String::new() } else { format!(r#" NumberOfComponents="{count}""#) };
+            assert!(text.contains(&format!(r#"Name="{name}"{width} NumberOfTuples"#)), "{flags}: no {name}");
         }
     }
 }

@@ -2,8 +2,11 @@
 
 mod elements;
 mod marks;
+mod model;
 mod node_index;
 mod periodic;
+
+pub use model::{ElementIndex, Model, Set, some_of};
 
 use super::parsed::{MixedCells, NONE, ParsedMesh, REPEATS, padded, repeats};
 use crate::{Bodies, Group, Mesh, sets::ascending};

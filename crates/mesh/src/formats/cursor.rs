@@ -3,6 +3,7 @@
 use sumfact_core::{Error, Result, ensure, error};
 
 /// A position in a file. Every successful read moves it on, so no loop outlasts the file.
+#[derive(Clone)]
 pub struct Cursor<'a> {
     bytes: &'a [u8],
     /// Where the last item read began.
@@ -95,9 +96,9 @@ impl<'a> Cursor<'a> {
         word
     }
 
-    /// Takes the next word if it is `keyword`.
+    /// Takes the next word if it is `keyword`, in either letter case.
     pub fn accept(&mut self, keyword: &str) -> bool {
-        self.peek() == keyword.as_bytes() && !self.word().is_empty()
+        self.peek().eq_ignore_ascii_case(keyword.as_bytes()) && !self.word().is_empty()
     }
 
     /// Takes the next word, which must be `keyword`.
@@ -115,7 +116,7 @@ impl<'a> Cursor<'a> {
     pub fn skip_to(&mut self, keyword: &[u8]) -> Result<()> {
         let opening = self.item;
         while self.next < self.bytes.len() {
-            if self.peek() == keyword {
+            if self.peek().eq_ignore_ascii_case(keyword) {
                 return Ok(());
             }
             self.finish_line();
@@ -144,23 +145,38 @@ impl<'a> Cursor<'a> {
     /// Takes a decimal integer that fits in `T`.
     #[inline]
     pub fn integer<T: TryFrom<i64>>(&mut self, what: &str) -> Result<T> {
-        let word = self.word();
-        let (sign, digits) = match word {
-            [b'-', digits @ ..] => (-1, digits),
-            [b'+', digits @ ..] | digits => (1, digits),
-        };
-        let push = |value: i64, digit: &u8| {
-            digit.is_ascii_digit().then(|| value.checked_mul(10)?.checked_add(i64::from(digit - b'0')))?
-        };
-        let value = digits.iter().try_fold(0, push).filter(|_| !digits.is_empty());
-        value.and_then(|value| T::try_from(sign * value).ok()).ok_or_else(|| unexpected(word, what))
+        parse_integer(self.word(), what)
     }
 
     /// Takes a decimal number.
     #[inline]
     pub fn float(&mut self, what: &str) -> Result<f64> {
-        let word = self.word();
-        str::from_utf8(word).ok().and_then(|text| text.parse().ok()).ok_or_else(|| unexpected(word, what))
+        parse_real(self.word(), what)
+    }
+
+    /// Takes the next line that is not blank, without the space around it. It is empty at the end of the file.
+    pub fn line(&mut self) -> &'a [u8] {
+        self.until(|byte| !byte.is_ascii_whitespace());
+        self.item = self.next;
+        self.until(|byte| byte == b'\n').trim_ascii_end()
+    }
+
+    /// Returns all that is still to be read.
+    pub fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.next..]
+    }
+
+    /// Takes `count` bytes as they are.
+    pub fn take(&mut self, count: usize, what: &str) -> Result<&'a [u8]> {
+        self.item = self.next;
+        let bytes = self.rest().get(..count).ok_or_else(|| unexpected(b"", what))?;
+        self.next += count;
+        Ok(bytes)
+    }
+
+    /// Takes a binary integer of up to 8 bytes.
+    pub fn unsigned(&mut self, bytes: usize, big_endian: bool, what: &str) -> Result<u64> {
+        self.take(bytes, what).map(|bytes| unsigned(bytes, big_endian))
     }
 
     /// Takes `N` bytes as they are.
@@ -178,4 +194,67 @@ impl<'a> Cursor<'a> {
 pub fn finite(coordinate: f64) -> Result<f64> {
     ensure!(coordinate.is_finite(), Mesh, "a coordinate is {coordinate}; give the node a finite position");
     Ok(coordinate)
+}
+
+/// Returns the lines of a file with their numbers, and without their line feeds.
+pub fn lines(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let mut rest = bytes;
+    (1..).zip(std::iter::from_fn(move || {
+        let line = rest;
+        // `BufRead` searches many bytes at a time.
+        let length = std::io::BufRead::skip_until(&mut rest, b'\n').ok().filter(|&length| length > 0)?;
+        Some(line[..length].strip_suffix(b"\n").unwrap_or(&line[..length]))
+    }))
+}
+
+/// Says whether `bytes` begin so, in either letter case.
+pub fn begins(bytes: &[u8], start: &str) -> bool {
+    bytes.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
+}
+
+/// Returns bytes as text, without the space around them. What is not UTF-8 is taken for Latin-1.
+pub fn text(bytes: &[u8]) -> String {
+    let bytes = bytes.trim_ascii();
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), str::to_owned)
+}
+
+/// Returns the integer in up to 8 bytes.
+#[inline]
+pub fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
+    let push = |value: u64, &byte: &u8| value << 8 | u64::from(byte);
+    if big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rev().fold(0, push) }
+}
+
+/// Returns a real number as an integer, if it is one.
+pub fn whole_number(value: f64) -> Option<i64> {
+    Some(value as i64).filter(|&whole| whole as f64 == value)
+}
+
+/// Reads a decimal integer that fits in `T`.
+#[inline]
+pub fn parse_integer<T: TryFrom<i64>>(word: &[u8], what: &str) -> Result<T> {
+    let (sign, digits) = match word {
+        [b'-', digits @ ..] => (-1, digits),
+        [b'+', digits @ ..] | digits => (1, digits),
+    };
+    let push = |value: i64, digit: &u8| {
+        digit.is_ascii_digit().then(|| value.checked_mul(10)?.checked_add(i64::from(digit - b'0')))?
+    };
+    let value = digits.iter().try_fold(0, push).filter(|_| !digits.is_empty());
+    value.and_then(|value| T::try_from(sign * value).ok()).ok_or_else(|| unexpected(word, what))
+}
+
+/// Reads a decimal number. As in Fortran, its exponent may follow a `D`, or only its own sign.
+#[inline]
+pub fn parse_real(word: &[u8], what: &str) -> Result<f64> {
+    let parse = |word: &[u8]| str::from_utf8(word).ok()?.parse().ok();
+    let as_fortran = || {
+        let end = 1 + word.get(1..)?.iter().position(|byte| b"dD+-".contains(byte))?;
+        let exponent = &word[end + usize::from(word[end].is_ascii_alphabetic())..];
+        let (mut plain, length) = ([b'e'; 64], end + 1 + exponent.len());
+        plain.get_mut(end + 1..length)?.copy_from_slice(exponent);
+        plain[..end].copy_from_slice(&word[..end]);
+        parse(&plain[..length]).filter(|_| word[..end].contains(&b'.') || word[end].is_ascii_alphabetic())
+    };
+    parse(word).or_else(as_fortran).ok_or_else(|| unexpected(word, what))
 }

@@ -32,17 +32,19 @@ fn entities_of(shape: CellShape, dimension: usize) -> Vec<Vec<u8>> {
 /// Reads a file that starts with `MFEM`.
 pub fn read(cursor: &mut Cursor) -> Result<ParsedMesh> {
     cursor.locating(|cursor| {
+        cursor.skip_space();
         let header = cursor.until(|byte| matches!(byte, b'\n' | b'\r' | b'#'));
-        let words: Vec<_> = header.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take(5).collect();
-        match words[1..] {
+        let small = header.to_ascii_lowercase();
+        let words: Vec<_> = small.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).take(5).collect();
+        match *words.get(1..).unwrap_or_default() {
             [b"mesh", b"v1.0" | b"v1.2" | b"v1.3"] => conforming(cursor),
-            [b"INLINE", b"mesh", b"v1.0"] => inline::read(cursor),
-            [b"NURBS", ..] => bail!(
+            [b"inline", b"mesh", b"v1.0"] => inline::read(cursor),
+            [b"nurbs", ..] => bail!(
                 Mesh,
                 "NURBS meshes are not supported; in MFEM, refine the mesh, call `Mesh::SetCurvature` to give it \
                  polynomial nodes, and save it again"
             ),
-            [b"NC", ..] | [b"mesh", b"v1.1"] => bail!(
+            [b"nc", ..] | [b"mesh", b"v1.1"] => bail!(
                 Mesh,
                 "non-conforming meshes, which have hanging nodes, are not supported; start from the conforming \
                  mesh and refine it uniformly"
@@ -80,9 +82,8 @@ fn conforming(cursor: &mut Cursor) -> Result<ParsedMesh> {
         cursor.blame(highest.1);
         bail!(Mesh, "there is no vertex {}: the file has {count} vertices, numbered from 0", highest.0);
     }
-    if cursor.accept("nodes") {
-        nodes::read(cursor, dimension, count as usize, &mut source)?;
-    } else {
+    let mut has_nodes = cursor.accept("nodes");
+    if !has_nodes {
         source.space_dimension = space_dimension(cursor, dimension)?;
         for _ in 0..count {
             let mut point = [0.0; 3];
@@ -92,8 +93,13 @@ fn conforming(cursor: &mut Cursor) -> Result<ParsedMesh> {
             source.points.push(point);
         }
         source.cells.use_vertices_as_nodes();
+        // Nodes after the coordinates take their place.
+        has_nodes = cursor.accept("nodes");
     }
-    match cursor.word() {
+    if has_nodes {
+        nodes::read(cursor, dimension, count as usize, &mut source)?;
+    }
+    match &cursor.word().to_ascii_lowercase()[..] {
         b"" | b"mfem_mesh_end" => {}
         b"mfem_serial_mesh_end" => {
             // The first group is the rank by itself.

@@ -21,6 +21,7 @@ pub(super) fn glue(open: &Mesh, periods: &[Period]) -> Result<Mesh> {
     let root = |id: u32| named.get(&id).map_or(id, |named| named.0);
 
     let mut raw = open.raw.clone();
+    raw.periodicity.motions = periods.iter().map(|period| (period.rotation, period.shift)).collect();
     raw.periodicity.set_frames(open.entities(), &steps, periods);
     let mut is_linked = vec![false; open.entity_count()];
     named.keys().for_each(|&id| is_linked[id as usize] = true);

@@ -80,10 +80,14 @@ class Mesh:
         return Mesh._wrap(native)
 
     @staticmethod
-    def read(path: str | os.PathLike[str], *, bodies: Bodies = "refuse") -> Mesh:
-        """Read a Gmsh or MFEM file. Raises OSError if it cannot be read."""
+    def read(path: str | os.PathLike[str], *, groups: str | None = None, bodies: Bodies = "refuse") -> Mesh:
+        """Read a Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file, whatever its extension.
+
+        `groups` names the cell array of a VTK file that numbers its regions and boundaries. Raises OSError if the file
+        cannot be read.
+        """
         os.stat(path)
-        return Mesh._loaded(_native.Mesh.read(path, bodies))
+        return Mesh._loaded(_native.Mesh.read(path, bodies, groups))
 
     @staticmethod
     def unit_box(cells: Sequence[int]) -> Mesh:
@@ -109,6 +113,10 @@ class Mesh:
     def from_gmsh_arrays(nodes: Sequence[Any], elements: Sequence[Any], *, bodies: Bodies = "refuse") -> Mesh:
         """Convert what Gmsh's `getNodes` and `getElements` return. Tags may have gaps, and there are no groups."""
         return Mesh._loaded(_elements.from_arrays(nodes, elements, bodies))
+
+    def write_vtu(self, path: str | os.PathLike[str]) -> None:
+        """Write the cells and the faces of the boundaries for ParaView, with an array for each group."""
+        self._native.write_vtu(path)
 
     def refine(self, times: int = 1) -> Mesh:
         """Return the mesh with every edge halved `times` times, following its curves."""

@@ -1,28 +1,27 @@
 //! Output for ParaView and other readers of VTK's XML files.
 
+mod contents;
 mod lagrange;
 pub(crate) mod pieces;
 pub(super) mod xml;
 
-use super::file;
 use crate::lower::FormBuilder;
 use crate::space::Domain;
 use crate::symbolic::Reading;
-use crate::{Coefficient, Device, Space, Vector};
-use std::io::{self, Write};
-use std::ops::Range;
+use crate::{Coefficient, Device, Mesh, Space, Vector};
+use contents::{AtPoints, CellBlock, VtuContents};
 use std::path::Path;
 use std::sync::Arc;
 use sumfact_core::expr::Graph;
 use sumfact_core::{Precision, Result, Scalar, budget, ensure, error};
 use sumfact_runtime::AnyVector;
-use xml::Array;
 
 /// Functions on one mesh, to be written as a `.vtu` file of VTK's high-order Lagrange cells.
 ///
 /// The cells have the highest order among the mesh and the fields, so the geometry and all `h1` and `l2` fields are
 /// exact; `hcurl` and `hdiv` fields are exact at the points. Each cell has points of its own, which keeps the jumps
 /// between cells. A field of two components gets a zero as its third, and each cell's region goes into `region`.
+/// [`Mesh::read`] gives the same mesh again, with its groups and its periodic faces.
 ///
 /// ```
 /// use sumfact::{Coefficient, Device, Mesh, Space, Vtu};
@@ -87,15 +86,16 @@ impl<'a, T: Scalar> Vtu<'a, T> {
     /// If there is no field, the values at the points do not fit in memory, or the file cannot be written.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         let first = self.fields.first().ok_or_else(|| error!(Argument, "a VTU file needs a field; add one"))?;
-        let mesh = &first.1.mesh().inner;
+        self.write_on(first.1.mesh(), path.as_ref())
+    }
+
+    /// Writes the fields on their mesh or, if there are none, its boundaries.
+    fn write_on(&self, whole: &Mesh, path: &Path) -> Result<()> {
+        let mesh = &whole.inner;
         let order = self.fields.iter().map(|field| field.1.order()).fold(mesh.order(), usize::max);
-        let (mut blocks, mut points) = (Vec::new(), 0);
-        for sumfact_mesh::Batch { cell, cells } in mesh.batches() {
-            let (cell_type, nodes) = (lagrange::cell_type(cell.shape), lagrange::nodes(cell.shape, order));
-            let first_point = points;
-            points += cells.len() * nodes.len();
-            blocks.push(Block { cell_type, nodes, cells: cells.clone(), first_point });
-        }
+        let nodes = Vec::from_iter(mesh.batches().iter().map(|batch| lagrange::nodes(batch.cell.shape, order)));
+        let points: usize =
+            mesh.batches().iter().zip(&nodes).map(|(batch, nodes)| batch.cells.len() * nodes.len()).sum();
         let numbers: usize = self.fields.iter().map(|field| Reading::AsGiven.len(&field.3)).sum();
         let bytes = points as f64 * (3 * 8 + numbers * size_of::<T>()) as f64;
         let bytes = bytes + size_of_val(mesh.nodes()) as f64;
@@ -110,147 +110,39 @@ impl<'a, T: Scalar> Vtu<'a, T> {
         };
         let positions: Vec<_> = host.iter().map(position).collect::<Result<_>>()?;
         let samples = self.fields.iter().map(|(_, space, u, f)| {
-            space
-                .domains
-                .iter()
-                .map(|cells| space.sample(u, f, cells, at[cells.batch].clone()))
-                .collect::<Result<Vec<_>>>()
+            let sample = |cells: &Arc<Domain>| space.sample(u, f, cells, at[cells.batch].clone());
+            space.domains.iter().map(sample).collect::<Result<Vec<_>>>()
         });
         let samples: Vec<_> = samples.collect::<Result<_>>()?;
 
-        let mut regions = vec![0; mesh.cells()];
-        for region in mesh.regions().iter().rev() {
-            region.members.iter().for_each(|&cell| regions[cell as usize] = region.id);
+        let fields: Vec<_> = self.fields.iter().map(|field| (&field.0[..], Reading::AsGiven.len(&field.3))).collect();
+        let mut blocks = Vec::new();
+        for (k, (batch, nodes)) in mesh.batches().iter().zip(nodes).enumerate() {
+            let values = fields.iter().zip(&samples);
+            let values = values.map(|(field, values)| Ok(AtPoints { values: values[k].read()?, entries: field.1 }));
+            blocks.push(CellBlock {
+                cell_type: lagrange::cell_type(batch.cell.shape),
+                cells: batch.cells.len(),
+                nodes,
+                positions: AtPoints { values: positions[k].read()?, entries: 3 },
+                fields: values.collect::<Result<_>>()?,
+            });
         }
-        let fields = self
-            .fields
-            .iter()
-            .zip(&samples)
-            .map(|((name, .., f), values)| Ok((&name[..], AtPoints::new(values, Reading::AsGiven.len(f))?)));
-        let grid = VtuContents {
-            blocks,
-            points,
-            regions,
-            positions: AtPoints::new(&positions, 3)?,
-            fields: fields.collect::<Result<_>>()?,
-        };
-        let (path, ranks) = (path.as_ref(), &first.1.halo().ranks);
-        if ranks.is_alone() && path.extension().is_none_or(|extension| extension != "pvtu") {
-            return file::replace(path, |out| grid.write(out));
-        }
-        pieces::write(path, ranks, &grid.declarations(), |out| grid.write(out))
+        let contents = VtuContents { mesh, order, blocks, fields, shows_boundaries: self.fields.is_empty() };
+        contents.save(path, &whole.division.ranks)
     }
 }
 
-/// For each block, numbers by cell, then entry, then point.
-struct AtPoints<'a, T> {
-    values: Vec<&'a [T]>,
-    entries: usize,
-}
-
-impl<'a, T: Scalar> AtPoints<'a, T> {
-    fn new(blocks: &'a [Vector<T>], entries: usize) -> Result<Self> {
-        Ok(Self { values: blocks.iter().map(Vector::read).collect::<Result<_>>()?, entries })
-    }
-
-    /// Returns the number of components in the file.
-    fn components(&self) -> usize {
-        if self.entries == 2 { 3 } else { self.entries }
-    }
-}
-
-/// Consecutive cells of one type.
-struct Block {
-    cell_type: u8,
-    /// A cell's points in VTK's order.
-    nodes: Vec<usize>,
-    cells: Range<usize>,
-    first_point: usize,
-}
-
-impl Block {
-    /// Returns where the points of the block's `cell` start.
-    fn start(&self, cell: usize) -> usize {
-        self.first_point + cell * self.nodes.len()
-    }
-}
-
-/// The contents of a file.
-struct VtuContents<'a, T> {
-    blocks: Vec<Block>,
-    points: usize,
-    /// The first region of each cell.
-    regions: Vec<i64>,
-    positions: AtPoints<'a, f64>,
-    fields: Vec<(&'a str, AtPoints<'a, T>)>,
-}
-
-impl<T: Scalar> VtuContents<'_, T> {
-    fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (cells, blocks) = (self.regions.len(), &self.blocks);
-        xml::start(out, "UnstructuredGrid")?;
-        writeln!(out, "<UnstructuredGrid>\n<Piece NumberOfPoints=\"{}\" NumberOfCells=\"{cells}\">", self.points)?;
-
-        writeln!(out, "<PointData{}>", self.roles())?;
-        for (name, field) in &self.fields {
-            self.point_array(out, name, field, field.components())?;
-        }
-        writeln!(out, "</PointData>\n<CellData>")?;
-        self.array("region", "Int64", |_| 1).write(out, |b, cell, _| self.regions[blocks[b].cells.start + cell])?;
-        writeln!(out, "</CellData>\n<Points>")?;
-        self.point_array(out, "Points", &self.positions, 3)?;
-        writeln!(out, "</Points>\n<Cells>")?;
-        let point = |b: usize, cell, k: usize| (blocks[b].start(cell) + blocks[b].nodes[k]) as i64;
-        self.array("connectivity", "Int64", |size| size).write(out, point)?;
-        self.array("offsets", "Int64", |_| 1).write(out, |b, cell, _| blocks[b].start(cell + 1) as i64)?;
-        self.array("types", "UInt8", |_| 1).write(out, |b, _, _| blocks[b].cell_type)?;
-        writeln!(out, "</Cells>\n</Piece>\n</UnstructuredGrid>\n</VTKFile>")
-    }
-
-    /// Returns the attributes that name the first scalar and the first vector.
-    fn roles(&self) -> String {
-        let first = |components| self.fields.iter().find(|field| field.1.components() == components);
-        let active =
-            |role, components| first(components).map_or(String::new(), |field| format!(r#" {role}="{}""#, field.0));
-        active("Scalars", 1) + &active("Vectors", 3)
-    }
-
-    /// Describes the arrays for the index of a set of pieces.
-    fn declarations(&self) -> String {
-        let array = |kind: &str, name: &str, components: usize| {
-            format!("<PDataArray type=\"{kind}\" Name=\"{name}\" NumberOfComponents=\"{components}\"/>\n")
-        };
-        let kind = format!("Float{}", 8 * size_of::<T>());
-        let fields: String = self.fields.iter().map(|(name, field)| array(&kind, name, field.components())).collect();
-        let (roles, region, points) = (self.roles(), array("Int64", "region", 1), array("Float64", "Points", 3));
-        format!(
-            "<PPointData{roles}>\n{fields}</PPointData>\n<PCellData>\n{region}</PCellData>\n\
-             <PPoints>\n{points}</PPoints>"
-        )
-    }
-
-    /// Describes an array. `per_cell` gives the numbers of a cell from the count of its points.
-    fn array<'a>(&self, name: &'a str, kind: &'a str, per_cell: impl Fn(usize) -> usize) -> Array<'a> {
-        let blocks = self.blocks.iter().map(|block| [block.cells.len(), per_cell(block.nodes.len())]).collect();
-        Array { name, kind, components: 1, blocks }
-    }
-
-    /// Writes `components` numbers for each point, with zeros beyond the entries of `data`.
-    fn point_array<S: Scalar>(
-        &self,
-        out: &mut dyn Write,
-        name: &str,
-        data: &AtPoints<'_, S>,
-        components: usize,
-    ) -> io::Result<()> {
-        let kind = format!("Float{}", 8 * size_of::<S>());
-        Array { components, ..self.array(name, &kind, |size| size * components) }.write(out, |block, cell, k| {
-            let (point, entry, size) = (k / components, k % components, self.blocks[block].nodes.len());
-            if entry < data.entries {
-                data.values[block][(cell * data.entries + entry) * size + point]
-            } else {
-                S::default()
-            }
-        })
+impl Mesh {
+    /// Writes the mesh as a `.vtu` file that shows its groups, as [`Vtu::write`] does.
+    ///
+    /// The faces of the boundaries follow the cells. The arrays `region` and `boundary` give the number of each one's
+    /// first group, or −1. If there are at most 64 groups, each also has an array under its number and name, such as
+    /// `boundary 11 inlet`, which is 1 on its members.
+    ///
+    /// # Errors
+    /// If the points do not fit in memory, or the file cannot be written.
+    pub fn write_vtu(&self, path: impl AsRef<Path>) -> Result<()> {
+        Vtu::<f64>::new().write_on(self, path.as_ref())
     }
 }

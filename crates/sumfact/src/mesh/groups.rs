@@ -81,7 +81,11 @@ fn find<'a, M>(groups: &'a [Group<M>], label: &str, kind: &str) -> Result<&'a Gr
     if let Some(group) = by_name.or(by_number) {
         return Ok(group);
     }
-
+    // Several formats ignore letter case.
+    let alike = groups.iter().filter(|group| group.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(label)));
+    if let [group] = alike.collect::<Vec<_>>()[..] {
+        return Ok(group);
+    }
     let known: Vec<_> = groups.iter().map(describe).collect();
     ensure!(!known.is_empty(), Argument, "the mesh has no {kind} `{label}`, nor any other; leave the name out");
     bail!(Argument, "the mesh has no {kind} `{label}`; it has {}", known.join(", "))

@@ -4,8 +4,8 @@ use crate::formats::parsed::NONE;
 use std::collections::HashMap;
 use sumfact_core::{Result, ensure};
 
-/// The index of each node by its tag: in an array for tags below a limit, and in a hash table for the others.
-#[derive(Default)]
+/// The index of each node by its tag: in an array for tags below a limit or not far above their number, and in a hash table for the others.
+#[derive(Clone, Default)]
 pub struct NodeIndex {
     limit: u64,
     dense: Vec<u32>,
@@ -22,7 +22,7 @@ impl NodeIndex {
     pub fn add(&mut self, tag: u64) -> Result<u32> {
         ensure!(self.get(tag).is_none(), Mesh, "node {tag} is defined twice; give each node its own tag");
         ensure!(self.count < NONE - 1, Limit, "the nodes are too many to number in 32 bits; use a coarser mesh");
-        if tag < self.limit {
+        if tag < self.limit.max(8 * u64::from(self.count) + 1024) {
             self.dense.resize(self.dense.len().max(tag as usize + 1), NONE);
             self.dense[tag as usize] = self.count;
         } else {
@@ -34,6 +34,6 @@ impl NodeIndex {
 
     pub fn get(&self, tag: u64) -> Option<u32> {
         let dense = usize::try_from(tag).ok().and_then(|tag| self.dense.get(tag));
-        dense.or_else(|| self.sparse.get(&tag)).copied().filter(|&index| index != NONE)
+        dense.filter(|&&index| index != NONE).or_else(|| self.sparse.get(&tag)).copied()
     }
 }

@@ -51,6 +51,11 @@ impl NumberReader<'_, '_> {
         }
     }
 
+    /// Reads a count of format 4.0, which takes eight bytes while tags take four.
+    pub fn long(&mut self, what: &str) -> Result<u64> {
+        if self.encoding.binary { self.little_endian(what).map(u64::from_le_bytes) } else { self.cursor.integer(what) }
+    }
+
     pub fn real(&mut self, what: &str) -> Result<f64> {
         if self.encoding.binary { self.little_endian(what).map(f64::from_le_bytes) } else { self.cursor.float(what) }
     }

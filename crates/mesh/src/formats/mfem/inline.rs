@@ -27,8 +27,8 @@ pub fn read(cursor: &mut Cursor) -> Result<ParsedMesh> {
         cursor.skip_space();
         let value = &mut Cursor::new(cursor.until(|byte| matches!(byte, b';' | b'#') || byte.is_ascii_whitespace()));
         cursor.until(|byte| byte != b';' && !byte.is_ascii_whitespace());
-        match key {
-            b"type" => cell = Some(cell_type(value.word())?),
+        match &key.to_ascii_lowercase()[..] {
+            b"type" => cell = Some(cell_type(&value.word().to_ascii_lowercase())?),
             [b'n', axis @ b'x'..=b'z'] => counts[usize::from(axis - b'x')] = value.integer("a number of cells")?,
             [b's', axis @ b'x'..=b'z'] => sides[usize::from(axis - b'x')] = value.float("a length")?,
             _ => bail!(Mesh, "{} is not a setting; use type, nx, ny, nz, sx, sy and sz", quoted(key)),

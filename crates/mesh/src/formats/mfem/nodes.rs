@@ -23,7 +23,8 @@ struct MfemCollection {
 
 impl MfemCollection {
     fn parse(name: &str) -> Option<Self> {
-        if let Some(i) = ["Linear", "Quadratic", "Cubic"].iter().position(|&old| old == name) {
+        let name = &*name.to_ascii_uppercase();
+        if let Some(i) = ["LINEAR", "QUADRATIC", "CUBIC"].iter().position(|&old| old == name) {
             let order = i as u8 + 1;
             return Some(Self { continuous: true, basis: NodeFamily::Uniform, order, cyclic_interior: order == 3 });
         }
@@ -31,7 +32,7 @@ impl MfemCollection {
         let basis = match family.rsplit_once('_')?.0 {
             "H1" | "H1@G" | "L2_T1" => NodeFamily::Lobatto,
             "L2" | "L2_T0" => NodeFamily::Gauss,
-            "H1Pos" | "H1@P" | "L2_T2" => NodeFamily::Bernstein,
+            "H1POS" | "H1@P" | "L2_T2" => NodeFamily::Bernstein,
             "H1@U" | "L2_T4" => NodeFamily::Uniform,
             _ => return None,
         };
@@ -72,7 +73,7 @@ pub fn read(cursor: &mut Cursor, dimension: usize, vertices: usize, source: &mut
     let ordering: u8 = cursor.integer("0 or 1 for the ordering")?;
     ensure!(ordering < 2, Mesh, "the ordering is {ordering}, but must be 0 (by nodes) or 1 (by components)");
     let mut values = Vec::new();
-    while !matches!(cursor.peek(), b"" | [b'm', ..]) {
+    while !matches!(cursor.peek(), b"" | [b'm' | b'M', ..]) {
         values.push(finite(cursor.float("a coordinate")?)?);
     }
 

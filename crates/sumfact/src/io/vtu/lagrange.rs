@@ -28,8 +28,13 @@ pub fn points(domain: &Domain, order: usize) -> Points {
     Points::listed(shape.lattice(order as i32).into_iter().map(|point| point.map(place)).collect())
 }
 
-/// Lists those points in VTK's order.
+/// Lists those points in the order of a VTK file of version 1.0. It has a hexahedron's last two edges exchanged, which
+/// VTK's readers undo.
 pub fn nodes(shape: CellShape, order: usize) -> Vec<usize> {
     let lattice = drawn(shape).lattice(order as i32);
-    drawn(shape).vtk_nodes(order as i32).into_iter().map(|node| position(&lattice, node)).collect()
+    let mut nodes = drawn(shape).vtk_nodes(order as i32);
+    if drawn(shape) == CellShape::Hexahedron {
+        nodes[8 + 10 * (order - 1)..][..2 * (order - 1)].rotate_left(order - 1);
+    }
+    nodes.into_iter().map(|node| position(&lattice, node)).collect()
 }

@@ -19,36 +19,42 @@ pub fn escape(text: &str) -> String {
 pub fn start(out: &mut dyn Write, kind: &str) -> io::Result<()> {
     let byte_order = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    // Before version 2.1, two edges of a Lagrange hexahedron came in the other order.
-    writeln!(out, r#"<VTKFile type="{kind}" version="2.2" byte_order="{byte_order}" header_type="UInt64">"#)
+    // meshio reads no later version.
+    writeln!(out, r#"<VTKFile type="{kind}" version="1.0" byte_order="{byte_order}" header_type="UInt64">"#)
 }
 
-/// A `DataArray` with some numbers for each cell.
+/// A `DataArray`.
 pub struct Array<'a> {
-    /// Its name, escaped.
-    pub name: &'a str,
-    /// VTK's name for the type of the numbers.
-    pub kind: &'a str,
-    pub components: usize,
-    /// For each block of cells, their count and the numbers of each.
-    pub blocks: Vec<[usize; 2]>,
+    name: &'a str,
+    kind: &'a str,
+    components: usize,
+    tuples: usize,
 }
 
-impl Array<'_> {
-    /// Writes `number(block, cell, k)` in binary, as base64 so that the file stays well-formed XML.
-    pub fn write<N: Pod>(&self, out: &mut dyn Write, number: impl Fn(usize, usize, usize) -> N) -> io::Result<()> {
-        let Self { name, kind, components, blocks } = self;
-        writeln!(out, r#"<DataArray type="{kind}" Name="{name}" NumberOfComponents="{components}" format="binary">"#)?;
-        let (mut encoder, mut numbers) = (EncoderWriter::new(out, &BASE64_STANDARD), Vec::new());
-        let len: usize = blocks.iter().map(|[cells, per_cell]| cells * per_cell).sum();
-        encoder.write_all(&((len * size_of::<N>()) as u64).to_ne_bytes())?;
-        for (block, cell) in
-            blocks.iter().enumerate().flat_map(|(block, size)| (0..size[0]).map(move |cell| (block, cell)))
-        {
-            numbers.clear();
-            numbers.extend((0..blocks[block][1]).map(|k| number(block, cell, k)));
-            encoder.write_all(bytemuck::cast_slice(&numbers))?;
-        }
+impl<'a> Array<'a> {
+    /// `name` is escaped, and `kind` is VTK's name for the type of the numbers.
+    pub fn new(name: &'a str, kind: &'a str, components: usize, tuples: usize) -> Self {
+        Self { name, kind, components, tuples }
+    }
+
+    /// Writes the `numbers` in binary, as base64 so that the file stays well-formed XML.
+    pub fn write<N: Pod>(&self, out: &mut dyn Write, numbers: impl IntoIterator<Item = N>) -> io::Result<()> {
+        const AT_ONCE: usize = 1 << 12;
+        let Self { name, kind, components, tuples } = *self;
+        // Given even one component, meshio makes a matrix of the array.
+        let width = if components > 1 { format!(r#" NumberOfComponents="{components}""#) } else { String::new() };
+        writeln!(out, r#"<DataArray type="{kind}" Name="{name}"{width} NumberOfTuples="{tuples}" format="binary">"#)?;
+        let (mut encoder, mut some) = (EncoderWriter::new(out, &BASE64_STANDARD), Vec::with_capacity(AT_ONCE));
+        encoder.write_all(&((tuples * components * size_of::<N>()) as u64).to_ne_bytes())?;
+        numbers.into_iter().try_for_each(|number| {
+            if some.len() == AT_ONCE {
+                encoder.write_all(bytemuck::cast_slice(&some))?;
+                some.clear();
+            }
+            some.push(number);
+            io::Result::Ok(())
+        })?;
+        encoder.write_all(bytemuck::cast_slice(&some))?;
         writeln!(encoder.finish()?, "\n</DataArray>")
     }
 }
