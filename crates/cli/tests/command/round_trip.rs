@@ -49,3 +49,8 @@ fn groups_can_come_from_an_array_of_a_vtk_file_and_names_take_either_case() {
     let form = json(&format!("apply {path} --backend cpu --mass STEEL=2 --mass Copper=3 --u 1"))["form"].as_f64();
     assert!((form.unwrap() - 5.0).abs() < 1e-12);
 }
+
+#[test]
+fn output_that_was_stored_with_the_first_version_of_the_field_data_still_opens() {
+    assert_eq!(facts("meshes/periodic-wedge.vtu").0, facts("meshes/periodic-wedge.msh").0);
+}
