@@ -141,6 +141,26 @@ fn the_units_do_not_matter_in_either_precision() -> Result<()> {
 }
 
 #[test]
+fn single_precision_keeps_three_digits_or_says_that_it_cannot() -> Result<()> {
+    fn lowest<T: Scalar>(components: usize, term: &Term) -> Result<Modes<T>> {
+        let space =
+            Space::<T>::builder(Family::H1, 3).components(components).build(device(), &Mesh::unit_box([8, 4])?)?;
+        let (a, m) = (Operator::new(&space, [term.clone()])?, Operator::new(&space, [Term::mass(1.0)])?);
+        Eigensolver::new(&a, &m).dirichlet(&space.dirichlet(Coefficient::piecewise().on("xmin", 0.0))?).attempt(3)
+    }
+    for contrast in [1e2, 1e4, 1e6, 1e8] {
+        for (components, term) in [(1, Term::diffusion([1.0, contrast])), (2, Term::elasticity([contrast, 1.0]))] {
+            let (single, double) = (lowest::<f32>(components, &term)?, lowest::<f64>(components, &term)?);
+            assert!(double.converged() && (single.converged() || contrast > 1e2), "{contrast}: {single}; {double}");
+            if single.converged() {
+                assert_values(&single, 1.0, double.eigenvalues(), 1e-3);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn the_iterations_do_not_grow_with_the_mesh() -> Result<()> {
     for (family, term) in [(Family::H1, Term::diffusion(1.0)), (Family::Hcurl, Term::curl_curl(1.0))] {
         let [coarse, fine] = [6, 24].map(|side| {

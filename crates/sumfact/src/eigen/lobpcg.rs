@@ -14,7 +14,9 @@ use sumfact_core::{ErrorKind, Result, Scalar, ensure};
 use sumfact_runtime::Update;
 
 /// No residual above this is put down to rounding. It leaves an eigenvalue three digits.
-const WORST_RESIDUAL: f64 = 0.03;
+const WORST_RESIDUAL: f64 = 0.02;
+/// Below this residual, even a preconditioner that is thousands of times too weak hides no error in an eigenvalue.
+const SAFE_RESIDUAL: f64 = 1e-5;
 /// The iterations without progress after which the search is given up.
 const PATIENCE: usize = 30;
 /// The iterations between two forecasts of how many are left.
@@ -37,6 +39,8 @@ struct Search<'p, 'a, T: Scalar> {
     /// How many more shifts may be factored.
     shifts_left: usize,
     tolerance: f64,
+    /// How many times smaller the residuals must be, because the preconditioner has proved to make light of them.
+    caution: f64,
     /// The iterations since the last progress.
     stalled: usize,
 }
@@ -82,8 +86,19 @@ pub(super) fn lowest<T: Scalar>(
         };
     }
     let (reduced, values, tolerance) = (Columns::new(), Vec::new(), settings.tolerance);
-    let mut search =
-        Search { pencil, basis, locked, reduced, values, solver, shift, shifts_left: 20, tolerance, stalled: 0 };
+    let mut search = Search {
+        pencil,
+        basis,
+        locked,
+        reduced,
+        values,
+        solver,
+        shift,
+        shifts_left: 20,
+        tolerance,
+        caution: 1.0,
+        stalled: 0,
+    };
     let mut modes = search.run(sought, settings)?;
 
     let fields = search.static_fields();
@@ -136,9 +151,19 @@ impl<T: Scalar> Search<'_, '_, T> {
                 if wanted == before { (best.min(excess), least_sum.min(sum)) } else { (f64::MAX, f64::MAX) };
             self.stalled = if has_progressed { 0 } else { self.stalled + 1 };
             let is_rounding = checks.iter().all(|(_, check)| check.excess <= 1.0 || check.is_rounding);
+            let mut is_done = have_converged(&checks) && wanted <= before;
+            if is_done && modes.residual > SAFE_RESIDUAL {
+                let Some(residual) = self.true_residual(present)? else {
+                    return Ok(Modes { outcome: Outcome::Uncertain, preconditioner: self.solver.rung(), ..modes });
+                };
+                if residual > WORST_RESIDUAL {
+                    (is_done, best, self.caution) = (false, f64::MAX, 10.0 * self.caution);
+                    checks.iter_mut().for_each(|(_, check)| check.excess = f64::MAX);
+                }
+            }
             let end = match excess {
                 _ if !(excess + sum).is_finite() => Some(Outcome::NotFinite),
-                _ if have_converged(&checks) && wanted <= before => Some(Outcome::Converged),
+                _ if is_done => Some(Outcome::Converged),
                 _ if self.stalled >= PATIENCE => {
                     Some(if is_rounding { Outcome::Uncertain } else { Outcome::Stagnation })
                 }
@@ -204,16 +229,21 @@ impl<T: Scalar> Search<'_, '_, T> {
         self.extend(vectors)
     }
 
-    /// Returns rᵀ z and a multiple of z, which is what the preconditioner makes of `r`.
-    fn precondition(&mut self, mut r: Vector<T>) -> Result<(f64, Vector<T>)> {
-        // The inverse of a singular operator has no meaning for a load that pushes along a rigid motion.
+    /// Takes from a load what pushes along a rigid motion, for which the inverse of a singular operator has no meaning.
+    fn balance(&mut self, r: &mut Vector<T>) -> Result<()> {
         let motions = &self.basis[..self.locked];
         if !motions.is_empty() {
-            let along = self.pencil.pool.combine(motions, &gram(motions, std::slice::from_ref(&r))?)?;
+            let along = self.pencil.pool.combine(motions, &gram(motions, std::slice::from_ref(r))?)?;
             let push = self.pencil.apply(Side::Mass, &along[0])?;
             r.add_scaled(-1.0, &push)?;
             self.pencil.pool.give(along.into_iter().chain([push]));
         }
+        Ok(())
+    }
+
+    /// Returns rᵀ z and a multiple of z, which is what the preconditioner makes of `r`.
+    fn precondition(&mut self, mut r: Vector<T>) -> Result<(f64, Vector<T>)> {
+        self.balance(&mut r)?;
         let (length, mut z) = (r.norm()?.max(T::PRECISION.least()), self.pencil.pool.take());
         r.scale(1.0 / length)?;
         self.solver.approximate(&r, &mut z)?;
@@ -223,26 +253,57 @@ impl<T: Scalar> Search<'_, '_, T> {
     }
 
     /// Computes the eigenvalue and the residual of one mode afresh.
-    fn check(&mut self, j: usize) -> Result<Check<T>> {
+    fn residual(&mut self, j: usize) -> Result<(f64, Vector<T>)> {
         let x = &self.basis[self.locked + j];
         let (mut r, weighed) = (self.pencil.apply(Side::Stiffness, x)?, self.pencil.apply(Side::Mass, x)?);
         let value = r.dot(x)? / weighed.dot(x)?;
         r.add_scaled(-value, &weighed)?;
         self.pencil.pool.give([weighed]);
+        self.values[j] = value;
+        Ok((value, r))
+    }
+
+    /// Returns what the error of an eigenvalue is measured against.
+    fn scale(&self, value: f64) -> f64 {
+        let own = (value - self.shift).abs().min((value - self.pencil.base).abs());
+        if self.is_static(value) { self.extent() } else { own.max(T::PRECISION.epsilon().sqrt() * self.extent()) }
+    }
+
+    /// Returns the residual of the first `count` modes together as a solve measures it, unless that fails.
+    fn true_residual(&mut self, count: usize) -> Result<Option<f64>> {
+        let (mut sum, mut response) = (self.pencil.space.zeros(), self.pencil.space.zeros());
+        for j in 0..count {
+            let (value, r) = self.residual(j)?;
+            sum.add_scaled(self.scale(value).sqrt().recip(), &r)?;
+            self.pencil.pool.give([r]);
+        }
+        self.balance(&mut sum)?;
+        let report = self.solver.correction(&sum, &mut response, 1e-2, None)?;
+        // Factors overlook no weak equation, so only the last digits of their solution are in doubt.
+        let is_rounded = (report.outcome(), report.preconditioner()) == (Outcome::Uncertain, Preconditioner::Direct);
+        let residual = sum.dot(&response)?.abs().sqrt();
+        Ok(((report.converged() || is_rounded) && residual.is_finite()).then_some(residual))
+    }
+
+    /// Judges the residual of one mode by the preconditioner.
+    fn check(&mut self, j: usize) -> Result<Check<T>> {
+        let ((value, r), x) = (self.residual(j)?, &self.basis[self.locked + j]);
         // ε² times this is the energy of the errors that rounding x makes.
         let roughness = Update::<T, 2, 0, 0, 1>::new(x.device(), |[d, x], [], []| ([], [d.abs() * x * x]))?;
         let [roughness] = roughness.run([&self.pencil.diagonals[0], x], [], [])?;
         let (energy, correction) = self.precondition(r)?;
-        self.values[j] = value;
 
-        let (epsilon, extent) = (T::PRECISION.epsilon(), self.extent());
-        let own = (value - self.shift).abs().min((value - self.pencil.base).abs());
-        let scale = if self.is_static(value) { extent } else { own.max(epsilon.sqrt() * extent) };
+        let (epsilon, extent, scale) = (T::PRECISION.epsilon(), self.extent(), self.scale(value));
         let (residual, floor) = ((energy / scale).sqrt(), 4.0 * epsilon * (roughness / scale).sqrt().max(1.0));
         // Where the eigenvalues crowd together, it takes a smaller residual to tell their modes apart.
         let gap = (4.0 * self.spread() / extent).clamp(1e-4, 1.0);
         let limit = (self.tolerance * gap).max((floor * (1 + self.stalled) as f64).min(WORST_RESIDUAL));
-        Ok(Check { residual, excess: residual / limit, is_rounding: residual <= 100.0 * floor, correction })
+        Ok(Check {
+            residual,
+            excess: self.caution * residual / limit,
+            is_rounding: residual <= 100.0 * floor,
+            correction,
+        })
     }
 
     /// Returns the distance from the lowest eigenvalue of X to the highest.
