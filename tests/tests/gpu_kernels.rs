@@ -1,7 +1,8 @@
 //! The kernels that the dispatcher plans for each named GPU, and what the vendors' compilers make of them.
 
 use sumfact::{
-    Assembly, Coefficient, Device, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature, Result, Space, Term,
+    Assembly, CellShape, Coefficient, Device, ErrorKind, Family, KernelInfo, Mesh, Operator, Quadrature, Result, Space,
+    Term,
 };
 use sumfact_driver::LibrarySearch;
 use sumfact_driver::native::CompilerReport;
@@ -68,6 +69,15 @@ fn plan(device: &Device, form: Form, (d, nodes, points): Size, assembly: Assembl
     Ok(Some(Operator::builder(&trial?, [term]).test_space(&test?).assembly(assembly).build()?.kernel()))
 }
 
+/// Returns the kernels of diffusion on a straight tetrahedron, with a constant coefficient and with one that varies.
+fn on_tetrahedra(device: &Device, order: usize) -> Result<Vec<KernelInfo>> {
+    let points = [0.1, 0.2, 0.1, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
+    let mesh = Mesh::builder(3, &points, &[0, 1, 2, 3]).shape(CellShape::Tetrahedron).build()?;
+    let space = Space::<f64>::h1(device, &mesh, order)?;
+    let kernel = |k| Ok(Operator::builder(&space, [Term::diffusion(k)]).assembly(Assembly::Partial).build()?.kernel());
+    [2.0.into(), Coefficient::scalar(|p| 1.0 + p.x)].into_iter().map(kernel).collect::<Result<Vec<KernelInfo>>>()
+}
+
 fn assert_fits(device: &Device, kernel: &KernelInfo) {
     let limit = |name| device.info().limits[name] as usize;
     let fits = (1..=limit("threads_per_block")).contains(&kernel.block.iter().product())
@@ -86,6 +96,18 @@ fn every_form_is_specialized_at_the_listed_sizes_on_every_target() -> Result<()>
                 assert!(kernel.specialized, "{target}, {form:?}, {size:?}, {assembly}: {}", kernel.reason);
                 assert_fits(&device, &kernel);
             }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn tetrahedra_are_specialized_up_to_order_8_with_several_cells_in_a_block() -> Result<()> {
+    let device = Device::dry_run("minimal")?;
+    for order in 1..=8 {
+        for (kernel, least) in on_tetrahedra(&device, order)?.into_iter().zip([4, 2]) {
+            assert!(kernel.specialized && kernel.cells_per_block >= least, "order {order}: {}", kernel.reason);
+            assert_fits(&device, &kernel);
         }
     }
     Ok(())
@@ -156,6 +178,15 @@ fn compile_all(target: &str, report: impl Fn(&str) -> Result<CompilerReport>) ->
             }
         }
     }
+    for order in 1..=5 {
+        for kernel in on_tetrahedra(&device, order)?.into_iter().take(if order == 5 { 2 } else { 1 }) {
+            let kernels = report(&kernel.source.expect("a GPU kernel has a source"))?.kernels;
+            let used = kernels.values().next().expect("the source has a kernel");
+            let what = format!("{target}, tetrahedra of order {order}, {}: {used:?}", kernel.reason);
+            println!("{what}");
+            assert!(used.shared_bytes <= kernel.shared_bytes && used.spill_bytes + used.stack_bytes == 0, "{what}");
+        }
+    }
     let large = plan(&device, forms()[1], (3, 24, 24), Assembly::Partial)?.and_then(|kernel| kernel.source);
     assert_eq!(report(&large.expect("a GPU kernel has a source"))?.kernels["fallback"].shared_bytes, 0);
     Ok(())
@@ -206,6 +237,9 @@ fn ocloc_spills_nothing_at_the_largest_listed_size() -> Result<()> {
     for form in forms().into_iter().filter(is_chosen) {
         let source = plan(&device, form, (3, 8, 9), Assembly::Auto)?.and_then(|kernel| kernel.source);
         assert!(!spills_on_intel(&source.expect("a GPU kernel has a source")).unwrap(), "{form:?}");
+    }
+    for kernel in on_tetrahedra(&device, 5)? {
+        assert!(!spills_on_intel(&kernel.source.expect("a GPU kernel has a source")).unwrap(), "{}", kernel.reason);
     }
     let hoard = "kernel void hoard(global int *x) {
         int kept[4096];

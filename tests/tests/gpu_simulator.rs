@@ -15,7 +15,8 @@ fn the_small_cases_conform_under_oclgrind() -> Result<()> {
     assert_eq!([info.limits["threads_per_block"], info.limits["shared_bytes"]], [256, 48 << 10]);
     // Three cells share faces, and leave a batch of two or more partly filled.
     let small = cases(false).into_iter().map(|case| Case { cells: case.cells.min(3), ..case });
-    for case in small.filter(|case| case.work() <= WORK) {
+    // Cut cells take minutes here, so the dense kernel has a smaller test among the GPU backend's own.
+    for case in small.filter(|case| case.cut.is_none() && case.work() <= WORK) {
         assert_eq!(case.run(&device), CaseOutcome::Passed, "{case}");
     }
     Ok(())

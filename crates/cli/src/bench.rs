@@ -17,12 +17,13 @@ use std::ops::{ControlFlow, RangeInclusive};
 use std::path::PathBuf;
 use std::time::Instant;
 use sumfact::{Assembly, Device, ErrorKind, Mesh, Method, Operator, Peaks, Preconditioner};
-use sumfact::{Result, Scalar, Solver, internal};
-use sumfact_core::{Precision, ensure, line::MAX_POINTS, with_scalar};
+use sumfact::{Result, Scalar, Solver, Vector, internal};
+use sumfact_core::{Precision, element::MAX_DENSE_ORDER, ensure, line::MAX_POINTS, with_scalar};
 
 const EXAMPLES: &str = "\
 Examples:
   sumfact bench --problems bp1,bp3 --orders 2-4 --sizes 1e4 --plot bench.svg
+  sumfact bench --problems tets --orders 3-5 --sizes 1e4 --sparse
   sumfact bench --problems bp3,bp5 --orders 3-7 --sizes 1e6,3e7 --assembly partial --backend cuda";
 
 /// Time the CEED bake-off problems over orders and sizes, against this device's measured limits
@@ -48,6 +49,9 @@ pub struct BenchArgs {
     /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
     #[arg(long, default_value = "auto", value_parser = one_of(internal::ASSEMBLIES))]
     assembly: Assembly,
+    /// Also time the same operator as an assembled sparse matrix
+    #[arg(long)]
+    sparse: bool,
     /// Draw the rates against the order
     #[arg(long, value_name = "FILE.svg")]
     plot: Option<PathBuf>,
@@ -101,6 +105,16 @@ struct Measurement {
     apply: Timing,
     /// Missing if the problem is so small that CG ends at once.
     cg: Option<Timing>,
+    /// With `--sparse`, unless the matrix does not fit.
+    sparse: Option<SparseTiming>,
+}
+
+/// The time of one product with the assembled matrix.
+#[derive(Serialize)]
+struct SparseTiming {
+    seconds: f64,
+    dofs_per_second: f64,
+    entries: usize,
 }
 
 /// The time of one application or CG iteration, set against the roofline.
@@ -145,8 +159,9 @@ impl BenchArgs {
         for (number, &(side, problem, order, size)) in (1..).zip(&cases) {
             let case = format!("{problem} of order {order} on {side}³ cells");
             terminal::progress(format_args!("{number} of {}: {case}", cases.len()));
-            let kept = mesh.take().filter(|mesh| mesh.cells() == side.pow(3));
-            let made = kept.map_or_else(|| problem::deformed_cube(side), Ok);
+            let is_cut = problem == BakeOffProblem::Tets;
+            let kept = mesh.take().filter(|mesh| mesh.cells() == side.pow(3) * if is_cut { 6 } else { 1 });
+            let made = kept.map_or_else(|| problem::deformed_cube(side, is_cut), Ok);
             match made.and_then(|made| self.time::<T>(device, mesh.insert(made), (problem, order, size), peaks)) {
                 Ok(row) => rows.push(row),
                 Err(error) if matches!(error.kind(), ErrorKind::Memory | ErrorKind::Limit) => {
@@ -166,6 +181,8 @@ impl BenchArgs {
 
     fn time<T: Scalar>(&self, device: &Device, mesh: &Mesh, case: Case, peaks: Peaks) -> Result<Measurement> {
         let ((problem, order, size), start) = (case, Instant::now());
+        let is_whole = problem != BakeOffProblem::Tets || order <= MAX_DENSE_ORDER;
+        ensure!(is_whole, Limit, "tetrahedra have elements up to order {MAX_DENSE_ORDER}");
         let space = problem.space::<T>(order).build(device, mesh)?;
         let a = Operator::builder(&space, [problem.term()]).assembly(self.assembly).build()?;
         device.synchronize()?;
@@ -173,13 +190,8 @@ impl BenchArgs {
 
         let (mut u, mut y) =
             (space.interpolate(problem.filled(|p| (p.x + 2.0 * p.y + 3.0 * p.z).sin()))?, space.zeros());
-        let mut applications = Stopwatch::new(self.seconds);
-        let mut more = true;
-        while more {
-            a.apply(&u, &mut y)?;
-            device.synchronize()?;
-            more = applications.mark().is_continue();
-        }
+        let sparse = if self.sparse { self.time_sparse(&a, &u, &mut y)? } else { None };
+        let application = self.time_application(&a, &u, &mut y)?;
         let form = y.dot(&u)?;
 
         // The monitor is called after a sum that the host waits for, so the device is synchronised.
@@ -207,9 +219,42 @@ impl BenchArgs {
             kernel: kernel_name(&a.kernel()),
             form,
             setup_seconds,
-            apply: timing(applications.median().expect("the laps ran to their end"), cost),
+            apply: timing(application, cost),
             cg: iteration.map(|seconds| timing(seconds, cost.with_cg(&space))),
+            sparse,
         })
+    }
+
+    fn time_application<T: Scalar>(&self, a: &Operator<T>, u: &Vector<T>, y: &mut Vector<T>) -> Result<f64> {
+        let mut applications = Stopwatch::new(self.seconds);
+        loop {
+            a.apply(u, &mut *y)?;
+            u.device().synchronize()?;
+            if applications.mark().is_break() {
+                return Ok(applications.median().expect("the laps ran to their end"));
+            }
+        }
+    }
+
+    fn time_sparse<T: Scalar>(
+        &self,
+        a: &Operator<T>,
+        u: &Vector<T>,
+        y: &mut Vector<T>,
+    ) -> Result<Option<SparseTiming>> {
+        let assembled =
+            a.to_sparse().and_then(|matrix| Ok((matrix.values().len(), internal::sparse_product(u.device(), matrix)?)));
+        match assembled {
+            Ok((entries, matrix)) => {
+                let seconds = self.time_application(&matrix, u, y)?;
+                Ok(Some(SparseTiming { seconds, dofs_per_second: u.len() as f64 / seconds, entries }))
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::Memory | ErrorKind::Limit) => {
+                terminal::notice(format_args!("left out the sparse matrix: {error}"));
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -251,10 +296,17 @@ impl BenchReport {
         let mut text = row("device", self.setting()) + &row("measured", self.limits());
         text += &row("rates", "million unknowns a second, and the fraction of the roofline that they reach");
         text += "\nproblem  order    unknowns  assembly  bound       application     CG iteration";
-        for Measurement { problem, order, dofs, assembly, apply, cg, .. } in &self.rows {
+        if self.rows.iter().any(|row| row.sparse.is_some()) {
+            text += "   sparse matrix";
+        }
+        for Measurement { problem, order, dofs, assembly, apply, cg, sparse, .. } in &self.rows {
             text += &format!("\n{problem:<8}{order:>6}{dofs:>12}  {assembly:<10}{:<6}", apply.bound);
             for timing in [apply].into_iter().chain(cg) {
                 text += &format!("{:>11.1}{:>5.0}%", timing.dofs_per_second / 1e6, 100.0 * timing.roofline_fraction);
+            }
+            if let Some(sparse) = sparse {
+                let width = if cg.is_some() { 16 } else { 33 };
+                text += &format!("{:>width$.1}", sparse.dofs_per_second / 1e6);
             }
         }
         text

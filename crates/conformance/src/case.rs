@@ -1,9 +1,9 @@
 //! One test case: an operator, a mesh, and the results to compare with the dense reference.
 
 use crate::function::CaseCoefficient;
-use crate::{CellGeometry, CoefficientInput, CoefficientShape, Precision};
+use crate::{CellGeometry, CoefficientInput, CoefficientShape, Cut, Precision};
 use std::fmt;
-use sumfact::{Assembly, Family, Quadrature};
+use sumfact::{Assembly, CellShape, Family, Quadrature};
 
 /// The operator that a case tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,8 +95,10 @@ pub struct Case {
     pub test_order: usize,
     /// The rule.
     pub quadrature: Quadrature,
-    /// The number of cells.
+    /// The number of cells, before they are cut.
     pub cells: usize,
+    /// What the cells are cut into, unless they stay segments, quadrilaterals or hexahedra.
+    pub cut: Option<Cut>,
     /// Their maps.
     pub geometry: CellGeometry,
     /// The shape of each coefficient that has a choice.
@@ -145,6 +147,11 @@ impl Case {
         terms.into_iter().zip([1.0, 24.0, 5.0]).map(with_function).collect()
     }
 
+    /// Returns the shapes that the cut can make.
+    pub(crate) fn shapes(&self) -> &'static [CellShape] {
+        self.cut.map_or(&[], |cut| cut.shapes(self.dimension))
+    }
+
     /// Returns about the most unknowns that a cell has.
     fn element_size(&self) -> u64 {
         (self.components * (self.order.max(self.test_order) + 1).pow(self.dimension as u32)) as u64
@@ -162,7 +169,9 @@ impl Case {
         let has_boundary_term = matches!(form, CaseOperator::Robin | CaseOperator::Transport);
         let offered = |check: &Comparison| match check {
             Comparison::Diagonal => is_bilinear && form != CaseOperator::Mixed && self.order == self.test_order,
-            Comparison::Matrices | Comparison::MatricesAdd => is_bilinear && !has_boundary_term && self.is_small(),
+            Comparison::Matrices | Comparison::MatricesAdd => {
+                is_bilinear && !has_boundary_term && self.is_small() && self.shapes().len() < 2
+            }
             _ => true,
         };
         self.wanted.iter().copied().filter(offered).collect()
@@ -177,7 +186,9 @@ impl Case {
         let passes = 1
             + checks.len() as u64
             + self.element_size() * (matrices as u64 + u64::from(self.assembly == Assembly::Element));
-        passes * (self.cells * self.components * side.pow(self.dimension as u32 + 1)) as u64
+        // A sweep along a line of each point, or a product with all unknowns. The pieces of a cube have about its numbers.
+        let each = if self.cut.is_some() { (self.order + 1).pow(self.dimension as u32) } else { side };
+        passes * (self.cells * self.components * side.pow(self.dimension as u32) * each) as u64
     }
 }
 
@@ -193,8 +204,10 @@ impl fmt::Display for Case {
         let terms =
             shape.map_or(String::new(), |shape| format!(", {:?} {shape:?}, assembly {}", self.source, self.assembly));
         let kernel = unless(self.kernel == KernelRequest::Chosen, ", fallback".into());
-        let size =
-            format!("order {order}{test}, {:?}, {cells} {:?} cell(s)", self.quadrature, self.geometry).to_lowercase();
+        let shapes = Vec::from_iter(self.shapes().iter().map(|shape| shape.plural())).join("+");
+        let cut = unless(shapes.is_empty(), format!(" cut into {shapes}"));
+        let size = format!("order {order}{test}, {:?}, {cells} {:?} cell(s){cut}", self.quadrature, self.geometry)
+            .to_lowercase();
         let rest = format!("{terms}{kernel}, {}", self.precision).to_lowercase();
         let form = format!("{form:?}").to_lowercase().replace("curlcurl", "curl-curl").replace("divdiv", "div-div");
         write!(f, "{form} {family}{copies} {dimension}D{within}, {size}{rest}")

@@ -1,8 +1,13 @@
 //! Meshes with nothing regular left in their numbering.
 
+mod cut;
+
+pub use cut::Cut;
+
+use crate::outline;
 use fastrand::Rng;
 use std::array::from_fn;
-use sumfact::{Mesh, Result};
+use sumfact::{CellShape, Mesh, Result};
 
 /// The kind of the cells' maps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +37,7 @@ pub struct ShuffledGrid {
     pub seed: u64,
 }
 
-/// A face with one cell.
+/// A side of a cube that has no neighbour there.
 pub(crate) struct OuterFace {
     corners: Vec<[f64; 3]>,
     pub boundary: i64,
@@ -64,11 +69,11 @@ impl ShuffledGrid {
 
     /// Makes the mesh, with each point of the unit cube moved to where `map` puts it.
     pub fn mesh(&self, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Mesh> {
-        Ok(self.build(|at| map(at.map(|steps| steps as f64 / (self.side() * self.order) as f64)))?.0)
+        Ok(self.build(None, |at| map(at.map(|steps| steps as f64 / (self.side() * self.order) as f64)))?.0)
     }
 
     /// Makes the mesh of a case: graded, sheared and, unless it is affine, shaken.
-    pub(crate) fn distorted(&self, geometry: CellGeometry) -> Result<(Mesh, Vec<OuterFace>)> {
+    pub(crate) fn distorted(&self, geometry: CellGeometry, cut: Option<Cut>) -> Result<(Mesh, Vec<OuterFace>)> {
         // Multiples of powers of two keep affine cells exactly affine.
         const SHEAR: [[f64; 3]; 3] = [[1.0, 0.25, -0.125], [-0.375, 0.875, 0.25], [0.125, -0.25, 1.25]];
         let (mut rng, size) = (Rng::with_seed(self.seed), 1.0 / self.side().next_power_of_two() as f64);
@@ -78,13 +83,13 @@ impl ShuffledGrid {
             let [low, high] = [cell, cell + 1].map(|i| i as f64 + 0.125 * (i % 3) as f64);
             low + within * (high - low)
         };
-        self.build(|at| {
+        self.build(cut, |at| {
             let sheared = SHEAR.map(|row| (0..3).map(|axis| row[axis] * graded(at[axis])).sum::<f64>());
             sheared.map(|x| 0.5 + size * (x + shake * (rng.f64() - 0.5)))
         })
     }
 
-    fn build(&self, mut place: impl FnMut([usize; 3]) -> [f64; 3]) -> Result<(Mesh, Vec<OuterFace>)> {
+    fn build(&self, cut: Option<Cut>, mut place: impl FnMut([usize; 3]) -> [f64; 3]) -> Result<(Mesh, Vec<OuterFace>)> {
         let Self { dimension: d, space_dimension, order, .. } = *self;
         let (side, mut rng) = (self.side(), Rng::with_seed(self.seed));
         let mut shuffled = |len: usize| {
@@ -99,10 +104,18 @@ impl ShuffledGrid {
             points[name][..space_dimension].copy_from_slice(&place(digits(point, row))[..space_dimension]);
         }
         let (mut cells, mut faces, mut outer) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut shapes, mut boundaries, mut turns) = (Vec::new(), Vec::new(), Rng::with_seed(!self.seed));
         for cell in shuffled(self.cells) {
             let (origin, axes, flips) = (digits(cell, side), shuffled(d), shuffled(8)[0]);
             let name = |within: [usize; 3]| names[number(from_fn(|i| origin[i] * order + within[i]), row)];
-            for node in (0..(order + 1).pow(d as u32)).map(|node| digits(node, order + 1)) {
+            let (pieces, steps) = (cut.map_or(Vec::new(), |cut| cut.pieces(d, origin, &mut turns)), order as i32);
+            for piece in &pieces {
+                let is_whole = matches!(piece.shape, CellShape::Quadrilateral | CellShape::Hexahedron);
+                let nodes = if is_whole { outline::lattice(piece.shape, steps) } else { piece.shape.vtk_nodes(steps) };
+                cells.extend(nodes.into_iter().map(|node| name(piece.place(node, steps).map(|x| x as usize))));
+                shapes.push(piece.shape);
+            }
+            for node in (0..(order + 1).pow(d as u32)).filter(|_| cut.is_none()).map(|node| digits(node, order + 1)) {
                 let turned =
                     |i: usize| axes.get(i).map_or(0, |&j| if flips >> i & 1 == 1 { order - node[j] } else { node[j] });
                 cells.push(name(from_fn(turned)));
@@ -113,16 +126,25 @@ impl ShuffledGrid {
                     let corners: Vec<_> = corners.map(|corner| name(corner.map(|bit| bit * order))).collect();
                     let boundary = (1 + 2 * axis + end) as i64;
                     outer.push(OuterFace { corners: corners.iter().map(|&name| points[name]).collect(), boundary });
-                    faces.extend(corners);
+                    let mut parts = Vec::from_iter(cut.is_none().then(|| corners.clone()));
+                    for piece in &pieces {
+                        let named = |&corner: &_| name(piece.place(corner, 1).map(|x| x as usize * order));
+                        let all =
+                            outline::faces(piece.shape).into_iter().map(|face| Vec::from_iter(face.iter().map(named)));
+                        parts.extend(all.filter(|face| face.iter().all(|name| corners.contains(name))));
+                    }
+                    // A triangle repeats a corner.
+                    faces.extend(parts.iter().flat_map(|part| part.iter().cycle().take(corners.len())));
+                    boundaries.extend(parts.iter().map(|_| boundary));
                 }
             }
         }
         let points: Vec<_> = points.iter().flat_map(|point| &point[..space_dimension]).copied().collect();
-        let regions: Vec<_> = (0..self.cells as u64).map(region).collect();
-        let boundaries: Vec<_> = outer.iter().map(|face| face.boundary).collect();
+        let regions: Vec<_> = (0..self.cells.max(shapes.len()) as u64).map(region).collect();
+
         let builder = Mesh::builder(d, &points, &cells).space_dimension(space_dimension).geometry_order(order);
         let sides = (1..).zip(["xmin", "xmax", "ymin", "ymax", "zmin", "zmax"]).take(2 * d);
         let builder = sides.fold(builder, |builder, (id, name)| builder.boundary_name(id, name));
-        Ok((builder.regions(&regions).boundaries(&faces, &boundaries).build()?, outer))
+        Ok((builder.shapes(&shapes).regions(&regions).boundaries(&faces, &boundaries).build()?, outer))
     }
 }

@@ -1,39 +1,45 @@
 //! Dense quadrature: every basis function at every point, in O(points × functions) work a cell.
 
 mod basis;
+mod cell_type;
 mod line;
+mod monomials;
 mod physical;
+mod wide;
 
 use crate::function::CaseCoefficient;
 use crate::grid::{OuterFace, region};
+use crate::outline::Corner;
 use crate::{Case, CaseOperator};
-use basis::{DenseBasis, PointIndex};
+use basis::{CellBasis, PointIndex};
+use cell_type::{CellType, ElementData};
 use physical::{CellMap, PointValues, dot, integrand};
-use sumfact::{Family, Mesh, Quadrature, Result, Scalar, Space};
+use sumfact::{Family, Mesh, Result, Scalar, Space, internal};
 
 /// A case's operator computed by plain dense quadrature, which the library's results are compared with.
 pub struct Reference {
     case: Case,
     pub terms: Vec<(CaseOperator, CaseCoefficient)>,
-    rule: Vec<(f64, f64)>,
-    geometry: DenseBasis,
+    types: Vec<CellType>,
+    /// The most points of any cell. Arrays at the points have this many for each.
+    stride: usize,
     cells: Vec<CellData>,
     /// The input and the output.
     ends: [ReferenceEnd; 2],
 }
 
-/// A cell's geometry nodes, region and outer faces.
+/// A cell's type, geometry nodes, region and outer faces.
 struct CellData {
+    cell_type: usize,
     nodes: Vec<f64>,
     region: i64,
-    /// The axis, the end and the boundary of each outer face.
-    faces: Vec<(usize, usize, i64)>,
+    /// The number and the boundary of each outer face.
+    faces: Vec<(usize, i64)>,
 }
 
-/// The input or the output of a [`Reference`]: a space's basis and numbering, or values at the points.
+/// The input or the output of a [`Reference`]: a space's numbering, or values at the points.
 struct ReferenceEnd {
-    /// None for numbers at the points.
-    basis: Option<DenseBasis>,
+    is_at_points: bool,
     /// The places and signs of each cell's numbers.
     places: Vec<Vec<(usize, f64)>>,
     len: usize,
@@ -43,7 +49,7 @@ impl ReferenceEnd {
     /// Makes an end whose cells have `each` numbers of their own, cell after cell.
     fn contiguous(cells: usize, each: usize) -> Self {
         let places = (0..cells).map(|cell| (0..each).map(|i| (cell * each + i, 1.0)).collect()).collect();
-        Self { basis: None, places, len: cells * each }
+        Self { is_at_points: true, places, len: cells * each }
     }
 }
 
@@ -63,38 +69,39 @@ pub struct ExpectedResult {
 
 impl Reference {
     pub fn new<T: Scalar>(case: &Case, spaces: &[Space<T>; 2], outer: &[OuterFace]) -> Result<Self> {
-        let (mesh, d): (&Mesh, _) = (spaces[0].mesh(), case.dimension);
-        let rule = match case.quadrature {
-            Quadrature::Lobatto(points) => line::lobatto(points),
-            other => line::gauss(other.points()),
-        };
-        let abscissae: Vec<_> = rule.iter().map(|point| point.0).chain([0.0, 1.0]).collect();
-        let basis = |family, order, components| DenseBasis::new(family, order, d, components, &abscissae);
-        let geometry = basis(Family::H1, mesh.geometry_order(), case.space_dimension);
+        let (mesh, mut types): (&Mesh, Vec<CellType>) = (spaces[0].mesh(), Vec::new());
         let cell = |cell| {
-            let nodes = mesh.cell_nodes(cell)?;
-            let boundary = |(axis, end): (usize, usize)| {
-                let corners = (0..1 << d).filter(|corner| corner >> axis & 1 == end);
-                let corners =
-                    corners.map(|corner| geometry.evaluate([0, 1, 2].map(|i| rule.len() + (corner >> i & 1)), &nodes));
-                let corners: Vec<_> = corners.map(|slots| CellMap::new(&slots, d).position).collect();
-                outer.iter().find(|face| face.has(&corners)).map(|face| (axis, end, face.boundary))
+            let (shape, nodes) = (mesh.cell_shape(cell)?, mesh.cell_nodes(cell)?);
+            let elements = spaces.each_ref().map(|space| element(space, cell, case));
+            let known = types.iter().position(|known| (known.shape, &known.elements) == (shape, &elements));
+            let cell_type = known.unwrap_or_else(|| {
+                types.push(CellType::new(case, shape, mesh.geometry_order(), elements));
+                types.len() - 1
+            });
+            let own = &types[cell_type];
+            let position = |corner: &Corner| {
+                let coordinates = own.position(&nodes, corner.map(f64::from));
+                [0, 1, 2].map(|i| coordinates.get(i).copied().unwrap_or(0.0))
             };
-            let faces = (0..2 * d).map(|side| (side / 2, side % 2)).filter_map(boundary).collect();
-            Ok(CellData { nodes, region: region(mesh.cell_tag(cell)?), faces })
+            let boundary = |number: usize| {
+                let corners: Vec<_> = own.faces[number].corners.iter().map(position).collect();
+                outer.iter().find(|face| face.has(&corners)).map(|face| (number, face.boundary))
+            };
+            let has_robin = case.terms().iter().any(|term| term.0 == CaseOperator::Robin);
+            let faces = (0..own.faces.len()).filter(|_| has_robin).filter_map(boundary).collect();
+            Ok(CellData { cell_type, nodes: own.map(nodes), region: region(mesh.cell_tag(cell)?), faces })
         };
         let cells = (0..mesh.cells()).map(cell).collect::<Result<_>>()?;
         let end = |space: &Space<T>| {
             let places = (0..mesh.cells()).map(|cell| space.cell_dofs(cell)).collect::<Result<_>>()?;
-            let basis = Some(basis(space.family(), space.order(), case.components));
-            Ok(ReferenceEnd { basis, places, len: space.dofs() })
+            Ok(ReferenceEnd { is_at_points: false, places, len: space.dofs() })
         };
-        let mut ends = [end(&spaces[0])?, end(&spaces[1])?];
+        let (mut ends, stride) = ([end(&spaces[0])?, end(&spaces[1])?], types.iter().map(|it| it.points.len()).max());
+        let stride = stride.unwrap_or(0);
         if case.form.is_block() {
-            let each = entries(case, &PointValues::default()).len() * rule.len().pow(d as u32);
-            ends[1] = ReferenceEnd::contiguous(mesh.cells(), each);
+            ends[1] = ReferenceEnd::contiguous(mesh.cells(), entries(case, &PointValues::default()).len() * stride);
         }
-        Ok(Self { case: *case, terms: case.terms(), rule, geometry, cells, ends })
+        Ok(Self { case: *case, terms: case.terms(), types, stride, cells, ends })
     }
 
     /// Returns the length of the input (0) or the output (1).
@@ -102,54 +109,52 @@ impl Reference {
         self.ends[end].len
     }
 
-    /// Returns the points and weights of the cell, or of its face at one end of an axis.
-    fn points(&self, face: Option<(usize, usize)>) -> Vec<(PointIndex, f64)> {
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| match face {
-            _ if axis >= self.case.dimension => vec![(0, 1.0)],
-            Some((across, end)) if across == axis => vec![(self.rule.len() + end, 1.0)],
-            _ => self.rule.iter().map(|point| point.1).enumerate().collect(),
-        });
-        let mut points = Vec::new();
-        for z in &zs {
-            ys.iter().for_each(|y| points.extend(xs.iter().map(|x| ([x.0, y.0, z.0], x.1 * y.1 * z.1))));
-        }
-        points
+    /// Returns a cell's basis for the input (0) or the output (1), unless that is numbers at the points.
+    fn basis(&self, cell: usize, end: usize) -> Option<&dyn CellBasis> {
+        (!self.ends[end].is_at_points).then(|| &*self.types[self.cells[cell].cell_type].bases[end])
     }
 
     fn frame(&self, cell: &CellData, at: PointIndex) -> CellMap {
-        CellMap::new(&self.geometry.evaluate(at, &cell.nodes), self.case.dimension)
+        CellMap::new(&self.types[cell.cell_type].geometry.evaluate(at, &cell.nodes), self.case.dimension)
     }
 
-    /// Returns the position of each quadrature point of each cell.
+    /// Returns the position of each quadrature point of each cell, padded to the most that any has.
     pub fn positions(&self) -> Vec<Vec<[f64; 3]>> {
-        let points = self.points(None);
-        self.cells.iter().map(|cell| points.iter().map(|point| self.frame(cell, point.0).position).collect()).collect()
+        let of_cell = |cell: &CellData| {
+            let positions = self.types[cell.cell_type].points.iter().map(|point| self.frame(cell, point.0).position);
+            positions.chain(std::iter::repeat([0.0; 3])).take(self.stride).collect()
+        };
+        self.cells.iter().map(of_cell).collect()
     }
 
     /// Visits the points inside a cell and on its outer faces, and returns the largest entry of their matrices.
     fn integrate(&self, cell: usize, mut visit: impl FnMut(&QuadraturePoint)) -> f64 {
+        let bases = [0, 1].map(|end| self.basis(cell, end));
         let (cell, mut largest) = (&self.cells[cell], 0.0_f64);
-        let faces = cell.faces.iter().map(|&(axis, end, boundary)| (Some((axis, end)), boundary));
+        let cell_type = &self.types[cell.cell_type];
+        let faces = cell.faces.iter().map(|&(number, boundary)| (Some(&cell_type.faces[number]), boundary));
         for (face, group) in faces.chain([(None, cell.region)]) {
             let terms: Vec<_> =
                 self.terms.iter().filter(|term| (term.0 == CaseOperator::Robin) == face.is_some()).collect();
             if terms.is_empty() && (face.is_some() || !self.case.form.is_block()) {
                 continue;
             }
-            for (number, (at, weight)) in self.points(face).into_iter().enumerate() {
+            for (number, &(at, weight)) in face.map_or(&cell_type.points, |face| &face.points).iter().enumerate() {
                 let frame = self.frame(cell, at);
-                let [trial, test]: [Vec<_>; 2] = self.ends.each_ref().map(|end| {
-                    let fields = |basis: &DenseBasis| {
-                        (0..4 * basis.components()).map(|s| frame.point_values(basis.family, s)).collect()
+                let [trial, test]: [Vec<_>; 2] = bases.map(|basis| {
+                    let fields = |basis: &dyn CellBasis| {
+                        (0..4 * basis.components()).map(|s| frame.point_values(basis.family(), s)).collect()
                     };
-                    end.basis.as_ref().map_or_else(Vec::new, fields)
+                    basis.map_or_else(Vec::new, fields)
                 });
                 let matrix: Vec<Vec<f64>> = if self.case.form.is_block() {
                     let columns: Vec<_> = trial.iter().map(|u| entries(&self.case, u)).collect();
                     (0..columns[0].len()).map(|row| columns.iter().map(|column| column[row]).collect()).collect()
                 } else {
                     // Nanson's formula gives the measure of a face.
-                    let across = face.map_or(1.0, |(axis, _)| dot(&frame.duals[axis], &frame.duals[axis]).sqrt());
+                    let normal =
+                        face.map(|face| [0, 1, 2].map(|i| dot(&face.normal, &frame.duals.map(|dual| dual[i]))));
+                    let across = normal.map_or(1.0, |normal| dot(&normal, &normal).sqrt());
                     let measure = weight * frame.determinant * across;
                     let terms: Vec<_> = terms.iter().map(|(term, k)| (*term, k.at(frame.position, group))).collect();
                     let entry =
@@ -176,19 +181,18 @@ impl Reference {
 
     /// Returns A x or Aᵀ x, for entries of x of about 1.
     pub fn apply(&self, x: &[f64], transposed: bool) -> ExpectedResult {
-        let (from, to) = (&self.ends[usize::from(transposed)], &self.ends[usize::from(!transposed)]);
-        let stride = self.rule.len().pow(self.case.dimension as u32);
-        self.assemble(to, 1, |cell, sums| {
-            let own: Vec<_> = from.places[cell].iter().map(|&(place, sign)| sign * x[place]).collect();
+        let (from, to, stride) = (usize::from(transposed), usize::from(!transposed), self.stride);
+        self.assemble(&self.ends[to], 1, |cell, sums| {
+            let own: Vec<_> = self.ends[from].places[cell].iter().map(|&(place, sign)| sign * x[place]).collect();
             self.integrate(cell, |QuadraturePoint { number, at, matrix }| {
                 let plain = || own[*number..].iter().step_by(stride).copied().collect();
-                let slots: Vec<_> = from.basis.as_ref().map_or_else(plain, |basis| basis.evaluate(*at, &own));
+                let slots: Vec<_> = self.basis(cell, from).map_or_else(plain, |basis| basis.evaluate(*at, &own));
                 let flux: Vec<f64> = if transposed {
                     (0..matrix[0].len()).map(|j| matrix.iter().zip(&slots).map(|(row, s)| row[j] * s).sum()).collect()
                 } else {
                     matrix.iter().map(|row| dot(row, &slots)).collect()
                 };
-                match &to.basis {
+                match self.basis(cell, to) {
                     Some(basis) => basis.test(*at, &flux, sums),
                     None => sums[*number..].iter_mut().step_by(stride).zip(flux).for_each(|(sum, f)| *sum += f),
                 }
@@ -196,31 +200,39 @@ impl Reference {
         })
     }
 
-    fn bases(&self) -> [&DenseBasis; 2] {
-        self.ends.each_ref().map(|end| end.basis.as_ref().expect("only a bilinear form is asked for its entries"))
+    fn bases(&self, cell: usize) -> [&dyn CellBasis; 2] {
+        [0, 1].map(|end| self.basis(cell, end).expect("only a bilinear form is asked for its entries"))
     }
 
     /// Returns the diagonal of a square form.
     pub fn diagonal(&self) -> ExpectedResult {
-        let [basis, _] = self.bases();
         self.assemble(&self.ends[0], 2, |cell, sums| {
-            self.integrate(cell, |point| basis.square(point.at, &point.matrix, sums))
+            self.integrate(cell, |point| self.bases(cell)[0].square(point.at, &point.matrix, sums))
         })
     }
 
     /// Returns each cell's matrix, row by row, in O(points × functions²) work a cell.
     pub fn matrices(&self) -> ExpectedResult {
-        let ([trial, test], cells) = (self.bases(), self.cells.len());
+        let cells = self.cells.len();
         let [columns, rows] = self.ends.each_ref().map(|end| end.places[0].len());
         self.assemble(&ReferenceEnd::contiguous(cells, rows * columns), 1, |cell, sums| {
+            let [trial, test] = self.bases(cell);
             self.integrate(cell, |QuadraturePoint { at, matrix, .. }| {
-                for ((c, v), row) in test.functions(*at).into_iter().zip(sums.chunks_mut(columns)) {
+                for (row, c, v) in test.functions(*at) {
                     let flux = (0..matrix[0].len()).map(|j| (0..4).map(|s| v[s] * matrix[4 * c + s][j]).sum());
-                    trial.test(*at, &flux.collect::<Vec<_>>(), row);
+                    trial.test(*at, &flux.collect::<Vec<_>>(), &mut sums[row * columns..]);
                 }
             })
         })
     }
+}
+
+/// Describes the element that a space has on a cell.
+fn element<T: Scalar>(space: &Space<T>, cell: usize, case: &Case) -> ElementData {
+    let is_vector = matches!(space.family(), Family::Hcurl | Family::Hdiv);
+    let functionals = if case.cut.is_some() { internal::cell_functionals(space, cell) } else { Vec::new() };
+    let unknowns = functionals.iter().map(|it| [it.point, if is_vector { it.direction } else { [1.0, 0.0, 0.0] }]);
+    (space.family(), space.order(), unknowns.collect())
 }
 
 /// Returns what a building block gives at a point.

@@ -4,7 +4,7 @@ use crate::reference::{ExpectedResult, Reference};
 use crate::{Case, CaseOperator, CellGeometry, Comparison, KernelRequest, Precision, ShuffledGrid};
 use fastrand::Rng;
 use std::cell::LazyCell;
-use sumfact::{Assembly, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
+use sumfact::{Assembly, CellShape, Device, Family, KernelInfo, Operator, Result, Scalar, Space, Term, Vector};
 use sumfact_core::with_scalar;
 
 /// How a case ended.
@@ -52,8 +52,10 @@ impl Case {
 
     fn set_up<T: Scalar>(&self, device: &Device) -> Result<(Operator<T>, Reference)> {
         let Self { dimension, space_dimension, cells, seed, family, .. } = *self;
-        let order = if self.geometry == CellGeometry::Curved { 2 + seed as usize % 2 } else { 1 };
-        let (mesh, outer) = ShuffledGrid { dimension, space_dimension, cells, order, seed }.distorted(self.geometry)?;
+        let highest = if self.shapes().contains(&CellShape::Pyramid) { 2 } else { 2 + seed as usize % 2 };
+        let order = if self.geometry == CellGeometry::Curved { highest } else { 1 };
+        let (mesh, outer) =
+            ShuffledGrid { dimension, space_dimension, cells, order, seed }.distorted(self.geometry, self.cut)?;
         let copies = if matches!(family, Family::Hcurl | Family::Hdiv) { 1 } else { self.components };
         let space = |family, order| Space::<T>::builder(family, order).components(copies).quadrature(self.quadrature);
         let trial = space(family, self.order).build(device, &mesh)?;

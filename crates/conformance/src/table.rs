@@ -2,16 +2,17 @@
 
 mod cover;
 
-use crate::{Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest};
+use crate::{Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, Cut, KernelRequest};
 use fastrand::Rng;
-use sumfact::{Assembly, Family, Family::*, Quadrature, Quadrature::*};
+use sumfact::{Assembly, CellShape, Family, Family::*, Quadrature, Quadrature::*};
 use sumfact_core::Precision::{self, Double as F64, Single as F32};
 use {CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, KernelRequest::*};
 
 /// Returns the cases: a cover in which every form, coefficient, size and choice occurs, or the `full` table.
 ///
 /// The full table has every combination of form, shape of coefficient, size, precision, kernel and number of cells,
-/// each with every check. Rule, geometry, assembly and source of the coefficient are drawn with a fixed seed.
+/// each with every check. Rule, geometry, assembly and source of the coefficient are drawn with a fixed seed. Each
+/// form also runs on each [`Cut`] that it has elements for, up to order 8.
 pub fn cases(full: bool) -> Vec<Case> {
     if full { combinations() } else { cover::cover() }
 }
@@ -40,7 +41,7 @@ fn case(subject: Subject, size: Size, choices: Choices, wanted: &'static [Compar
     #[rustfmt::skip]
     let case = Case {
         form, family, dimension, space_dimension, components, order, test_order, quadrature, cells,
-        geometry, shape, source, assembly, kernel, precision, wanted, seed,
+        geometry, shape, source, assembly, kernel, precision, wanted, seed, cut: None,
     };
     case
 }
@@ -71,7 +72,7 @@ fn subjects() -> Vec<(Subject, usize)> {
 }
 
 impl Case {
-    /// Draws a case of any form, with every check, up to an order and a number of cells.
+    /// Draws a case of any form, with every check, up to an order and a number of cells. About a quarter are cut.
     pub fn random(seed: u64, highest_order: usize, most_cells: usize) -> Self {
         let (mut rng, subjects) = (Rng::with_seed(seed), subjects());
         let (subject, step) = subjects[rng.usize(..subjects.len())];
@@ -79,7 +80,18 @@ impl Case {
         let (points, cells) = (rng.usize(order.max(2) - 1..=order + 3), rng.usize(1..=most_cells));
         let shape = SHAPES[rng.usize(..4)];
         let (kernel, precision) = ([Chosen, Fallback][rng.usize(..2)], [F64, F32][rng.usize(..2)]);
-        complete(subject, ([order, order - step], Gauss(points), cells), (shape, kernel, precision), seed)
+        let case = complete(subject, ([order, order - step], Gauss(points), cells), (shape, kernel, precision), seed);
+        Cut::ALL
+            .get(rng.usize(..2 * Cut::ALL.len()))
+            .and_then(|&cut| Self { cells: cells.div_ceil(3), ..case }.cut_into(cut))
+            .unwrap_or(case)
+    }
+
+    /// Returns the case on cells that are cut, if it has elements on them.
+    fn cut_into(self, cut: Cut) -> Option<Self> {
+        let case = Self { cut: Some(cut), quadrature: Gauss(self.quadrature.points()), ..self };
+        let is_refused = case.shapes().contains(&CellShape::Pyramid) && matches!(case.family, Hcurl | Hdiv);
+        (!case.shapes().is_empty() && !is_refused).then_some(case)
     }
 }
 
@@ -118,6 +130,19 @@ fn combinations() -> Vec<Case> {
                     let has_choice = Case { shape: General, ..case }.terms().iter().any(|term| term.1.shape == General);
                     all.extend((has_choice || case.shape == Scalar).then_some(case));
                 }
+            }
+        }
+        for (cut, order) in Cut::ALL.into_iter().flat_map(|cut| [0, 1, 2, 3, 4, 5, 8].map(|order| (cut, order))) {
+            // The reference takes O(P⁹) work for a basis in 3D.
+            let is_dear = dimension == 3 && order > 5 && matches!(family, Hcurl | Hdiv);
+            if order < usize::from(family != L2) + step || is_dear {
+                continue;
+            }
+            for (kernel, precision, extra) in [(Chosen, F64, 1), (Chosen, F64, 2), (Chosen, F32, 1), (Fallback, F64, 1)]
+            {
+                let size = ([order, order - step], Gauss((order + extra).min(9)), if order > 5 { 6 } else { 19 });
+                let choice = (SHAPES[all.len() % SHAPES.len()], kernel, precision);
+                all.extend(complete(subject, size, choice, all.len() as u64).cut_into(cut));
             }
         }
     }

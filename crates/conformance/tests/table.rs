@@ -1,6 +1,6 @@
 //! The tables hold what they claim to.
 
-use sumfact::{Assembly, Family, Quadrature};
+use sumfact::{Assembly, CellShape, Family, Quadrature};
 use sumfact_conformance::{
     Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest, Precision, cases,
     listed_sizes,
@@ -139,5 +139,19 @@ fn the_full_table_has_every_combination_at_the_listed_sizes() {
                 assert_has(&here, all, |case| (case.shape, (case.kernel, case.precision)));
             }
         }
+    }
+}
+
+#[test]
+fn the_cover_has_every_family_on_every_other_shape() {
+    use CellShape::{Prism, Pyramid, Tetrahedron, Triangle};
+    for shape in [Triangle, Tetrahedron, Prism, Pyramid] {
+        let here = those(&cases(false), |case| case.cut.is_some_and(|cut| cut.shapes(case.dimension).contains(&shape)));
+        assert_has(&here, [H1, Hcurl, Hdiv].into_iter().take(if shape == Pyramid { 1 } else { 3 }), |case| case.family);
+        assert_has(&here, [CellGeometry::Curved], |case| case.geometry);
+        assert_has(&here, [KernelRequest::Chosen, KernelRequest::Fallback], |case| case.kernel);
+        let all = those(&cases(true), |case| case.cut.is_some_and(|cut| cut.shapes(case.dimension) == [shape]));
+        let forms = FORMS.into_iter().filter(|form| shape != Pyramid || matches!(form.1, H1 | L2));
+        assert_has(&all, forms, |case| (case.form, case.family));
     }
 }

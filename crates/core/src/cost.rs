@@ -4,7 +4,7 @@
 
 use crate::form::{Extents, Metric};
 
-/// The most unknowns of a cell for which any backend prefers an element matrix.
+/// The most unknowns of a tensor cell for which any backend prefers an element matrix.
 pub const SMALL_CELL: usize = 27;
 
 /// The work of an operator on one cell, whose D differs from point to point.
@@ -13,6 +13,8 @@ pub struct Workload {
     pub matrix: [usize; 2],
     /// The quadrature points.
     pub points: Extents,
+    /// Whether the basis is a dense matrix, as on simplices, and not a product of 1D ones.
+    pub is_dense: bool,
     /// The different entries of D at a point.
     pub entries: usize,
     /// Whether D follows from the cell's vertices and from coefficients that are constant in it.

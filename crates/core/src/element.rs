@@ -3,9 +3,11 @@
 //! On a tensor cell each component has a 1D basis along each axis. On the other shapes the basis is a dense table.
 
 mod basis;
+mod folded;
 mod functionals;
 mod tables;
 
+pub use folded::FoldedModes;
 pub use functionals::Functional;
 
 use crate::form::{Extents, volume};

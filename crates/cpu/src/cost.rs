@@ -7,11 +7,20 @@ use sumfact_core::form::{Metric, volume};
 use sumfact_core::task::Packing;
 use sumfact_simd::MAX_SPECIALIZED;
 
+/// The most unknowns of a cell with a dense basis whose matrix is worth its set-up, which is as many applications.
+const LARGEST_DENSE: usize = 35;
+
 impl Cpu {
     /// Estimates what each way of applying an operator costs.
     pub fn costs(&self, work: &Workload) -> Costs {
         let Workload { matrix: [rows, columns], points: [q, _, depth], .. } = *work;
         let (points, data) = (volume(work.points) as f64, (work.entries * volume(work.points)) as f64);
+        if work.is_dense {
+            // About three products each way, and a core does twelve multiply-adds for each number that it could read.
+            let products = points * (rows + columns) as f64;
+            let matrices = if rows.max(columns) <= LARGEST_DENSE { (rows * columns) as f64 } else { f64::INFINITY };
+            return Costs { matrices, stored: data + products / 4.0, recomputed: f64::INFINITY };
+        }
         // The sweeps of a fused kernel add half to the time of reading D. Those of an interpreted plan add more.
         let sweeps = if work.shortcut.is_some() { 0.5 * data } else { data + (2 * q * (rows + columns)) as f64 };
         // Larger matrices take too long to set up.

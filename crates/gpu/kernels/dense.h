@@ -6,7 +6,7 @@
 // The form arrives as lists of the macros below.
 
 #define EACH(k, count) UNROLL for (int k = 0; k < (count); k++)
-// The odd STRIDE keeps a cell's numbers in different banks.
+// An odd STRIDE keeps a cell's numbers in different banks.
 #define AT(number, cell) memory[(number) * STRIDE + (cell)]
 // The numbers that a thread asks global memory for at once.
 #define BURST 4

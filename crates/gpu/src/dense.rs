@@ -212,9 +212,10 @@ impl DenseKernel {
         })
     }
 
-    /// Returns the distance between two numbers of a cell in the shared memory of a block of `cells`.
+    /// Returns the distance between two numbers of a cell in the shared memory of a block of `cells`. Padding
+    /// two cells would cost more room than their conflicts cost time.
     pub fn stride(cells: usize) -> usize {
-        cells | 1
+        if cells > 2 { cells + 1 } else { cells }
     }
 
     /// Returns the kernel for blocks of so many threads and cells. The cells are a power of two.

@@ -74,6 +74,11 @@ pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichl
     Ok(())
 }
 
+/// Puts an assembled matrix on a device, as an operator that takes it to be symmetric.
+pub fn sparse_product<T: Scalar>(device: &crate::Device, matrix: crate::SparseMatrix) -> Result<crate::Operator<T>> {
+    crate::Operator::from_sparse(device, matrix.0, None)
+}
+
 /// Has the options look for the vendors' wheels in these folders of Python packages.
 pub fn with_wheels(mut options: DeviceOptions, sites: &[std::path::PathBuf]) -> DeviceOptions {
     options.search.add_wheels(sites);

@@ -19,6 +19,9 @@ fn line(from: usize, to: usize) -> usize {
 impl Cost {
     /// Counts the input, the output, the indices and the stored data once each, and the arithmetic on the cells.
     pub fn of_application<T: Scalar>(problem: BakeOffProblem, space: &Space<T>, assembly: Assembly) -> Self {
+        if problem == BakeOffProblem::Tets {
+            return Self::on_tetrahedra(space, assembly);
+        }
         let (q, [a, b, c]) = (space.quadrature().points(), problem.nodes(space.order(), 1));
         let (points, components, is_h1) = (q.pow(3), problem.components(), problem.family() == Family::H1);
         let unknowns = components * a * b * c;
@@ -39,6 +42,20 @@ impl Cost {
         };
         let (cells, indices) = (space.mesh().cells(), if is_h1 { a * b * c } else { unknowns });
         Self { bytes: size_of::<T>() * (2 * space.dofs() + cells * stored) + 4 * cells * indices, flops: cells * flops }
+    }
+
+    /// Counts dense products between the unknowns and three derivatives, each a polynomial of one degree less.
+    fn on_tetrahedra<T: Scalar>(space: &Space<T>, assembly: Assembly) -> Self {
+        let [modes, unknowns] = [0, 1].map(|k| space.order() + k).map(|side| side * (side + 1) * (side + 2) / 6);
+        let (stored, flops) = match assembly {
+            Assembly::Element => (unknowns * (unknowns + 1) / 2, 2 * unknowns * unknowns),
+            _ => (6, modes * (12 * unknowns + 15)),
+        };
+        let cells = space.mesh().cells();
+        Self {
+            bytes: size_of::<T>() * (2 * space.dofs() + cells * stored) + 4 * cells * unknowns,
+            flops: cells * flops,
+        }
     }
 
     /// Adds CG's three passes over the vectors: seven reads, three writes and five multiply-adds an unknown.

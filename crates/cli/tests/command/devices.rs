@@ -21,6 +21,8 @@ fn plans_fit_the_minimal_profile() {
         ("--dimension 3 --order 2 --space hcurl --test-space hdiv --mass 1 --precision f32", "specialized"),
         ("--dimension 1 --order 2 --diffusion 1 --kernel fallback", "fallback"),
         ("--dimension 3 --order 20 --diffusion 1", "fallback"),
+        ("--shape tetrahedron --order 5 --diffusion 1", "specialized"),
+        ("--shape prism --order 3 --space hcurl --curl-curl 1", "specialized"),
     ] {
         let plan = json(&format!("kernel --target minimal {form}"));
         let [x, y, z] = [0, 1, 2].map(|axis| plan["block"][axis].as_u64().unwrap());

@@ -13,13 +13,32 @@ pub type PointIndex = [usize; 3];
 type Polynomials = Vec<[f64; 2]>;
 
 /// The basis functions of an element, evaluated one by one with no sum factorization.
-pub struct DenseBasis {
-    pub family: Family,
+pub trait CellBasis {
+    fn family(&self) -> Family;
+
+    fn components(&self) -> usize;
+
+    /// Returns the number of each function, each component that it has, and the slots of that.
+    fn functions(&self, at: PointIndex) -> Vec<(usize, usize, [f64; 4])>;
+
+    /// Returns the slots of the sum of the functions, each times its unknown.
+    fn evaluate(&self, at: PointIndex, unknowns: &[f64]) -> Vec<f64>;
+
+    /// Adds to each function's sum the product of its slots with `flux`.
+    fn test(&self, at: PointIndex, flux: &[f64], sums: &mut [f64]);
+
+    /// Adds to each function's sum the value that a matrix between slots gives it with itself.
+    fn square(&self, at: PointIndex, matrix: &[Vec<f64>], sums: &mut [f64]);
+}
+
+/// The basis on a segment, a quadrilateral or a hexahedron, whose functions are products of 1D polynomials.
+pub struct TensorBasis {
+    family: Family,
     /// By component, axis and abscissa.
     factors: Vec<[Vec<Polynomials>; 3]>,
 }
 
-impl DenseBasis {
+impl TensorBasis {
     pub fn new(family: Family, order: usize, dimension: usize, components: usize, abscissae: &[f64]) -> Self {
         let factor = |component: usize, axis: usize| {
             let nodes = match family {
@@ -32,10 +51,6 @@ impl DenseBasis {
             abscissae.iter().map(|&x| lagrange(&nodes, x)).collect()
         };
         Self { family, factors: (0..components).map(|c| [0, 1, 2].map(|axis| factor(c, axis))).collect() }
-    }
-
-    pub fn components(&self) -> usize {
-        self.factors.len()
     }
 
     /// Visits the functions in runs along x, with the component, the first function, the polynomials (X, X′) along
@@ -51,18 +66,28 @@ impl DenseBasis {
             }
         }
     }
+}
 
-    /// Returns the component and the slots of each function.
-    pub fn functions(&self, at: PointIndex) -> Vec<(usize, [f64; 4])> {
+impl CellBasis for TensorBasis {
+    fn family(&self) -> Family {
+        self.family
+    }
+
+    fn components(&self) -> usize {
+        self.factors.len()
+    }
+
+    fn functions(&self, at: PointIndex) -> Vec<(usize, usize, [f64; 4])> {
         let mut all = Vec::new();
-        self.runs(at, |component, _, run, [p, q]| {
-            all.extend(run.iter().map(|[x, dx]| (component, [0, 1, 2, 3].map(|s| x * p[s] + dx * q[s]))));
+        self.runs(at, |component, first, run, [p, q]| {
+            all.extend(
+                (first..).zip(run).map(|(i, [x, dx])| (i, component, [0, 1, 2, 3].map(|s| x * p[s] + dx * q[s]))),
+            );
         });
         all
     }
 
-    /// Returns the slots of the sum of the functions, each times its unknown.
-    pub fn evaluate(&self, at: PointIndex, unknowns: &[f64]) -> Vec<f64> {
+    fn evaluate(&self, at: PointIndex, unknowns: &[f64]) -> Vec<f64> {
         let mut slots = vec![0.0; 4 * self.components()];
         self.runs(at, |component, first, run, [p, q]| {
             let (a, b) =
@@ -72,16 +97,14 @@ impl DenseBasis {
         slots
     }
 
-    /// Adds to each function's sum the product of its slots with `flux`.
-    pub fn test(&self, at: PointIndex, flux: &[f64], sums: &mut [f64]) {
+    fn test(&self, at: PointIndex, flux: &[f64], sums: &mut [f64]) {
         self.runs(at, |component, first, run, [p, q]| {
             let (a, b) = (dot(&p, &flux[4 * component..]), dot(&q, &flux[4 * component..]));
             run.iter().zip(&mut sums[first..]).for_each(|([x, dx], sum)| *sum += a * x + b * dx);
         });
     }
 
-    /// Adds to each function's sum the value that a matrix between slots gives it with itself.
-    pub fn square(&self, at: PointIndex, matrix: &[Vec<f64>], sums: &mut [f64]) {
+    fn square(&self, at: PointIndex, matrix: &[Vec<f64>], sums: &mut [f64]) {
         self.runs(at, |c, first, run, [p, q]| {
             let pair = |a: &[f64; 4], b| (0..4).map(|s| a[s] * dot(b, &matrix[4 * c + s][4 * c..])).sum::<f64>();
             let (pp, pq, qq) = (pair(&p, &p), pair(&p, &q) + pair(&q, &p), pair(&q, &q));

@@ -1,12 +1,12 @@
 //! The cases that run by default. Costly sizes get few cells, and each case makes few checks.
 
 use super::case;
-use crate::{Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, KernelRequest};
+use crate::{Case, CaseOperator, CellGeometry, CoefficientInput, CoefficientShape, Comparison, Cut, KernelRequest};
 use Comparison::{Apply, ApplyAdd, Matrices, MatricesAdd, Transpose, TransposeAdd};
 use sumfact::Assembly::{self, Auto, Element, None, Partial};
 use sumfact::{Family, Family::*, Quadrature, Quadrature::*};
 use sumfact_core::Precision::{self, Double as F64, Single as F32};
-use {CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, KernelRequest::*};
+use {CaseOperator::*, CellGeometry::*, CoefficientInput::*, CoefficientShape::*, Cut::*, KernelRequest::*};
 
 const A: &[Comparison] = &[Apply, ApplyAdd];
 const T: &[Comparison] = &[Apply, Transpose];
@@ -100,9 +100,29 @@ const ROWS: &[CoverRow] = &[
     (Diffusion, H1, [3, 3, 1], [23, 23], Gauss(24), 1, Curved, Symmetric, Varying, Partial, Chosen, F64, A),
 ];
 
+#[rustfmt::skip]
+const CUT_ROWS: &[(Cut, CoverRow)] = &[
+    (Simplices, (Helmholtz, H1, [2, 2, 1], [8, 8], Gauss(9), 7, Curved, General, Varying, Partial, Chosen, F64, D)),
+    (Simplices, (Diffusion, H1, [2, 3, 1], [2, 2], Gauss(3), 65, Affine, Scalar, Constant, Auto, Chosen, F32, A)),
+    (Simplices, (Helmholtz, Hcurl, [2, 2, 2], [3, 3], Gauss(4), 7, Affine, Symmetric, Regions, Partial, Chosen, F64, M)),
+    (Columns, (Mixed, Hdiv, [2, 2, 2], [2, 1], Gauss(3), 7, Curved, General, Stored, Partial, Fallback, F64, T)),
+    (Simplices, (Diffusion, H1, [3, 3, 1], [3, 3], Gauss(4), 19, Affine, Symmetric, Constant, Auto, Chosen, F64, A)),
+    (Simplices, (Helmholtz, H1, [3, 3, 1], [5, 5], Gauss(6), 2, Multilinear, Scalar, Constant, Auto, Chosen, F32, D)),
+    (Simplices, (Elasticity, H1, [3, 3, 3], [2, 2], Gauss(3), 7, Multilinear, Scalar, Regions, Auto, Chosen, F64, A)),
+    (Simplices, (Helmholtz, Hcurl, [3, 3, 3], [3, 3], Gauss(4), 2, Curved, General, Varying, Partial, Chosen, F64, T)),
+    (Simplices, (Gradients, L2, [3, 3, 1], [2, 2], Gauss(2), 3, Curved, Scalar, Constant, None, Chosen, F64, T)),
+    (Prisms, (Helmholtz, Hdiv, [3, 3, 3], [2, 2], Gauss(3), 3, Curved, Symmetric, Varying, None, Chosen, F64, A)),
+    (Pyramids, (Diffusion, L2, [3, 3, 1], [2, 2], Gauss(3), 3, Multilinear, Scalar, Varying, Element, Chosen, F64, A)),
+    (Layers, (CurlCurl, Hcurl, [3, 3, 3], [2, 2], Gauss(3), 7, Multilinear, Scalar, Constant, None, Chosen, F32, A)),
+    (Layers, (DivDiv, Hdiv, [3, 3, 3], [2, 2], Gauss(2), 5, Affine, Scalar, Constant, Partial, Fallback, F64, A)),
+    (Everything, (Transport, H1, [3, 3, 1], [3, 3], Gauss(4), 7, Curved, Diagonal, Varying, None, Fallback, F64, A)),
+];
+
 pub fn cover() -> Vec<Case> {
-    let row = |(seed, &(form, family, space, orders, rule, cells, a, b, c, d, e, f, checks)): (u64, &CoverRow)| {
-        case((form, family, space), (orders, rule, cells), (a, b, c, d, e, f), checks, seed)
-    };
-    (0..).zip(ROWS).map(row).collect()
+    let rows = ROWS.iter().map(|row| (Option::None, row)).chain(CUT_ROWS.iter().map(|(cut, row)| (Some(*cut), row)));
+    let row =
+        |(seed, (cut, &(form, family, space, orders, rule, cells, a, b, c, d, e, f, checks))): (_, (_, &CoverRow))| {
+            Case { cut, ..case((form, family, space), (orders, rule, cells), (a, b, c, d, e, f), checks, seed) }
+        };
+    (0..).zip(rows).map(row).collect()
 }

@@ -251,6 +251,18 @@ fn dense_products_agree_with_the_interpreter() {
     }
 }
 
+/// Small enough for Oclgrind.
+#[test]
+#[ignore = "needs an OpenCL runtime"]
+fn two_dense_blocks_of_four_cells_agree_with_the_interpreter() {
+    let bench = Bench::narrowed(Precision::Double, usize::MAX, |limits| limits.shared_bytes = 2400);
+    let field = (&[[13, 1, 1]][..], Slots::Chained);
+    let case = Case::new(&bench.gpu, 5, [5, 1, 1], field, field);
+    let kernel = bench.gpu.prepare(Task::Form(case.form.clone()), bench.precision).unwrap();
+    assert_eq!((kernel.choice().block, kernel.choice().cells_per_block), ([128, 1, 1], 4));
+    bench.check(&*kernel, &case.job, &case.expected(), "dense");
+}
+
 #[test]
 fn large_matrices_stay_out_of_the_source_and_cells_within_the_shared_memory() {
     let gpu = Gpu::dry_run(sumfact_opencl::PROFILES[1]).unwrap();

@@ -3,7 +3,7 @@
 use super::{FormBuilder, Geometry, Points, Port};
 use crate::Space;
 use sumfact_core::Scalar;
-use sumfact_core::element::{Element, Family};
+use sumfact_core::element::{Element, Family, FoldedModes};
 use sumfact_core::expr::{Expr, Graph, dot, gradient};
 use sumfact_core::form::Layout;
 use sumfact_core::line::{self, Line};
@@ -20,6 +20,8 @@ pub(crate) struct ElementValues<'g> {
     pub value: Vec<Expr<'g>>,
     /// The gradient of each component in turn; for `hcurl` the curl, and for `hdiv` the divergence.
     pub derivative: Vec<Expr<'g>>,
+    /// Whether derivatives are by the coordinates of [`FoldedModes`], and not along the axes.
+    is_folded: bool,
 }
 
 impl<'g> ElementValues<'g> {
@@ -40,10 +42,17 @@ impl<'g> ElementValues<'g> {
                 value: slots[..d].to_vec(),
                 derivative: slots[d..].to_vec(),
                 slots: vec![slots],
+                is_folded: false,
             };
         }
         let slots: Vec<_> = (0..element.components).map(|_| graph.variables(1 + d)).collect();
         for (component, slots) in slots.iter().enumerate() {
+            if let Some(FoldedModes { fold, tables }) = at.folded() {
+                for (&slot, table) in slots.iter().zip(tables) {
+                    port.push(slot, component, vec![(0, fold.clone()), (0, table.clone())]);
+                }
+                continue;
+            }
             let values = at.steps(element, component, 0);
             port.push(slots[0], component, values.clone());
             // Once the values are at about as many points, a derivative takes one more sweep instead of d.
@@ -69,7 +78,14 @@ impl<'g> ElementValues<'g> {
             (Family::Hdiv, _) => vec![(0..element.components).map(|axis| partial(axis, axis)).sum()],
             _ => slots.iter().flat_map(|slots| slots[1..].iter().copied()).collect(),
         };
-        Self { element, port, value: slots.iter().map(|slots| slots[0]).collect(), slots, derivative }
+        Self {
+            element,
+            port,
+            value: slots.iter().map(|slots| slots[0]).collect(),
+            slots,
+            derivative,
+            is_folded: at.folded().is_some(),
+        }
     }
 
     /// Returns the value and then the derivative.
@@ -98,6 +114,11 @@ impl<'g> ElementValues<'g> {
             (Family::Hcurl | Family::Hdiv, &[density]) => vec![density * geometry.inverse_measure],
             (Family::Hcurl, curl) => geometry.contravariant(curl),
             _ if self.element.order == 0 => vec![Expr::default(); self.slots.len() * geometry.space_dimension],
+            _ if self.is_folded => {
+                let gradients = FoldedModes::GRADIENTS.map(|gradient| geometry.covariant(&gradient.map(Expr::from)));
+                let along = |axis: usize| gradients.each_ref().map(|gradient| gradient[axis]);
+                self.slots.iter().flat_map(|slots| [0, 1, 2].map(|axis| dot(&along(axis), &slots[1..]))).collect()
+            }
             _ => self.slots.iter().flat_map(|slots| geometry.covariant(&slots[1..])).collect(),
         }
     }

@@ -3,7 +3,7 @@
 use super::port::Steps;
 use crate::space::Domain;
 use std::sync::{Arc, Mutex};
-use sumfact_core::element::{Element, Family, Nodes};
+use sumfact_core::element::{Element, Family, FoldedModes, Nodes};
 use sumfact_core::form::{AxisTable, Extents};
 use sumfact_core::line::{self, Line};
 use sumfact_core::rule::Rule;
@@ -24,6 +24,8 @@ pub(crate) struct List {
     rule: Rule,
     /// If the points stand for [modes](Element::modes), and so have no positions, the degree of those.
     modes: Option<usize>,
+    /// If those are folded, the steps for the one element that they serve.
+    folded: Option<FoldedModes>,
     tables: Mutex<Vec<(Element, Vec<Matrix>)>>,
 }
 
@@ -74,7 +76,23 @@ impl Points {
     }
 
     fn list(rule: Rule, modes: Option<usize>) -> Self {
-        Self::List(List { rule, modes, tables: Mutex::default() }.into())
+        Self::List(List { rule, modes, folded: None, tables: Mutex::default() }.into())
+    }
+
+    /// Returns the same modes for an integrand with this one element, [folded](FoldedModes) if that is faster.
+    pub fn modes_of(element: Element, degree: usize) -> Self {
+        let mut points = Self::modes(element.cell.shape, degree);
+        if let (Self::List(list), Some(folded)) = (&mut points, FoldedModes::new(element, degree)) {
+            let tables = vec![(element, folded.tables.iter().map(|table| table.times(&folded.fold)).collect())];
+            *list =
+                List { rule: list.rule.clone(), modes: list.modes, folded: Some(folded), tables: tables.into() }.into();
+        }
+        points
+    }
+
+    /// Returns the modes in two steps, if they are folded. Derivatives are then by their own coordinates.
+    pub(super) fn folded(&self) -> Option<&FoldedModes> {
+        if let Self::List(list) = self { list.folded.as_ref() } else { None }
     }
 
     /// Returns the line along each axis of a grid, and none for a list.

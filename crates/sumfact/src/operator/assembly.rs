@@ -69,6 +69,7 @@ impl<'g> Density<'g> {
         let work = Workload {
             matrix: [self.test.element.size(), self.trial.element.size()],
             points: builder.points(),
+            is_dense: !self.trial.element.is_tensor(),
             entries: distinct(Vec::new(), &self.d(self.value)).len(),
             is_multilinear: domain.mapping == Mapping::Multilinear && !builder.varies(&self.hessian.entries),
             shortcut: self.has_shortcut().then(metric),

@@ -88,7 +88,10 @@ impl IntegralGroup {
             let is_polynomial = !shape.is_tensor() && shape != CellShape::Pyramid && self.domain.side().is_none();
             let is_exact =
                 is_polynomial && u + v <= self.degree && !builder.reads_by_point() && !builder.varies(&[*value]);
-            let modes = is_exact.then(|| Points::modes(shape, u.min(v)));
+            let modes = is_exact.then(|| match trial.element == test.element {
+                true => Points::modes_of(trial.element, u),
+                false => Points::modes(shape, u.min(v)),
+            });
             modes.filter(|modes| volume(modes.extents()) < volume(builder.points()))
         };
         let Some(modes) = self.modes.get_or_init(modes) else { return Ok(density) };

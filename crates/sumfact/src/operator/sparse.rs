@@ -20,7 +20,7 @@ use sumfact_core::{Result, Scalar, error};
 /// # Ok::<(), sumfact::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct SparseMatrix(Csr);
+pub struct SparseMatrix(pub(crate) Csr);
 
 impl SparseMatrix {
     /// Returns the number of rows.
