@@ -23,13 +23,14 @@ const DEGREE: usize = 3;
 /// Returns one cycle for a space of order 1, between vectors of precision `S`.
 pub(super) fn build<S: Scalar, T: Scalar>(problem: &LevelProblem<'_, T>, space: &Space<T>) -> Result<BoxedCycle<S>> {
     let (is_nodal, constraints, device) = (space.family() == Family::H1, problem.constraints(space)?, space.device());
-    let (is_alone, is_small) = (space.halo().ranks.is_alone(), space.global_dofs() <= DIRECT);
+    let (ranks, is_alone) = (&space.halo().ranks, space.halo().ranks.is_alone());
     let components = if is_nodal { space.components() } else { 1 };
     let points = if is_alone && problem.weak.may_rotate_freely() { space.node_positions()? } else { Vec::new() };
     let assemble = |weak| BilinearForm::new(weak, [space; 2])?.assemble([&constraints; 2]);
     let grid = problem.grid(problem.agreed(problem.form::<T>().and_then(assemble))?, Motions { components, points });
     let is_solid = problem.weak.may_rotate_freely() && !space.mesh().inner.is_tensor() && !device.info().is_gpu;
-    if is_alone && (is_small || is_solid && space.global_dofs() <= DIRECT_SOLID) {
+    let is_small = space.global_dofs() <= if ranks.any(is_solid)? { DIRECT_SOLID } else { DIRECT };
+    if is_alone && is_small {
         return direct::on_device(device, &grid);
     }
     let coarsen = |space: &Space<T>, grid: Grid, purpose| match is_alone {
