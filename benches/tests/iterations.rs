@@ -32,7 +32,7 @@ fn vector_elements_take_the_iterations_in_the_manual() {
 
 #[test]
 fn the_other_problems_take_the_iterations_in_the_manual() {
-    for study in ["jump", "kershaw", "tetrahedra", "neumann", "elasticity"] {
+    for study in ["jump", "kershaw", "layer", "tetrahedra", "neumann", "elasticity"] {
         assert_as_in_the_manual(study, &format!("`{study}`"), "2,4,8", "1e5");
     }
 }

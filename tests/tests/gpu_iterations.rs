@@ -55,5 +55,5 @@ fn an_iteration_on_the_heat_sink_takes_few_launches_and_one_wait() -> Result<()>
     let mesh = Mesh::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/heat_sink.msh"))?.refine(1)?;
     let conductivity = Coefficient::piecewise().on("copper", 390.0).on("aluminium", 200.0);
     let terms = [Term::diffusion(conductivity), Term::robin(Coefficient::piecewise().on("air", 90.0))];
-    assert_counts(&mesh, &terms, None, [63, 10])
+    assert_counts(&mesh, &terms, None, [73, 10])
 }

@@ -13,7 +13,7 @@ use sumfact::{Coefficient, Device, Family, Mesh, Operator, Preconditioner, Solve
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: iterations STUDIES ORDERS UNKNOWNS, such as `poisson,maxwell 2,4 1e4,1e6`; the studies \
-                     are poisson, neumann, jump, kershaw, tetrahedra, elasticity, maxwell and grad-div";
+                     are poisson, neumann, jump, kershaw, layer, tetrahedra, elasticity, maxwell and grad-div";
 
 /// Moves the inside of the unit cube by up to a tenth of its side.
 fn warp(p: [f64; 3]) -> [f64; 3] {
@@ -29,6 +29,12 @@ fn kershaw([x, y, z]: [f64; 3]) -> [f64; 3] {
     let share = shares[layer] + (shares[layer + 1] - shares[layer]) * (6.0 * x - layer as f64);
     let blend = |t: f64| (1.0 - share) * (1.0 - high(1.0 - t)) + share * high(t);
     [x, blend(y), blend(z)]
+}
+
+/// Makes the cells below the middle thin geometrically towards z = 0, where they are about 1000 times as wide as high.
+fn graded([x, y, z]: [f64; 3]) -> [f64; 3] {
+    let height = |t: f64| (16.0 * t - 8.0).exp().ln_1p() - (-8.0_f64).exp().ln_1p();
+    [x, y, height(z) / height(1.0)]
 }
 
 /// Makes a cube of `side`³ hexahedra, or six tetrahedra for each. Regions 1 and 2 are a 2 × 2 × 2 chequerboard.
@@ -79,7 +85,7 @@ fn timed<R>(device: &Device, work: impl FnOnce() -> sumfact::Result<R>) -> Resul
 
 fn run(device: &Device, study: &str, order: usize, unknowns: f64) -> Result<()> {
     let (family, terms) = match study {
-        "poisson" | "neumann" | "kershaw" | "tetrahedra" => (Family::H1, vec![Term::diffusion(1.0)]),
+        "poisson" | "neumann" | "kershaw" | "layer" | "tetrahedra" => (Family::H1, vec![Term::diffusion(1.0)]),
         "jump" => (Family::H1, vec![Term::diffusion(Coefficient::piecewise().on(1, 1000.0).on(2, 1.0))]),
         "elasticity" => (Family::H1, vec![Term::elasticity([1.5, 1.0])]),
         "maxwell" => (Family::Hcurl, vec![Term::curl_curl(1.0), Term::mass(1.0)]),
@@ -93,6 +99,7 @@ fn run(device: &Device, study: &str, order: usize, unknowns: f64) -> Result<()> 
     };
     let mesh = match study {
         "kershaw" => mesh(side(1.0, 6), kershaw, false),
+        "layer" => mesh(side(1.0, 1), graded, false),
         "tetrahedra" => mesh(side(1.0, 1), warp, true),
         _ => mesh(side(if is_vector { 3.0 } else { 1.0 }, if study == "jump" { 2 } else { 1 }), warp, false),
     }?;

@@ -147,6 +147,8 @@ pub struct ParsedTerms<'a> {
     others_read_unknown: bool,
     pub solid: Option<Solid>,
     pub thermal_strain: Option<FlagCoefficient>,
+    /// Whether the operator is applied only in one solve with a strong preconditioner.
+    pub is_for_one_solve: bool,
 }
 
 /// An operator with its spaces.
@@ -240,7 +242,15 @@ impl FormArgs {
         let solid = solid.map(|solid| thermal_strain.iter().fold(solid, |solid, it| solid.thermal_strain(&it.value)));
         solid.iter().try_for_each(|solid| solid.stress(space).map(drop)).map_err(|error| error.context(flag))?;
         let others = solid.iter().map(|solid| (flag.to_owned(), Term::solid(solid))).collect();
-        Ok(ParsedTerms { args: self, plain, others, others_read_unknown, solid, thermal_strain })
+        Ok(ParsedTerms {
+            args: self,
+            plain,
+            others,
+            others_read_unknown,
+            solid,
+            thermal_strain,
+            is_for_one_solve: false,
+        })
     }
 }
 
@@ -277,6 +287,7 @@ impl ParsedTerms<'_> {
         self.build(trial, |terms, is_retry| {
             let builder =
                 Operator::builder(trial, terms).assembly(if is_retry { Assembly::None } else { self.args.assembly });
+            let builder = internal::for_one_solve(builder, self.is_for_one_solve);
             builder.test_space(test.unwrap_or(trial)).fallback_kernel(self.args.kernel == KernelFlag::Fallback).build()
         })
     }

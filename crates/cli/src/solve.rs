@@ -95,6 +95,7 @@ impl SolveArgs {
         let mut u = initial.map_or_else(|| Ok(space.zeros()), |initial| initial.with(|g| space.interpolate(g)))?;
         let b = problem.load()?;
         problem.loads.clear();
+        problem.terms.is_for_one_solve = !matches!(self.preconditioner, Preconditioner::None | Preconditioner::Jacobi);
         let l2_error = |u: &Vector<T>| exact.as_ref().map(|exact| exact.with(|g| space.l2_error(u, g))).transpose();
         // A mistake in the exact solution shows before the solve. The check is no part of the set-up.
         let checked = Instant::now();

@@ -42,6 +42,7 @@ pub use mesh::{Batch, Face, Mesh};
 pub use periodic::{Periodicity, VectorFrame};
 pub use raw::{Group, MAX_CELLS, MAX_GEOMETRY_ORDER, RawMesh};
 pub use resampling::Stencil;
+pub use sets::DisjointSets;
 pub use subdomain::{Interface, SharedEntity};
 
 /// Arithmetic in three dimensions.

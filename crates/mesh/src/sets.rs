@@ -9,7 +9,7 @@ pub(crate) fn ascending<M: Ord>(members: impl IntoIterator<Item = M>) -> Vec<M> 
 }
 
 /// Each number links to a lower one of its set, or to itself.
-pub(crate) struct DisjointSets(Vec<u32>);
+pub struct DisjointSets(Vec<u32>);
 
 impl DisjointSets {
     /// Puts each number below `count` in a set of its own.

@@ -79,6 +79,12 @@ pub fn sparse_product<T: Scalar>(device: &crate::Device, matrix: crate::SparseMa
     crate::Operator::from_sparse(device, matrix.0, None)
 }
 
+/// Has [`Assembly::Auto`] weigh the operator's set-up against the few applications of one solve, if that is all it serves.
+pub fn for_one_solve<T: Scalar>(mut builder: crate::OperatorBuilder<T>, is_all: bool) -> crate::OperatorBuilder<T> {
+    builder.is_for_one_solve = is_all;
+    builder
+}
+
 /// Has the options look for the vendors' wheels in these folders of Python packages.
 pub fn with_wheels(mut options: DeviceOptions, sites: &[std::path::PathBuf]) -> DeviceOptions {
     options.search.add_wheels(sites);

@@ -9,6 +9,7 @@ mod fusion;
 mod linear_map;
 mod maps;
 mod materials;
+mod metrics;
 mod nonlinear;
 mod sparse;
 
@@ -20,6 +21,7 @@ pub(crate) use fusion::{Fusion, Product};
 pub use linear_map::LinearMap;
 pub(crate) use linear_map::{BoxedMap, noise};
 pub(crate) use materials::{MaterialSurvey, Materials};
+pub(crate) use metrics::CellMetric;
 pub use nonlinear::Nonlinear;
 pub use sparse::SparseMatrix;
 pub use sumfact_core::task::KernelChoice as KernelInfo;

@@ -44,6 +44,19 @@ on_ranks! {
         Ok(())
     }
 
+    fn patches_and_lines_work_across_ranks(device on [3]) {
+        // Needles get patches alone, and the other cells lines too.
+        for (name, most) in [("4x16x16", 25), ("6x6x60", 30), ("9x90", 30)] {
+            let [whole, part] = meshes(&device, name, 0)?.map(|mesh| {
+                solve(&Space::h1(&device, &mesh, 3)?, &[Term::diffusion(1.0)], "1 + x", true, Preconditioner::Multigrid)
+            });
+            let (whole, part) = (whole?, part?);
+            assert!(part.0.method() == Method::Cg && part.0.iterations() <= most, "{name}: {whole:?}, {part:?}");
+            assert_alike([whole, part].map(|both| Ok(vec![both.1])), 1e-8, name)?;
+        }
+        Ok(())
+    }
+
     fn the_first_rank_factors_for_all(device on [3]) {
         use Preconditioner::{Auto, Direct};
         let problems = [

@@ -1,17 +1,17 @@
 //! What `Auto` chooses, and the problems that multigrid alone is slow on.
 
 use crate::{Problem, on};
-use sumfact::Preconditioner::{Auto, Direct, Jacobi, Multigrid};
+use sumfact::Preconditioner::{self, Auto, Direct, Jacobi, Multigrid};
 use sumfact::{Family, Mesh, Operator, Parameter, Result, Solver, Space, Term};
 use sumfact_tests::{cube, device, displacements, f, grid, space};
 
-/// Asserts that `Auto` ends on the factorization, and reaches `exact` in at most 40 iterations.
+/// Asserts that `Auto` ends on this rung, and reaches `exact` in at most 40 iterations.
 #[track_caller]
-fn assert_climbs(problem: &Problem<'_>, exact: &str) -> Result<()> {
+fn assert_ends_on(rung: Preconditioner, problem: &Problem<'_>, exact: &str) -> Result<()> {
     assert!(problem.space.dofs() >= 5000, "a smaller problem would not start on multigrid");
     let (report, u) = problem.solve(Auto)?;
     let error = problem.space.l2_error(&u, f(exact))? / problem.space.l2_norm(&u)?;
-    assert!(error < 1e-6 && report.preconditioner() == Direct && report.iterations() <= 40, "{error:e} after {report}");
+    assert!(error < 1e-6 && report.preconditioner() == rung && report.iterations() <= 40, "{error:e} after {report}");
     Ok(())
 }
 
@@ -38,16 +38,17 @@ fn the_first_rung_follows_the_size_and_the_form() -> Result<()> {
 fn anisotropy_waves_and_recirculation_are_solved() -> Result<()> {
     let (space, exact) = (space(&Mesh::unit_box([26, 26])?, Family::H1, 3)?, "x^3 + x*y");
     let cases = [
-        (vec![Term::diffusion([1.0, 1e-6])], "-6*x"),
-        (vec![Term::diffusion([[0.75, 0.433], [0.433, 0.25]])], "-4.5*x - 0.866"),
-        (vec![Term::diffusion(1.0), Term::mass(-1600.0)], "-6*x - 1600*(x^3 + x*y)"),
+        (Multigrid, vec![Term::diffusion([1.0, 1e-6])], "-6*x"),
+        (Direct, vec![Term::diffusion([[0.75, 0.433], [0.433, 0.25]])], "-4.5*x - 0.866"),
+        (Direct, vec![Term::diffusion(1.0), Term::mass(-1600.0)], "-6*x - 1600*(x^3 + x*y)"),
         (
+            Direct,
             vec![Term::diffusion(1e-3), Term::convection(f("y - 0.5, 0.5 - x"))],
             "-6e-3*x + (y - 0.5)*(3*x^2 + y) + (0.5 - x)*x",
         ),
     ];
-    for (terms, source) in cases {
-        assert_climbs(&Problem::new(&space, terms, source)?.dirichlet(f(exact)), exact)?;
+    for (rung, terms, source) in cases {
+        assert_ends_on(rung, &Problem::new(&space, terms, source)?.dirichlet(f(exact)), exact)?;
     }
     Ok(())
 }
@@ -59,9 +60,9 @@ fn long_graded_and_sheared_cells_are_solved() -> Result<()> {
         grid(2, 36, 1).mesh(|[x, y, _]| [x, (12.0 * (y - 1.0)).exp(), 0.0])?,
         grid(2, 36, 1).mesh(|[x, y, _]| [x, y + 8.0 * (x - 0.5).abs(), 0.0])?,
     ];
-    for mesh in meshes {
+    for (mesh, rung) in meshes.into_iter().zip([Multigrid, Multigrid, Direct]) {
         let (space, exact) = (space(&mesh, Family::H1, 2)?, "x^2 + 3*x*y - 2*y^2");
-        assert_climbs(&Problem::new(&space, [Term::diffusion(1.0)], "2")?.dirichlet(f(exact)), exact)?;
+        assert_ends_on(rung, &Problem::new(&space, [Term::diffusion(1.0)], "2")?.dirichlet(f(exact)), exact)?;
     }
     Ok(())
 }
@@ -69,7 +70,11 @@ fn long_graded_and_sheared_cells_are_solved() -> Result<()> {
 #[test]
 fn rubber_is_solved() -> Result<()> {
     let (space, exact) = (displacements(&Mesh::unit_box([17, 17])?, 3)?, "2*x^2*y, -2*x*y^2");
-    assert_climbs(&Problem::new(&space, [Term::elasticity([4999.0, 1.0])], "-4*y, 4*x")?.dirichlet(f(exact)), exact)
+    assert_ends_on(
+        Direct,
+        &Problem::new(&space, [Term::elasticity([4999.0, 1.0])], "-4*y, 4*x")?.dirichlet(f(exact)),
+        exact,
+    )
 }
 
 #[test]
@@ -78,7 +83,15 @@ fn a_thin_plate_bends() -> Result<()> {
     let (mesh, exact) = (grid(3, 6, 1).mesh(|[x, y, z]| [x, y, z / 200.0])?, "-x*z, y*z/4, (4*x^2 - y^2 + z^2)/8");
     let space = displacements(&mesh, 2)?;
     let problem = Problem::new(&space, [Term::elasticity([1.0, 1.0])], "0, 0, 0")?.dirichlet(on(&[("xmin", exact)]));
-    assert_climbs(&problem.neumann(on(&[("xmax", "-2.5*z, 0, 0")]))?, exact)
+    assert_ends_on(Direct, &problem.neumann(on(&[("xmax", "-2.5*z, 0, 0")]))?, exact)
+}
+
+#[test]
+fn a_slender_beam_bends() -> Result<()> {
+    let (mesh, exact) = (grid(2, 26, 1).mesh(|[x, y, _]| [x, y / 1000.0, 0.0])?, "-x*y, x^2/2");
+    let space = displacements(&mesh, 2)?;
+    let problem = Problem::new(&space, [Term::elasticity([0.0, 1.0])], "0, 0")?;
+    assert_ends_on(Direct, &problem.dirichlet(on(&[("xmin", exact), ("xmax", exact)])), exact)
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod ladder;
 mod multigrid;
 mod newton;
 mod omissions;
+mod patches;
 mod periodic;
 mod results;
 mod singular;

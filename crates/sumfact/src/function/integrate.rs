@@ -75,13 +75,14 @@ impl<T: Scalar> Space<T> {
         b.sum_shared()?;
         let (ranks, magnitude) = (&self.halo().ranks, b.magnitude()?);
         // The sum of |f| over the points, with or without the measure.
-        let size = |is_integral: bool| {
+        let size_of = |integrands: &[Integrand<'_>], is_integral: bool| {
             let sums = integrands.iter().map(|Integrand { builder, factors, .. }| {
                 let weight = if is_integral { builder.volume_element() } else { builder.weight };
                 builder.total(None, factors.iter().map(|f| f.abs()).sum::<Expr<'_>>() * weight)
             });
             ranks.sum(sums.sum::<Result<_>>()?)
         };
+        let size = |is_integral| size_of(&integrands, is_integral);
         let least = T::PRECISION.least() * self.global_dofs() as f64;
         let has_data = || ranks.any(integrands.iter().flat_map(|it| &it.factors).any(|f| f.constant() != Some(0.0)));
         let is_tiny = magnitude < least && !self.device().is_dry_run();
@@ -89,7 +90,15 @@ impl<T: Scalar> Space<T> {
         ensure!(!underflows, Limit, "the load from {name} is too small for this precision; use f64, or other units");
         // Where all of f cancels, its rounding must not pass for a load: a pure Neumann problem could not balance that.
         if self.family() == Family::H1 && ranks.any(integrands.iter().any(|it| it.builder.varies(&it.factors)))? {
-            let rounding = 16.0 * T::PRECISION.epsilon() * size(true)?;
+            // On a large space, two points along each axis usually show that nothing of the kind has happened.
+            let mut is_sound = false;
+            if self.order() > 2 && self.global_dofs() > 10_000 {
+                let groups = IntegralGroup::all(&form, WeakForm::flux, &[self], &Line::gauss(2))?;
+                let rough: Vec<_> = groups.iter().map(|group| group.integrand(&graph)).collect::<Result<_>>()?;
+                let size = size_of(&rough, true)?;
+                is_sound = size > 0.0 && magnitude > T::PRECISION.epsilon().sqrt() * size;
+            }
+            let rounding = if is_sound { 0.0 } else { 16.0 * T::PRECISION.epsilon() * size(true)? };
             if rounding.is_finite() && magnitude <= rounding {
                 b.fill(0.0)?;
             }

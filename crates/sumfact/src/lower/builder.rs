@@ -85,6 +85,14 @@ impl<'g> FormBuilder<'g> {
         slots
     }
 
+    /// Returns, for each axis, the expression that takes one of `values` by a point's index along it.
+    pub fn axis_tables(&mut self, values: &[f64]) -> Vec<Expr<'g>> {
+        let variables = self.graph.variables(self.domain.dimension);
+        let tables = (0..).map(|axis| AxisTable { axis, values: values.to_vec() });
+        self.axis_tables.extend(tables.zip(variables.iter().copied()));
+        variables
+    }
+
     /// Returns the expression of a parameter.
     pub fn parameter(&mut self, parameter: &Parameter) -> Expr<'g> {
         let known = self.parameters.iter().find(|known| known.0.is(parameter)).map(|known| known.1);

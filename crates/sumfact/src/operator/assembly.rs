@@ -42,7 +42,7 @@ impl IntegralGroup {
         let integrand = self.integrand(&graph)?;
         integrand.ensure_finite(FunctionShape::new(self.functions[1].0, &self.domain.mesh).len(), false)?;
         let mut density = self.reduced(Density::new(integrand))?;
-        let assembly = if assembly == Assembly::Auto { density.cheapest() } else { assembly };
+        let assembly = if assembly == Assembly::Auto { density.cheapest(f64::INFINITY) } else { assembly };
         let (formula, metric) = match assembly {
             Assembly::Element => return Ok((assembly, density.dense()?)),
             Assembly::None if density.builder.varies(&[density.value]) => density.recomputed()?,
@@ -58,8 +58,8 @@ impl IntegralGroup {
 }
 
 impl<'g> Density<'g> {
-    /// Returns the assembly that costs the device least.
-    fn cheapest(&self) -> Assembly {
+    /// Returns the assembly that costs the device least over so many `applications`.
+    pub fn cheapest(&self, applications: f64) -> Assembly {
         let (builder, domain) = (&self.builder, self.builder.domain);
         if !builder.varies(&[self.value]) {
             // One D for a cell is next to nothing to read.
@@ -77,6 +77,8 @@ impl<'g> Density<'g> {
         let Costs { matrices, stored, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
         let matrices = if builder.can_change(&[self.value]) { f64::INFINITY } else { matrices };
+        // Storing D takes about as long as 12 applications, and making element matrices 60.
+        let [matrices, stored] = [matrices * (1.0 + 60.0 / applications), stored * (1.0 + 12.0 / applications)];
         let choices = [(Assembly::Element, matrices), (Assembly::Partial, stored), (Assembly::None, recomputed)];
         choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Assembly::Partial, |choice| choice.0)
     }

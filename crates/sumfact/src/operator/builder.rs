@@ -5,11 +5,15 @@ use super::{Assembly, Operator};
 use crate::symbolic::FunctionShape;
 use crate::weak_form::WeakForm;
 use crate::{Space, Term};
+use sumfact_core::expr::Graph;
 use sumfact_core::{Result, Scalar, ensure};
 
 /// For each cell on the interface between ranks, so many interior cells are computed while messages travel. Their output
 /// is zeroed by a kernel of its own, so there should be no more of them than it takes.
 const OVERLAP: usize = 4;
+
+/// A solve with multigrid applies its operator about so often. Below so many unknowns, the set-up is too short to matter.
+const ONE_SOLVE: (f64, usize) = (20.0, 50_000);
 
 /// An [`Operator`] in the making.
 #[derive(Clone, Debug)]
@@ -20,6 +24,8 @@ pub struct OperatorBuilder<T: Scalar = f64> {
     terms: Vec<Term>,
     assembly: Assembly,
     fallback: bool,
+    /// Whether the operator serves a single solve, so that its set-up counts as much as its applications.
+    pub(crate) is_for_one_solve: bool,
 }
 
 impl<T: Scalar> OperatorBuilder<T> {
@@ -55,7 +61,12 @@ impl<T: Scalar> OperatorBuilder<T> {
             Argument,
             "a term is not linear in the unknown; move any source into the load, or use `Nonlinear`"
         );
-        BilinearForm::new(weak, [&self.trial, &self.test])?.into_operator(self.assembly, self.fallback)
+        let (form, mut assembly) = (BilinearForm::new(weak, [&self.trial, &self.test])?, self.assembly);
+        if self.is_for_one_solve && assembly == Assembly::Auto && form.is_stiff() && self.trial.dofs() >= ONE_SOLVE.1 {
+            let cheapest = form.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0);
+            assembly = if cheapest == Assembly::None { cheapest } else { assembly };
+        }
+        form.into_operator(assembly, self.fallback)
     }
 }
 
@@ -63,7 +74,7 @@ impl<T: Scalar> Operator<T> {
     /// Starts the sum of `terms`, for a choice of test space, assembly or kernel.
     pub fn builder(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> OperatorBuilder<T> {
         let (trial, test, terms) = (space.clone(), space.clone(), terms.into_iter().collect());
-        OperatorBuilder { trial, test, terms, assembly: Assembly::Auto, fallback: false }
+        OperatorBuilder { trial, test, terms, assembly: Assembly::Auto, fallback: false, is_for_one_solve: false }
     }
 
     /// Sets up a bilinear weak form with `space` for trial and test functions.

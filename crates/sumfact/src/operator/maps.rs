@@ -1,7 +1,7 @@
 //! Operators that are not bilinear forms: from unknowns to points, and from one space to another.
 
 use super::{Assembly, KernelPair, Operator};
-use crate::lower::{ElementValues, FormBuilder, Geometry, Points, Port};
+use crate::lower::{BoundKernel, ElementValues, FormBuilder, Geometry, Points, Port};
 use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::volume;
@@ -68,6 +68,13 @@ impl<T: Scalar> Operator<T> {
             (Family::H1, Family::Hdiv, &[dx, dy]) => Interpolated::Unknowns(vec![dy, -dx]),
             _ => Interpolated::Physical(field.physical_derivative(geometry)),
         })
+    }
+
+    /// Makes the operator of a kernel on a space that is its own transpose.
+    pub(crate) fn of_symmetric_kernel(space: &Space<T>, forward: BoundKernel) -> Self {
+        let (device, ends) = (space.device().clone(), [(); 2].map(|()| (space.dofs(), Some(space.signature()))));
+        let parts = vec![KernelPair { forward, backward: None }];
+        Self { device, ends, parts, late: None, assembly: Assembly::None, bilinear: None }
     }
 
     fn derivatives(space: &Space<T>, wanted: &str) -> Result<Self> {

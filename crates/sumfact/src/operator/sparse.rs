@@ -88,6 +88,12 @@ impl<T: Scalar> Operator<T> {
         Ok(Self { device: device.clone(), ends, parts, late: None, assembly: Assembly::Element, bilinear: None })
     }
 
+    /// Makes a matrix from numbers of each rank's own to its unknowns of a space stand for the sum over all ranks.
+    pub(crate) fn summed_in(mut self, space: &Space<T>) -> Self {
+        self.ends[1].1 = Some(space.signature());
+        self
+    }
+
     /// Makes a matrix on each rank's unknowns of two spaces stand for the sum of all ranks' matrices.
     pub(crate) fn across(self, from: &Space<T>, to: &Space<T>) -> Self {
         Self { ends: [from, to].map(|space| (space.dofs(), Some(space.signature()))), ..self }

@@ -1,5 +1,7 @@
 //! Multigrid: the order is halved down to 1, where the matrix is assembled and coarsened algebraically.
 //!
+//! In `h1`, [`Smoothing`] chooses between the diagonal and patches.
+//!
 //! A point smoother cannot see the kernel of curl or div, so for `hcurl` and `hdiv` each order also smooths the
 //! potentials of that kernel (Hiptmair), and order 1 is solved through nodal spaces (Hiptmair and Xu).
 
@@ -8,15 +10,22 @@ mod chebyshev;
 mod cycle;
 mod direct;
 mod distributed;
+mod interval;
 mod level;
+mod lines;
+mod patches;
 mod problem;
+mod smoothing;
 
 pub(crate) use cycle::Multigrid;
 pub(crate) use problem::LevelProblem;
+pub(crate) use smoothing::Smoothing;
 
 use crate::{Assembly, Family, Operator, Space, Vector};
+use chebyshev::Chebyshev;
 use cycle::{BoxedCycle, convert};
 use level::Level;
+use patches::Patches;
 use sumfact_core::cost::SMALL_CELL;
 use sumfact_core::{Precision, Result, Scalar, ensure};
 use sumfact_runtime::Update;
@@ -45,10 +54,11 @@ pub(crate) fn build<T: Scalar>(problem: &LevelProblem<'_, T>, scales: &mut Optio
 /// the entries of a matrix, unlike those of D, disturbs the functions of least energy.
 fn descend<S: Scalar, T: Scalar>(
     problem: &LevelProblem<'_, T>,
+
     space: &Space<S>,
     scales: &mut Option<Vector<T>>,
 ) -> Result<BoxedCycle<S>> {
-    let order = space.order();
+    let (order, smoothing) = (space.order(), problem.smoothing);
     if order == 1 {
         return algebraic::build(problem, &problem.space::<T, T>(1, problem.finest)?);
     }
@@ -57,17 +67,18 @@ fn descend<S: Scalar, T: Scalar>(
         problem.agreed(made).inspect(|transfer| [false, true].into_iter().for_each(|back| transfer.expect(back)))
     };
     let (a, diagonal) = discretize(problem, space)?;
+    let patches = smoothing.cells.as_ref().map(|cells| Patches::new(problem, cells, space, &diagonal)).transpose()?;
     let potential = problem.potential().map(|potential| -> Result<_> {
         let below = potential.space(order, space)?;
         Ok((transfer(Operator::derivative(&below, space))?, discretize(&potential, &below)?))
     });
-    let (potential, below) = (potential.transpose()?, problem.space(order.div_ceil(2), space)?);
+    let (potential, below) = (potential.transpose()?, problem.space(smoothing.next_order(order), space)?);
     let (prolongation, coarse) = (transfer(Operator::interpolation(&below, space))?, descend(problem, &below, scales)?);
-    // The diagonal resembles the operator less as the order rises, which a higher degree makes up for.
-    let degree = if space.mesh().inner.is_tensor() { order / 2 } else { 1 + order * order / 6 }.max(3);
-    let mut level = Level::new(a, diagonal, degree)?;
+    let polynomial = smoothing.polynomial(order);
+
+    let mut level = Level::around(Chebyshev::new(a, diagonal, patches, polynomial)?);
     if let Some((derivative, (a, diagonal))) = potential {
-        level.correct(derivative, Box::new(Level::new(a, diagonal, degree - 1)?))?;
+        level.correct(derivative, Box::new(Level::new(a, diagonal, polynomial.degree - 1)?))?;
     }
     level.correct(prolongation, coarse)?;
     if order == problem.finest.order() {

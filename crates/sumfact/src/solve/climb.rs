@@ -6,6 +6,7 @@ use super::setup::LARGE;
 use super::{Preconditioner, Report, Solver};
 use crate::krylov::Inverse;
 use crate::precondition::direct::Nullity;
+use crate::precondition::multigrid::Smoothing;
 use sumfact_core::{Result, Scalar};
 
 impl<T: Scalar> Solver<'_, T> {
@@ -26,6 +27,23 @@ impl<T: Scalar> Solver<'_, T> {
         }
         self.ladder = Some(ladder);
         Ok(())
+    }
+
+    /// Chooses multigrid's smoother, if multigrid is wanted. What that shows of the cells may make the ladder start higher.
+    pub(super) fn choose_smoothing(&mut self) -> Result<Smoothing> {
+        let Some(problem) = self.wants_multigrid().then(|| self.problem()).flatten() else {
+            return Ok(Smoothing::DIAGONAL);
+        };
+        let smoothing = match Smoothing::choose(&problem) {
+            // Setting the levels up reports it, if it matters there.
+            Err(error) if problem.can_recover(&error) => Smoothing::DIAGONAL,
+            chosen => chosen?,
+        };
+        let order = problem.finest.order();
+        if let Some(ladder) = &mut self.ladder {
+            ladder.expect_multigrid(smoothing.products(order), smoothing.iterations(order))?;
+        }
+        Ok(smoothing)
     }
 
     pub(super) fn wants_direct(&self) -> bool {

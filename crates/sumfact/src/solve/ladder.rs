@@ -8,12 +8,13 @@ use crate::Outcome;
 use crate::krylov::Exit;
 use crate::operator::{BilinearForm, Pattern};
 use crate::precondition::direct::{Direct, Nullity, Plan, Size};
+use crate::precondition::multigrid::Smoothing;
 use std::sync::Arc;
 use sumfact_core::{Error, Result, Scalar, error};
 
 /// An iteration is slow if it needs more steps than this.
-const SLOW: f64 = 30.0;
-/// A slow iteration gives way to a factorization of up to 20 times its cost, if that is less than this. Nobody waits
+const SLOW: f64 = 35.0;
+/// A slow iteration gives way to a factorization of up to 10 times its cost, if that is less than this. Nobody waits
 /// long for it, it serves all later right-hand sides, and its success does not hang on a forecast.
 const BRIEF: f64 = 1.0;
 /// Jacobi is expected to cost at most this many steps, since multigrid takes over at a high contrast.
@@ -29,6 +30,8 @@ pub(super) struct Ladder<T: Scalar> {
     /// Whether a [`BRIEF`] factorization is always welcome. It is not for an operator that changes, which needs one for
     /// each change, nor for a mass matrix.
     welcomes_brief: bool,
+    /// The cost of an iteration with multigrid, in products with the operator.
+    cycle_cost: f64,
     plan: Option<Arc<Plan>>,
     /// Whether `Auto` has decided for the factorization.
     pub wants_direct: bool,
@@ -56,13 +59,35 @@ struct Pace {
 impl<T: Scalar> Ladder<T> {
     pub fn new(pattern: Pattern<T>, is_symmetric: bool, welcomes_brief: bool) -> Result<Self> {
         let (size, pace) = (Size::of(&pattern)?, Pace::default());
-        Ok(Self { pattern, size, is_symmetric, welcomes_brief, plan: None, wants_direct: false, refusal: None, pace })
+        let cycle_cost = Smoothing::DIAGONAL.products(pattern.space.order());
+        Ok(Self {
+            pattern,
+            size,
+            is_symmetric,
+            welcomes_brief,
+            cycle_cost,
+            plan: None,
+            wants_direct: false,
+            refusal: None,
+            pace,
+        })
     }
 
     /// Starts a small problem on the top rung if that is cheaper than iterating at this condition number.
     pub fn start(&mut self, condition: f64) -> Result<()> {
         let (steps, cost) = ((2.0 * condition.sqrt()).min(MOST_JACOBI), self.step_cost(Preconditioner::Jacobi)?);
         self.moves_up(steps, steps * cost);
+        Ok(())
+    }
+
+    /// Takes the cost of an iteration with multigrid, in products. Starts on the top rung instead if so many `steps` are
+    /// expected that it is cheaper.
+    pub fn expect_multigrid(&mut self, products: f64, steps: Option<f64>) -> Result<()> {
+        self.cycle_cost = products;
+        let cost = self.step_cost(Preconditioner::Multigrid)?;
+        if let Some(steps) = steps.filter(|_| self.welcomes_brief) {
+            self.moves_up(steps, steps * cost);
+        }
         Ok(())
     }
 
@@ -92,16 +117,16 @@ impl<T: Scalar> Ladder<T> {
         let (space, ranks) = (&self.pattern.space, &self.pattern.space.halo().ranks);
         let speed = ranks.sum(if space.device().info().is_gpu { 10.0 } else { 1.0 })?;
         let product = 5e-9 * self.size.rows * space.components().min(3) as f64;
-        Ok(product * if rung == Preconditioner::Multigrid { 8.0 } else { 1.0 } / speed)
+        Ok(product * if rung == Preconditioner::Multigrid { self.cycle_cost } else { 1.0 } / speed)
     }
 
     /// Decides for the factorization if it fits, and costs less than what is `left` of an iteration of so many `steps`.
     fn moves_up(&mut self, steps: f64, left: f64) -> bool {
-        let budget = if self.welcomes_brief && steps > SLOW { left.max(BRIEF.min(20.0 * left)) } else { left };
+        let budget = if self.welcomes_brief && steps > SLOW { left.max(BRIEF.min(10.0 * left)) } else { left };
         // Ordering the unknowns tells the rest of the cost, but has a cost of its own.
         let Size { unknowns, elements, entries, .. } = self.size;
         let least = 2e-7 * elements * elements.log2() + 1.5e-8 * entries + 1e-6 * unknowns;
-        if self.refusal.is_none() && least <= budget {
+        if self.refusal.is_none() && least * self.least_growth() <= budget {
             let repays = |plan: &Plan| least + plan.cost.flops / 3e10 + 8e-9 * plan.cost.moves <= budget;
             match self.plan().and_then(|plan| if repays(&plan) { plan.ensure_room().map(|()| true) } else { Ok(false) })
             {
@@ -110,6 +135,15 @@ impl<T: Scalar> Ladder<T> {
             }
         }
         self.wants_direct
+    }
+
+    /// Returns how many times the cost of its elements a factorization takes at the least, to judge by the dimension.
+    fn least_growth(&self) -> f64 {
+        if self.plan.is_none() && self.pattern.space.mesh().dimension() == 3 && self.size.elements > 100.0 {
+            2.0
+        } else {
+            1.0
+        }
     }
 
     /// Starts to watch a solve with this preconditioner, which has a `limit` on its steps. `is_exact` says whether the

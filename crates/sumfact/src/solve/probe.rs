@@ -7,6 +7,8 @@ use super::{DEFAULT_ITERATIONS, Solver};
 use crate::operator::{MaterialSurvey, noise};
 use crate::{Dirichlet, Family};
 use sumfact_core::{Result, Scalar};
+use sumfact_mesh::DisjointSets;
+use sumfact_mesh::vector::{minus, norm};
 use sumfact_runtime::Update;
 
 /// A cell that is thinner than this share of the usual one may be a neck, on which a whole part hangs.
@@ -34,7 +36,7 @@ impl<T: Scalar> Solver<'_, T> {
         let Some(space) = a.bilinear.as_ref().map(|form| &form.trial) else { return Ok(None) };
         let (is_h1, is_held) = (space.family() == Family::H1, self.null_space.is_none());
         let is_doubted =
-            self.materials.contrast_within_cells > EVEN || is_h1 && looks_for_necks && has_thin_cell(survey);
+            self.materials.contrast_within_cells > EVEN || is_h1 && looks_for_necks && self.may_have_neck(survey);
         // No trial load can be kept in the range of the other singular operators.
         let is_solvable =
             (is_held || a.is_symmetric()) && !self.conditioning.is_singular && self.conditioning.least_mass.is_none();
@@ -66,9 +68,34 @@ impl<T: Scalar> Solver<'_, T> {
         let gain = if is_even { report.gain } else { response.norm()? };
         Ok(Some(if report.converged() { gain } else { f64::INFINITY }))
     }
-}
 
-/// Says whether some cell is thin enough to be a neck.
-pub(super) fn has_thin_cell<T: Scalar>(survey: &MaterialSurvey<T>) -> bool {
-    survey.shortest_edge < THIN * survey.side
+    /// Says whether a part of the mesh may hang on a thin cell. None does if wide faces join all cells and hold them,
+    /// as in a boundary layer. That is not looked into across ranks.
+    pub(super) fn may_have_neck(&self, survey: &MaterialSurvey<T>) -> bool {
+        let least = THIN * survey.side;
+        let Some(space) = self.equations().map(|form| &form.trial).filter(|_| survey.shortest_edge < least) else {
+            return false;
+        };
+        let (mesh, dimension) = (&space.mesh().inner, space.mesh().dimension());
+        let is_wide = |cell: usize, side: usize| {
+            let corners = (0..1 << dimension).filter(|corner| corner >> (side / 2) & 1 == side % 2);
+            let along = |corner: usize| (0..dimension).filter(move |&axis| axis != side / 2 && corner >> axis & 1 == 0);
+            let mut edges = corners.flat_map(|corner| along(corner).map(move |axis| [corner, corner | 1 << axis]));
+            edges.all(|[from, to]| norm(minus(mesh.corner(cell, to), mesh.corner(cell, from))) >= least)
+        };
+        let mut parts = DisjointSets::new(mesh.entity_count());
+        let own = |cell: usize| mesh.cell_entities(cell)[mesh.cell_entities(cell).len() / 2];
+        for (cell, entities) in (0..mesh.cells()).map(|cell| (cell, mesh.cell_entities(cell))) {
+            for side in (0..2 * dimension).filter(|&side| is_wide(cell, side)) {
+                let step = 3_usize.pow(side as u32 / 2);
+                parts.join(own(cell), entities[entities.len() / 2 - step + side % 2 * 2 * step]);
+            }
+        }
+        let parts = parts.into_least();
+        let is_whole = (0..mesh.cells()).all(|cell| parts[own(cell) as usize] == parts[own(0) as usize]);
+        let mut held = self.system.fixed.faces.iter().map(|held| &held.faces);
+        let is_held = held.any(|faces| faces.iter().any(|face| is_wide(face.cell as usize, face.side.into())));
+        let is_plain = space.halo().ranks.is_alone() && space.components() == 1;
+        !(is_plain && is_whole && (is_held || self.system.fixed.faces.is_empty()))
+    }
 }

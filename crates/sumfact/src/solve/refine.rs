@@ -88,7 +88,9 @@ impl<T: Scalar> Solver<'_, T> {
         let [r, e, work @ ..] = work else { unreachable!("the vectors are made before") };
         let (epsilon, is_uneven) = (T::PRECISION.epsilon(), self.conditioning.is_uneven);
         let values = self.dirichlet.as_ref().map(Dirichlet::last);
-        let scale = self.system.residual(b, values, r)?;
+        // Zeros need no product.
+        let lifted = values.map(|values| values.norm().map(|size| (size != 0.0).then_some(values))).transpose()?;
+        let scale = self.system.residual(b, lifted.flatten(), r)?;
         if scale == 0.0
             && let Some(values) = values
             && let size = values.norm()?

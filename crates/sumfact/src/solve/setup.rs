@@ -3,7 +3,7 @@
 
 use super::conditioning::Conditioning;
 use super::null_space::NullSpace;
-use super::probe::has_thin_cell;
+
 use super::refine::Goal;
 use super::{Preconditioner, Solver};
 use crate::krylov::Inverse;
@@ -141,7 +141,7 @@ impl<T: Scalar> Solver<'_, T> {
         let is_new = tracker.excess.is_none_or(|excess| !excess.is_finite());
         let found = self.probe(&tracker.survey, is_new)?.map(|gain| gain / self.conditioning.gain);
         self.conditioning.exceed(found.or(tracker.excess).unwrap_or(1.0));
-        if is_new && self.system.a.is_symmetric() && has_thin_cell(&tracker.survey) {
+        if is_new && self.system.a.is_symmetric() && found.is_some() && self.may_have_neck(&tracker.survey) {
             tracker.excess = found;
         }
         // Where the rounding of element matrices could show in the solution, the solver applies the form without them.
@@ -166,7 +166,7 @@ impl<T: Scalar> Solver<'_, T> {
         self.method = if self.system.a.is_symmetric() && !is_skew { Method::Cg } else { Method::Gmres };
     }
 
-    fn wants_multigrid(&self) -> bool {
+    pub(super) fn wants_multigrid(&self) -> bool {
         let stiff = || self.form()?.bilinear.as_ref().filter(|form| form.is_stiff());
         let repays = |form: &BilinearForm<T>| form.trial.global_dofs() >= LARGE || self.conditioning.has_high_contrast;
         match self.asked {
@@ -197,6 +197,7 @@ impl<T: Scalar> Solver<'_, T> {
             (self.preconditioner, self.system.inverse) = (Preconditioner::None, Inverse::Identity);
         }
         (self.notices, self.scales) = (Vec::new(), None);
+        let smoothing = self.choose_smoothing()?;
         match (asked, self.form()) {
             (Preconditioner::Custom | Preconditioner::None, _) | (Preconditioner::Auto, None) => {}
             (_, None) => bail!(Argument, "{asked} needs a bilinear form; give one as the approximation"),
@@ -213,7 +214,8 @@ impl<T: Scalar> Solver<'_, T> {
                 let mut scales = None;
                 // A GPU then compiles the operator together with the levels.
                 self.system.a.operator().inspect(|a| a.expect(false));
-                let problem = self.problem().filter(|_| self.wants_multigrid());
+                let mut problem = self.problem().filter(|_| self.wants_multigrid());
+                problem.iter_mut().for_each(|problem| problem.smoothing = &smoothing);
                 match problem.map(|problem| (multigrid::build(&problem, &mut scales), problem)) {
                     Some((Ok(cycle), _)) => {
                         (self.preconditioner, self.system.inverse) =

@@ -33,8 +33,10 @@ pub(super) fn build<S: Scalar, T: Scalar>(problem: &LevelProblem<'_, T>, space: 
     if is_alone && is_small {
         return direct::on_device(device, &grid);
     }
+    // From order 3 a second cycle costs little, and saves about an iteration in six.
+    let cycles = 1 + usize::from(problem.finest.family() == Family::H1 && problem.finest.order() > 2);
     let coarsen = |space: &Space<T>, grid: Grid, purpose| match is_alone {
-        true => aggregate(device, grid.tiled(tiling(space)?)),
+        true => aggregate(device, grid.tiled(tiling(space)?), cycles),
         false => distributed::build(problem, space, grid, purpose),
     };
     if is_nodal {
@@ -70,8 +72,8 @@ fn tiling<T: Scalar>(space: &Space<T>) -> Result<Tiling> {
     Ok(Tiling::new(space.node_positions()?, space.mesh().inner.rotations()))
 }
 
-/// Returns one cycle of smoothed aggregation.
-fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<BoxedCycle<T>> {
+/// Returns some cycles of smoothed aggregation in a row.
+fn aggregate<T: Scalar>(device: &Device, grid: Grid, cycles: usize) -> Result<BoxedCycle<T>> {
     let unknowns = grid.matrix.rows();
     if unknowns <= DIRECT {
         return direct::on_device(device, &grid);
@@ -86,11 +88,12 @@ fn aggregate<T: Scalar>(device: &Device, grid: Grid) -> Result<BoxedCycle<T>> {
     }
     // A second visit keeps the rate from falling with the number of levels, and is cheap where they shrink fast.
     level.visits = if coarse > DIRECT && 4 * coarse <= unknowns { 2 } else { 1 };
+    level.cycles = cycles;
     let (restriction, coarse) = grid.project(&prolongation, motions);
     drop(grid);
     level.correct(
         Operator::from_sparse(device, prolongation, Some(restriction))?,
-        aggregate(device, coarse.tiled(tiling))?,
+        aggregate(device, coarse.tiled(tiling), 1)?,
     )?;
     Ok(Box::new(level))
 }

@@ -1,14 +1,31 @@
-//! Smoothing by a Chebyshev polynomial in D⁻¹A, with one pass over the vectors for each product.
+//! Smoothing by a Chebyshev polynomial in D⁻¹A. D is the diagonal, which takes one pass over the vectors for each
+//! product, or D⁻¹ is a sum over [`Patches`].
 
 use super::cycle::Rhs;
+use super::patches::Patches;
 use crate::operator::{Fusion, noise};
 use crate::{Operator, Vector};
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_runtime::Update;
 
-/// The Lanczos steps that estimate the spectral radius, and the factor that makes the estimate a bound.
+/// The fewest Lanczos steps that estimate the spectral radius, and the factor that makes the estimate a bound.
 const STEPS: usize = 10;
 const MARGIN: f64 = 1.1;
+
+/// The polynomial that is least over the top of the spectrum, down to 1 / (1 + reach · degree²) of its radius. So the
+/// reach alone sets the damping there.
+#[derive(Clone, Copy)]
+pub(super) struct Polynomial {
+    pub degree: usize,
+    pub reach: f64,
+}
+
+impl Polynomial {
+    /// Returns the one that damps by about 0.3.
+    pub fn of_degree(degree: usize) -> Self {
+        Self { degree, reach: 1.2 }
+    }
+}
 
 pub(super) struct Chebyshev<T: Scalar> {
     a: Operator<T>,
@@ -17,8 +34,9 @@ pub(super) struct Chebyshev<T: Scalar> {
     pub radius: f64,
     /// For each step, the weight of the step before and that of D⁻¹ times the residual.
     weights: Vec<[f64; 2]>,
-    /// D⁻¹, with zeros for the unknowns that stay zero.
+    /// The inverse of the diagonal, with zeros for the unknowns that stay zero.
     pub inverse: Vector<T>,
+    patches: Option<Patches<T>>,
     /// The iterate before the current one, which the next overwrites.
     other: Vector<T>,
     /// A x, or the residual.
@@ -33,7 +51,12 @@ pub(super) struct Chebyshev<T: Scalar> {
 
 impl<T: Scalar> Chebyshev<T> {
     /// Takes A, and its diagonal with zeros for the unknowns that are to stay zero.
-    pub fn new(a: Operator<T>, mut inverse: Vector<T>, degree: usize) -> Result<Self> {
+    pub fn new(
+        a: Operator<T>,
+        mut inverse: Vector<T>,
+        mut patches: Option<Patches<T>>,
+        Polynomial { degree, reach }: Polynomial,
+    ) -> Result<Self> {
         // These come first, so that a GPU compiles them together with the updates of the estimate.
         let device = a.device();
         let from_zero = Update::after_product(device, |[d], [b, _], [w]| ([b, w * d * b], []))?;
@@ -45,10 +68,11 @@ impl<T: Scalar> Chebyshev<T> {
         })?;
         let subtract = Update::after_product(device, |[b], [ax], []| ([b - ax], []))?;
         let (mut other, mut image) = (inverse.zeros_like(), inverse.zeros_like());
-        let radius = invert_and_estimate(&a, &mut inverse, &mut other, &mut image)?;
-        // The polynomial is least over the top of the spectrum, in a range that gives each degree the same damping.
+        // The higher the degree, the faster the polynomial grows beyond its bound.
+        let steps = STEPS.max(2 * degree);
+        let radius = invert_and_estimate(&a, (&mut inverse, patches.as_mut()), steps, [&mut other, &mut image])?;
         let top = MARGIN * radius;
-        let bottom = top / (1.0 + 1.2 * (degree * degree) as f64);
+        let bottom = top / (1.0 + reach * (degree * degree) as f64);
         let (centre, half) = ((top + bottom) / 2.0, (top - bottom) / 2.0);
         let (mut weights, mut rho) = (vec![[0.0, 1.0 / centre]], half / centre);
         for _ in 1..degree {
@@ -57,7 +81,7 @@ impl<T: Scalar> Chebyshev<T> {
             rho = next;
         }
         let fusion = Fusion::new(&a, false)?;
-        Ok(Self { a, fusion, radius, weights, inverse, other, image, from_zero, first, next, subtract })
+        Ok(Self { a, fusion, radius, weights, inverse, patches, other, image, from_zero, first, next, subtract })
     }
 
     /// Sets x to the smoothed zero guess for A x = b, and returns b. `improves` says whether a call of
@@ -68,6 +92,13 @@ impl<T: Scalar> Chebyshev<T> {
             std::mem::swap(x, &mut self.other);
         }
         let (device, d, weight) = (self.a.device(), &self.inverse, [self.weights[0][1]]);
+        if let Some(patches) = &mut self.patches {
+            let b = b.finish()?;
+            patches.weigh_and_solve(b, &mut self.image)?;
+            let step = Update::<T, 2, 1, 1, 0>::new(device, |[d, z], _, [w]| ([w * d * z], []))?;
+            step.run([&patches.weights, &patches.solution], [x], weight)?;
+            return self.steps(1, b, x).map(|()| b);
+        }
         let b = match b {
             Rhs::Ready(b) => {
                 let step = Update::<T, 2, 1, 1, 0>::new(device, |[d, b], _, [w]| ([w * d * b], []))?;
@@ -98,19 +129,35 @@ impl<T: Scalar> Chebyshev<T> {
         for (k, &[v, w]) in self.weights.iter().enumerate().skip(from) {
             let (update, v) = if k > from { (&self.next, v) } else { (&self.first, 1.0 + v * from as f64) };
             let product = self.fusion.product(&self.a, x);
-            update.run_after(&product, [&self.inverse, b, x], [&mut self.image, &mut self.other], [v, w])?;
+            if let Some(patches) = &mut self.patches {
+                let device = self.a.device();
+                let weigh = Update::<T, 2, 1, 0, 0>::after_product(device, |[d, b], [ax], []| ([d * (b - ax)], []))?;
+                weigh.run_after(&product, [&patches.weights, b], [&mut self.image], [])?;
+                patches.solve(&self.image)?;
+                let (reads, writes) = ([&patches.weights as _, &patches.solution as _, &*x as _], [&mut self.other]);
+                let advance = if k > from {
+                    Update::<T, 3, 1, 2, 0>::new(device, |[d, z, x], [old], [v, w]| {
+                        ([x + v * (x - old) + w * d * z], [])
+                    })
+                } else {
+                    Update::new(device, |[d, z, x], _, [v, w]| ([d.select(v * x + w * d * z, 0.0)], []))
+                };
+                advance?.run(reads, writes, [v, w])?;
+            } else {
+                update.run_after(&product, [&self.inverse, b, x], [&mut self.image, &mut self.other], [v, w])?;
+            }
             std::mem::swap(x, &mut self.other);
         }
         Ok(())
     }
 }
 
-/// Inverts the diagonal `d`, and returns the largest Ritz value of D⁻¹A after some steps of CG on noise.
+/// Inverts the diagonal `d`, and returns the largest Ritz value of D⁻¹A after some `steps` of CG on noise.
 fn invert_and_estimate<T: Scalar>(
     a: &Operator<T>,
-    d: &mut Vector<T>,
-    p: &mut Vector<T>,
-    q: &mut Vector<T>,
+    (d, mut patches): (&mut Vector<T>, Option<&mut Patches<T>>),
+    steps: usize,
+    [p, q]: [&mut Vector<T>; 2],
 ) -> Result<f64> {
     let start = Update::<T, 0, 3, 0, 1>::new(a.device(), |[], [d, r, _], []| {
         let live = (-d).less(0.0);
@@ -125,9 +172,14 @@ fn invert_and_estimate<T: Scalar>(
     let mut r = d.zeros_like();
     noise(&mut r)?;
     let [mut rho] = start.run([], [d, &mut r, p], [])?;
+    if let Some(patches) = &mut patches {
+        patches.weigh_and_solve(&r, q)?;
+        rho = q.dot(&patches.solution)?;
+        turn.run([&patches.solution, &patches.weights], [p], [0.0])?;
+    }
     // The rows of the Lanczos matrix: the diagonal entry, and the square of the entry before it.
     let (mut rows, mut carried, exhausted) = (Vec::new(), [0.0; 2], rho * 1e-10);
-    while rows.len() < STEPS && rho > exhausted {
+    while rows.len() < steps && rho > exhausted {
         a.apply(&*p, &mut *q)?;
         let quotient = p.dot(q)? / rho;
         ensure!(
@@ -139,9 +191,13 @@ fn invert_and_estimate<T: Scalar>(
             break;
         }
         rows.push([quotient + carried[0], carried[1]]);
-        let [next] = descend.run([q, d], [&mut r], [1.0 / quotient])?;
+        let ([mut next], mut factors) = (descend.run([q, d], [&mut r], [1.0 / quotient])?, [&r, &*d]);
+        if let Some(patches) = &mut patches {
+            patches.weigh_and_solve(&r, q)?;
+            (next, factors) = (q.dot(&patches.solution)?, [&patches.solution, &patches.weights]);
+        }
         let beta = next / rho;
-        turn.run([&r, d], [p], [beta])?;
+        turn.run([factors[0], factors[1]], [p], [beta])?;
         (rho, carried) = (next, [beta * quotient, beta * quotient * quotient]);
     }
     // Bisection: x is above every eigenvalue if all pivots of x − T are positive. The radius is at least 1.

@@ -1,5 +1,6 @@
 //! The symmetric positive definite neighbour of an operator, as a weak form that can be set up at any order.
 
+use super::Smoothing;
 use crate::operator::BilinearForm;
 use crate::space::{ConstraintMap, FixedFaces};
 use crate::weak_form::{Block, WeakForm};
@@ -18,13 +19,21 @@ pub(crate) struct LevelProblem<'p, T: Scalar> {
     pub has_high_contrast: bool,
     /// Whether the operator is known to have no null space.
     pub is_regular: bool,
+    pub smoothing: &'p Smoothing,
 }
 
 impl<'p, T: Scalar> LevelProblem<'p, T> {
     /// Returns `None` unless the form couples derivatives across cells.
     pub fn new(form: &'p BilinearForm<T>, faces: &'p [FixedFaces]) -> Option<Self> {
         let weak = form.is_stiff().then(|| form.weak.without(&[Block::FirstOrder]))?;
-        Some(Self { finest: &form.trial, weak, faces, has_high_contrast: false, is_regular: false })
+        Some(Self {
+            finest: &form.trial,
+            weak,
+            faces,
+            has_high_contrast: false,
+            is_regular: false,
+            smoothing: &Smoothing::DIAGONAL,
+        })
     }
 
     /// Returns the problem for the potentials of the null space of curl or div, if anything acts on them.
@@ -37,7 +46,9 @@ impl<'p, T: Scalar> LevelProblem<'p, T> {
     pub fn space<S: Scalar, B: Scalar>(&self, order: usize, beside: &Space<B>) -> Result<Space<S>> {
         ensure!(S::PRECISION == T::PRECISION || !self.has_high_contrast, Solver, "the contrast is too high for f32");
         let own = self.finest.quadrature();
-        let keep = order == self.finest.order() && own.points() <= order + 1 || self.weak.may_jump();
+        let keep = order == self.finest.order()
+            && own.points() <= order + 1 + usize::from(self.smoothing.needs_own_rule(order))
+            || self.weak.may_jump();
         let quadrature = if keep { own } else { Quadrature::Gauss(order + 1) };
         let copies = if self.finest.family() == Family::H1 { self.finest.components() } else { 1 };
         let builder =
