@@ -229,10 +229,12 @@ fn opcode(op: Op) -> Opcode {
         ($($native:ident)+; $($called:ident)+) => {
             match op {
                 $(Op::$native => Opcode::$native,)+
+                Op::Sin => Opcode::Sine(0),
+                Op::Cos => Opcode::Sine(1),
                 $(Op::$called => Opcode::Call(|a, b| Op::$called.evaluate([a, b, 0.0])),)+
             }
         };
     }
     choose!(Neg Add Sub Mul Div Sqrt Less LessEqual Equal Select;
-        Pow Min Max Atan2 Abs Floor Exp Log Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh)
+        Pow Min Max Atan2 Abs Floor Exp Log Tan Asin Acos Atan Sinh Cosh Tanh)
 }

@@ -3,6 +3,7 @@
 //! Contract: an instruction touches only the vectors that it asks the context for.
 
 use crate::lanes::{Float, Lanes, Routine, RoutineFn};
+use crate::sine::sine;
 use crate::{BatchContext, Isa, Location};
 
 /// What an instruction computes from its arguments a, b, c, …
@@ -33,6 +34,8 @@ pub enum Opcode {
     Cross,
     /// a·b + c·d + e·f.
     Dot3,
+    /// The sine of a plus so many right angles: 0, or 1 for the cosine.
+    Sine(u8),
     /// This function of a and b, number by number.
     Call(fn(f64, f64) -> f64),
 }
@@ -215,6 +218,7 @@ impl<const GROUPED: bool> Routine for Interpreter<GROUPED> {
                     Opcode::Dot2 => products!([a 0, c 2] [b 1, d 3] a.mul_add(b, c * d)),
                     Opcode::Cross => vectors!([a 0, b 1, c 2, d 3] c.neg_mul_add(d, a * b)),
                     Opcode::Dot3 => products!([a 0, c 2, e 4] [b 1, d 3, f 5] a.mul_add(b, c.mul_add(d, e * f))),
+                    Opcode::Sine(right_angles) => vectors!([a 0] sine(a, right_angles)),
                     Opcode::Call(function) => numbers!([a 0, b 1] V::Scalar::of(function(a.into(), b.into()))),
                 }
             }

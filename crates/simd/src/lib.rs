@@ -23,6 +23,7 @@ mod pattern;
 mod peak;
 mod prefetch;
 mod product;
+mod sine;
 mod stage;
 mod sweep;
 
