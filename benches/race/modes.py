@@ -136,7 +136,7 @@ def main() -> None:
     parser.add_argument("--sumfact", required=True, help="the command")
     solids = [name for name, problem in PROBLEMS.items() if problem.physics.kind == "elasticity"]
     parser.add_argument("--problem", default="bracket", choices=solids)
-    parser.add_argument("--scale", type=float, default=7.5, help="the default gives the bracket about 300,000 unknowns")
+    parser.add_argument("--scale", type=float, default=9, help="the default gives the bracket about 300,000 unknowns")
     parser.add_argument("--methods", default="patch,entity,pardiso", help="those of NGSolve; also cholesky and bddc")
     args = parser.parse_args()
     problem, results = PROBLEMS[args.problem], {}
