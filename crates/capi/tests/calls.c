@@ -35,7 +35,7 @@ static const double POINTS[] = {0, 0, 1, 0, 2, 0, 0, 1, 1, 1, 2, 1};
 static const size_t CELLS[] = {0, 1, 3, 4, 1, 2, 4, 5}, FACES[] = {2, 5};
 static const int64_t REGIONS[] = {5, 6}, BOUNDARIES[] = {9};
 static const sumfact_mesh_arrays ARRAYS = {
-    sizeof ARRAYS, 2, 0, 0, POINTS, 12, CELLS, 8, REGIONS, 2, FACES, 2, BOUNDARIES, 1, SUMFACT_BODIES_REFUSE};
+    sizeof ARRAYS, 2, 0, 0, POINTS, 12, CELLS, 8, REGIONS, 2, FACES, 2, BOUNDARIES, 1, SUMFACT_BODIES_REFUSE, NULL, 0};
 
 static sumfact_space *space_of(sumfact_family family, size_t components, size_t *n) {
     sumfact_space *space;
