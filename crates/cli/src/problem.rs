@@ -73,6 +73,9 @@ impl<'a, T: Scalar> Problem<'a, T> {
 
         terminal::progress("setting up the supports and the loads");
         let dirichlet = supports.condition(&space, &scope, data.as_ref())?;
+        for natural in neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()) {
+            natural.with(|data| internal::ensure_off_axis(mesh, data))?;
+        }
         if let Some(fixed) = &dirichlet {
             for natural in neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()) {
                 natural.with(|data| internal::ensure_not_overridden(mesh, data, fixed))?;
@@ -111,6 +114,19 @@ impl<'a, T: Scalar> Problem<'a, T> {
     /// Sets up the sum of the terms, which may read u.
     pub fn nonlinear(&self) -> Result<Nonlinear<T>> {
         self.terms.nonlinear(&self.space)
+    }
+
+    /// Returns where a solver starts unless it is told. For a nonlinear scalar problem that is the mean of the Dirichlet
+    /// values, since a material's law may mean nothing at zero.
+    pub fn guess(&mut self) -> Result<Vector<T>> {
+        let (mut u, is_scalar) = (self.space.zeros(), self.space.components() == 1);
+        if let Some(fixed) = self.dirichlet.as_mut().filter(|_| is_scalar && self.terms.is_nonlinear()) {
+            let marks = u.read_write()?;
+            fixed.dofs().for_each(|dof| marks[dof] = T::rounded(1.0));
+            let count = u.sum()?.max(1.0);
+            u.fill(fixed.values()?.sum()? / count)?;
+        }
+        Ok(u)
     }
 
     /// Returns the sum of the loads, as they are now.

@@ -102,19 +102,31 @@ pub(crate) fn outer_faces(raw: &RawMesh, ids: &[u32], count: usize, interface: &
     outer
 }
 
-/// Finds each listed face in the first cell that has it. Returns the groups and the number of faces found in no cell.
+/// Finds each listed face in a cell that has it, on one side of the whole boundary.
+/// Returns the groups and the number of faces found in no cell.
 pub(crate) fn locate(raw: &RawMesh, listed: &[Group<[u32; 4]>], vertex_count: usize) -> (Vec<Group<Face>>, usize) {
     let keys = ascending(listed.iter().flat_map(|group| &group.members).copied());
     let mut marked = vec![false; vertex_count];
     keys.iter().flatten().filter(|&&v| (v as usize) < vertex_count).for_each(|&v| marked[v as usize] = true);
-    let mut found = vec![None; keys.len()];
+    let (mut found, mut behind) = (vec![None; keys.len()], vec![None; keys.len()]);
     for (cell, vertices) in (0..).zip(raw.vertices.chunks(1 << raw.dimension)) {
         for &(side, ref entity) in LocalEntity::sides(raw.shape(cell as usize)) {
             if entity.corners().iter().all(|&corner| marked[vertices[corner] as usize])
                 && let Ok(k) = keys.binary_search(&entity.key(vertices))
             {
-                found[k].get_or_insert(Face { cell, side });
+                let (face, first) = (Face { cell, side }, *found[k].get_or_insert(Face { cell, side }));
+                behind[k] =
+                    behind[k].or(Some(face).filter(|&face| face != first && crate::sides::coincide(raw, first, face)));
             }
+        }
+    }
+    // A face of several boundaries keeps the side that the first gives it.
+    for group in listed {
+        let places = ascending(group.members.iter().filter_map(|key| keys.binary_search(key).ok()));
+        let (places, pairs): (Vec<_>, Vec<_>) =
+            places.into_iter().filter_map(|k| Some((k, [found[k]?, behind[k].take()?]))).unzip();
+        for ((k, pair), side) in places.into_iter().zip(&pairs).zip(crate::sides::choose(raw, &pairs)) {
+            found[k] = Some(pair[side]);
         }
     }
     let face = |key| found[keys.binary_search(key).ok()?];

@@ -27,6 +27,7 @@ mod periodic;
 mod raw;
 mod resampling;
 mod sets;
+mod sides;
 mod sub_box;
 mod subdivision;
 mod subdomain;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use sumfact_core::Result;
 use sumfact_core::shape::{CellShape, ReferenceCell, SHAPES};
 
-/// A side of a cell. A face that several cells share in one place is always named through the first of them.
+/// A side of a cell. A face that several cells share in one place is always named through the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Face {
     /// The cell.

@@ -157,7 +157,7 @@ fn groups_follow_their_cells_and_faces() -> Result<()> {
     })?;
     assert_eq!((mesh.nodes(), [0, 1, 2].map(|cell| mesh.tag(cell))), (&[0.0, 1.0, 1.0, 2.0, 2.0, 3.0][..], [8, 9, 7]));
     assert_eq!(mesh.regions(), [group(1, vec![2]), group(2, vec![0]), group(4, vec![1, 2])]);
-    assert_eq!(mesh.boundaries()[0].members, [1, 2].map(|cell| Face { cell, side: 1 }));
+    assert_eq!(mesh.boundaries()[0].members, [0, 1].map(|side| Face { cell: 2, side }));
     assert_eq!(mesh.outer_faces(), [Face { cell: 0, side: 0 }, Face { cell: 2, side: 1 }]);
     assert!(mesh.notices()[0].contains("clockwise") && mesh.notices()[1].contains("no cell"));
     let fine = mesh.refine(1)?;

@@ -59,6 +59,20 @@ pub fn names_points(mesh: &Mesh, label: &str) -> bool {
     crate::mesh::marks_named(&mesh.inner, &[label.to_owned()]).is_some()
 }
 
+/// Refuses Neumann or Robin `data` with a value other than zero that lies wholly on the axis of a body of revolution.
+pub fn ensure_off_axis(mesh: &Mesh, data: &Coefficient) -> Result<()> {
+    let (inner, ranks) = (&mesh.inner, &mesh.division.ranks);
+    for BoundaryPiece { label, faces, function, .. } in data.boundary_pieces(inner, "the boundary data")? {
+        let is_zero = function.constants().next().is_some() && function.constants().all(|entry| entry == 0.0);
+        if let Some(label) = label.filter(|_| mesh.is_axisymmetric() && !is_zero)
+            && !ranks.any(faces.iter().any(|&face| !inner.is_axis(face)))?
+        {
+            bail!(Argument, "the value on `{label}` would have no effect, since the axis has no area; leave it out");
+        }
+    }
+    Ok(())
+}
+
 /// Refuses Neumann or Robin `data` with a value that has no effect, because `dirichlet` fixes all its faces.
 pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichlet: &Dirichlet<T>) -> Result<()> {
     for BoundaryPiece { label, faces, .. } in data.boundary_pieces(&mesh.inner, "the boundary data")? {

@@ -242,3 +242,37 @@ fn probes_extremes_and_point_loads_work_on_every_shape() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_normal_of_a_boundary_inside_the_mesh_keeps_its_side() -> Result<()> {
+    for d in [2, 3] {
+        // Among 4^d cubes, boundary 10 is the surface of the 2^d in the middle, and 20 is the plane y = 2 outside them.
+        let lattice = |n: usize| (0..n.pow(d as u32)).map(move |k| [k % n, k / n % n, k / n / n]);
+        let points: Vec<_> = lattice(5).flat_map(|at| at.into_iter().take(d).map(|x| x as f64)).collect();
+        let vertex = |cell: [usize; 3], at: [usize; 3]| (0..3).rev().fold(0, |number, k| 5 * number + cell[k] + at[k]);
+        let cells: Vec<_> = lattice(4).flat_map(|cell| lattice(2).map(move |at| vertex(cell, at))).collect();
+        let is_inside = |cell: [usize; 3]| cell[..d].iter().all(|x| (1..3).contains(x));
+        let (mut faces, mut ids) = (Vec::new(), Vec::new());
+        for (cell, side) in lattice(4).flat_map(|cell| (0..2 * d).map(move |side| (cell, side))) {
+            let id = if is_inside(cell) {
+                (cell[side / 2] == 1 + side % 2).then_some(10)
+            } else {
+                (side == 2 && cell[1] == 2).then_some(20)
+            };
+            ids.extend(id);
+            faces.extend(lattice(2).filter(|at| id.is_some() && at[side / 2] == side % 2).map(|at| vertex(cell, at)));
+        }
+        for (region, sign) in [(1, 1.0), (2, 1.0), (3, -1.0)] {
+            let regions: Vec<_> = lattice(4).map(|cell| if is_inside(cell) { region } else { 2 }).collect();
+            let space = space(
+                &Mesh::builder(d, &points, &cells).regions(&regions).boundaries(&faces, &ids).build()?,
+                Family::H1,
+                1,
+            )?;
+            let integral = |text, group| space.integral(&space.zeros(), space.parse(text)?, Some(group));
+            assert_close(integral("x * n.x + y * n.y", "10")?[0], sign * [8.0, 16.0][d - 2], "twice the volume");
+            assert_close(integral("n.y", "20")?[0], [2.0, 12.0][d - 2], "the area of the cut");
+        }
+    }
+    Ok(())
+}

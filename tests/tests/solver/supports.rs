@@ -63,7 +63,11 @@ fn reactions_balance_the_loads() -> Result<()> {
         let held: Vec<_> = (0..2 * d).filter(|&k| kinds[k] < 2).collect();
         let data =
             held.iter().fold(Coefficient::piecewise(), |data, &k| data.on(sides[k], vector(kinds[k] == 1 && may_open)));
-        let supports = Supports::new().dirichlet(data).named_pin("pin", vector(may_open), &map([0.0; 3])[..d]);
+        let supports = Supports::new().dirichlet(data).named_pin(
+            "pin",
+            vector(may_open),
+            &map([0, 1, 2].map(|k| cells.get(k).map_or(0.0, |&n| 1.0 / n as f64)))[..d],
+        );
         let (source, traction, force, point) = (vector(false), vector(false), vector(false), map([0.4, 0.55, 0.3]));
 
         let space = if is_solid { sliding(&mesh, order, &walls) } else { space(&mesh, Family::H1, order) }?;
@@ -250,5 +254,27 @@ fn listed_unknowns_take_their_values_from_a_field() -> Result<()> {
     let (u, _, iterations) =
         solve(&Operator::new(&space, [Term::diffusion(1.0)])?, &space.zeros(), Some(&fixed), Multigrid)?;
     assert!(space.l2_error(&u, &exact)? < 1e-9 && iterations < 30, "{iterations} iterations");
+    Ok(())
+}
+
+#[test]
+fn a_slight_taper_holds_a_body_in_a_die() -> Result<()> {
+    let plane = mapped_box(&[2, 20], 1, |[x, y, _]| [x * (1.0 - 0.03 * (10.0 * y - 9.0).max(0.0)), 10.0 * y, 0.0])?;
+    for mesh in [plane.axisymmetric()?, plane] {
+        let space = sliding(&mesh, 2, &["xmin", "xmax"])?;
+        let pushed = space.dirichlet(Coefficient::piecewise().on("ymin", [None, Some(0.01)]))?;
+        let a = Operator::new(&space, [Term::solid(&Solid::new(&mesh, 1000.0, 0.3)?)])?;
+        let residual = solve(&a, &space.zeros(), Some(&pushed), Direct)?.1;
+        assert!(Reaction::new(&space, Some(&pushed), "ymin")?.value(&residual)?[1] > 1e-3);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_axis_that_has_been_rounded_is_no_hole() -> Result<()> {
+    for offset in [4e-8, -4e-8] {
+        let mesh = mapped_box(&[2, 2], 1, |[x, y, _]| [x + offset, y, 0.0])?.axisymmetric()?;
+        assert_eq!(displacements(&mesh, 1)?.dirichlet(Coefficient::piecewise())?.dofs().len(), 3);
+    }
     Ok(())
 }

@@ -134,9 +134,27 @@ fn mistakes_name_the_flag_and_show_before_the_solve() {
         ("--young 1 --poisson 0.5", "Poisson's ratio is 0.5"),
         ("--young -1 --poisson 0", "Young's modulus is -1"),
         ("--scale 0", "--scale"),
+        ("--pin '5 @ 0,0.5'", "contradicts another support"),
+        ("--pin '1 @ 1,1' --pin '2 @ 1,1'", "contradicts another support"),
+        ("--model axisymmetric --robin xmin=5", "the axis has no area"),
     ] {
         run(&format!("solve box:4x4 {heat} {flags}")).refused(2, words);
     }
+    let walls = "solve box:4x4 --young 1 --slip xmin --slip ymin --poisson";
+    run(&format!("{walls} 0.3 --dirichlet xmin=0.1,free")).refused(2, "moves a sliding wall");
+    run(&format!("{walls} 0.3 --pin '0.1,0 @ 0,0.5'")).refused(2, "contradicts another support");
+    run(&format!("{walls} 0.6+0.01*y")).refused(1, "-1 < nu < 0.5");
     run("solve box:2x2x2 --diffusion 1 --model axisymmetric").refused(2, "--model");
     run("solve meshes/plate-o1.msh --young 1 --poisson steel=0.3").refused(2, "no Poisson's ratio");
+}
+
+#[test]
+fn newton_keeps_to_the_root_with_a_positive_conductivity() {
+    gives(
+        "box:8 --diffusion 0.05*u --dirichlet xmin=300 --neumann xmax=100 --probe 'T=u @ 1'",
+        1e-6,
+        &[("T", &[94e3_f64.sqrt()])],
+    );
+    run("solve box:8 --diffusion 0.05*u --dirichlet xmin=300 --neumann xmax=100 --initial -300")
+        .refused(1, "--initial");
 }

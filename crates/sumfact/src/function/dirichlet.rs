@@ -131,14 +131,15 @@ impl<T: Scalar> Space<T> {
         ensure!(separable, Argument, "{family} cannot leave a component `free`; give the whole vector");
         let (constraints, claims) = self.constrained(&held)?;
         let (mut values, mut kernels) = (self.zeros(), Vec::new());
-        for (number, (FixedFaces { faces, .. }, function)) in held.into_iter().zip(functions).enumerate() {
+        for (number, (FixedFaces { faces, .. }, function)) in held.iter().zip(&functions).enumerate() {
             for batch in self.domains.iter() {
-                let cells = batch.over(Support::BehindFaces(batch.own(&faces).to_vec(), None))?;
+                let cells = batch.over(Support::BehindFaces(batch.own(faces).to_vec(), None))?;
                 let to = self.claimed(&claims, number, batch.batch)?;
-                kernels.extend(self.add_interpolant(&cells, &to, (&function, WHAT), &mut values)?);
+                kernels.extend(self.add_interpolant(&cells, &to, (function, WHAT), &mut values)?);
             }
         }
         values.sum_shared()?;
+        supports.ensure_met(self, held.iter().zip(&functions), &values)?;
         let unnamed = supports.data.as_ref().and_then(|g| g.support().rest).map(|_| (self.clone(), supports.clone()));
         Ok(Dirichlet { constraints, values: Tracked::new(values, kernels), unnamed })
     }

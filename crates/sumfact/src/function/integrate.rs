@@ -85,7 +85,9 @@ impl<T: Scalar> Space<T> {
         let size = |is_integral| size_of(&integrands, is_integral);
         let least = T::PRECISION.least() * self.global_dofs() as f64;
         let has_data = || ranks.any(integrands.iter().flat_map(|it| &it.factors).any(|f| f.constant() != Some(0.0)));
-        let is_tiny = magnitude < least && !self.device().is_dry_run();
+        // On the axis of a body of revolution, a load has no area to act on.
+        let is_on_axis = self.mesh().is_axisymmetric() && measure.is_boundary() && magnitude == 0.0;
+        let is_tiny = magnitude < least && !is_on_axis && !self.device().is_dry_run();
         let underflows = is_tiny && has_data()? && size(true)? < least && size(false)? > 0.0;
         ensure!(!underflows, Limit, "the load from {name} is too small for this precision; use f64, or other units");
         // Where all of f cancels, its rounding must not pass for a load: a pure Neumann problem could not balance that.

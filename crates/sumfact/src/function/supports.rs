@@ -1,15 +1,17 @@
 //! What a Dirichlet condition is made from: data on boundaries and on groups of points or edges, pins, and unknowns.
 
-use crate::mesh::marks_named;
+use crate::lower::{CellPoint, Pointwise};
+use crate::mesh::{Groups, marks_named};
 use crate::space::FixedFaces;
-use crate::symbolic::Value;
-use crate::{Coefficient, Family, Space};
+use crate::symbolic::{Reading, Value};
+use crate::{Coefficient, Family, Space, Vector};
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_mesh::vector::{minus, norm};
 use sumfact_runtime::Reduce;
 
 /// The parts of one Dirichlet condition, for [`Space::constrain`]. Where they meet, the data with a name wins, then the
-/// pins, the listed unknowns and last the data with no name.
+/// pins, the listed unknowns and last the data with no name. A pin that would get another value than its own is refused,
+/// and so is data across a sliding wall on the faces of that wall.
 ///
 /// ```
 /// use sumfact::{Device, Family, Mesh, Space, Supports};
@@ -114,6 +116,59 @@ impl Supports {
         );
         pieces.extend(next_boundary());
         Ok(pieces)
+    }
+
+    /// Checks that `values` are those of each pin, and of the `pieces` that lie on a sliding wall.
+    pub(super) fn ensure_met<'a, T: Scalar>(
+        &self,
+        space: &Space<T>,
+        pieces: impl Iterator<Item = (&'a FixedFaces, &'a Coefficient)>,
+        values: &Vector<T>,
+    ) -> Result<()> {
+        const WHAT: &str = "the Dirichlet data";
+        let (mesh, ranks, n) = (&*space.mesh().inner, &space.halo().ranks, space.components());
+        let walls = Groups { named: space.walls().collect(), rest: None };
+        if self.pins.is_empty() && walls.named.is_empty() {
+            return Ok(());
+        }
+        let found = Pointwise::new(space, Some(values), (&Coefficient::unknown(space), Reading::AsGiven), WHAT)?;
+        let largest = values.storage.doubles()?.into_iter().fold(0.0, |largest: f64, x| largest.max(x.abs()));
+        let largest = -ranks.reduce([-largest], Reduce::Min)?[0];
+        // The normal of a curved wall is known only roughly.
+        let share = if walls.named.is_empty() { 1e-5 } else { 2e-2 };
+        let misses = |wanted: &Pointwise, free: &[usize], point: CellPoint| -> Result<bool> {
+            let (wanted, found) = (wanted.at(point)?, found.at(point)?);
+            let allowed = share * wanted.iter().fold(largest, |largest, x| largest.max(x.abs()));
+            Ok((0..n).any(|c| !free.contains(&c) && (wanted[c] - found[c]).abs() > allowed))
+        };
+        for (_, value, point) in &self.pins {
+            let (value, mut is_missed) = (plain(value, "a pin")?, false);
+            let wanted = Pointwise::new(space, None, (&value.closed(), Reading::Vector(n)), WHAT)?;
+            for (cell, corners) in vertex(space, point)? {
+                let at = mesh.polytope(cell as usize).corners[corners.trailing_zeros() as usize];
+                is_missed |= misses(&wanted, &value.free, CellPoint { cell: cell as usize, at, side: None })?;
+            }
+            let remedy = "give it the same value, or leave that component `free`";
+            ensure!(
+                !ranks.any(is_missed)?,
+                Argument,
+                "the pin at {point:?} contradicts another support there; {remedy}"
+            );
+        }
+        let (walls, mut is_missed) = (walls.faces(mesh)?, false);
+        for (held, function) in pieces.filter(|piece| piece.0.corners.is_none()) {
+            let wanted = Pointwise::new(space, None, (function, Reading::Vector(n)), WHAT)?;
+            for face in held.faces.iter().filter(|face| walls.binary_search(face).is_ok()) {
+                // Another piece may win at some of the corners.
+                let (cell, side, mut everywhere) = (face.cell as usize, usize::from(face.side), true);
+                for &at in mesh.polytope(cell).corners.iter().filter(|&&at| mesh.polytope(cell).is_on(side, at)) {
+                    everywhere &= misses(&wanted, &held.free, CellPoint { cell, at, side: Some(side) })?;
+                }
+                is_missed |= everywhere;
+            }
+        }
+        ensure!(!ranks.any(is_missed)?, Argument, "{WHAT} moves a sliding wall along its normal; keep one of the two");
+        Ok(())
     }
 }
 

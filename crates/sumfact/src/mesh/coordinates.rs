@@ -33,7 +33,8 @@ impl Mesh {
             "an axisymmetric model needs a plane 2D mesh, with no periodic rotation; mesh its section"
         );
         let [inner, outer] = self.extent()?[0];
-        let rounding = 1e-9 * outer;
+        // A mesh may have been through `f32`.
+        let rounding = 1e-6 * outer;
         ensure!(
             inner >= -rounding && outer > 0.0,
             Argument,

@@ -265,7 +265,13 @@ impl<'a, T: Scalar> Newton<'a, T> {
             match next {
                 Some(next) => norm = next,
                 None if linear.outcome() == Outcome::NotFinite => return Ok(Outcome::NotFinite),
-                None => return Ok(if norm <= floor && is_balanced { Outcome::Uncertain } else { Outcome::Stagnation }),
+                None => {
+                    return Ok(if is_held && norm <= floor && is_balanced {
+                        Outcome::Uncertain
+                    } else {
+                        Outcome::Stagnation
+                    });
+                }
             }
         }
     }

@@ -18,6 +18,9 @@ use symmetry::Symmetry;
 /// The cosine of the largest angle between the faces of a smooth wall, which is 40°.
 const SMOOTH: f64 = 0.766;
 
+/// The angle by which the normal of a straight face may be off.
+const STRAIGHT: f64 = 1e-5;
+
 /// The sum of the normals of one wall at a node, and then the number of that wall if it is flat, or else 0.
 type Normal = [f64; 4];
 
@@ -27,8 +30,8 @@ type Normal = [f64; 4];
 struct Node {
     /// Its walls, followed by zeros.
     walls: [Normal; 6],
-    /// The largest angle between the faces of one wall.
-    kink: f64,
+    /// The largest angle by which the normal turns within one of its faces.
+    bend: f64,
     /// Its position and then 1, once a cell that no period turns has given that.
     position: [f64; 4],
 }
@@ -42,7 +45,7 @@ pub(super) fn slides(
 ) -> Result<BTreeMap<usize, Slide>> {
     let (element, mut nodes) = (numbering.element(0), BTreeMap::<usize, Node>::new());
     let positions = node_positions(mesh, element.order);
-    let mut add = |cell: usize, node: usize, normal: Vec3, flat: f64| {
+    let mut add = |cell: usize, node: usize, normal: Vec3, flat: f64, bend: f64| {
         // The normal as the unknowns see it, which a period may turn.
         let (entries, mut seen) = (numbering.cell(cell), [0.0; 3]);
         for (c, &entry) in entries.iter().skip(node).step_by(entries.len() / element.components).enumerate() {
@@ -51,25 +54,26 @@ pub(super) fn slides(
         if let Some(first) = numbering.unknown(entries[node]).filter(|_| norm(seen) > 1e-6 * norm(normal)) {
             let known = nodes.entry(first).or_default();
             known.insert([seen[0], seen[1], seen[2], flat]);
+            known.bend = known.bend.max(bend);
             if numbering.constraints().is_none_or(|constraints| constraints.is_stored(entries[node].0 as usize)) {
                 let [x, y, z] = mesh.map_at(cell, positions[numbering.batch_of(cell)][node]).position;
                 known.position = [x, y, z, 1.0];
             }
         }
     };
-    let mut bend = 0.0_f64;
+
     for (number, label) in (1..).zip(labels) {
         let normals = normals(mesh, element.order, &Groups::named(label).faces(mesh)?);
-        for face in normals.chunk_by(|a, b| a.0 == b.0) {
-            bend = face.iter().fold(bend, |most, node| most.max(norm(minus(unit(node.2), unit(face[0].2)))));
-        }
         let mut least = [[f64::INFINITY; 2]; 3];
         for normal in normals.iter().map(|it| unit(it.2)) {
             least = [0, 1, 2].map(|c| [least[c][0].min(normal[c]), least[c][1].min(-normal[c])]);
         }
         halo.ranks.reduce(least.as_flattened_mut(), Reduce::Min)?;
         let flat = if least.iter().all(|[low, high]| -high - low < 1e-5) { f64::from(number) } else { 0.0 };
-        normals.into_iter().for_each(|(face, node, normal)| add(face.cell as usize, node, normal, flat));
+        for nodes in normals.chunk_by(|a, b| a.0 == b.0) {
+            let bend = nodes.iter().fold(0.0, |most: f64, node| most.max(norm(minus(unit(node.2), unit(nodes[0].2)))));
+            nodes.iter().for_each(|&(face, node, normal)| add(face.cell as usize, node, normal, flat, bend));
+        }
     }
     if mesh.outer_radius().is_some() {
         let touches =
@@ -78,7 +82,7 @@ pub(super) fn slides(
             let positions = &positions[numbering.batch_of(cell)];
             let on_axis =
                 (0..positions.len()).filter(|&node| mesh.is_on_axis(mesh.map_at(cell, positions[node]).position[0]));
-            on_axis.for_each(|node| add(cell, node, [-1.0, 0.0, 0.0], -1.0));
+            on_axis.for_each(|node| add(cell, node, [-1.0, 0.0, 0.0], -1.0, 0.0));
         }
     }
 
@@ -88,19 +92,18 @@ pub(super) fn slides(
     halo.join(&mut shared, (none, Node::merge), || Ok(()))?;
     nodes.extend((private..).zip(shared).filter(|pair| pair.1 != none));
 
-    // How far off the normals are shows in the kinks between the faces of a wall, and grows with the bend of a face.
-    let error = nodes.values().fold(0.1 * bend * bend, |most, node| most.max(node.kink));
-    let error = (-halo.ranks.reduce([-error], Reduce::Min)?[0]).clamp(1e-5, 2e-2);
     let placed = nodes.range(..halo.sharing.owned).map(|pair| pair.1).filter(|node| node.position[3] > 0.0);
     let placed =
-        placed.flat_map(|node| node.normals().map(|(normal, is_flat)| (direction(node.position), normal, is_flat)));
-    let symmetry = Symmetry::find(&Vec::from_iter(placed), mesh.dimension(), error, &halo.ranks)?;
+        placed.flat_map(|node| node.normals().map(|(normal, error)| (direction(node.position), normal, error)));
+    let symmetry = Symmetry::find(&Vec::from_iter(placed), mesh.dimension(), &halo.ranks)?;
     let slide = |node: Node| {
-        Slide::new(node.normals().map(|(normal, is_flat)| {
-            if is_flat || node.position[3] == 0.0 {
+        // The section of a body of revolution cannot turn.
+        let is_kept = node.position[3] == 0.0 || mesh.outer_radius().is_some();
+        Slide::new(node.normals().map(|(normal, error)| {
+            if is_kept || error <= STRAIGHT {
                 normal
             } else {
-                symmetry.corrected(direction(node.position), normal)
+                symmetry.corrected(direction(node.position), normal, error)
             }
         }))
     };
@@ -127,7 +130,6 @@ impl Node {
         if *wall == [0.0; 4] || wall[3] == 0.0 && new[3] != 0.0 {
             *wall = new;
         } else if wall[3] == new[3] {
-            self.kink = self.kink.max(norm(minus(unit(direction(*wall)), unit(direction(new)))));
             let sum = add_scaled(direction(*wall), 1.0, direction(new));
             wall[..3].copy_from_slice(&sum);
         }
@@ -137,12 +139,16 @@ impl Node {
     fn merge(mut self, other: Self) -> Self {
         other.walls.into_iter().filter(|wall| *wall != [0.0; 4]).for_each(|wall| self.insert(wall));
         let position = if self.position[3] > 0.0 { self.position } else { other.position };
-        Self { kink: self.kink.max(other.kink), position, ..self }
+        Self { bend: self.bend.max(other.bend), position, ..self }
     }
 
-    /// Returns each wall's unit normal, and whether it is flat.
-    fn normals(&self) -> impl Iterator<Item = (Vec3, bool)> {
-        self.walls.iter().filter(|wall| **wall != [0.0; 4]).map(|&wall| (unit(direction(wall)), wall[3] != 0.0))
+    /// Returns each wall's unit normal, and the angle by which that may be off, which grows with the bend of the faces.
+    fn normals(&self) -> impl Iterator<Item = (Vec3, f64)> {
+        let curved = (0.1 * self.bend * self.bend).clamp(STRAIGHT, 2e-2);
+        self.walls
+            .iter()
+            .filter(|wall| **wall != [0.0; 4])
+            .map(move |&wall| (unit(direction(wall)), if wall[3] == 0.0 { curved } else { STRAIGHT }))
     }
 }
 

@@ -129,6 +129,11 @@ impl Solid {
             ];
         };
         let (young, ratio) = (read(&self.stiffness, 1)[0], read(poisson, 1)[0]);
+        // A formula is checked where it is evaluated: the root makes it NaN out of its range, which is refused.
+        let (positive, varies) =
+            (|x: Expr<'g>| x.sqrt().pow(2.0), |it: &Coefficient| it.constants().count() < it.pieces.len());
+        let young = if varies(&self.stiffness) { positive(young) } else { young };
+        let ratio = if varies(poisson) { positive(1.5 - positive(0.5 - ratio)) - 1.0 } else { ratio };
         let mu = young / (2.0 * (1.0 + ratio));
         match shape.dimension {
             1 => [0.0.into(), 0.5 * young],
@@ -167,7 +172,7 @@ impl Term {
     /// ∫ σ(u):ε(v) for the stress of a [`Solid`], without its thermal strain.
     pub fn solid(solid: &Solid) -> Self {
         let name = match solid.poisson {
-            Some(_) => "Young's modulus or Poisson's ratio",
+            Some(_) => "the stiffness, which needs E > 0 and -1 < nu < 0.5,",
             None => "the elasticity coefficient (lambda, mu)",
         };
         let (checked, own) = (solid.clone(), solid.clone());
