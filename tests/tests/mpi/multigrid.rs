@@ -117,20 +117,6 @@ on_ranks! {
         Ok(())
     }
 
-    fn a_solve_repeats_bit_for_bit(device on [5]) {
-        let cube = Mesh::unit_box_on(&device, [11; 3])?;
-        // A strip of four squares, and a fifth apart, whose rank shares nothing.
-        let points: Vec<_> = (0..14).flat_map(|k| [f64::from(k / 2), f64::from(k % 2)]).collect();
-        let cells: Vec<_> = [0, 2, 4, 6, 10].into_iter().flat_map(|k| [k, k + 2, k + 1, k + 3]).collect();
-        let apart = Mesh::builder(2, &points, &cells).build()?.partition(&device)?.refine(4)?;
-        let problems =
-            [(&cube, poisson(1)), (&cube, elasticity(3, 1, Held::Only("xmin"))), (&apart, elasticity(2, 1, Held::All))];
-        for (mesh, problem) in problems {
-            assert_eq!(problem.solve::<f64>(&device, mesh)?, problem.solve::<f64>(&device, mesh)?);
-        }
-        Ok(())
-    }
-
     fn no_rank_waits_in_the_cycle_for_one_that_has_ended(device on [3]) {
         let space = Space::<f64>::h1(&device, &Mesh::unit_box_on(&device, [40, 40])?, 1)?;
         let (a, rank, mut u) = (Operator::new(&space, [Term::diffusion(1.0)])?, device.rank(), space.zeros());

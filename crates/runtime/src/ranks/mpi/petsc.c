@@ -123,10 +123,7 @@ const char *sumfact_petsc_assemble(Solver *s, const Rows *rows) {
     return settle(s, assemble(s, rows));
 }
 
-// Adds to the options, and makes the solver anew.
-static PetscErrorCode set_up(Solver *s, const double *points, const char *options) {
-    PetscCall(PetscOptionsInsertString(s->options, options));
-    PetscCall(KSPDestroy(&s->solver));
+static PetscErrorCode set_up(Solver *s, const double *points) {
     PetscCall(KSPCreate(s->ranks, &s->solver));
     PetscCall(KSPSetOperators(s->solver, s->matrix, s->matrix));
     PetscCall(KSPSetFromOptions(s->solver));
@@ -143,9 +140,9 @@ static PetscErrorCode set_up(Solver *s, const double *points, const char *option
     return KSPSetUpOnBlocks(s->solver);
 }
 
-const char *sumfact_petsc_set_up(Solver *s, const double *points, const char *options) {
+const char *sumfact_petsc_set_up(Solver *s, const double *points) {
     enter(s);
-    return settle(s, set_up(s, points, options));
+    return settle(s, set_up(s, points));
 }
 
 static PetscErrorCode solve(Solver *s, double *values) {

@@ -31,18 +31,13 @@ struct Rows {
 unsafe extern "C" {
     fn sumfact_petsc_new(ranks: MPI_Comm, options: *const c_char) -> *mut c_void;
     fn sumfact_petsc_assemble(solver: *mut c_void, rows: &Rows) -> *const c_char;
-    fn sumfact_petsc_set_up(solver: *mut c_void, points: *const f64, options: *const c_char) -> *const c_char;
+    fn sumfact_petsc_set_up(solver: *mut c_void, points: *const f64) -> *const c_char;
     fn sumfact_petsc_solve(solver: *mut c_void, values: *mut f64) -> *const c_char;
     fn sumfact_petsc_spectrum(solver: *mut c_void, least: &mut f64, most: &mut f64) -> *const c_char;
     fn sumfact_petsc_fix_polynomial(solver: *mut c_void, degree: c_int, least: f64, most: f64) -> *const c_char;
     fn sumfact_petsc_is_running() -> c_int;
     fn sumfact_petsc_free(solver: *mut c_void);
 }
-
-/// Has PETSc add up the ranks' terms of each matrix in a fixed order, so that a run repeats bit for bit.
-const REPEATABLE: &CStr = c"-matstash_legacy -matstash_reproduce";
-/// A slower way to the same end. GAMG of PETSc 3.18 fails with the first if a rank's rows are connected to no other's.
-const FALLBACK: &str = "-matstash_legacy 0 -matptap_via allatonce";
 
 /// Held by the thread that is in PETSc.
 static PETSC: Mutex<()> = Mutex::new(());
@@ -83,11 +78,12 @@ impl Petsc {
         let ([numbers, foreign, columns], starts, values) =
             ([numbers, foreign, columns].map(|array| array.as_ptr()), starts.as_ptr(), values.as_ptr());
         let rows = Rows { block, nodes, owned, total, numbers, foreign, columns, starts, values };
+        let options = CString::new(options).expect("the options are text");
 
         let guard = enter(&mpi)?;
         let ranks = mpi.state.lock().unwrap_or_else(PoisonError::into_inner).communicator.as_raw();
         // SAFETY: all ranks have entered, and the communicator lives as long as `mpi`.
-        let solver = NonNull::new(unsafe { sumfact_petsc_new(ranks, REPEATABLE.as_ptr()) });
+        let solver = NonNull::new(unsafe { sumfact_petsc_new(ranks, options.as_ptr()) });
         drop(guard);
         let mut all_have = [f64::from(solver.is_some())];
         mpi.reduce(&mut all_have, Reduce::Min)?;
@@ -96,12 +92,8 @@ impl Petsc {
         // SAFETY: the arrays are alive, and their lengths and indices are checked above.
         this.call(|solver| unsafe { sumfact_petsc_assemble(solver, &rows) })?;
         drop(matrix);
-        let set_up = |options: &str| {
-            let (points, options) = (points.map_or(null(), <[f64]>::as_ptr), CString::new(options).unwrap_or_default());
-            // SAFETY: there is a coordinate for each own unknown.
-            this.call(|solver| unsafe { sumfact_petsc_set_up(solver, points, options.as_ptr()) })
-        };
-        set_up(options).or_else(|_| set_up(FALLBACK))?;
+        // SAFETY: there is a coordinate for each own unknown.
+        this.call(|solver| unsafe { sumfact_petsc_set_up(solver, points.map_or(null(), <[f64]>::as_ptr)) })?;
         Ok(this)
     }
 
