@@ -122,7 +122,9 @@ impl<T: Scalar> Ladder<T> {
 
     /// Decides for the factorization if it fits, and costs less than what is `left` of an iteration of so many `steps`.
     fn moves_up(&mut self, steps: f64, left: f64) -> bool {
-        let budget = if self.welcomes_brief && steps > SLOW { left.max(BRIEF.min(10.0 * left)) } else { left };
+        // What is brief is judged as for one rank, so that a small problem is solved alike on any number.
+        let undivided = left * self.pattern.space.halo().ranks.count as f64;
+        let budget = if self.welcomes_brief && steps > SLOW { left.max(BRIEF.min(10.0 * undivided)) } else { left };
         // Ordering the unknowns tells the rest of the cost, but has a cost of its own.
         let Size { unknowns, elements, entries, .. } = self.size;
         let least = 2e-7 * elements * elements.log2() + 1.5e-8 * entries + 1e-6 * unknowns;
