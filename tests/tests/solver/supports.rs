@@ -183,6 +183,12 @@ fn a_shaft_turns_freely_in_a_curved_bearing() -> Result<()> {
     assert!(space.integral(&u, space.parse("cross((x, y), u)")?, None)?[0].abs() < 1e-2 * space.l2_norm(&u)?);
     assert!(solve(&a, &space.source(&rotation)?, None, Direct).unwrap_err().to_string().contains("incompatible"));
 
+    // Nor does a polygon that stands for the bearing.
+    let polygon = mapped_box(&[2, 30], 1, |[r, t, _]| ring([r, t + 0.2 * t * t, 0.0]))?;
+    let space = sliding(&polygon, 2, &["xmin", "xmax"])?;
+    let a = Operator::new(&space, [Term::elasticity([1.0, 1.0])])?;
+    assert!(solve(&a, &space.source(&rotation)?, None, Direct).unwrap_err().to_string().contains("incompatible"));
+
     // A sector, which is periodic by a rotation, is squeezed along its axis inside a tube.
     let space = sliding(&read_mesh("periodic-wedge.msh")?, 2, &["outer", "bottom"])?;
     let (a, b) = (Operator::new(&space, [Term::elasticity([2.0, 1.0])])?, space.load(Term::pressure(4.0).on("top"))?);

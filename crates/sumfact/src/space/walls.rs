@@ -32,6 +32,8 @@ struct Node {
     walls: [Normal; 6],
     /// The largest angle by which the normal turns within one of its faces.
     bend: f64,
+    /// The largest angle between the faces of a wall that is not flat, and then 1 if such faces meet here.
+    kink: [f64; 2],
     /// Its position and then 1, once a cell that no period turns has given that.
     position: [f64; 4],
 }
@@ -92,14 +94,18 @@ pub(super) fn slides(
     halo.join(&mut shared, (none, Node::merge), || Ok(()))?;
     nodes.extend((private..).zip(shared).filter(|pair| pair.1 != none));
 
+    // A polygon that stands for a circle has a kink at every joint, and a taper has only one.
     let placed = nodes.range(..halo.sharing.owned).map(|pair| pair.1).filter(|node| node.position[3] > 0.0);
+    let kinks = placed.clone().fold([0.0_f64; 2], |sums, node| [0, 1].map(|k| sums[k] + node.kink[k]));
+    let [kinks, joints] = halo.ranks.reduce(kinks, Reduce::Sum)?;
+    let kink = kinks / joints.max(1.0);
     let placed =
-        placed.flat_map(|node| node.normals().map(|(normal, error)| (direction(node.position), normal, error)));
+        placed.flat_map(|node| node.normals(kink).map(|(normal, error)| (direction(node.position), normal, error)));
     let symmetry = Symmetry::find(&Vec::from_iter(placed), mesh.dimension(), &halo.ranks)?;
     let slide = |node: Node| {
         // The section of a body of revolution cannot turn.
         let is_kept = node.position[3] == 0.0 || mesh.outer_radius().is_some();
-        Slide::new(node.normals().map(|(normal, error)| {
+        Slide::new(node.normals(kink).map(|(normal, error)| {
             if is_kept || error <= STRAIGHT {
                 normal
             } else {
@@ -130,6 +136,9 @@ impl Node {
         if *wall == [0.0; 4] || wall[3] == 0.0 && new[3] != 0.0 {
             *wall = new;
         } else if wall[3] == new[3] {
+            if new[3] == 0.0 {
+                self.kink = [self.kink[0].max(norm(minus(unit(direction(*wall)), unit(direction(new))))), 1.0];
+            }
             let sum = add_scaled(direction(*wall), 1.0, direction(new));
             wall[..3].copy_from_slice(&sum);
         }
@@ -139,12 +148,14 @@ impl Node {
     fn merge(mut self, other: Self) -> Self {
         other.walls.into_iter().filter(|wall| *wall != [0.0; 4]).for_each(|wall| self.insert(wall));
         let position = if self.position[3] > 0.0 { self.position } else { other.position };
-        Self { bend: self.bend.max(other.bend), position, ..self }
+        let kink = [0, 1].map(|k| self.kink[k].max(other.kink[k]));
+        Self { bend: self.bend.max(other.bend), kink, position, ..self }
     }
 
-    /// Returns each wall's unit normal, and the angle by which that may be off, which grows with the bend of the faces.
-    fn normals(&self) -> impl Iterator<Item = (Vec3, f64)> {
-        let curved = (0.1 * self.bend * self.bend).clamp(STRAIGHT, 2e-2);
+    /// Returns each wall's unit normal, and the angle by which that may be off, which grows with the bend of the faces
+    /// and with the walls' mean `kink`.
+    fn normals(&self, kink: f64) -> impl Iterator<Item = (Vec3, f64)> {
+        let curved = (0.3 * self.bend * self.bend).max(0.4 * kink).clamp(STRAIGHT, 2e-2);
         self.walls
             .iter()
             .filter(|wall| **wall != [0.0; 4])
