@@ -392,3 +392,72 @@ fn compressed_data_cannot_expand_beyond_what_the_file_justifies() {
         assert_refused([start.as_bytes(), header.as_flattened(), &packed].concat(), words);
     }
 }
+
+#[test]
+fn sets_of_one_name_are_joined_across_instances_and_kept_apart_from_other_kinds() {
+    let part = |name: &str, set: &str| {
+        format!("*Part, name={name}\n{}*End Part\n", abaqus_cube(&format!("*Nset, nset={set}\n1,2,3,4\n")))
+    };
+    let mesh = parse(&format!(
+        "{}{}*Instance, name=a, part=p\n*End Instance\n*Instance, name=b, part=q\n3,0,0\n*End Instance\n\
+         *Elset, elset=b, instance=a,\nunsorted\n1\n*Element, type=B31\n1, a.2, b.1\n\
+         *Surface, name=load\na.1, S2\n*Nset, nset=load, instance=a\n1,2,5,6\n\
+         *Surface, name=lid\nb.1, S2\n*Nset, nset=lid, instance=b\n5,6,7,8\n",
+        part("p", "Fixed"),
+        part("q", "FIXED"),
+    ));
+    let found = [regions(&mesh), boundaries(&mesh)].concat();
+    let cubes = ["b: 0..1 0..1 0..1", "b_instance: 3..4 0..1 0..1"];
+    for group in
+        cubes.into_iter().chain(["Fixed: 0..4 0..1 0..0", "load: 0..1 0..1 1..1", "load_nodes: 0..1 0..0 0..1"])
+    {
+        assert!(found.iter().any(|it| it == group), "{found:?} lack {group}");
+    }
+    assert!(found.iter().all(|group| !group.starts_with("lid_nodes")));
+    ["load_nodes", "beams between instances (1)"].iter().for_each(|words| assert_notice(&mesh, words));
+
+    let universal = "-1\n2411\n1 1 1 1 0 0 0\n2 1 1 1 1 0 0\n3 1 1 1 0 1 0\n-1\n-1\n2412\n1 91 1 1 1 3 1 2 3\n-1\n\
+                     -1\n2467\n5 0 0 0 0 0 0 3\nfixed\n8 1 0 0 7 1 0 0 7 2 0 0\n-1\n";
+    assert_eq!(boundaries(&parse(universal)), ["fixed: 0..1 0..0"]);
+}
+
+#[test]
+fn a_surface_on_shells_is_their_faces_unless_it_names_their_edges() {
+    let surfaces = "*Surface, name=both\nsh,\n*Surface, name=rim\nsh, EDGE\n";
+    let mesh = parse(&format!("{CUBE_NODES}*Element, type=S4R, elset=sh\n1, 1,2,3,4\n2, 1,2,6,5\n{surfaces}"));
+    assert!(regions(&mesh).contains(&"both: 0..1 0..1 0..1".to_owned()));
+    assert_eq!(Vec::from_iter(mesh.boundaries().iter().map(|group| group.members.len())), [6]);
+}
+
+#[test]
+fn no_part_of_a_file_is_lost_without_a_word() {
+    let nodes = "BEGIN BULK\nGRID,1\nGRID,2,,1.\nGRID,3,,0.,1.\nGRID,4,,0.,0.,1.\nGRID,7,,-.25,.5\n";
+    let curved = parse(&format!("{nodes}CTETRA,1,1,1,2,3,4,,,\n,7\nENDDATA\n"));
+    assert_eq!(curved.order(), 2);
+    for rest in ["\n// a note\n# another\n+,7", "A1\n+1,7"] {
+        assert_eq!(parse(&format!("{nodes}CTETRA,1,1,1,2,3,4,,,{rest}\nENDDATA\n")).nodes(), curved.nodes());
+    }
+    assert_refused(format!("{nodes}CTETRA,1,1,1,2,3,4,,,\n7\n"), "a continuation must start");
+    assert_notice(&parse(&format!("{nodes}CTETRA,1,1,1,2,3,4\n")), "cut short");
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("nodes.bdf"), format!("{nodes}ENDDATA\n")).unwrap();
+    fs::write(folder.path().join("a.bdf"), "INCLUDE 'nodes.bdf'\nCTETRA,1,1,1,2,3,4\n").unwrap();
+    assert_notice(&Mesh::read(&folder.path().join("a.bdf"), Bodies::Refuse).unwrap(), "past the `ENDDATA`");
+
+    assert_notice(&parse(&text("hexahedra.mesh").replace("End", "")), "cut short");
+    assert_refused(text("hexahedra.mesh").replace("Quadrilaterals", "Quadrangles"), "`Quadrangles` is not supported");
+    let arrays = [("Int32", "ElementID", "11"), ("Float32", "MaterialID", "2")];
+    assert_eq!(parse(&square_piece(0, &arrays)).regions()[0].id, 2);
+}
+
+#[test]
+fn the_edges_of_exodus_triangles_count_from_1_or_from_3() {
+    let mut file = fs::read(sample("bent-plate.exo")).unwrap();
+    let expected = boundaries(&Mesh::parse(&file, Bodies::Refuse).unwrap());
+    // Near the file's end is its only side of a triangle, on the floor.
+    let side = file.len() - 13;
+    assert_eq!(std::mem::replace(&mut file[side], 3), 5);
+    let mesh = Mesh::parse(&file, Bodies::Refuse).unwrap();
+    assert_eq!(boundaries(&mesh), expected);
+    assert_notice(&mesh, "taken for their edges");
+}

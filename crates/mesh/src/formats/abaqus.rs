@@ -65,6 +65,8 @@ struct AbaqusReader {
     unfinished: Option<Vec<u8>>,
     /// Whether the nodes or elements under this keyword join the last set.
     fills_set: bool,
+    /// Whether any surface elements are shells, which have two faces of their own.
+    has_shells: bool,
     /// The tag and the nodes so far of an element.
     element: (Option<u64>, Vec<u32>),
     rows: Vec<Vec<f64>>,
@@ -82,6 +84,7 @@ pub fn read(bytes: &[u8], source: &mut Source) -> Result<Model> {
         data: Data::Nothing,
         unfinished: None,
         fills_set: false,
+        has_shells: false,
         element: (None, Vec::new()),
         rows: Vec::new(),
     };
@@ -94,7 +97,7 @@ pub fn read(bytes: &[u8], source: &mut Source) -> Result<Model> {
     );
     // A file of parts alone means them as they stand.
     let placed = if reader.instances.is_empty() { reader.parts } else { reader.instances };
-    assembly::assemble(reader.root, placed, source)
+    assembly::assemble(reader.root, placed, reader.has_shells, source)
 }
 
 impl AbaqusReader {
@@ -109,7 +112,8 @@ impl AbaqusReader {
         if line.is_empty() || line.starts_with(b"**") {
             return Ok(());
         }
-        let has_parameters = || line.contains(&b'=') || begins(line, "generate") || begins(line, "internal");
+        let has_parameters =
+            || line.contains(&b'=') || ["generate", "internal", "unsorted"].iter().any(|it| begins(line, it));
         let mut keyword = match self.unfinished.take() {
             Some(start) if line[0] != b'*' && has_parameters() => start,
             unfinished => {
@@ -163,6 +167,7 @@ impl AbaqusReader {
             "ELEMENT" => {
                 let (kind, set) = (keyword.required("TYPE")?.to_ascii_uppercase(), keyword.value("ELSET"));
                 self.fills_set = set.map(|name| self.define(SetKind::Elements, name, keyword)).is_some();
+                self.has_shells |= elements::is_shell(&kind);
                 let left_out = || Data::LeftOut(format!("elements of type {}", quoted(kind.as_bytes())));
                 elements::layout(&kind, &self.layouts)?.map_or_else(left_out, Data::Elements)
             }
@@ -255,6 +260,10 @@ impl AbaqusReader {
                     self.system.place(if is_cylindrical { from_cylindrical(point) } else { point }),
                 )?;
                 added = Some(tag);
+            }
+            // A beam of the assembly names its nodes as `INSTANCE.NODE`.
+            Data::Elements(layout) if layout.dimension == 1 && line.contains(&b'.') => {
+                part.model.leave_out(1, "beams between instances");
             }
             Data::Elements(layout) => {
                 let (tag, nodes) = &mut self.element;

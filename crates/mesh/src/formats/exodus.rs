@@ -54,7 +54,8 @@ struct ExodusReader<'a, 'b> {
     source: &'a mut Source<'b>,
     model: Model,
     /// For each block, the index of its first element, and whether the first two sides of one are its own two faces.
-    blocks: Vec<(usize, bool)>,
+    /// For triangles with three coordinates, Cubit says that they are and libMesh that they are not.
+    blocks: Vec<(usize, Option<bool>)>,
 }
 
 /// Reads a NetCDF or HDF5 file.
@@ -161,7 +162,8 @@ impl<'a> ExodusReader<'a, '_> {
                 let kind = quoted(kind.trim_end_matches('\0').as_bytes());
                 bail!(Mesh, "element type {kind} with {count} nodes is not supported; use linear or quadratic cells");
             };
-            let is_shell = kind.starts_with("SHE") || kind.starts_with("TRI") && coordinates == 3;
+            let is_shell = kind.starts_with("SHE") || kind.starts_with("TRISH");
+            let is_shell = (is_shell || !kind.starts_with("TRI") || coordinates < 3).then_some(is_shell);
             self.blocks.push((self.model.element_count(), is_shell));
             for nodes in self.indices(variable.name(), self.model.points.len())?.chunks_exact(count) {
                 let index = self.model.element_count();
@@ -179,13 +181,27 @@ impl<'a> ExodusReader<'a, '_> {
 
     fn sets(&mut self) -> Result<()> {
         let elements = self.model.element_count();
-        for (number, variable, mut set) in self.listed("elem_ss", "ss")? {
+        let mut side_sets = Vec::new();
+        for (number, variable, set) in self.listed("elem_ss", "ss")? {
             let (owners, sides) =
                 (self.indices(variable.name(), elements)?, self.indices(&format!("side_ss{number}"), 6)?);
             ensure!(owners.len() == sides.len(), Mesh, "side set {number} lacks sides; export the mesh again");
-            for (element, side) in owners.into_iter().zip(sides) {
-                let block = self.blocks.partition_point(|block| block.0 <= element as usize) - 1;
-                let Some(corners) = side_of(self.model.layout(element), self.blocks[block].1, side as usize) else {
+            side_sets.push((set, Vec::from_iter(owners.into_iter().zip(sides))));
+        }
+        let block = |element: u32| self.blocks[self.blocks.partition_point(|block| block.0 <= element as usize) - 1];
+        let doubtful = side_sets.iter().flat_map(|set| &set.1).filter(|side| block(side.0).1.is_none());
+        let highest = doubtful.map(|side| side.1).max();
+        let are_shells =
+            highest > Some(2) || (0..elements as u32).any(|element| self.model.layout(element).dimension == 3);
+        if highest.is_some() && !are_shells {
+            let remedy = "if they are shells, whose edges are sides 3 to 5, give them the type `TRISHELL`";
+            self.model.notices.push(format!("sides 1 to 3 of the triangles are taken for their edges; {remedy}"));
+        }
+        for (mut set, sides) in side_sets {
+            for (element, side) in sides {
+                let Some(corners) =
+                    side_of(self.model.layout(element), block(element).1.unwrap_or(are_shells), side as usize)
+                else {
                     let tag = self.model.element_tag(element);
                     bail!(Mesh, "element {tag} has no side {}; export the mesh again", side + 1);
                 };

@@ -41,6 +41,13 @@ struct MeditReader<'a, 'b> {
     model: Model,
 }
 
+/// Says whether a keyword seems to be that of some cells, and not of a note about cells.
+fn names_cells(keyword: &[u8]) -> bool {
+    let is_note =
+        (0..keyword.len()).any(|i| ["OnGeom", "Reference", "Private"].iter().any(|it| begins(&keyword[i..], it)));
+    !is_note && ["Tri", "Quad", "Tet", "Hex", "Pri", "Pen", "Pyr", "Poly"].iter().any(|shape| begins(keyword, shape))
+}
+
 /// Reads a text file.
 pub fn read_text(cursor: &mut Cursor) -> Result<Model> {
     let mut reader = MeditReader::new(cursor, None);
@@ -49,6 +56,7 @@ pub fn read_text(cursor: &mut Cursor) -> Result<Model> {
         let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
         let is_cell = |cell: &str| begins(word, cell) && matches!(word[cell.len()..], [_, b'0'..=b'9', ..]);
         if word.is_empty() || is("End") {
+            reader.model.notices.extend(word.is_empty().then(|| "the file has no `End`; it may be cut short".into()));
             return Ok(reader.model);
         } else if is("Dimension") {
             reader.coordinates = reader.cursor.integer("the dimension")?;
@@ -56,7 +64,7 @@ pub fn read_text(cursor: &mut Cursor) -> Result<Model> {
             reader.vertices()?;
         } else if let Some(&(_, _, dimension, nodes)) = SECTIONS.iter().find(|section| is(section.0)) {
             reader.elements(dimension, nodes)?;
-        } else if SECTIONS.iter().any(|section| is_cell(section.0)) || begins(word, "Poly") {
+        } else if SECTIONS.iter().any(|section| is_cell(section.0)) || names_cells(word) {
             bail!(Mesh, "the section {} is not supported; {REMEDY}", quoted(word));
         } else if word[0].is_ascii_alphabetic() {
             while reader.cursor.peek().first().is_some_and(|first| !first.is_ascii_alphabetic()) {

@@ -60,6 +60,8 @@ struct NastranReader {
     /// Whether the control sections are over, and whether the bulk data are.
     in_bulk: bool,
     has_ended: bool,
+    /// The number of elements at the first `ENDDATA`.
+    first_end: Option<usize>,
     /// The marks with which cards of the mesh announced a continuation that did not follow at once.
     unanswered: HashSet<Vec<u8>>,
 }
@@ -73,9 +75,18 @@ pub fn read(bytes: &[u8], source: &mut Source) -> Result<Model> {
         rings: Layouts::new(&[RING]),
         in_bulk: !lines(bytes).any(|(_, line)| begins_bulk(line) || begins(line.trim_ascii_start(), "CEND")),
         has_ended: false,
+        first_end: None,
         unanswered: HashSet::new(),
     };
+    let is_whole_deck = !reader.in_bulk;
     reader.file(bytes, source)?;
+    let notice = match reader.first_end {
+        None => is_whole_deck.then_some("the bulk data have no `ENDDATA`; the file may be cut short"),
+        Some(count) => {
+            (count < reader.model.element_count()).then_some("read on past the `ENDDATA` of an included file")
+        }
+    };
+    reader.model.notices.extend(notice.map(str::to_owned));
     reader.systems.place(&mut reader.model)?;
     Ok(reader.model)
 }
@@ -89,7 +100,7 @@ impl NastranReader {
             let located = |error: sumfact_core::Error| error.context(format_args!("line {number}"));
             let line = whole.split(|&byte| byte == b'$').next().unwrap_or_default().trim_ascii_end();
             let start = line.trim_ascii_start();
-            if line.is_empty() {
+            if line.is_empty() || start.starts_with(b"//") || start.starts_with(b"#") {
                 self.comment(whole.trim_ascii());
             } else if begins(start, "INCLUDE") {
                 self.finish(&mut card)?;
@@ -102,6 +113,7 @@ impl NastranReader {
                 let name = name.split(['\'', '"']).nth(1).unwrap_or(&name);
                 if self.in_bulk || !begins_here {
                     source.include(name, |source, bytes| self.file(bytes, source)).map_err(located)?;
+                    self.has_ended = false;
                 }
             } else if begins(start, "BEGIN") {
                 let is_main = begins_bulk(line) && !line.contains(&b'=');
@@ -109,9 +121,13 @@ impl NastranReader {
                 ensure!(is_main, Mesh, "line {number}: {} is not supported; {remedy}", quoted(start));
                 self.in_bulk = true;
             } else if begins(start, "ENDDATA") {
+                self.finish(&mut card)?;
+                self.first_end.get_or_insert(self.model.element_count());
                 self.has_ended = true;
             } else if self.in_bulk {
                 if !Card::is_continuation(line) {
+                    let is_astray = start[0].is_ascii_digit() && element_type(card.name()).is_some();
+                    ensure!(!is_astray, Mesh, "line {number}: a continuation must start with `+`, a comma or 8 blanks");
                     self.finish(&mut card)?;
                     card.line = number;
                 }

@@ -3,6 +3,7 @@
 use super::builder::{Model, Set};
 use super::cursor::{Cursor, text};
 use super::layout::{FROM_GMSH, Layouts, NodeWords};
+use crate::sets::ascending;
 use std::collections::HashSet;
 use sumfact_core::{Result, bail, ensure};
 
@@ -52,12 +53,17 @@ pub fn read(cursor: &mut Cursor) -> Result<Model> {
     for Group { id, name, nodes, elements } in groups {
         let mut set = Set { id: Some(id), name: Some(name), ..Set::default() };
         set.elements.extend(elements.iter().filter_map(|&tag| index.get(tag)));
-        let mut unknown = elements.len() - set.elements.len();
-        if elements.is_empty() {
-            set.nodes.extend(nodes.iter().filter_map(|&tag| model.find_node(tag)));
-            unknown = nodes.len() - set.nodes.len();
-        }
+        let mut own: Vec<_> = nodes.iter().filter_map(|&tag| model.find_node(tag)).collect();
+        let unknown = elements.len() + nodes.len() - set.elements.len() - own.len();
         model.leave_out(unknown, "members of groups that are not in the mesh");
+        // Some programs list the nodes of a group's elements too.
+        if !own.is_empty() {
+            let implied = ascending(set.elements.iter().flat_map(|&element| model.element_nodes(element)).copied());
+            own = ascending(own);
+            if own != implied {
+                model.sets.push(Set { id: set.id, name: set.name.clone(), nodes: own, ..Set::default() });
+            }
+        }
         model.sets.push(set);
     }
     Ok(model)

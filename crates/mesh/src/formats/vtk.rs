@@ -153,7 +153,7 @@ impl Grid {
                 .map(|best| best.1)
         };
         let only = integers.first().copied().filter(|_| integers.len() == 1);
-        let numbers = usual(true).or(only).or_else(|| usual(false)).and_then(|array| whole(&array.values));
+        let numbers = [usual(true), usual(false), only].into_iter().flatten().find_map(|array| whole(&array.values));
         if numbers.is_none() && integers.len() > 1 {
             model.notices.push(format!(
                 "none of the cell arrays {} is known to number the regions and boundaries; choose one with `groups` \

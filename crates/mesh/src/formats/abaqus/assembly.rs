@@ -92,6 +92,8 @@ struct PartSet {
 struct Assembly<'a, 'b> {
     source: &'a mut Source<'b>,
     model: Model,
+    has_shells: bool,
+    has_solids: bool,
     /// The instances, and last the rest of the file.
     parts: Vec<Placed>,
     by_name: HashMap<String, usize>,
@@ -101,9 +103,10 @@ struct Assembly<'a, 'b> {
 }
 
 /// Returns the model of the `root` of a file and its `instances`.
-pub fn assemble(root: Part, instances: Vec<Part>, source: &mut Source) -> Result<Model> {
+pub fn assemble(root: Part, instances: Vec<Part>, has_shells: bool, source: &mut Source) -> Result<Model> {
     let (model, parts, by_name, sets, places) = Default::default();
-    let (mut assembly, mut pending) = (Assembly { source, model, parts, by_name, sets, places }, Vec::new());
+    let (mut assembly, mut pending) =
+        (Assembly { source, model, has_shells, has_solids: false, parts, by_name, sets, places }, Vec::new());
     for Part { name, model, definitions, placement } in instances.into_iter().chain([root]) {
         let (first_node, first_element) = (assembly.model.points.len() as u32, assembly.model.element_count() as u32);
         assembly.model.append(&model, |point| placement.iter().fold(point, |point, frame| frame.place(point)))?;
@@ -111,6 +114,7 @@ pub fn assemble(root: Part, instances: Vec<Part>, source: &mut Source) -> Result
         assembly.by_name.insert(name.to_ascii_uppercase(), assembly.parts.len());
         assembly.parts.push(Placed { name, elements: model.element_index()?, model, first_node, first_element });
     }
+    assembly.has_solids = (0..assembly.model.element_count() as u32).any(|it| assembly.model.layout(it).dimension == 3);
     // A surface may come before the sets that it is made of.
     pending.sort_by_key(|(_, definition)| matches!(definition.kind, SetKind::Surface | SetKind::NodeSurface));
     for (part, definition) in pending {
@@ -167,6 +171,19 @@ impl Assembly<'_, '_> {
                     new.skin.extend(0..self.model.element_count() as u32);
                 }
                 Item::Named(member, label) if label.is_empty() => {
+                    for element in self.members(within, false, &member, false)? {
+                        match self.model.layout(element) {
+                            shell if self.has_shells && shell.dimension == 2 => {
+                                new.sides.push((element, shell.whole()))
+                            }
+                            _ => new.skin.push(element),
+                        }
+                    }
+                }
+                Item::Named(_, label) if &*label == "EDGE" && self.has_solids => {
+                    self.model.leave_out(1, "free edges of shells beside the solids");
+                }
+                Item::Named(member, label) if &*label == "EDGE" => {
                     new.skin.extend(self.members(within, false, &member, false)?)
                 }
                 Item::Named(member, label) => {
@@ -224,17 +241,22 @@ impl Assembly<'_, '_> {
         let key = |set: &PartSet| (set.kind, set.set.name.as_deref().unwrap_or_default().to_ascii_uppercase());
         let mut owners = HashMap::<_, Vec<usize>>::new();
         self.sets.iter().for_each(|set| owners.entry(key(set)).or_default().push(set.part));
+        let mut spellings = HashMap::new();
         for set in self.sets {
+            let spelling = spellings.entry(key(&set)).or_insert_with(|| set.set.name.clone()).clone();
             let (owners, PartSet { part, set, .. }) = (&owners[&key(&set)], set);
             if part != root && owners.len() > 1 {
                 let name = set.name.as_ref().map(|name| format!("{}.{name}", self.parts[part].name));
                 self.model.sets.push(Set { name, ..set.clone() });
             }
             if part == root || owners.last() != Some(&root) {
-                self.model.sets.push(set);
+                self.model.sets.push(if part == root { set } else { Set { name: spelling, ..set } });
             }
         }
         for Placed { name, model, first_element, .. } in self.parts.into_iter().take(root).filter(|_| root > 1) {
+            let is_taken = |kind| owners.contains_key(&(kind, name.to_ascii_uppercase()));
+            let name =
+                if is_taken(SetKind::Elements) || is_taken(SetKind::Surface) { name + "_instance" } else { name };
             let elements = (first_element..).take(model.element_count()).collect();
             self.model.sets.push(Set { name: Some(name), elements, ..Set::default() });
         }

@@ -50,6 +50,11 @@ pub fn layout(kind: &str, layouts: &Layouts) -> Result<Option<Rc<Layout>>> {
     }
 }
 
+/// Says whether a type is a shell, a membrane or a rigid surface.
+pub fn is_shell(kind: &str) -> bool {
+    ["S3", "S4", "S6", "S8", "S9", "DS", "STRI", "M3D", "SFM3D", "R3D"].iter().any(|family| kind.starts_with(family))
+}
+
 /// Returns the corners of the side with this label.
 pub fn side(layout: &Layout, label: &str) -> Option<u8> {
     if matches!(label, "SPOS" | "SNEG") {

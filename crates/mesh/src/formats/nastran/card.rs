@@ -58,7 +58,7 @@ impl Card {
             // A long line may run on past the place of a mark.
             let mut in_row = 0;
             for field in free {
-                if in_row == count && matches!(field, [] | [b'+' | b'*', ..]) {
+                if in_row == count && matches!(field, [] | [b'+' | b'*' | b'A'..=b'Z' | b'a'..=b'z', ..]) {
                     (self.mark, in_row) = (field.to_vec(), 0);
                 } else {
                     self.push(field);

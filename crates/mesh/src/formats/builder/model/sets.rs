@@ -169,7 +169,7 @@ impl Model {
 
         let incidence = OnceCell::new();
         let incidence = || incidence.get_or_init(|| Incidence::new(self, dimension));
-        let (groups, partial, strays) = self.gather(dimension, cells, sets, &incidence);
+        let (groups, [partial, renamed], strays) = self.gather(dimension, cells, sets, &incidence);
         for (entity, (group, id)) in (1..).zip(numbers(groups)) {
             let Gathered { dimension: own, name, mut members, .. } = group;
             builder.entities.insert((own, entity), (0, vec![id]));
@@ -207,6 +207,10 @@ impl Model {
             strays,
             ["points off the cells", "lines that lie on no cell", "shells that lie on no cell"][dimension - 1],
         );
+        if !renamed.is_empty() {
+            let sets = some_of(&renamed);
+            self.notices.push(format!("node sets that differ from the boundary of the same name are called {sets}"));
+        }
         if !partial.is_empty() {
             let sets = some_of(&partial);
             self.notices.push(format!("these node sets give only their outer faces, and not all their nodes: {sets}"));
@@ -214,7 +218,7 @@ impl Model {
         Ok(())
     }
 
-    /// Returns the groups of the sets; the node sets that lose nodes; and how many elements of the dimension of faces
+    /// Returns the groups of the sets; the node sets that lose nodes, and those that lose their names; and how many elements of the dimension of faces
     /// lie on no cell.
     fn gather<'a>(
         &self,
@@ -222,7 +226,7 @@ impl Model {
         cells: &[u32],
         sets: Vec<Set>,
         incidence: &dyn Fn() -> &'a Incidence<'a>,
-    ) -> (Vec<Gathered>, Vec<String>, usize) {
+    ) -> (Vec<Gathered>, [Vec<String>; 2], usize) {
         // Returns the dimension and the member for a set of an element's corners, unless that is collapsed or astray.
         let member = |element: u32, set: u8| {
             let layout = self.layout(element);
@@ -238,11 +242,11 @@ impl Model {
         let is_stray = |element: &u32| self.layout(*element).dimension + 1 == dimension && whole(element).is_none();
         let strays = (0..self.elements.len() as u32).filter(is_stray).count();
 
-        let (mut groups, mut named, mut partial) = (Vec::<Gathered>::new(), HashMap::new(), Vec::new());
-        let mut marked = vec![false; self.points.len()];
+        let (mut groups, mut named, mut partial) = (Vec::<Gathered>::new(), HashMap::<_, usize>::new(), Vec::new());
+        let (mut marked, mut renamed) = (vec![false; self.points.len()], Vec::new());
         for Set { id, name, elements, sides, skin, nodes } in sets {
             let (mut members, is_of_nodes) = (<[Vec<Member>; 4]>::default(), !nodes.is_empty());
-            let name = name.filter(|name| !name.is_empty());
+            let mut name = name.filter(|name| !name.is_empty());
             let (solid, thin): (Vec<_>, Vec<_>) = skin.into_iter().partition(|&cell| cells[cell as usize] != NONE);
             let faces = solid.iter().flat_map(|&cell| self.layout(cell).faces.iter().map(move |&face| (cell, face)));
             let outer = faces.filter_map(|(cell, face)| member(cell, face));
@@ -252,8 +256,18 @@ impl Model {
                 members[own].push(member);
             }
             // A node set often repeats a boundary, under the same name.
-            if is_of_nodes && !named.contains_key(&(dimension - 1, name.clone())) {
-                let (own, found, is_whole) = incidence().of_nodes(&ascending(nodes), &mut marked);
+            let (nodes, namesake) = (ascending(nodes), named.get(&(dimension - 1, name.clone())));
+            if let Some(other) = namesake.map(|&known| &groups[known]).filter(|other| is_of_nodes && !other.is_of_nodes)
+            {
+                let vertices = nodes.iter().filter(|&&node| !incidence().around(node).is_empty());
+                if vertices.eq(ascending(other.members.iter().flat_map(vertices_of))) {
+                    continue;
+                }
+                name = name.map(|name| name + "_nodes");
+                renamed.extend(name.clone());
+            }
+            if is_of_nodes {
+                let (own, found, is_whole) = incidence().of_nodes(&nodes, &mut marked);
                 members[own] = found;
                 let label = || name.clone().or(id.map(|id| id.to_string())).unwrap_or_default();
                 partial.extend((!is_whole).then(label));
@@ -266,7 +280,7 @@ impl Model {
                 }
             }
         }
-        (groups, partial, strays)
+        (groups, [partial, renamed], strays)
     }
 }
 
