@@ -162,7 +162,7 @@ fn groups_follow_their_cells_and_faces() -> Result<()> {
     assert!(mesh.notices()[0].contains("clockwise") && mesh.notices()[1].contains("no cell"));
     let fine = mesh.refine(1)?;
     assert_eq!((fine.tag(3), &fine.regions()[0]), (9, &group(1, vec![4, 5])));
-    assert_eq!(fine.boundaries()[0].members, [3, 5].map(|cell| Face { cell, side: 1 }));
+    assert_eq!(fine.boundaries()[0].members, [Face { cell: 4, side: 0 }, Face { cell: 5, side: 1 }]);
     Ok(())
 }
 
