@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use sumfact_algebra::Csr;
 use sumfact_core::form::Layout;
 use sumfact_core::{Entry, Restriction, Result, Scalar, ensure};
-use sumfact_mesh::vector::{Vec3, cross, dot, independence};
+use sumfact_mesh::vector::{Vec3, cross, dot, independence, norm};
 use sumfact_space::Constraints;
 
 /// A weight, or an angle between two equations, that is only the rounding of a mesh file.
 const NEGLIGIBLE: f64 = 1e-4;
+
+/// A direction within this angle of a sliding wall's normal is that normal, which a mesh gives no better. Data along it
+/// could only be met by a huge motion along the wall, so the wall prevails.
+const ALONG_NORMAL: f64 = 0.03;
 
 /// The unknowns that some pieces of Dirichlet data fix, or that the space pins itself.
 pub(crate) struct Claims {
@@ -80,6 +84,9 @@ impl<T: Scalar> Space<T> {
                     let (first, weights) = constraints.equation(row);
                     let weights @ [x, y, z] =
                         [0, 1, 2].map(|k| if constraints.is_held(first + k) { 0.0 } else { weights[k] });
+                    if norm(weights) < ALONG_NORMAL && constraints.slides().contains_key(&first) {
+                        continue;
+                    }
                     let is_derived = !constraints.is_stored(row) || constraints.is_pinned(row);
                     let precedence = (ranks.rank + usize::from(is_derived) * ranks.count) as f64;
                     let is_ahead = offers.get(&first).is_none_or(|other| precedence < other.0[0]);
