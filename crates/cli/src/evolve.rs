@@ -141,6 +141,11 @@ impl EvolveArgs {
                 Err(error) => return Err(error),
             }
         }
+        // The last state shows where it went wrong.
+        if let Some(series) = series.as_mut().filter(|_| failure.is_some() && stepper.steps() % self.every != 0) {
+            self.mesh.vtu_path(&series.next_path(), &device)?;
+            interrupt::deferred(|| series.write(stepper.time(), &wanted.vtu(stepper.solution())?))?;
+        }
         device.synchronize()?;
         let (seconds, u, converged) = (start.elapsed().as_secs_f64(), stepper.solution(), failure.is_none());
 

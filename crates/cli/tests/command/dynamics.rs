@@ -40,6 +40,22 @@ fn evolve_meets_nafems_t3_and_keeps_a_history() {
     run(&format!("{bar} --output u.vtu")).refused(2, ".pvd");
 }
 
+#[test]
+fn chosen_steps_follow_pulses_in_coefficients_and_modes_that_grow() {
+    for (flags, expected, tolerance) in [
+        // The pulse takes u from 0.505 towards 1 / 200, at the rate 200.
+        ("--capacity 1 --source 1 --mass 200*(t>.505)*(t<.515) --until 1", 0.49 + 0.5 * (-2.0_f64).exp(), 2e-3),
+        ("--capacity 1-.99*(t>.505)*(t<.515) --source 1 --until 1", 1.99, 2e-3),
+        ("--capacity 1 --source 1000*(t<.002)+15*(t>.502)*(t<.517) --until 1", 2.225, 2e-3),
+        ("--capacity 1 --source (u-300)*(301-u) --initial 300.001 --until 1e6", 301.0, 1e-5),
+        // The first step lands near the pole of the scheme.
+        ("--capacity 1 --mass -1 --initial 1 --until 109.25", 109.25_f64.exp(), 5e-2),
+    ] {
+        let found = &json(&format!("evolve box:2 --order 1 --diffusion 1 --integral m=u {flags}"))["results"]["m"];
+        assert!((found.as_f64().unwrap() / expected - 1.0).abs() < tolerance, "{flags}: {found}, not {expected}");
+    }
+}
+
 /// Returns the times that a series lists, after checking that it and all its frames are whole.
 fn frames(path: &Path) -> Vec<f64> {
     let whole =

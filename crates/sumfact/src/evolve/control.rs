@@ -9,7 +9,7 @@ use sumfact_core::{Result, Scalar};
 /// How often the data is sampled in each unit of the clock.
 const SAMPLES: f64 = 32.0;
 /// Within a step, the data may leave a straight line by this share of its range.
-const BEND: f64 = 0.02;
+const BEND: f64 = 1e-3;
 /// The most steps in a row that may miss the tolerance because none can be shorter.
 const MOST_FORCED: usize = 20;
 
@@ -22,7 +22,7 @@ pub(super) struct Control<T: Scalar> {
     peak: f64,
     /// The greatest ‖u‖ so far.
     reached: f64,
-    /// Numbers that change with the loads and with the Dirichlet data, at even times, each with the bend that it may have.
+    /// Numbers that change with the data, at even times, each with the bend that it may have.
     /// A step sees the data at a few times only, and would pass over a short pulse.
     samples: Vec<(Vec<f64>, f64)>,
     forced: usize,
@@ -65,8 +65,10 @@ impl<T: Scalar> Control<T> {
             return Ok(f64::INFINITY);
         }
         self.work.add_scaled(-1.0, &self.initial)?;
-        (self.excursion, self.peak) = (self.excursion.max(self.work.norm()?), self.peak.max(size));
         self.reached = self.reached.max(before);
+        // A step that lands near the scheme's pole is huge, and must not loosen the tolerance of all later ones.
+        let most = if before > 0.0 { 10.0 * self.reached } else { f64::INFINITY };
+        (self.excursion, self.peak) = (self.excursion.max(self.work.norm()?), self.peak.max(size.min(most)));
         // A solution that decays keeps its digits for a while. A wave passes through zero, and comes back.
         let size = size.max(before);
         let decay = if equations.has_inertia() || size >= self.reached { 1.0 } else { (size / self.reached).max(1e-3) };
@@ -78,8 +80,8 @@ impl<T: Scalar> Control<T> {
         if error <= 1.0 || equations.has_inertia() || !error.is_finite() {
             return Ok(error);
         }
-        equations.damp(&mut trial.error)?;
-        Ok(error.min(trial.error.norm()? / allowed))
+        let is_stable = equations.damp(&mut trial.error)?;
+        Ok(if is_stable { error.min(trial.error.norm()? / allowed) } else { error })
     }
 
     /// Says whether one more step may miss the tolerance.

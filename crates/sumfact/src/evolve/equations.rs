@@ -25,8 +25,8 @@ pub(super) struct Equations<T: Scalar> {
     dirichlet: Dirichlet<T>,
     /// 1 for a free unknown, and 0 for a fixed one.
     is_free: Vector<T>,
-    /// Whether A or f reads a parameter, and whether the Dirichlet data does.
-    can_change: [bool; 2],
+    /// Whether A or f reads a parameter, whether the Dirichlet data does, and whether A, C or R does.
+    can_change: [bool; 3],
     /// The u that C and R read, if they do.
     current: Option<Field<T>>,
 
@@ -86,7 +86,7 @@ impl<T: Scalar> Equations<T> {
             (reads_unknown.then(state).transpose()?, (reads_unknown || !is_linear).then(state).transpose()?);
         let mut matrix = form.jacobian(&Vec::from_iter(frozen.iter().map(|field| field.data.clone())));
         let (factors, mut masses) = ([Parameter::new(1.0), Parameter::new(1.0)], [None, None]);
-        let mut is_steady = frozen.is_none() && !form.can_change();
+        let mut can_vary = form.can_change();
         for (((coefficient, name), factor), mass) in coefficients.iter().zip(&factors).zip(&mut masses) {
             let Some(coefficient) = coefficient else { continue };
             let at = |state: &Option<Field<T>>| {
@@ -96,12 +96,13 @@ impl<T: Scalar> Equations<T> {
             let own = at(&current).and_then(|form| Operator::of_form(form, space, Assembly::Auto));
             let (own, form) = (own.map_err(|error| error.context(name))?, at(&frozen)?);
             if form.can_change() || own.diagonal()?.norm()? > 0.0 {
-                (matrix, *mass, is_steady) = (matrix.plus(factor, &form), Some(own), is_steady && !form.can_change());
+                (matrix, *mass, can_vary) = (matrix.plus(factor, &form), Some(own), can_vary || form.can_change());
             }
         }
+        let is_steady = frozen.is_none() && !can_vary;
         let has_moving_loads = form.can_change() || loads.iter().any(Tracked::can_change);
         let mut this = Self {
-            can_change: [ranks.any(has_moving_loads)?, ranks.any(dirichlet.can_change())?],
+            can_change: [ranks.any(has_moving_loads)?, ranks.any(dirichlet.can_change())?, ranks.any(can_vary)?],
             forces: if is_linear {
                 let a = Operator::of_form(form, space, Assembly::Auto)?;
                 Forces::Linear(a.without_element_matrices()?.unwrap_or(a).into())
@@ -197,9 +198,9 @@ impl<T: Scalar> Equations<T> {
         terms.try_for_each(|(mass, x)| mass.apply_add(x, &mut *r))
     }
 
-    /// Returns a random combination of A(u) − f at some times, and one of the Dirichlet values, if they can change.
+    /// Returns random combinations of A(u) − f, of the Dirichlet values and of the matrix at some times, if they can change.
     pub fn sample_data(&mut self, u: &Vector<T>, times: impl Iterator<Item = f64>) -> Result<Vec<Vec<f64>>> {
-        let ([mut weights, mut r], mut samples) = ([u.zeros_like(), u.zeros_like()], vec![Vec::new(); 2]);
+        let ([mut weights, mut r], mut samples) = ([u.zeros_like(), u.zeros_like()], vec![Vec::new(); 3]);
         noise(&mut weights)?;
         for time in times {
             self.time.set(time);
@@ -211,19 +212,26 @@ impl<T: Scalar> Equations<T> {
             if self.can_change[1] {
                 samples[1].push(self.dirichlet.values().map_err(context)?.dot(&weights)?);
             }
+            if self.can_change[2] {
+                self.matrix.apply(&weights, &mut r).map_err(context)?;
+                samples[2].push(r.dot(&weights)?);
+            }
         }
         samples.retain(|samples| !samples.is_empty());
         Ok(samples)
     }
 
     /// Takes from an `error` what the last stage would damp at once: it becomes (A′ + β C)⁻¹ β C times itself.
-    pub fn damp(&mut self, error: &mut Vector<T>) -> Result<()> {
-        let (Some(capacity), Some(solver)) = (&self.masses[0], &mut self.solver) else { return error.fill(0.0) };
+    /// Returns false if that turns it round, as it does a mode that grows faster than the step can follow.
+    pub fn damp(&mut self, error: &mut Vector<T>) -> Result<bool> {
+        let (Some(capacity), Some(solver)) = (&self.masses[0], &mut self.solver) else {
+            return error.fill(0.0).map(|()| true);
+        };
         let load = &mut self.work[0];
         error.scale(self.factors[0].get())?;
         capacity.apply(&*error, &mut *load)?;
         self.iterations += solver.correction(load, error, 1e-3, None)?.iterations();
-        Ok(())
+        Ok(load.dot(&*error)? >= 0.0)
     }
 
     /// Solves a stage for u̇, from a guess in `rate` that is right on the boundary. Says whether a nonlinear one has
