@@ -236,7 +236,7 @@ typedef struct sumfact_space_options {
     size_t size;
     // The copies of an H1 or L2 space, which lie next to each other node by node; 1 by default.
     size_t components;
-    // The quadrature points along each direction; order + 2 by default.
+    // The quadrature points along each direction; by default order + 2, or + 1 for Gauss on straight simplices.
     size_t points;
     sumfact_quadrature quadrature;
     // Of the space, and of all that is made from it or used with it.

@@ -38,7 +38,7 @@ pub struct sumfact_space_options {
     size: usize,
     /// The copies of an H1 or L2 space, which lie next to each other node by node; 1 by default.
     components: usize,
-    /// The quadrature points along each direction; order + 2 by default.
+    /// The quadrature points along each direction; by default order + 2, or + 1 for Gauss on straight simplices.
     points: usize,
     quadrature: sumfact_quadrature,
     /// Of the space, and of all that is made from it or used with it.
@@ -83,7 +83,9 @@ pub unsafe extern "C" fn sumfact_space_new(
         let points = if options.points == 0 { order.saturating_add(2) } else { options.points };
         let rule = choice(&[Quadrature::Gauss(points), Quadrature::Lobatto(points)], options.quadrature, "quadrature")?;
         with_scalar!(precision, |T| {
-            let builder = Space::<T>::builder(family, order).components(options.components.max(1)).quadrature(rule);
+            let builder = Space::<T>::builder(family, order).components(options.components.max(1));
+            let is_default = options.points == 0 && matches!(rule, Quadrature::Gauss(_));
+            let builder = if is_default { builder } else { builder.quadrature(rule) };
             Ok(sumfact_space(AnyPrecision::new::<T>(builder.build(device, mesh)?)))
         })
     })

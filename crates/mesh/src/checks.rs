@@ -188,5 +188,39 @@ fn halved_faces(mesh: &Mesh) -> Result<()> {
             );
         }
     }
+    crossed_diagonals(mesh, mesh.outer_faces().iter().map(key), &faces)
+}
+
+/// Finds a quadrilateral that the cells on its two sides cut by different diagonals. The four outer triangles then
+/// enclose a flat tetrahedron. Each face comes with its cell.
+fn crossed_diagonals(
+    mesh: &Mesh,
+    outer: impl Iterator<Item = ([u32; 4], usize)>,
+    cells: &HashMap<[u32; 4], usize>,
+) -> Result<()> {
+    let at = |cell: usize, vertex: u32| {
+        mesh.corner(cell, mesh.cell_vertices(cell).iter().take_while(|&&other| other != vertex).count())
+    };
+    let mut tips = HashMap::new();
+    for ([a, b, c, _], cell) in outer.filter(|face| face.0[3] == u32::MAX) {
+        for (edge, tip) in [([a, b], c), ([a, c], b), ([b, c], a)] {
+            let Some(far) = tips.insert(edge, tip) else { continue };
+            let across = |end: u32| {
+                let mut face = [end, tip, far, u32::MAX];
+                face.sort_unstable();
+                cells.get(&face).copied()
+            };
+            let [Some(other), Some(_)] = edge.map(across) else { continue };
+            let normal = cross(minus(at(cell, b), at(cell, a)), minus(at(cell, c), at(cell, a)));
+            let height = |point: Vec3, cell: usize| dot(minus(point, at(cell, tip)), normal).abs();
+            ensure!(
+                height(at(other, far), other) > 2.0 * height(mesh.raw.centre(cell), cell),
+                Mesh,
+                "the mesh is non-conforming: {} and cell {} cut a common face by different diagonals; use the same one",
+                mesh.raw.describe(cell),
+                mesh.tag(other)
+            );
+        }
+    }
     Ok(())
 }

@@ -178,7 +178,7 @@ impl Mesh {
     /// # Errors
     /// `Mesh` if there are pyramids; `Limit` or `Memory`.
     pub fn split(&self) -> Result<Self> {
-        let remedy = "keep the cells whole, or mesh the part without pyramids";
+        let remedy = "keep the cells whole, with a Gauss rule and an order up to 10, or mesh the part without pyramids";
         ensure!(!self.has(CellShape::Pyramid), Mesh, "pyramids cannot be split into hexahedra; {remedy}");
         let cells = self.batches().iter().map(|batch| (batch.cells.len() * batch.cell.shape.corners().len()) as f64);
         self.raw.ensure_room(cells.sum(), "the split mesh", "use a coarser mesh")?;

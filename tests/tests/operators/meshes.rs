@@ -60,3 +60,18 @@ fn two_materials_on_prisms_and_tetrahedra_reach_their_solution() -> Result<()> {
     assert!(error < 1e-10, "{error:e}");
     Ok(())
 }
+
+#[test]
+fn tetrahedra_must_cut_a_common_face_by_the_same_diagonal() {
+    let build = |points: &[f64], cells: &[usize]| {
+        sumfact::Mesh::builder(3, points, cells).shape(sumfact::CellShape::Tetrahedron).build()
+    };
+    // Two pyramids on one square.
+    let points = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 0.0, 0.5, 0.5, 1.0, 0.5, 0.5, -1.0];
+    build(&points, &[0, 1, 2, 4, 0, 2, 3, 4, 0, 2, 1, 5, 0, 3, 2, 5]).unwrap();
+    let crossed = build(&points, &[0, 1, 2, 4, 0, 2, 3, 4, 0, 3, 1, 5, 1, 3, 2, 5]).unwrap_err();
+    assert!(crossed.to_string().contains("different diagonals"), "{crossed}");
+    // Four outer triangles also enclose a tetrahedron that is cut about its centre.
+    let points = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.25, 0.25, 0.25];
+    build(&points, &[0, 1, 2, 4, 0, 3, 1, 4, 0, 2, 3, 4, 1, 3, 2, 4]).unwrap();
+}
