@@ -214,7 +214,7 @@ fn crossed_diagonals(
             let normal = cross(minus(at(cell, b), at(cell, a)), minus(at(cell, c), at(cell, a)));
             let height = |point: Vec3, cell: usize| dot(minus(point, at(cell, tip)), normal).abs();
             ensure!(
-                height(at(other, far), other) > 2.0 * height(mesh.raw.centre(cell), cell),
+                height(at(other, far), other) > height(mesh.raw.centre(cell), cell),
                 Mesh,
                 "the mesh is non-conforming: {} and cell {} cut a common face by different diagonals; use the same one",
                 mesh.raw.describe(cell),

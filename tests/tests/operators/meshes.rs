@@ -71,7 +71,8 @@ fn tetrahedra_must_cut_a_common_face_by_the_same_diagonal() {
     build(&points, &[0, 1, 2, 4, 0, 2, 3, 4, 0, 2, 1, 5, 0, 3, 2, 5]).unwrap();
     let crossed = build(&points, &[0, 1, 2, 4, 0, 2, 3, 4, 0, 3, 1, 5, 1, 3, 2, 5]).unwrap_err();
     assert!(crossed.to_string().contains("different diagonals"), "{crossed}");
-    // Four outer triangles also enclose a tetrahedron that is cut about its centre.
+    // Four outer triangles also enclose one cell, or a tetrahedron that is cut about its centre.
+    build(&points[..15], &[0, 1, 2, 4]).unwrap();
     let points = [0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.25, 0.25, 0.25];
     build(&points, &[0, 1, 2, 4, 0, 3, 1, 4, 0, 2, 3, 4, 1, 3, 2, 4]).unwrap();
 }
