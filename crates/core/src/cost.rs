@@ -17,6 +17,8 @@ pub struct Workload {
     pub is_dense: bool,
     /// The different entries of D at a point.
     pub entries: usize,
+    /// The numbers at a point from which D follows with the cell's vertices, where those give the cofactors cheaply.
+    pub scalars: Option<usize>,
     /// Whether D follows from the cell's vertices and from coefficients that are constant in it.
     pub is_multilinear: bool,
     /// If a [`Shortcut`](crate::form::Shortcut) describes the operator, the least data that it could run on.
@@ -29,6 +31,8 @@ pub struct Costs {
     pub matrices: f64,
     /// With D stored at its points.
     pub stored: f64,
+    /// With only its [scalars](Workload::scalars) stored there.
+    pub scalars: f64,
     /// With D computed again in each application.
     pub recomputed: f64,
 }

@@ -14,7 +14,7 @@ mod value;
 
 pub use complex::complex_parts;
 pub use derivative::{gradient, tangents};
-pub use graph::{Expr, Graph, common_factor, frontier, reaches};
+pub use graph::{Expr, Graph, common_factors, frontier, reaches, scaled};
 pub use op::Op;
 pub use parse::{MAX_NESTING, Names, parse, parse_with};
 pub use program::{Node, Program, substitute};

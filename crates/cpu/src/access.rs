@@ -1,7 +1,8 @@
 //! How the numbers of cells get from a buffer into SIMD lanes, and back.
 
-use crate::Number;
 use crate::chunks::{Batching, Chunk, ChunkedRestriction};
+use crate::{Number, ShortVec};
+use smallvec::smallvec;
 use std::ops::Range;
 use std::sync::Arc;
 use sumfact_core::form::{Layout, Operand, Prepared, volume};
@@ -14,8 +15,13 @@ pub(crate) enum BufferAccess<T: Number> {
     Indexed(Arc<ChunkedRestriction<T>>),
     /// Cell after cell, with this many each.
     Contiguous(usize),
-    /// In this many parts, one after the other, each interleaved with this many numbers for a cell.
-    Interleaved(usize, usize),
+    /// In some parts, one after the other, each interleaved with so many numbers for a cell. Stored data has room for
+    /// one batch more, which [`spacing`] draws on.
+    Interleaved {
+        parts: usize,
+        per_cell: usize,
+        is_stored: bool,
+    },
     /// There is no buffer: each unit vector of this length in turn.
     Unit(usize),
 }
@@ -27,6 +33,16 @@ pub(crate) fn parts(operand: &Operand) -> usize {
         (Layout::Stored, blocks @ [first, ..]) if volume(*first) > 1 => blocks.len(),
         _ => 1,
     }
+}
+
+/// Returns the vectors from the start of one part to the next, if each has `stride` of them for each batch.
+///
+/// A gap keeps streams that advance together out of each other's cache sets. It is at most one batch.
+pub(crate) fn spacing(stride: usize, batches: usize) -> usize {
+    const PAGE: usize = 128;
+    const STAGGER: usize = 22;
+    let gap = (PAGE + STAGGER - stride * batches % PAGE) % PAGE;
+    stride * batches + if gap <= stride { gap } else { 0 }
 }
 
 pub(crate) fn chunks<T: Number>(prepared: &Prepared) -> Result<Arc<ChunkedRestriction<T>>> {
@@ -72,7 +88,10 @@ impl<T: Number> BufferAccess<T> {
         Ok(match &operand.layout {
             Layout::Indexed(prepared) => Self::Indexed(chunks(prepared)?),
             Layout::Contiguous => Self::Contiguous(per_cell),
-            Layout::Interleaved | Layout::Stored => Self::Interleaved(parts(operand), per_cell / parts(operand)),
+            layout @ (Layout::Interleaved | Layout::Stored) => {
+                let (parts, is_stored) = (parts(operand), matches!(layout, Layout::Stored));
+                Self::Interleaved { parts, per_cell: per_cell / parts, is_stored }
+            }
         })
     }
 
@@ -86,14 +105,24 @@ impl<T: Number> BufferAccess<T> {
         match self {
             Self::Indexed(all) => all.chunks.get(chunk).map_or(all.len, |chunk| chunk.owned.start),
             Self::Contiguous(per_cell) => (batch * batching.lanes).min(batching.cells) * per_cell,
-            Self::Interleaved(_, per_cell) => batch * batching.lanes * per_cell,
+            Self::Interleaved { per_cell, .. } => batch * batching.lanes * per_cell,
             Self::Unit(_) => 0,
         }
     }
 
     /// Returns the length of the buffer.
     pub fn len(&self, batching: Batching) -> usize {
-        self.start(batching, batching.chunks) * if let Self::Interleaved(parts, _) = self { *parts } else { 1 }
+        let part = self.start(batching, batching.chunks);
+        let Self::Interleaved { parts, per_cell, is_stored } = *self else { return part };
+        parts * (part + usize::from(is_stored) * batching.lanes * per_cell)
+    }
+
+    /// Cuts a buffer into its parts.
+    pub fn split<'a>(&self, batching: Batching, buffer: &'a mut [T]) -> ShortVec<&'a mut [T]> {
+        let len = self.start(batching, batching.chunks);
+        let Self::Interleaved { parts, per_cell, .. } = *self else { return smallvec![buffer] };
+        let starts = buffer.chunks_mut(spacing(per_cell, batching.all_batches()) * batching.lanes);
+        starts.take(parts).map(|part| &mut part[..len]).collect()
     }
 
     /// Reads from the buffer `x`, whose `ghosts` for this chunk have been looked up.
@@ -121,7 +150,7 @@ impl<T: Number> BufferAccess<T> {
                     }
                 }
             }
-            Self::Interleaved(..) => unreachable!("interleaved numbers are read where they lie"),
+            Self::Interleaved { .. } => unreachable!("interleaved numbers are read where they lie"),
         }
     }
 
@@ -133,7 +162,7 @@ impl<T: Number> BufferAccess<T> {
                 let to = [&mut *sink.parts[0], sink.ghosts];
                 return all.chunks[from.chunk].pattern.scatter(from.local, start..end, from.place, to, context);
             }
-            Self::Interleaved(2.., per_cell) if sink.matrices.is_none() => per_cell,
+            Self::Interleaved { parts: 2.., per_cell, .. } if sink.matrices.is_none() => per_cell,
             _ => end - start,
         };
         for batch in 0..context.group.into() {
@@ -149,7 +178,7 @@ impl<T: Number> BufferAccess<T> {
         let (lanes, Range { start, end }) = (from.batching.lanes, from.numbers.clone());
         let (per_cell, lane_step, number_step) = match *self {
             Self::Indexed(_) => unreachable!("a restriction scatters"),
-            Self::Interleaved(_, per_cell) => (per_cell, 1, lanes),
+            Self::Interleaved { per_cell, .. } => (per_cell, 1, lanes),
             Self::Contiguous(per_cell) | Self::Unit(per_cell) => (per_cell, per_cell, 1),
         };
         let (part, first, step, count) = match (sink.matrices, from.column) {

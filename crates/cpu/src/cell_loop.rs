@@ -1,6 +1,6 @@
 //! Runs a plan on every batch of cells.
 
-use crate::access::{BufferAccess, ChunkOutput, Transfer, chunks};
+use crate::access::{BufferAccess, ChunkOutput, Transfer, chunks, spacing};
 use crate::chunks::{Batching, ChunkedRestriction, Pattern};
 use crate::plan::{Action, FIRST_INPUT, Plan};
 use crate::workers::{ScratchPool, Workers};
@@ -71,8 +71,8 @@ impl<T: Number> CellLoop<T> {
         let matrices = Location { buffer: FIRST_INPUT + 1, offset: 0, stride };
         let product = simd::DenseProduct::new(plan.isa, product, [n as u32, m as u32], [x, y, matrices]);
         plan.actions = vec![Action::Load(0, 0..n, x), Action::Dense(product), Action::Store(0..m, y)];
-        let (cells, inputs) =
-            (input.batching.cells, vec![BufferAccess::Indexed(input), BufferAccess::Interleaved(1, stride)]);
+        let matrices = BufferAccess::Interleaved { parts: 1, per_cell: stride, is_stored: false };
+        let (cells, inputs) = (input.batching.cells, vec![BufferAccess::Indexed(input), matrices]);
         Self::new(cpu, cells, plan, inputs, BufferAccess::Indexed(output), None)
     }
 
@@ -88,19 +88,21 @@ impl<T: Number> CellLoop<T> {
         let fits = inputs.iter().chain([&output]).filter_map(BufferAccess::indexed).all(|all| all.batching == batching);
         ensure!(fits, Argument, "the spaces are on differently configured CPU devices; open one and clone it");
         let streams = inputs.iter().enumerate().filter_map(|(number, access)| match *access {
-            BufferAccess::Interleaved(parts, per_cell) => Some((number, parts, per_cell * batching.lanes)),
+            BufferAccess::Interleaved { parts, per_cell, .. } => Some((number, parts, per_cell * batching.lanes)),
             _ => None,
         });
         // Generated code takes no turns along a route.
         let ([turns, moves], has_runs) = (plan.turns(), output.indexed().is_some_and(ChunkedRestriction::has_runs));
         let turns = [turns, if has_runs { 0 } else { moves }];
-        let stream = streams.filter(|_| !plan.is_compiled).max_by_key(|stream| stream.1 * stream.2).map(
-            |(number, parts, len)| {
+        let stream = streams
+            .filter(|_| !plan.is_compiled || plan.is_brief)
+            .max_by_key(|stream| stream.1 * stream.2)
+            .map(|(number, parts, len)| {
                 let bytes = len * size_of::<T>();
-                let spans = [plan.arena.group * bytes, bytes * batching.all_batches()];
+                let gap = spacing(len / batching.lanes, batching.all_batches()) * batching.lanes * size_of::<T>();
+                let spans = [plan.arena.group * bytes, gap];
                 (number, len, PrefetchRoute::new(turns, parts, spans))
-            },
-        );
+            });
         let (constants, scratch, ghosts) = (Pages::of(&plan.arena.constants)?, ScratchPool::new(), ScratchPool::new());
         Ok(Self { workers, batching, plan, constants, inputs, output, matrices, stream, scratch, ghosts })
     }
@@ -219,7 +221,7 @@ impl<T: Number> Kernel for CellLoop<T> {
             let ghosts: &mut [T] = cast_slice_mut(ghosts);
             self.workers.in_order(
                 (chunks, batching.cells * self.plan.arena.len),
-                (output.chunks_mut(self.share(0, chunks)).collect::<ShortVec<_>>(), &mut *ghosts),
+                (self.output.split(batching, output), &mut *ghosts),
                 |(parts, ghosts), first, middle| {
                     let (low, high) =
                         parts.into_iter().map(|part| part.split_at_mut(self.share(first, middle))).unzip();

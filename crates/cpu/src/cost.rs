@@ -19,7 +19,12 @@ impl Cpu {
             // About three products each way, and a core does twelve multiply-adds for each number that it could read.
             let products = points * (rows + columns) as f64;
             let matrices = if rows.max(columns) <= LARGEST_DENSE { (rows * columns) as f64 } else { f64::INFINITY };
-            return Costs { matrices, stored: data + products / 4.0, recomputed: f64::INFINITY };
+            return Costs {
+                matrices,
+                stored: data + products / 4.0,
+                scalars: f64::INFINITY,
+                recomputed: f64::INFINITY,
+            };
         }
         // The sweeps of a fused kernel add half to the time of reading D. Those of an interpreted plan add more.
         let sweeps = if work.shortcut.is_some() { 0.5 * data } else { data + (2 * q * (rows + columns)) as f64 };
@@ -37,6 +42,8 @@ impl Cpu {
             _ if is_fused => 40.0 * points / self.lanes(Precision::Double) as f64,
             _ => f64::INFINITY,
         };
-        Costs { matrices, stored: data + sweeps, recomputed: geometry + sweeps }
+        // Without the determinant and its reciprocal, that is six.
+        let scalars = work.scalars.map_or(f64::INFINITY, |count| (count as f64 + 6.0) * points);
+        Costs { matrices, stored: data + sweeps, scalars: scalars + sweeps, recomputed: geometry + sweeps }
     }
 }

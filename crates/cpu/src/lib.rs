@@ -121,6 +121,11 @@ impl Cpu {
         })
     }
 
+    /// Says whether kernels compute each part of a formula only along the axes on which it depends.
+    pub fn separates_axes(&self) -> bool {
+        self.generation() == Generation::Everything
+    }
+
     /// Says what the backend generates code for.
     fn generation(&self) -> Generation {
         let bytes = self.lanes(Precision::Double) * Precision::Double.bytes();

@@ -5,7 +5,7 @@ mod flat;
 mod fused;
 mod product;
 
-use crate::access::parts;
+use crate::access::{parts, spacing};
 use crate::arena::Arena;
 use crate::program::{Pointwise, ProgramInput};
 use crate::{Generation, Number};
@@ -53,6 +53,8 @@ pub(crate) struct Plan<T: Number> {
     pub lacks_kernel: bool,
     /// Whether generated code does all the arithmetic, and prefetches for itself.
     pub is_compiled: bool,
+    /// Whether that code is too short to fetch its data alone, so that gathering and scattering should help.
+    pub is_brief: bool,
     /// Whether to generate code for the program, where the sweeps have none.
     compiles_program: bool,
     packed: Vec<PackedMatrix<T>>,
@@ -63,8 +65,19 @@ impl<T: Number> Plan<T> {
         let mut arena = Arena::new(isa.lanes(), CONSTANTS);
         // The spare vector keeps the parameters from being freed as the start of a place.
         let parameters = arena.take(1 + parameters).plus(1);
-        let (actions, lacks_kernel, is_compiled, compiles_program, packed) = Default::default();
-        Self { isa, arena, actions, parameters, fallback, lacks_kernel, is_compiled, compiles_program, packed }
+        let (actions, lacks_kernel, is_compiled, is_brief, compiles_program, packed) = Default::default();
+        Self {
+            isa,
+            arena,
+            actions,
+            parameters,
+            fallback,
+            lacks_kernel,
+            is_compiled,
+            is_brief,
+            compiles_program,
+            packed,
+        }
     }
 
     /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
@@ -227,7 +240,7 @@ impl<T: Number> Plan<T> {
 fn place(form: &Form, input: usize, block: usize, lanes: usize) -> Option<Location> {
     let (operand, buffer) = (&form.inputs[input], FIRST_INPUT + input);
     let (offset, stride) = (operand.basis.offset(block), operand.basis.size() / parts(operand));
-    let offset = offset / stride * stride * form.cells.div_ceil(lanes) + offset % stride;
+    let offset = offset / stride * spacing(stride, form.cells.div_ceil(lanes)) + offset % stride;
     matches!(operand.layout, Layout::Interleaved | Layout::Stored).then_some(Location { buffer, offset, stride })
 }
 

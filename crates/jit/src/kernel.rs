@@ -215,7 +215,12 @@ impl KernelBuilder {
         let (first, unit) = (reach(array.start, index), self.unit(array.buffer));
         let Window { end, streams, .. } = &mut self.windows[window];
         *end = reach(first, self.counts.map(|count| count - 1)).saturating_add(1).max(*end);
-        streams.extend(array.start.checked_div(array.batch_stride).map(|part| part * array.batch_stride));
+        if array.batch_stride > 0 {
+            // Arrays that start within one batch's stretch are one stream.
+            let neighbour = streams.iter().copied().find(|start| start.abs_diff(array.start) < array.batch_stride);
+            let known = neighbour.and_then(|start| streams.take(&start));
+            streams.insert(known.map_or(array.start, |start| start.min(array.start)));
+        }
         let strides = [0, 1, 2].map(|axis| self.small(array.strides[axis] * usize::from(self.counts[axis] > 1), unit));
         let cursor = position(&mut self.cursors, Cursor { window, strides });
         Address { cursor, offset: self.small(first - origin.start, unit) }

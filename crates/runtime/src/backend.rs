@@ -33,6 +33,9 @@ pub trait Backend {
     /// Estimates what each way of applying an operator costs.
     fn costs(&self, work: &Workload, precision: Precision) -> Costs;
 
+    /// Says whether kernels compute each part of a formula only along the axes on which it depends.
+    fn separates_axes(&self) -> bool;
+
     /// Chooses and prepares the kernel for a task.
     fn prepare(&self, task: Task, precision: Precision) -> Result<Box<dyn Kernel>>;
 }
@@ -49,6 +52,10 @@ pub enum Engine {
 impl Backend for Cpu {
     fn costs(&self, work: &Workload, _: Precision) -> Costs {
         self.costs(work)
+    }
+
+    fn separates_axes(&self) -> bool {
+        self.separates_axes()
     }
 
     fn lanes(&self, precision: Precision) -> usize {
@@ -78,7 +85,11 @@ impl Backend for Gpu {
         let is_fast = work.is_multilinear && (precision == Precision::Single || !self.queue().limits().slow_f64);
         let points = volume(work.points) as f64;
         let recomputed = if is_fast { 1.5 * points } else { f64::INFINITY };
-        Costs { matrices: f64::INFINITY, stored: work.entries as f64 * points, recomputed }
+        Costs { matrices: f64::INFINITY, stored: work.entries as f64 * points, scalars: f64::INFINITY, recomputed }
+    }
+
+    fn separates_axes(&self) -> bool {
+        false
     }
 
     fn lanes(&self, _: Precision) -> usize {

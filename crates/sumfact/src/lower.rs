@@ -4,6 +4,7 @@
 mod builder;
 mod coefficient;
 mod element;
+mod flux;
 mod geometry;
 mod integrals;
 mod kernel;

@@ -11,6 +11,7 @@ mod linear_map;
 mod maps;
 mod materials;
 mod metrics;
+mod moments;
 mod nonlinear;
 mod sparse;
 

@@ -28,5 +28,5 @@ pub use scope::Scope;
 pub(crate) use shape::{FunctionShape, Quantity};
 pub(crate) use sumfact_core::expr::describe;
 pub use tensor::Tensor;
-pub(crate) use tensor::adjugate;
+pub(crate) use tensor::{adjugate, cross};
 pub use trace::{Point, Sample};

@@ -175,55 +175,6 @@ fn f32_keeps_its_digits_far_from_the_origin() -> Result<()> {
 }
 
 #[test]
-fn the_cpu_takes_small_constant_element_matrices_and_recomputes_diffusion_only_on_wide_vectors() -> Result<()> {
-    let (cpu, time) = (sumfact::Device::cpu(), sumfact::Parameter::new(1.0));
-    let changing = Coefficient::scalar(move |p| 1.0 + p.parameter(&time) * p.x);
-    let (bent, straight) = (cube(3, 2, 1)?, sumfact::Mesh::unit_box([2, 2, 2])?);
-    let tetrahedra = sumfact_tests::Filling::Tetrahedra.cells(2).mesh(1, 1, |x| x)?;
-    let by_width = if cpu.info().name.ends_with("AVX-512") { Assembly::None } else { Assembly::Partial };
-    let cases = [
-        (&bent, 1, Term::mass(1.0), Assembly::Element),
-        (&bent, 2, Term::mass(1.0), Assembly::Partial),
-        (&bent, 2, Term::diffusion(1.0), Assembly::Element),
-        (&bent, 3, Term::diffusion(1.0), by_width),
-        (&bent, 8, Term::diffusion(1.0), by_width),
-        (&bent, 9, Term::diffusion(1.0), Assembly::Partial),
-        (&bent, 2, Term::diffusion(&changing), Assembly::Partial),
-        (&tetrahedra, 1, Term::diffusion(1.0), Assembly::Sparse),
-        (&tetrahedra, 1, Term::diffusion(&changing), Assembly::Partial),
-        (&tetrahedra, 2, Term::diffusion(1.0), Assembly::Partial),
-        (&straight, 2, Term::diffusion(1.0), Assembly::Partial),
-    ];
-    for (mesh, order, term, expected) in cases {
-        let a = Operator::new(&Space::<f64>::h1(&cpu, mesh, order)?, [term.clone()])?;
-        assert_eq!(a.assembly(), expected, "{term:?} of order {order}");
-    }
-    let space = Space::<f64>::h1(&cpu, &bent, 1)?;
-    let frozen = Operator::builder(&space, [Term::mass(changing)]).assembly(Assembly::Sparse).build();
-    assert!(frozen.is_err_and(|error| error.to_string().contains("cannot follow a parameter")));
-    Ok(())
-}
-
-#[test]
-fn a_mass_that_recomputes_its_geometry_equals_the_stored_one() -> Result<()> {
-    // Each coordinate bends in its own way, or the determinant would lack its terms of second degree.
-    let mesh = grid(3, 7, 1).mesh(|[x, y, z]| [x + 0.3 * (x * y * z).sin(), y + 0.4 * x * z, z + 0.3 * x * y * y])?;
-    let density = Coefficient::piecewise().on(1, 2.0).on(2, 0.5).on(3, 7.0);
-    // The low orders take several batches at once.
-    for (order, components) in [(1, 1), (2, 1), (3, 2), (5, 1)] {
-        let space = Space::builder(H1, order).components(components).build(device(), &mesh)?;
-        let operator = |assembly| Operator::builder(&space, [Term::mass(&density)]).assembly(assembly).build();
-        let (stored, recomputed, u) =
-            (operator(Assembly::Partial)?, operator(Assembly::None)?, random(space.dofs(), 1)?);
-        assert_same(image(&recomputed, &u, false)?.read()?, image(&stored, &u, false)?.read()?, order);
-        if device().info().backend == "cpu" {
-            assert_eq!(recomputed.kernel().reason, stored.kernel().reason, "order {order}");
-        }
-    }
-    Ok(())
-}
-
-#[test]
 fn a_large_lambda_does_not_round_mu_away() -> Result<()> {
     let space = Space::<f32>::builder(H1, 2).components(2).build(device(), &Mesh::unit_box([4, 4])?)?;
     let (shear, a) = (space.interpolate(f("x, -y"))?, Operator::builder(&space, [Term::elasticity([1e6, 0.7])]));

@@ -1,6 +1,7 @@
 //! Spaces and operators against the mathematics, on the device that `SUMFACT_BACKEND` names.
 
 mod adjoints;
+mod assemblies;
 mod blocks;
 mod boundary;
 mod conformance;

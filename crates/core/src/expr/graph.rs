@@ -2,7 +2,7 @@
 
 use super::{Node, Op};
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// A growing list of nodes, each after its arguments and none twice.
 #[derive(Default)]
@@ -123,8 +123,8 @@ pub fn frontier<'g>(outputs: &[Expr<'g>], variables: &[Expr<'g>]) -> Vec<Expr<'g
     parts.filter(|part| part.constant().is_none()).collect()
 }
 
-/// Returns the product of the factors that several products all have, and what is left of each.
-pub fn common_factor<'g>(exprs: &[Expr<'g>]) -> (Expr<'g>, Vec<Expr<'g>>) {
+/// Returns the factors that several products all have, and what is left of each.
+pub fn common_factors<'g>(exprs: &[Expr<'g>]) -> (Vec<Expr<'g>>, Vec<Expr<'g>>) {
     let divide = |factor: Expr<'g>| {
         let rest = |expr: &Expr<'g>| match expr.factors()? {
             [a, b] if a.same(factor) => Some(b),
@@ -134,10 +134,41 @@ pub fn common_factor<'g>(exprs: &[Expr<'g>]) -> (Expr<'g>, Vec<Expr<'g>>) {
     };
     let candidates = exprs.first().filter(|_| exprs.len() > 1).and_then(|first| first.factors());
     let Some((factor, rest)) = candidates.into_iter().flatten().find_map(divide) else {
-        return (1.0.into(), exprs.to_vec());
+        return (Vec::new(), exprs.to_vec());
     };
-    let (further, rest) = common_factor(&rest);
-    (factor * further, rest)
+    let (mut factors, rest) = common_factors(&rest);
+    factors.push(factor);
+    (factors, rest)
+}
+
+/// Returns `exprs` times a `factor`. If they are sums of products with a few coefficients that do not depend on
+/// `variables`, as a stress is with λ and μ, those take the factor.
+pub fn scaled<'g>(exprs: &[Expr<'g>], factor: Expr<'g>, variables: &[Expr<'g>]) -> Vec<Expr<'g>> {
+    let plain = || exprs.iter().map(|&expr| expr * factor).collect();
+    let Some(graph) = graph_of(exprs) else { return plain() };
+    let varies = graph.above(variables);
+    let moves = |id: usize| varies.get(id) == Some(&true);
+    let is_sum = |id| moves(id) && matches!(graph.node(id), Node::Apply(Op::Add | Op::Sub | Op::Neg, _));
+    let needed = graph.below(exprs, |id| !is_sum(id));
+    let (mut images, mut multiplied) = (vec![Expr::default(); needed.len()], BTreeSet::new());
+    for id in (0..needed.len()).filter(|&id| needed[id]) {
+        let mut times_factor = |id: usize| {
+            multiplied.insert(id);
+            graph.expr(id) * factor
+        };
+        images[id] = match graph.node(id) {
+            Node::Apply(op, ids) if is_sum(id) => op.apply(&ids.map(|id| images[id])[..op.arity()]),
+            Node::Apply(Op::Mul, [a, b, _]) if moves(a) && !moves(b) => graph.expr(a) * times_factor(b),
+            Node::Apply(Op::Mul, [a, b, _]) if moves(b) && !moves(a) => graph.expr(b) * times_factor(a),
+            _ => times_factor(id),
+        };
+    }
+    let ids = Vec::from_iter(exprs.iter().map(|&expr| graph.id(expr)));
+    if multiplied.len() < BTreeSet::from_iter(&ids).len() {
+        ids.iter().map(|&id| images[id]).collect()
+    } else {
+        plain()
+    }
 }
 
 impl<'g> Expr<'g> {

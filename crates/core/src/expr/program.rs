@@ -106,7 +106,21 @@ fn a_substituted_product_gives_up_the_factors_that_all_entries_share() {
     let graph = Graph::default();
     let x = graph.variables(4);
     let (old, new) = ([x[0] + x[1], x[0] - x[1]], [x[0] * x[2], x[1] * x[2]]);
-    let (factor, rest) = super::common_factor(&substitute(&old.map(|it| it * x[3].exp()), &old, &new));
-    assert!(factor.same(x[2] * x[3].exp()) && rest[0].same(x[0]) && rest[1].same(x[1]));
-    assert_eq!(super::common_factor(&[new[0], old[0]]).0.constant(), Some(1.0));
+    let (factors, rest) = super::common_factors(&substitute(&old.map(|it| it * x[3].exp()), &old, &new));
+    assert!(factors.len() == 2 && (factors[0] * factors[1]).same(x[2] * x[3].exp()));
+    assert!(rest[0].same(x[0]) && rest[1].same(x[1]));
+    assert!(super::common_factors(&[new[0], old[0]]).0.is_empty());
+}
+
+#[test]
+fn a_factor_joins_the_coefficients_if_they_are_fewer_than_the_results() {
+    let graph = Graph::default();
+    let x = graph.variables(5);
+    let (u, mu, factor) = (&x[..3], x[3], x[4]);
+    let stress = Vec::from_iter(u.iter().map(|&strain| mu * strain - 1.5 * (u[0] + u[1] + u[2])));
+    let results = super::scaled(&stress, factor, u);
+    let known = frontier(&results, u);
+    assert!(known.len() == 2 && [mu * factor, 1.5 * factor].iter().all(|it| known.iter().any(|part| part.same(*it))));
+    assert_eq!(Program::new(&x, &results).evaluate(&[1.0, 2.0, 3.0, 4.0, 0.5]), [-2.5, -0.5, 1.5]);
+    assert!(super::scaled(&stress[..2], factor, u)[0].same(stress[0] * factor));
 }

@@ -67,7 +67,7 @@ impl<T: Number> Plan<T> {
         let steps = Steps::of_form(form, inputs, self.parameters, in_scratch(&form.output, output));
         let actions = passes::compile(&steps, self.isa, &mut self.arena, Some(&ahead))?;
         self.actions.extend(actions.into_iter().chain([Action::Store(0..size, output)]));
-        Some(Self { is_compiled: true, ..self })
+        Some(Self { is_compiled: true, is_brief: form.points == [1; 3], ..self })
     }
 
     /// Plans only the program, given the slots of the input operands, and returns the places of its outputs. It gives up

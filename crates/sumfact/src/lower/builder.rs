@@ -130,10 +130,15 @@ impl<'g> FormBuilder<'g> {
         Ok(normal.iter().map(|&entry| entry / dot(&normal, &normal).sqrt()).collect())
     }
 
+    /// Returns what is read from parameters and fields, or from anything that follows them.
+    pub fn changing(&self) -> Vec<Expr<'g>> {
+        let ports = self.bound.iter().filter(|(_, bound)| bound.changes().is_some()).flat_map(|(port, _)| port.exprs());
+        ports.chain(self.parameters.iter().map(|known| known.1)).collect()
+    }
+
     /// Says whether any of `exprs` depends on a parameter or a field.
     pub fn can_change(&self, exprs: &[Expr<'g>]) -> bool {
-        let ports = self.bound.iter().filter(|(_, bound)| bound.changes().is_some()).flat_map(|(port, _)| port.exprs());
-        reaches(exprs, &ports.chain(self.parameters.iter().map(|known| known.1)).collect::<Vec<_>>()).contains(&true)
+        reaches(exprs, &self.changing()).contains(&true)
     }
 
     /// Returns each column's entry in the row that `row_of` gives for a cell, or zero. Equal columns are stored once.
@@ -169,7 +174,8 @@ impl<'g> FormBuilder<'g> {
         }
         let shape = if self.varies(values) { self.points() } else { [1; 3] };
         let remedy = "use assembly `none`, f32 or a smaller problem";
-        let storage = self.domain.allocate(values.len() * volume(shape), "partial assembly", remedy)?;
+        let storage =
+            self.domain.allocate(&Layout::Stored, values.len() * volume(shape), "partial assembly", remedy)?;
         let mut spec = self.spec(None, &Port::plain(Layout::Stored, shape, values));
         spec.form.points = shape;
         let stored = InputBuffer::computed(spec.prepare()?, storage)?;

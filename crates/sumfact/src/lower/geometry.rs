@@ -2,13 +2,15 @@
 
 use super::{ElementValues, Points, Port};
 use crate::space::{Domain, Mapping};
-use crate::symbolic::adjugate;
+use crate::symbolic::{adjugate, cross};
 use std::sync::Arc;
 use sumfact_core::element::Element;
 use sumfact_core::expr::{Expr, Graph, dot, gradient};
 use sumfact_core::form::Layout;
+use sumfact_runtime::{Backend, Storage};
 
-use sumfact_runtime::Storage;
+/// With fewer points on a line, what [`trilinear_cofactors`] does on lines and planes costs more than it saves.
+const FEWEST_SEPARATED: usize = 4;
 
 /// The position, the Jacobian J and what follows from it.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub(crate) struct Geometry<'g> {
     /// For a multilinear map, the vector that multiplies each monomial but the constant one.
     pub monomials: Vec<Expr<'g>>,
     pub space_dimension: usize,
+    /// Whether the cofactors are so cheap that they need not be stored.
+    pub is_separated: bool,
 }
 
 impl<'g> Geometry<'g> {
@@ -67,7 +71,10 @@ impl<'g> Geometry<'g> {
         // The map may be singular on the opposite face, where the identity takes its place.
         let entry = |i: usize, axis: usize| on_face.select(rows[i][axis], f64::from(i == axis));
         let tangents = (0..dimension).map(|axis| (0..components).map(|i| entry(i, axis)).collect()).collect();
-        let mut geometry = Self::new(&position, tangents, terms[components..].to_vec());
+        let is_grid = at.lines().iter().filter(|line| line.points.len() >= FEWEST_SEPARATED).count() == 3;
+        let is_separated = is_grid && domain.mapping == Mapping::Multilinear && domain.device.engine().separates_axes();
+        let cofactors = is_separated.then(|| trilinear_cofactors(&terms, reference));
+        let mut geometry = Self::new(&position, tangents, cofactors, terms[components..].to_vec());
         (components..3).for_each(|axis| geometry.position[axis] = domain.mesh.level()[axis].into());
         if let Some(side) = domain.side() {
             let normal = domain.cell.shape.normal(side).map(Expr::from);
@@ -87,8 +94,17 @@ impl<'g> Geometry<'g> {
         (geometry, bound)
     }
 
-    fn new(position: &[Expr<'g>], tangents: Vec<Vec<Expr<'g>>>, monomials: Vec<Expr<'g>>) -> Self {
-        let (cofactors, measure) = if tangents.len() == position.len() {
+    fn new(
+        position: &[Expr<'g>],
+        tangents: Vec<Vec<Expr<'g>>>,
+        cofactors: Option<Vec<Vec<Expr<'g>>>>,
+        monomials: Vec<Expr<'g>>,
+    ) -> Self {
+        let is_separated = cofactors.is_some();
+        let (cofactors, measure) = if let Some(cofactors) = cofactors {
+            let determinant = dot(&cofactors[0], &tangents[0]);
+            (cofactors, determinant)
+        } else if tangents.len() == position.len() {
             adjugate(&tangents)
         } else {
             // J⁻¹ stands for (JᵀJ)⁻¹Jᵀ.
@@ -100,7 +116,18 @@ impl<'g> Geometry<'g> {
         let (space_dimension, inverse_measure) = (position.len(), 1.0 / measure);
         let position = [0, 1, 2].map(|axis| position.get(axis).copied().unwrap_or_default());
         let (normal, on_face) = (Vec::new(), 1.0.into());
-        Self { position, tangents, cofactors, normal, on_face, measure, inverse_measure, monomials, space_dimension }
+        Self {
+            position,
+            tangents,
+            cofactors,
+            normal,
+            on_face,
+            measure,
+            inverse_measure,
+            monomials,
+            space_dimension,
+            is_separated,
+        }
     }
 
     /// Returns the geometry whose maps give |J| times their true values, which spares a product for each entry of J.
@@ -124,6 +151,26 @@ impl<'g> Geometry<'g> {
     pub fn contravariant(&self, reference: &[Expr<'g>]) -> Vec<Expr<'g>> {
         combine(&self.tangents, reference, self.inverse_measure, self.space_dimension)
     }
+}
+
+/// Returns the rows of the adjugate of a trilinear map's Jacobian, from the vector that multiplies each monomial.
+///
+/// The tangents along y and z are a + z b and c + y b, where a, b and c depend only on x. Their cross product has no
+/// term in y z, so each of its entries takes one multiply-add at a point, where it would take two and the tangents.
+fn trilinear_cofactors<'g>(terms: &[Expr<'g>], reference: &[Expr<'g>]) -> Vec<Vec<Expr<'g>>> {
+    let row = |axis: usize| {
+        let [j, k] = [1, 2].map(|step| (axis + step) % 3);
+        let factor = |m: usize| [0, 1, 2].map(|i| terms[3 * m + i] + terms[3 * (m | 1 << axis) + i] * reference[axis]);
+        let [a, b, c] = [1 << j, 1 << j | 1 << k, 1 << k].map(factor);
+        // Kernels run along x, so the term in x comes last.
+        let mut slopes = [(cross(&a, &b), j), (cross(&b, &c), k)];
+        slopes.sort_by_key(|slope| slope.1 == 0);
+        let entry = |(i, start): (usize, Expr<'g>)| {
+            slopes.iter().fold(start, |sum, (slope, along)| sum + slope[i] * reference[*along])
+        };
+        cross(&a, &c).into_iter().enumerate().map(entry).collect()
+    };
+    (0..3).map(row).collect()
 }
 
 /// Returns the sum of `vectors`, of length `len`, each times `scale` and its factor.

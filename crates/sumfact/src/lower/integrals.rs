@@ -1,6 +1,6 @@
 //! The integrals of a weak form, sorted by where they are taken, so that each group is one kernel.
 
-use super::{BoundKernel, CellCoefficient, ElementValues, FormBuilder, Points};
+use super::{BoundKernel, CellCoefficient, ElementValues, FormBuilder, Points, Port};
 use crate::space::{ConstraintMap, Domain, Support};
 use crate::symbolic::{Formula, Reading};
 use crate::weak_form::{Integral, Measure, WeakForm};
@@ -8,13 +8,16 @@ use crate::{Coefficient, Point, Space};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use sumfact_core::element::Element;
-use sumfact_core::expr::{Expr, Graph, common_factor, frontier, reaches, substitute};
+use sumfact_core::expr::{Expr, Graph, frontier};
 use sumfact_core::form::Layout;
 use sumfact_core::line::Line;
 use sumfact_core::{Result, Scalar};
 
 /// Which derivative of an integrand a kernel needs: [`WeakForm::flux`] or [`WeakForm::flux_and_hessian`].
 type Derivative = for<'g> fn(&WeakForm, Point<'g>, &Integral) -> Vec<Expr<'g>>;
+
+/// A residual that would store more numbers than this at a point computes them all again.
+const MOST_SCALARS: usize = 3;
 
 /// The integrals that are taken over the same cells or faces, which all have one reference cell.
 pub(crate) struct IntegralGroup {
@@ -142,44 +145,7 @@ fn layouts(domain: &Domain, maps: &[&ConstraintMap]) -> Result<Vec<(Element, Lay
     Ok(layouts)
 }
 
-impl<'g> FormBuilder<'g> {
-    /// Returns w |J| times the product of a `flux` with the test function, in the fewest operations for a kernel that
-    /// computes its geometry: all scalars are multiplied together before they meet a vector.
-    ///
-    /// `is_linear` says that the flux is linear in the trial function.
-    pub fn weighted_density(
-        &self,
-        flux: &[Expr<'g>],
-        trial: Option<&ElementValues<'g>>,
-        test: &ElementValues<'g>,
-        is_linear: bool,
-    ) -> Expr<'g> {
-        let (mut flux, mut density) = (flux.iter().copied(), Expr::default());
-        for (part, power) in test.unscaled(&self.geometry) {
-            let flux = Vec::from_iter(flux.by_ref().take(part.len()));
-            let (flux, left) = trial.map(|trial| self.scaled_last(&flux, trial, is_linear)).unwrap_or((flux, 0));
-            let (factor, rest) = common_factor(&flux);
-            let scale = factor * self.weight * self.geometry.measure_over(power + left);
-            density += rest.into_iter().zip(part).map(|(flux, test)| flux * scale * test).sum::<Expr<'g>>();
-        }
-        density
-    }
-
-    /// Writes a flux again, with the trial function divided by |J| after it is mapped and not before. Where the flux is
-    /// linear in quantities that all have that divisor, it is left out: the second result is then 1, and otherwise 0.
-    fn scaled_last(&self, flux: &[Expr<'g>], trial: &ElementValues<'g>, is_linear: bool) -> (Vec<Expr<'g>>, usize) {
-        let (old, parts) = (trial.physical(&self.geometry), trial.unscaled(&self.geometry));
-        let new = || parts.iter().flat_map(|(part, power)| part.iter().map(move |&entry| (entry, *power)));
-        let divided = Vec::from_iter(old.iter().zip(new()).filter(|(_, new)| new.1 == 1).map(|(&old, _)| old));
-        let reads_others =
-            reaches(flux, &[divided.clone(), trial.port.exprs()].concat())[divided.len()..].contains(&true);
-        let left = usize::from(is_linear && !reads_others);
-        let new = new().map(|(entry, power)| if power > left { entry * self.geometry.inverse_measure } else { entry });
-        (substitute(flux, &old, &Vec::from_iter(new)), left)
-    }
-}
-
-impl Integrand<'_> {
+impl<'g> Integrand<'g> {
     /// Checks that what each integral adds to the factors from `first` on is finite at every point, and otherwise says
     /// where it is not. Parameters and fields may have no meaningful values yet, so they count only `after_use`.
     pub fn ensure_finite(&self, first: usize, after_use: bool) -> Result<()> {
@@ -193,14 +159,29 @@ impl Integrand<'_> {
         Ok(())
     }
 
-    /// Prepares the kernel that integrates a flux against every test function. It reads the trial function, if any.
-    pub fn tested(&self) -> Result<BoundKernel> {
+    /// Returns the output that integrates a flux against every test function.
+    fn output(&self) -> Port<'g> {
         let Self { builder, functions, factors, .. } = self;
-        let (test, trial) = (&functions[builder.trials.len()], builder.trials.first());
-        let density = builder.weighted_density(factors, trial, test, false);
-        let mut spec = builder.spec(trial.map(|trial| &trial.port), &test.port.testing(density));
+        let test = &functions[builder.trials.len()];
+        test.port.testing(builder.weighted_density(factors, builder.trials.first(), test, false))
+    }
+
+    /// Prepares the kernel for that output. It reads the trial function, if any.
+    pub fn tested(&self) -> Result<BoundKernel> {
+        let trial = self.builder.trials.first();
+        let mut spec = self.builder.spec(trial.map(|trial| &trial.port), &self.output());
         // A residual runs many times, and a load seldom.
         spec.form.fallback &= trial.is_none();
         spec.prepare()
+    }
+
+    /// Stores the [scalars](FormBuilder::scalars) of that kernel which never change, if they are few and would
+    /// otherwise be most of the geometry's cost.
+    pub fn store_scalars(&mut self) -> Result<()> {
+        let (results, builder) = (self.output().exprs(), &mut self.builder);
+        let unknown = Vec::from_iter(builder.trials.iter().flat_map(|it| it.port.exprs()).chain(builder.changing()));
+        let scalars = builder.scalars(&results, &unknown);
+        let pays = builder.geometry.is_separated && scalars.len() <= MOST_SCALARS;
+        if pays { builder.store(&scalars, &scalars) } else { Ok(()) }
     }
 }

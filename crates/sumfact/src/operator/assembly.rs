@@ -49,11 +49,16 @@ impl IntegralGroup {
     pub(super) fn kernels(&self, assembly: Assembly, fallback: bool) -> Result<(Assembly, KernelPair)> {
         let graph = Graph::default();
         let mut density = self.checked_density(&graph)?;
-        let assembly = if assembly == Assembly::Auto { density.cheapest(f64::INFINITY) } else { assembly };
+        let (assembly, is_lean) =
+            if assembly == Assembly::Auto { density.cheapest(f64::INFINITY) } else { (assembly, false) };
         let (formula, metric) = match assembly {
+            Assembly::Element if !fallback && density.has_moments() => return Ok((assembly, density.moments()?)),
             Assembly::Element => return Ok((assembly, density.dense()?)),
             Assembly::None if density.builder.varies(&[density.value]) => density.recomputed()?,
-            _ => density.stored()?,
+            _ => match (is_lean && !fallback).then(|| density.lean()).flatten() {
+                Some((formula, scalars)) => density.builder.store(&scalars, &scalars).map(|()| (formula, None))?,
+                None => density.stored()?,
+            },
         };
         let shortcut = metric.map(|metric| density.shortcut(metric));
         let Density { builder, trial, test, symmetric, .. } = &density;
@@ -65,12 +70,13 @@ impl IntegralGroup {
 }
 
 impl<'g> Density<'g> {
-    /// Returns the assembly that costs the device least over so many `applications`.
-    pub fn cheapest(&self, applications: f64) -> Assembly {
+    /// Returns the assembly that costs the device least over so many `applications`, and whether it is
+    /// [lean](Self::lean).
+    pub fn cheapest(&self, applications: f64) -> (Assembly, bool) {
         let (builder, domain) = (&self.builder, self.builder.domain);
         if !builder.varies(&[self.value]) {
             // One D for a cell is next to nothing to read.
-            return Assembly::Partial;
+            return (Assembly::Partial, false);
         }
         let metric = || self.multilinear_data().map_or(Metric::Points, |_| Metric::Multilinear);
         let work = Workload {
@@ -78,20 +84,22 @@ impl<'g> Density<'g> {
             points: builder.points(),
             is_dense: !self.trial.element.is_tensor(),
             entries: distinct(Vec::new(), &self.d(self.value)).len(),
+            scalars: self.lean().map(|lean| lean.1.len()),
             is_multilinear: domain.mapping == Mapping::Multilinear && !builder.varies(&self.hessian.entries),
             shortcut: self.has_shortcut().then(metric),
         };
-        let Costs { matrices, stored, recomputed } = domain.device.engine().costs(&work, domain.precision);
+        let Costs { matrices, stored, scalars, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
         let matrices = if builder.can_change(&[self.value]) { f64::INFINITY } else { matrices };
         // Storing D takes about as long as 12 applications, and making element matrices 60.
+        let (is_lean, stored) = (scalars < stored, stored.min(scalars));
         let [matrices, stored] = [matrices * (1.0 + 60.0 / applications), stored * (1.0 + 12.0 / applications)];
         let choices = [(Assembly::Element, matrices), (Assembly::Partial, stored), (Assembly::None, recomputed)];
-        choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Assembly::Partial, |choice| choice.0)
+        (choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Assembly::Partial, |choice| choice.0), is_lean)
     }
 
     /// Says whether a [`Shortcut`] can describe the form.
-    fn has_shortcut(&self) -> bool {
+    pub(super) fn has_shortcut(&self) -> bool {
         let (element, h, domain) = (self.trial.element, &self.hessian, self.builder.domain);
         self.symmetric
             && element.is_tensor()
@@ -129,8 +137,23 @@ impl<'g> Density<'g> {
         Ok((self.flux.as_ref().map_or(self.value * self.builder.weight, weighted), data.map(|_| Metric::Multilinear)))
     }
 
+    /// Returns the integrand in terms of the cell's vertices and of some scalars at each point, and those scalars, if the
+    /// cofactors are cheap. A partial assembly that stores only them is *lean*.
+    fn lean(&self) -> Option<(Expr<'g>, Vec<Expr<'g>>)> {
+        let flux = self.flux.as_ref().filter(|_| self.builder.geometry.is_separated)?;
+        let integrand = self.builder.weighted_density(flux, Some(&self.trial), &self.test, true);
+        let (results, slots) = self.results(integrand);
+        Some((integrand, self.builder.scalars(&results, &slots)))
+    }
+
+    /// Returns what the kernels for an integrand and for its transpose write, and what they read of the two functions.
+    fn results(&self, integrand: Expr<'g>) -> (Vec<Expr<'g>>, Vec<Expr<'g>>) {
+        let ports = [&self.trial.port, &self.test.port];
+        (ports.map(|port| port.testing(integrand).exprs()).concat(), ports.map(|port| port.exprs()).concat())
+    }
+
     /// Returns D, the second derivative of a multiple of the density by the quantities on the reference cell.
-    fn d(&self, density: Expr<'g>) -> Vec<Vec<Expr<'g>>> {
+    pub(super) fn d(&self, density: Expr<'g>) -> Vec<Vec<Expr<'g>>> {
         let u = self.trial.quantities();
         let mut d: Vec<_> =
             gradient(density, &self.test.quantities()).into_iter().map(|row| gradient(row, &u)).collect();
@@ -162,9 +185,8 @@ impl<'g> Density<'g> {
         let metric =
             metric.filter(|_| entries.len() == listed && entries.iter().any(|entry| entry.constant().is_none()));
 
-        let ports = [&self.trial.port, &self.test.port];
-        let results = ports.map(|port| port.testing(whole).exprs()).concat();
-        let factors = frontier(&results, &ports.map(|port| port.exprs()).concat());
+        let (results, slots) = self.results(whole);
+        let factors = frontier(&results, &slots);
         if metric.is_none() && factors.len() < entries.len() {
             self.builder.store(&factors, &factors)?;
             return Ok((whole * outside, None));
@@ -198,7 +220,12 @@ impl<'g> Density<'g> {
         let (domain, symmetric) = (self.builder.domain, self.symmetric);
         let packing = if symmetric { Packing::Upper } else { Packing::Full };
         let per_cell = packing.len(self.test.element.size(), self.trial.element.size());
-        let matrices = domain.allocate(per_cell, "element assembly", "use partial assembly or a lower order")?;
+        let matrices = domain.allocate(
+            &Layout::Interleaved,
+            per_cell,
+            "element assembly",
+            "use partial assembly or a lower order",
+        )?;
         let [Layout::Indexed(trial), Layout::Indexed(test)] =
             [&self.trial, &self.test].map(|function| function.port.layout.clone())
         else {

@@ -71,7 +71,7 @@ impl<T: Scalar> OperatorBuilder<T> {
             assembly = Assembly::Partial;
         }
         if self.is_for_one_solve && assembly == Assembly::Auto && form.is_stiff() && self.trial.dofs() >= ONE_SOLVE.1 {
-            let cheapest = form.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0);
+            let cheapest = form.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0).0;
             assembly = if cheapest == Assembly::None { cheapest } else { assembly };
         }
         form.into_operator(assembly, self.fallback)

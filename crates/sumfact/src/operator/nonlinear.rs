@@ -61,7 +61,13 @@ impl<T: Scalar> Nonlinear<T> {
                 None => IntegralGroup::all(&others, WeakForm::flux, &[view; 2], &line),
             }?);
         }
-        let kernels = groups.iter().map(|group| group.integrand(&Graph::default())?.tested()).collect::<Result<_>>()?;
+        let kernel = |group: &IntegralGroup| {
+            let graph = Graph::default();
+            let mut integrand = group.integrand(&graph)?;
+            integrand.store_scalars()?;
+            integrand.tested()
+        };
+        let kernels = groups.iter().map(kernel).collect::<Result<_>>()?;
         let (linear, argument) = (linear.transpose()?, argument.map(Mutex::new));
         let laws = terms.iter().filter(|_| space.is_real_scalar()).filter_map(Term::conductivity);
         let laws = form.with(laws.map(|term| term.confined(&form)).collect::<Result<Vec<_>>>()?);

@@ -212,10 +212,13 @@ macro_rules! scaling {
 
 scaling!(f64, Expr<'g>);
 
+/// Returns the cross product of two vectors in 3D.
+pub(crate) fn cross<'g>(a: &[Expr<'g>], b: &[Expr<'g>]) -> Vec<Expr<'g>> {
+    [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]).to_vec()
+}
+
 /// Returns the rows of the adjugate, and the determinant, of a square matrix given by columns.
 pub(crate) fn adjugate<'g>(columns: &[Vec<Expr<'g>>]) -> (Vec<Vec<Expr<'g>>>, Expr<'g>) {
-    let cross =
-        |a: &[Expr<'g>], b: &[Expr<'g>]| [(1, 2), (2, 0), (0, 1)].map(|(i, j)| a[i] * b[j] - a[j] * b[i]).to_vec();
     let rows = match columns {
         [a, b, c] => vec![cross(b, c), cross(c, a), cross(a, b)],
         [a, b] => vec![vec![b[1], -b[0]], vec![-a[1], a[0]]],

@@ -18,8 +18,10 @@ use sumfact_simd::{Elementwise, Instruction, Isa, Location};
 
 /// The most instructions that fusing may give the body of a pass.
 const LARGEST_BODY: usize = 2400;
-/// The most places of a cube that a pass writes out, if they lie along several axes.
-const LARGEST_TILE: usize = 27;
+/// The most places of a cube that a pass writes out, if they lie along several axes: in 3D, and in 2D, where no loop is
+/// left around them. Beyond that, spills cost more than the stores that fusing saves.
+const LARGEST_TILE: usize = 9;
+const LARGEST_PLANE: usize = 25;
 
 /// Consecutive steps that run in one nest of loops.
 #[derive(Clone)]
@@ -67,8 +69,9 @@ impl Steps<'_> {
             Step::Call { .. } => LARGEST_BODY * 1000,
         };
         let is_line = is_unrolled.iter().filter(|&&it| it).count() <= 1;
+        let largest = if self.form.points[2] > 1 { LARGEST_TILE } else { LARGEST_PLANE };
         let fits = steps.iter().map(size).sum::<usize>() <= LARGEST_BODY
-            && (is_line || steps.iter().all(|step| tile(step) <= LARGEST_TILE));
+            && (is_line || steps.iter().all(|step| tile(step) <= largest));
         let counts = along(first, is_unrolled.map(|it| !it));
         (steps.len() == 1 || fits).then_some(Pass { steps: range, is_unrolled, counts, kernel: 0 })
     }

@@ -6,7 +6,7 @@
 
 use super::steps::{Home, Step, Steps};
 use std::collections::BTreeMap;
-use sumfact_core::expr::Node;
+use sumfact_core::expr::{Node, Op};
 use sumfact_core::form::Extents;
 use sumfact_jit::KernelBuilder;
 
@@ -42,6 +42,15 @@ impl Steps<'_> {
             axes.push(node.arguments().iter().fold(own, |bits, &argument| bits | axes[argument]));
             earliest
                 .push(node.arguments().iter().map(|&it| earliest[it]).max().unwrap_or(0) + usize::from(is_call(id)));
+        }
+        // A product on a plane that only a sum on all the points reads is free there, as part of a multiply-add.
+        let mut readers = vec![0; nodes.len()];
+        nodes.iter().flat_map(Node::arguments).chain(&self.form.program.outputs).for_each(|&it| readers[it] += 1);
+        for (id, node) in nodes.iter().enumerate().filter(|it| matches!(it.1, Node::Apply(Op::Add | Op::Sub, _))) {
+            let is_product = |&&k: &&usize| readers[k] == 1 && matches!(nodes[k], Node::Apply(Op::Mul, _));
+            if let Some(&product) = node.arguments().iter().filter(is_product).find(|&&k| axes[k].count_ones() == 2) {
+                axes[product] = axes[id];
+            }
         }
         // Calls come as early as they can and the rest as late, so that few values outlast a round.
         let last = earliest.iter().copied().max().unwrap_or(0);
