@@ -11,8 +11,12 @@ import pytest
 
 import sumfact
 
+PAGES = sorted(
+    page.name for page in (Path(__file__).parents[3] / "docs").glob("*.md") if "```python\n" in page.read_text()
+)
 
-@pytest.mark.parametrize("page", ["python.md", "tutorial.md", "coupled.md"])
+
+@pytest.mark.parametrize("page", PAGES)
 def test_the_manuals_snippets_run(page: str, repository: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     snippets = re.findall(r"(?ms)^```python\n(.*?)^```", (repository / "docs" / page).read_text())
     (tmp_path / "examples").symlink_to(repository / "examples")
