@@ -33,7 +33,7 @@ PICTURES = {
     "heat_sink": Picture(
         "u", "K above\nthe air", (0, -0.121, -0.096), (0, 0, 0.019), (0, 0, -1), (720, 450), edges=False
     ),
-    "pipe": Picture("u", "K above\nthe air", (0, 0, 0.41), (0, 0, 0), size=(540, 400), edges=False),
+    "pipe": Picture("u", "°C", (0, 0, 0.41), (0, 0, 0), size=(540, 400), edges=False),
     "plate": Picture("u", "°C", (0.3, 0.5, 2), (0.3, 0.5, 0), size=(380, 400), labels="%.0f"),
     "slab": Picture("yy", "stress.yy,\nMPa", (-0.7, -2.6, 3.4), (1.5, 1, -0.1), (0, 0, 1)),
     "cantilever": Picture("mode_4", "", (5, 0, 10.5), (5, 0, 0), size=(720, 360), warp=130),
