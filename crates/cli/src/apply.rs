@@ -9,10 +9,12 @@ use clap::Args;
 use serde_json::json;
 use std::path::PathBuf;
 use std::time::Instant;
-use sumfact::{Device, Operator, Result, Scalar, Space, Vector};
+use sumfact::{Assembly, Device, Operator, Result, Scalar, Space, Vector};
 use sumfact_core::{ensure, with_scalar};
 
 const EXAMPLES: &str = "\
+If a term reads u, the residual R(u) takes the place of Au.
+
 Examples:
   sumfact apply box:32x32x32 --order 4 --diffusion 1 --u 'sin(x+y)' --repeat 20
   sumfact apply part.msh --mass steel=7800 --mass 1000 --u 1
@@ -20,13 +22,10 @@ Examples:
   sumfact apply box:8x8 --space hcurl --test-space hdiv --mass '2, x; -x, 1' --u '-y, x' --v '1, 0'";
 
 /// Apply an operator A, with no boundary conditions, to an interpolated function, and time it
-///
-/// If a term reads u, the residual R(u) takes the place of Au.
 #[derive(Args)]
-#[command(after_help = format!("{}\n\n{EXAMPLES}", expression::HELP))]
+#[command(after_help = format!("{}\n\n{EXAMPLES}", expression::HELP), next_help_heading = "Application")]
+#[command(override_usage = "sumfact apply <MESH> <TERMS> --u <U> [OPTIONS]")]
 pub struct ApplyArgs {
-    #[command(flatten)]
-    mesh: MeshArgs,
     /// The trial function
     #[arg(long, required = true, allow_hyphen_values = true)]
     u: Vec<String>,
@@ -39,6 +38,8 @@ pub struct ApplyArgs {
     /// Assemble A and write it in the Matrix Market format
     #[arg(long, value_name = "FILE.mtx")]
     export_matrix: Option<PathBuf>,
+    #[command(flatten)]
+    mesh: MeshArgs,
     #[command(flatten)]
     form: FormArgs,
     #[command(flatten)]
@@ -69,7 +70,7 @@ impl ApplyArgs {
         } else {
             for (flags, is_given) in [
                 ("--test-space and --test-order", mixed.is_some()),
-                ("--assembly and --kernel", self.form.chooses_kernel()),
+                ("--assembly", self.form.assembly != Assembly::Auto),
                 ("--export-matrix", self.export_matrix.is_some()),
             ] {
                 ensure!(!is_given, Argument, "a term reads u, so there is no linear operator; leave out {flags}");

@@ -30,8 +30,8 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct BenchArgs {
-    /// The problems, with commas [default: all]
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    /// Some of bp1 to bp6, hcurl, hdiv and tets, with commas [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', hide_possible_values = true)]
     problems: Vec<BakeOffProblem>,
     /// The orders, such as 2,4-6
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1-8", value_parser = orders)]
@@ -44,10 +44,10 @@ pub struct BenchArgs {
     #[arg(long, value_name = "S", default_value_t = 0.05, value_parser = between(0.0, 60.0))]
     seconds: f64,
     /// The type of the numbers
-    #[arg(long, default_value = "f64", value_parser = one_of(PRECISIONS))]
+    #[arg(long, value_name = "T", default_value = "f64", value_parser = one_of(PRECISIONS))]
     precision: Precision,
-    /// Store data at each point (partial), element matrices or nothing; auto takes the fastest
-    #[arg(long, default_value = "auto", value_parser = one_of(internal::ASSEMBLIES))]
+    /// What the operator stores
+    #[arg(long, value_name = "A", default_value = "auto", value_parser = one_of(internal::ASSEMBLIES))]
     assembly: Assembly,
     /// Also time the same operator as an assembled sparse matrix
     #[arg(long)]
@@ -206,7 +206,7 @@ impl BenchArgs {
 
         let (mut cost, dofs) = (Cost::of_application(problem, &space, a.assembly()), space.dofs());
         if a.assembly() == Assembly::Sparse {
-            cost = Cost::of_matrix::<T>(&a.to_sparse()?);
+            cost = Cost::of_matrix::<T>(dofs, internal::sparse_entries(&a));
         }
         let timing = |seconds, cost: Cost| {
             let (least, bound) = cost.least_seconds(peaks);
@@ -246,10 +246,9 @@ impl BenchArgs {
         u: &Vector<T>,
         y: &mut Vector<T>,
     ) -> Result<Option<SparseTiming>> {
-        let assembled = Operator::builder(space, [problem.term()]).assembly(Assembly::Sparse).build();
-        match assembled.and_then(|matrix| Ok((matrix.to_sparse()?.values().len(), matrix))) {
-            Ok((entries, matrix)) => {
-                let seconds = self.time_application(&matrix, u, y)?;
+        match Operator::builder(space, [problem.term()]).assembly(Assembly::Sparse).build() {
+            Ok(matrix) => {
+                let (seconds, entries) = (self.time_application(&matrix, u, y)?, internal::sparse_entries(&matrix));
                 Ok(Some(SparseTiming { seconds, dofs_per_second: u.len() as f64 / seconds, entries }))
             }
             Err(error) if matches!(error.kind(), ErrorKind::Memory | ErrorKind::Limit) => {

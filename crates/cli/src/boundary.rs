@@ -2,15 +2,46 @@
 
 use crate::expression::FlagCoefficient;
 use sumfact::{Coefficient, Mesh, Result, internal};
+use sumfact_core::bail;
 
-/// Has each value with no name leave the boundaries that any of the `conditions` names, and the sliding `walls`.
-pub fn share(mesh: &Mesh, conditions: Vec<&mut FlagCoefficient>, walls: &[String]) -> Result<()> {
+/// Settles where the values with no name hold.
+///
+/// That of `dirichlet` leaves every boundary that another condition names. Those of the `natural` conditions leave the
+/// boundaries of `dirichlet` and the sliding `walls`. Natural conditions add up, so where one names a boundary, another's
+/// value with no name may or may not be meant for it. That is refused.
+pub fn share(
+    mesh: &Mesh,
+    dirichlet: Option<&mut FlagCoefficient>,
+    natural: &mut [&mut FlagCoefficient],
+    walls: &[String],
+) -> Result<()> {
     // An unknown name is the fault of the flag that has it.
-    conditions.iter().try_for_each(|condition| condition.with(|data| internal::check_boundaries(mesh, data)))?;
-    let named = conditions.iter().flat_map(|condition| &condition.groups).chain(walls);
-    let named: Vec<_> = named.filter(|label| !internal::names_points(mesh, label)).cloned().collect();
-    for FlagCoefficient { value, .. } in conditions {
-        *value = named.iter().fold(value.clone(), Coefficient::except);
+    for condition in dirichlet.iter().chain(&*natural) {
+        condition.with(|data| internal::check_boundaries(mesh, data))?;
+    }
+    let leave = |condition: &mut FlagCoefficient, labels: &[String]| {
+        let boundaries = labels.iter().filter(|label| !internal::names_points(mesh, label));
+        condition.value = boundaries.fold(condition.value.clone(), Coefficient::except);
+    };
+    let mut held = walls.to_vec();
+    if let Some(dirichlet) = dirichlet {
+        held.extend_from_slice(&dirichlet.groups);
+        leave(dirichlet, &held);
+        natural.iter().for_each(|condition| leave(dirichlet, &condition.groups));
+    }
+    natural.iter_mut().for_each(|condition| leave(condition, &held));
+
+    for FlagCoefficient { flag, value, .. } in natural.iter().map(|condition| &**condition) {
+        for other in natural.iter().filter(|other| other.flag != *flag) {
+            if let Some(name) = internal::reached_without_name(mesh, value, &other.value)? {
+                bail!(
+                    Argument,
+                    "{flag} has a value with no name, and {} names `{name}`; add `{flag} {name}=VALUE` to have both \
+                     there, or `{flag} {name}=0` to keep it off",
+                    other.flag
+                );
+            }
+        }
     }
     Ok(())
 }

@@ -1,17 +1,14 @@
 //! `sumfact eigen`.
 
-use crate::form::{FormArgs, one_of};
-use crate::mesh::MeshArgs;
-use crate::problem::{LoadArgs, Problem, SupportArgs};
-use crate::solve::{outcome, positive};
-use crate::terminal::{self, rounded, row, time};
+use crate::problem::{LoadArgs, ModelArgs, Problem, SOLVER, SolverArgs};
+use crate::terminal::{self, outcome, rounded, row, time};
 use crate::{CommonArgs, expression, interrupt};
 use clap::Args;
 use serde_json::json;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
-use sumfact::{Eigensolver, Operator, Preconditioner, Result, Scalar, Term, Vtu, internal};
+use sumfact::{Eigensolver, Operator, Result, Scalar, Term, Vtu};
 use sumfact_core::{ensure, with_scalar};
 
 const EXAMPLES: &str = "\
@@ -23,64 +20,59 @@ Examples:
 /// Find natural frequencies and modes: the eigenvalues of A u = λ M u
 #[derive(Args)]
 #[command(after_help = format!("{}\n\n{EXAMPLES}", expression::HELP))]
+#[command(override_usage = "sumfact eigen <MESH> <TERMS> [SUPPORTS] [OPTIONS]", next_help_heading = "Modes")]
+#[command(mut_arg("tolerance", |arg| arg.help("The relative residual of the modes [default: 1e-6, or 1e-4 in f32]")))]
 pub struct EigenArgs {
-    #[command(flatten)]
-    mesh: MeshArgs,
     /// The coefficient of the mass M [default: 1]
     #[arg(long, value_name = "C", allow_hyphen_values = true)]
     density: Vec<String>,
-    /// How many eigenvalues to find; rigid motions count, and fields with no curl in hcurl do not
+    /// How many to find; rigid motions count, and fields with no curl in hcurl do not
     #[arg(long, value_name = "K", default_value_t = 6)]
     count: usize,
     /// Find those nearest to the eigenvalue S, which is (2π f)² for a frequency f [default: the lowest]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     near: Option<String>,
-    /// The preconditioner of the iteration, or with --near of its solves
-    #[arg(long, default_value = "auto", value_parser = one_of(internal::PRECONDITIONERS))]
-    preconditioner: Preconditioner,
-    /// The relative residual of the modes; the eigenvalues get about its square [default: 1e-6, or 1e-4 in f32]
-    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = positive)]
-    tolerance: Option<f64>,
-    /// Give up after N iterations [default: 1000]
-    #[arg(long, value_name = "N")]
-    max_iterations: Option<usize>,
-    /// Write the modes as mode_1 and so on, if they converge; on several ranks as FILE.pvtu and its pieces
+    /// Write the modes for ParaView as mode_1 and so on, if they converge
     #[arg(long, value_name = "FILE.vtu")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    form: FormArgs,
+    model: ModelArgs,
     #[command(flatten)]
-    supports: SupportArgs,
+    solver: SolverArgs,
+    /// Give up after N iterations [default: 1000]
+    #[arg(long, value_name = "N", help_heading = SOLVER)]
+    max_iterations: Option<usize>,
 }
 
 impl EigenArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
-        with_scalar!(self.form.precision, |T| self.run_in::<T>(common))
+        with_scalar!(self.model.form.precision, |T| self.run_in::<T>(common))
     }
 
     fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
         let device = common.open_device()?;
-        let output = self.output.as_deref().map(|path| self.mesh.vtu_path(path, &device)).transpose()?;
-        let mesh = self.mesh.load(&device)?;
+        let (mesh, output) = self.model.mesh.load_for(self.output.as_deref(), &device)?;
 
         let start = Instant::now();
-        let problem = Problem::<T>::new(&device, &mesh, &self.form, &self.supports, &LoadArgs::default(), None, None)?;
+        let problem = Problem::<T>::new(&device, &mesh, &self.model, &LoadArgs::default(), None, None)?;
         let (space, density) = (&problem.space, problem.scope.function("--density", &self.density)?);
         let is_linear = !problem.terms.is_nonlinear() && !density.iter().any(|given| given.value.reads_unknown());
         ensure!(is_linear, Argument, "eigenvalues need a linear problem, but an expression reads u; give it a value");
         ensure!(problem.loads.is_empty(), Argument, "--thermal-strain is a load, which modes do not feel; drop it");
         let near = self.near.as_ref().map(|text| problem.scope.number("--near", text)).transpose()?;
-        let (a, mass) = (problem.operator()?, |c: &_| Operator::new(space, [Term::mass(c)]));
+        let a = problem.operator()?;
+        let mass = |c: &_| Operator::builder(space, [Term::mass(c)]).assembly(self.model.form.assembly).build();
         let m = density.map_or_else(|| mass(&1.0.into()), |given| given.with(mass))?;
 
         terminal::progress("setting up the solver");
-        let mut solver = Eigensolver::new(&a, &m).preconditioner(self.preconditioner).monitor(|done, residual| {
-            terminal::progress(format_args!("finding the modes: iteration {done}, residual {residual:.1e}"));
-            ControlFlow::Continue(())
-        });
+        let mut solver =
+            Eigensolver::new(&a, &m).preconditioner(self.solver.preconditioner).monitor(|done, residual| {
+                terminal::progress(format_args!("finding the modes: iteration {done}, residual {residual:.1e}"));
+                ControlFlow::Continue(())
+            });
         solver = problem.dirichlet.iter().fold(solver, Eigensolver::dirichlet);
         solver = near.into_iter().fold(solver, Eigensolver::near);
-        solver = self.tolerance.into_iter().fold(solver, Eigensolver::tolerance);
+        solver = self.solver.tolerance.into_iter().fold(solver, Eigensolver::tolerance);
         let modes = self.max_iterations.into_iter().fold(solver, Eigensolver::max_iterations).attempt(self.count)?;
         device.synchronize()?;
         let seconds = start.elapsed().as_secs_f64();

@@ -1,24 +1,18 @@
 //! `sumfact evolve`.
 
-use crate::form::{FormArgs, one_of};
-use crate::mesh::MeshArgs;
-use crate::problem::{LoadArgs, Problem, SupportArgs};
-use crate::results::{Measured, ResultArgs};
-use crate::solve::{outcome, positive};
-use crate::terminal::{self, finite, number, rounded, row, time};
+use crate::problem::{LoadArgs, ModelArgs, Problem, SolverArgs};
+use crate::results::{Measured, RESULTS, ResultArgs};
+use crate::terminal::{self, outcome, rounded, row, time};
 use crate::{CommonArgs, expression, interrupt};
 use clap::Args;
 use serde_json::{Map, Value, json};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
-use sumfact::{
-    ErrorKind, Parameter, Preconditioner, Result, Scalar, Series, Stepper, StepperBuilder, Vector, internal,
-};
+use sumfact::{ErrorKind, Parameter, Result, Scalar, Series, Stepper, StepperBuilder};
 use sumfact_core::{ensure, with_scalar};
 
-const EXAMPLES: &str = "\
-Here they can also read the time t.
+const EXAMPLES: &str = "  t                           the time
 
 Examples:
   sumfact evolve box:8 --order 4 --diffusion 35 --capacity 3.2e6 --dirichlet 'xmax=100*sin(t/600)' --until 3600 \\
@@ -26,12 +20,14 @@ Examples:
   sumfact evolve box:8x8 --order 4 --diffusion 1 --density 1 --initial 'exp(-50*(x^2+y^2))' --until 1 --step 0.01 \\
       --output wave.pvd --every 10";
 
+const TOLERANCE: &str = "The relative error that a step may add [default: 1e-5, or 1e-6 with a density]";
+
 /// Follow R ü + C u̇ + A u = f through time from t = 0, and write the series for ParaView
 #[derive(Args)]
 #[command(after_help = format!("{}\n{EXAMPLES}", expression::HELP))]
+#[command(override_usage = "sumfact evolve <MESH> <TERMS> --until <T> [SUPPORTS] [LOADS] [RESULTS] [OPTIONS]")]
+#[command(next_help_heading = "Time", mut_arg("tolerance", |arg| arg.help(TOLERANCE).conflicts_with("step")))]
 pub struct EvolveArgs {
-    #[command(flatten)]
-    mesh: MeshArgs,
     /// The time to end at
     #[arg(long, value_name = "T", allow_hyphen_values = true)]
     until: String,
@@ -50,46 +46,37 @@ pub struct EvolveArgs {
     /// u̇ at t = 0 [default: 0]
     #[arg(long, value_name = "V", allow_hyphen_values = true)]
     initial_velocity: Vec<String>,
-    /// The exact solution, for the L2 error at the end
-    #[arg(long, value_name = "U", allow_hyphen_values = true)]
-    exact: Vec<String>,
-    /// The relative error that a step may add [default: 1e-5, or 1e-6 with a density]
-    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = positive, conflicts_with = "step")]
-    tolerance: Option<f64>,
-    /// The preconditioner of the Krylov method
-    #[arg(long, default_value = "auto", value_parser = one_of(internal::PRECONDITIONERS))]
-    preconditioner: Preconditioner,
-    /// Write the frames FILE-000000.vtu and so on, and list them in FILE.pvd as they come
-    #[arg(long, value_name = "FILE.pvd")]
-    output: Option<PathBuf>,
-    /// Write a frame after every N-th step, and after the last
-    #[arg(long, value_name = "N", default_value = "1", requires = "output")]
-    every: NonZeroUsize,
     #[command(flatten)]
-    form: FormArgs,
-    #[command(flatten)]
-    supports: SupportArgs,
+    model: ModelArgs,
     #[command(flatten)]
     loads: LoadArgs,
     #[command(flatten)]
     results: ResultArgs,
+    /// Write the frames FILE-000000.vtu and so on, and list them in FILE.pvd
+    #[arg(long, value_name = "FILE.pvd", help_heading = RESULTS)]
+    output: Option<PathBuf>,
+    /// Write a frame after every N-th step, and after the last
+    #[arg(long, value_name = "N", default_value = "1", requires = "output", help_heading = RESULTS)]
+    every: NonZeroUsize,
+    #[command(flatten)]
+    solver: SolverArgs,
 }
 
 impl EvolveArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
-        with_scalar!(self.form.precision, |T| self.run_in::<T>(common))
+        with_scalar!(self.model.form.precision, |T| self.run_in::<T>(common))
     }
 
     fn run_in<T: Scalar>(&self, common: &CommonArgs) -> Result<()> {
+        self.model.form.ensure_any_kernel("time steps have several")?;
         let (device, context) = (common.open_device()?, |error: sumfact::Error| error.context("--output"));
-        self.output.iter().try_for_each(|path| self.mesh.check_output(path, &["pvd"])).map_err(context)?;
-        let mesh = self.mesh.load(&device)?;
+        self.output.iter().try_for_each(|path| self.model.mesh.check_output(path, &["pvd"])).map_err(context)?;
+        let mesh = self.model.mesh.load(&device)?;
         let open = |path| interrupt::deferred(|| Series::new(path, &mesh));
         let mut series = self.output.as_ref().map(open).transpose().map_err(context)?;
 
         let (start, clock) = (Instant::now(), Parameter::new(0.0));
-        let mut problem =
-            Problem::<T>::new(&device, &mesh, &self.form, &self.supports, &self.loads, Some(&clock), None)?;
+        let mut problem = Problem::<T>::new(&device, &mesh, &self.model, &self.loads, Some(&clock), None)?;
         let (space, wanted) = (problem.space.clone(), self.results.prepare(&problem)?);
         let names: Vec<_> = wanted.names().collect();
         ensure!(
@@ -97,26 +84,28 @@ impl EvolveArgs {
             Argument,
             "the history has a list called `time`; give that result another name"
         );
-        let (end, exact) =
-            (problem.scope.number("--until", &self.until)?, problem.scope.function("--exact", &self.exact)?);
-        let l2_error = |u: &Vector<T>| exact.as_ref().map(|exact| exact.with(|g| space.l2_error(u, g))).transpose();
+        let end = problem.scope.number("--until", &self.until)?;
         // A mistake in the exact solution shows before the steps.
         clock.set(end);
-        l2_error(&space.zeros())?;
+        wanted.l2_error(&space.zeros())?;
         clock.set(0.0);
         let mut stepper = self.builder(&mut problem)?.time(&clock).until(end).map_err(|error| {
             // The terms alone can tell which flag is at fault.
             problem.nonlinear().err().filter(|_| error.kind() != ErrorKind::Memory).unwrap_or(error)
         })?;
 
+        let mut write = |stepper: &Stepper<T>| {
+            let Some(series) = &mut series else { return Ok(()) };
+            self.model.mesh.vtu_path(&series.next_path(), &device)?;
+            interrupt::deferred(|| series.write(stepper.time(), &wanted.vtu(stepper.solution())?))
+        };
         let (mut times, mut history, mut results) = (Vec::new(), vec![Vec::new(); names.len()], Vec::new());
         let (mut noticed, mut failure) = (0, None);
         while failure.is_none() {
             let (now, steps) = (stepper.time(), stepper.steps());
             terminal::progress(format_args!("{:.0}%: step {steps}, t = {}", 100.0 * now / end, rounded(now, 6)));
-            if let Some(series) = series.as_mut().filter(|_| steps % self.every == 0 || now == end) {
-                self.mesh.vtu_path(&series.next_path(), &device)?;
-                interrupt::deferred(|| series.write(now, &wanted.vtu(stepper.solution())?))?;
+            if steps % self.every == 0 || now == end {
+                write(&stepper)?;
             }
             let residual = wanted.has_reaction().then(|| stepper.residual());
             match wanted.measure(stepper.solution(), || residual.unwrap_or_else(|| Ok(space.zeros()))) {
@@ -143,56 +132,33 @@ impl EvolveArgs {
             }
         }
         // The last state shows where it went wrong.
-        if let Some(series) = series.as_mut().filter(|_| failure.is_some() && stepper.steps() % self.every != 0) {
-            self.mesh.vtu_path(&series.next_path(), &device)?;
-            interrupt::deferred(|| series.write(stepper.time(), &wanted.vtu(stepper.solution())?))?;
+        if failure.is_some() && stepper.steps() % self.every != 0 {
+            write(&stepper)?;
         }
         device.synchronize()?;
         let (seconds, u, converged) = (start.elapsed().as_secs_f64(), stepper.solution(), failure.is_none());
 
-        let norms = || -> Result<_> {
-            let l2_error = l2_error(u)?.map(|error| finite("the L2 error", error)).transpose()?;
-            Ok((finite("the L2 norm", space.l2_norm(u)?)?, l2_error))
-        };
-        let (l2_norm, l2_error) = norms().map_err(|error| failure.clone().unwrap_or(error))?;
-        results.retain(|_| converged);
-        let range = if converged && !common.json { wanted.range(u).unwrap_or_default() } else { Vec::new() };
-        let points = results.iter().filter_map(|result| Some((result.name.clone(), json!(result.point.as_ref()?))));
+        let summary = wanted.summary(u).map_err(|error| failure.clone().unwrap_or(error))?;
         let lists = names.iter().map(|&name| name.to_owned()).zip(history.into_iter().map(Value::Array));
         let fields = json!({
             "steps": stepper.steps(),
             "rejected_steps": stepper.rejected_steps(),
             "time": stepper.time(),
-            "converged": converged,
-            "dofs": space.global_dofs(),
             "iterations": stepper.iterations(),
-            "l2_norm": l2_norm,
-            "l2_error": l2_error,
-            "results": Map::from_iter(results.iter().map(|result| (result.name.clone(), result.json()))),
-            "locations": Map::from_iter(points),
             "history": Map::from_iter([("time".to_owned(), json!(times))].into_iter().chain(lists)),
-            "backend": device.info().backend,
-            "device": device.to_string(),
             "seconds": seconds,
         });
-        let rows = [
-            row("device", &device),
-            row("unknowns", space.global_dofs()),
+        let before = [
             row(
                 "steps",
                 format_args!("{} and {} rejected, {}", stepper.steps(), stepper.rejected_steps(), outcome(converged)),
             ),
             row("iterations", stepper.iterations()),
             row("t", rounded(stepper.time(), 10)),
-            row("L2 norm", number(l2_norm)),
-            l2_error.map_or(String::new(), |error| row("L2 error", format_args!("{error:.3e}"))),
-            range.iter().map(Measured::row).collect(),
-            row("time", time(seconds)),
-            self.output.as_ref().map_or(String::new(), |path| row("output", path.display())),
-            "\n".to_owned(),
-            results.iter().map(Measured::row).collect(),
         ];
-        terminal::report(&fields, &rows.concat(), common.json)?;
+        let output = self.output.as_ref().map_or(String::new(), |path| row("output", path.display()));
+        let rows = [before.concat(), row("time", time(seconds)) + &output];
+        summary.report(converged.then_some(&results[..]), fields, rows, common.json)?;
         failure.map_or(Ok(()), Err)
     }
 
@@ -216,6 +182,7 @@ impl EvolveArgs {
         builder = loads.drain(..).fold(builder, StepperBuilder::load);
         builder = dirichlet.iter().fold(builder, StepperBuilder::dirichlet);
         builder = step.into_iter().fold(builder, StepperBuilder::step);
-        Ok(self.tolerance.into_iter().fold(builder, StepperBuilder::tolerance).preconditioner(self.preconditioner))
+        builder = self.solver.tolerance.into_iter().fold(builder, StepperBuilder::tolerance);
+        Ok(builder.preconditioner(self.solver.preconditioner).assembly(self.model.form.assembly))
     }
 }

@@ -5,14 +5,17 @@ use sumfact::{Coefficient, Error, Result, Scope, internal};
 use sumfact_core::{ensure, error, expr};
 
 pub const HELP: &str = "\
-Expressions use x y z pi, numbers, + - * / ^, comparisons (0 or 1) and functions such as sin, exp, atan2 and max.
-Commas make a vector and semicolons separate matrix rows: '2, x; -x, 1'. NAME=VALUE holds on one region or boundary,
-by name or number, and may be repeated; a value with no name covers the rest, and leaves the boundaries that another
-condition names. A term or a load that reads u, as in 'table(u, 300, 52, 600, 41)', makes the problem nonlinear. On a
-boundary, n is the outward normal. Vectors have components such as u.x, and dot, cross and norm. For solve, an i in
-a term or in data makes the problem complex; real, imag, conj and abs take such numbers apart.";
+Expressions:
+  2*sin(pi*x) + (y>0.5)       x y z pi, + - * / ^, comparisons (0 or 1), and functions such as exp, atan2 and max
+  1, 0, y      2, x; -x, 1    a vector, and a matrix row by row; with u.x, dot, cross and norm
+  steel=50                    a value on one region or boundary, by name or number; repeat the flag for others
+  50                          a value for the rest; on the boundary, it leaves what --dirichlet and --slip name
+  table(u, 300, 52, 600, 41)  a term or a load that reads the solution u makes the problem nonlinear
+  n                           the outward normal, on a boundary
+  1 + 2*i                     makes `solve` complex; real, imag, conj and abs take such numbers apart";
 
 #[derive(Args)]
+#[command(next_help_heading = "Parameters")]
 pub struct ParameterArgs {
     /// Define a parameter for expressions; it may use those before it
     #[arg(long = "set", value_name = "NAME=VALUE")]

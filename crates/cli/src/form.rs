@@ -11,6 +11,9 @@ use sumfact::{Coefficient, Nonlinear, Parameter, Result, Scalar, Scope, Solid, S
 use sumfact_core::element::MAX_DENSE_ORDER;
 use sumfact_core::{Precision, ensure};
 
+const SPACE: &str = "Space";
+const KERNELS: &str = "Quadrature and kernels";
+
 pub const PRECISIONS: &[Precision] = &[Precision::Double, Precision::Single];
 
 /// Parses one of the library's `choices` by the name that it displays.
@@ -52,12 +55,13 @@ macro_rules! term_flags {
 
 term_flags! {
     mass: "C", "∫ c u v, or ∫ (K u)·v for hcurl and hdiv";
-    diffusion: "C", "∫ (K ∇u)·∇v";
-    convection: "B", "∫ (b·∇u) v";
-    curl_curl: "C", "∫ (K curl u)·curl v, for hcurl";
+    diffusion: "K", "∫ (K ∇u)·∇v, as for a conductivity K";
+    convection: "B", "∫ (b·∇u) v: transport with the velocity b; for a cooled wall, see --robin";
+    curl_curl: "K", "∫ (K curl u)·curl v, for hcurl";
     div_div: "C", "∫ c div u div v, for hdiv";
     elasticity: "LAMBDA, MU", "∫ λ div u div v + 2μ ε(u):ε(v)";
-    robin: "C", "∫ c u v over the boundary, or ∫ c (n×u)·(n×v) for hcurl";
+    robin: "C", "∫ c u v over the boundary, or ∫ c (n×u)·(n×v) for hcurl.\n\
+        A wall that loses h (u − T) has --robin wall=h --neumann 'wall=h*T'";
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -86,44 +90,43 @@ struct MaterialArgs {
     /// The free strain α ΔT of the solid, the same in all directions
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     thermal_strain: Vec<String>,
-    /// What a 2D mesh stands for; axisymmetric has x as the radius, for every term [default: plane-strain]
-    #[arg(long)]
+    /// In 2D: plane-strain (the default), plane-stress, or axisymmetric with x as the radius
+    #[arg(long, value_name = "M", hide_possible_values = true)]
     model: Option<Model>,
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Discretisation")]
 pub struct FormArgs {
-    /// The family of the space
-    #[arg(long, value_name = "S", default_value = "h1", value_parser = one_of(FAMILIES))]
-    space: Family,
-    /// The order, from 1; for l2 from 0
-    #[arg(long, value_name = "P", default_value_t = 2)]
-    order: usize,
-    /// Copies of an h1 or l2 space [default: 1, or for a solid the dimension]
-    #[arg(long, value_name = "C")]
-    components: Option<usize>,
-    /// Quadrature points per direction, exact to degree 2Q − 1 [default: the order plus 2, or plus 1 on straight simplices]
-    #[arg(long, value_name = "Q")]
-    quad: Option<usize>,
-    /// The quadrature rule
-    #[arg(long, default_value = "gauss")]
-    rule: RuleFlag,
-    /// The type of the numbers
-    #[arg(long, default_value = "f64", value_parser = one_of(PRECISIONS))]
-    pub precision: Precision,
-    /// Store data at each point (partial), element matrices, nothing or a sparse matrix; auto takes the fastest
-    #[arg(long, default_value = "auto", value_parser = one_of(ASSEMBLIES))]
-    assembly: Assembly,
-    /// fallback forces the kernel that works for every size
-    #[arg(long, default_value = "auto")]
-    kernel: KernelFlag,
     #[command(flatten)]
     terms: TermArgs,
     #[command(flatten)]
     materials: MaterialArgs,
     #[command(flatten)]
     parameters: ParameterArgs,
+    /// The family of the space
+    #[arg(long, value_name = "S", default_value = "h1", value_parser = one_of(FAMILIES), help_heading = SPACE)]
+    space: Family,
+    /// The order, from 1; for l2 from 0
+    #[arg(long, value_name = "P", default_value_t = 2, help_heading = SPACE)]
+    order: usize,
+    /// Copies of an h1 or l2 space [default: 1, or for a solid the dimension]
+    #[arg(long, value_name = "C", help_heading = SPACE)]
+    components: Option<usize>,
+    /// Quadrature points per direction [default: P + 2, or P + 1 on straight simplices]
+    #[arg(long, value_name = "Q", help_heading = KERNELS)]
+    quad: Option<usize>,
+    /// The quadrature rule
+    #[arg(long, value_name = "R", default_value = "gauss", help_heading = KERNELS)]
+    rule: RuleFlag,
+    /// The type of the numbers
+    #[arg(long, value_name = "T", default_value = "f64", value_parser = one_of(PRECISIONS), help_heading = KERNELS)]
+    pub precision: Precision,
+    /// What the operator stores
+    #[arg(long, value_name = "A", default_value = "auto", value_parser = one_of(ASSEMBLIES), help_heading = KERNELS)]
+    pub assembly: Assembly,
+    /// fallback forces the kernel that works for every size
+    #[arg(long, value_name = "K", default_value = "auto", help_heading = KERNELS)]
+    kernel: KernelFlag,
 }
 
 #[derive(Args, Default)]
@@ -176,9 +179,14 @@ impl FormArgs {
         Ok(Discretisation { trial, test, scope, terms })
     }
 
-    /// Says whether `--assembly` or `--kernel` takes a choice away from the library.
-    pub fn chooses_kernel(&self) -> bool {
-        self.assembly != Assembly::Auto || self.kernel != KernelFlag::Auto
+    /// Refuses `--kernel`, which only a single linear operator can follow. The `cause` says why this is none.
+    pub fn ensure_any_kernel(&self, cause: &str) -> Result<()> {
+        ensure!(
+            self.kernel == KernelFlag::Auto,
+            Argument,
+            "--kernel is for one linear operator, but {cause}; leave it out"
+        );
+        Ok(())
     }
 
     /// Makes the trial space, whose vector slides along the `walls`. Its mesh is axisymmetric if the model is.
@@ -299,9 +307,8 @@ impl ParsedTerms<'_> {
 
     /// Sets up the sum of the terms, which must be linear.
     pub fn operator<T: Scalar>(&self, trial: &Space<T>, test: Option<&Space<T>>) -> Result<Operator<T>> {
-        self.build(trial, |terms, is_retry| {
-            let builder =
-                Operator::builder(trial, terms).assembly(if is_retry { Assembly::None } else { self.args.assembly });
+        self.build(trial, |terms, assembly| {
+            let builder = Operator::builder(trial, terms).assembly(assembly);
             let builder = internal::for_one_solve(builder, self.is_for_one_solve);
             builder.test_space(test.unwrap_or(trial)).fallback_kernel(self.args.kernel == KernelFlag::Fallback).build()
         })
@@ -309,21 +316,23 @@ impl ParsedTerms<'_> {
 
     /// Sets up the sum of the terms as a residual.
     pub fn nonlinear<T: Scalar>(&self, space: &Space<T>) -> Result<Nonlinear<T>> {
-        self.build(space, |terms, _| Nonlinear::new(space, terms))
+        self.args.ensure_any_kernel("an expression reads u")?;
+        self.build(space, |terms, assembly| Nonlinear::with_assembly(space, terms, assembly))
     }
 
     /// Has `make` build something of the terms. If that fails, it tries each alone, to blame the flag of the one that
     /// fails in the same way.
-    fn build<T: Scalar, R>(&self, space: &Space<T>, make: impl Fn(Vec<Term>, bool) -> Result<R>) -> Result<R> {
+    fn build<T: Scalar, R>(&self, space: &Space<T>, make: impl Fn(Vec<Term>, Assembly) -> Result<R>) -> Result<R> {
         terminal::progress(format_args!("setting up the operator on {} unknowns", space.global_dofs()));
         let terms = self.all();
         let blame = |error: Error| {
             let is_a_terms = matches!(error.kind(), ErrorKind::Argument | ErrorKind::Expression);
             let is_same = |own: Error| own.to_string() == error.to_string();
-            let alone = |term: &&(String, Term)| is_a_terms && make(vec![term.1.clone()], true).is_err_and(is_same);
+            let alone =
+                |term: &&(String, Term)| is_a_terms && make(vec![term.1.clone()], Assembly::None).is_err_and(is_same);
             terms.iter().find(alone).map_or(error.clone(), |term| error.clone().context(&term.0))
         };
-        let made = make(terms.iter().map(|term| term.1.clone()).collect(), false).map_err(blame)?;
+        let made = make(terms.iter().map(|term| term.1.clone()).collect(), self.args.assembly).map_err(blame)?;
         space.device().synchronize().map(|()| made)
     }
 }

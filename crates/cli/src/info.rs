@@ -4,7 +4,7 @@ use crate::mesh::MeshArgs;
 use crate::terminal::{self, finite, number, row};
 use crate::{CommonArgs, interrupt};
 use clap::Args;
-use serde_json::json;
+use serde_json::{Map, json};
 use std::path::PathBuf;
 use sumfact::{Group, Result};
 
@@ -17,15 +17,14 @@ pub struct InfoArgs {
     #[command(flatten)]
     mesh: MeshArgs,
     /// Write the mesh and the faces of its boundaries for ParaView, with an array for each group
-    #[arg(long, value_name = "FILE.vtu")]
+    #[arg(long, value_name = "FILE.vtu", help_heading = "Output")]
     output: Option<PathBuf>,
 }
 
 impl InfoArgs {
     pub fn run(&self, common: &CommonArgs) -> Result<()> {
         let device = common.device_options().backend("cpu").open()?;
-        let output = self.output.as_deref().map(|path| self.mesh.vtu_path(path, &device)).transpose()?;
-        let mesh = self.mesh.load(&device)?;
+        let (mesh, output) = self.mesh.load_for(self.output.as_deref(), &device)?;
         if let Some(path) = &output {
             terminal::progress(format_args!("writing {}", path.display()));
             interrupt::deferred(|| mesh.write_vtu(path))?;
@@ -39,13 +38,13 @@ impl InfoArgs {
             "dimension": mesh.dimension(),
             "space_dimension": mesh.space_dimension(),
             "cells": mesh.global_cells(),
-        "shapes": serde_json::Map::from_iter(shapes.iter().map(|&(shape, count)| (shape.to_string(), count.into()))),
+            "shapes": Map::from_iter(shapes.iter().map(|&(shape, count)| (shape.to_string(), count.into()))),
             "geometry_order": mesh.geometry_order(),
             "measure": measure,
             "regions": Vec::from_iter(regions.iter().map(entry)),
             "boundaries": Vec::from_iter(boundaries.iter().map(entry)),
-            "edges": Vec::from_iter(edges.iter().map(entry)),
-            "points": Vec::from_iter(points.iter().map(entry)),
+            "edge_groups": Vec::from_iter(edges.iter().map(entry)),
+            "point_groups": Vec::from_iter(points.iter().map(entry)),
         });
 
         let measure_name = ["length", "area", "volume"][mesh.dimension() - 1];

@@ -18,7 +18,8 @@ const SHAPES: &[CellShape] = &[CellShape::Triangle, CellShape::Tetrahedron, Cell
 
 /// Show the kernel that a GPU would get for an operator, with no device present
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, next_help_heading = "Target")]
+#[command(override_usage = "sumfact kernel --target <T> <--dimension <D>|--shape <SHAPE>> <TERMS> [OPTIONS]")]
 pub struct KernelArgs {
     /// The device profile: sm_80, sm_90, gfx90a, gfx942, gfx1100, intel-xe or minimal
     #[arg(long, value_name = "T")]

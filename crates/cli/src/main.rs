@@ -10,6 +10,7 @@ mod eigen;
 mod evolve;
 mod expression;
 mod form;
+mod help;
 mod info;
 mod interrupt;
 mod kernel;
@@ -33,8 +34,8 @@ use sumfact_core::error;
 
 const AFTER_HELP: &str = "\
 Examples:
-  sumfact info part.msh
   sumfact solve box:8x8x8 --order 4 --diffusion 1 --source 1 --dirichlet 0 --output u.vtu
+  sumfact info part.msh
   sumfact apply box:32x32x32 --order 4 --diffusion 1 --u 'sin(x)' --repeat 20
 
 Exit status: 0 done, 1 the work failed, 2 wrong usage, 130 interrupted.";
@@ -68,7 +69,7 @@ enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Common options", next_display_order = 100)]
 struct CommonArgs {
-    /// auto, cpu, cuda, hip or opencl, each with an optional :INDEX [default: SUMFACT_BACKEND, or auto]
+    /// auto, cpu, cuda, hip or opencl, with an optional :INDEX [default: SUMFACT_BACKEND, or auto]
     #[arg(long, global = true, value_name = "B")]
     backend: Option<String>,
     /// CPU threads; results do not depend on their number [default: all]
@@ -130,7 +131,7 @@ fn run(Cli { command, mut common }: Cli, world: &World) -> Result<()> {
 
 fn main() -> ExitCode {
     static PANIC: OnceLock<String> = OnceLock::new();
-    let cli = Cli::try_parse();
+    let cli = help::parse();
     let is_shared = matches!(
         cli,
         Ok(Cli {

@@ -8,9 +8,11 @@ use sumfact::{Bodies, Device, Mesh, MeshOptions, Result, internal};
 use sumfact_core::{ensure, error};
 
 #[derive(Args)]
+#[command(next_help_heading = "Mesh")]
 pub struct MeshArgs {
-    /// A Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file; or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with boundaries xmin … zmax
-    #[arg(value_name = "MESH")]
+    /// A Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file;
+    /// or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with the boundaries xmin … zmax
+    #[arg(value_name = "MESH", verbatim_doc_comment)]
     pub path: PathBuf,
     /// Cut triangles, tetrahedra and prisms into quadrilaterals or hexahedra, before any refinement
     #[arg(long)]
@@ -21,8 +23,8 @@ pub struct MeshArgs {
     /// Multiply the coordinates, as by 0.001 for a mesh in millimetres
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     scale: Option<f64>,
-    /// What to do about bodies that touch without sharing vertices: refuse them, fuse them, or leave them apart
-    #[arg(long, default_value = "refuse", value_parser = one_of(internal::BODIES))]
+    /// Whether to refuse, fuse or leave apart bodies that touch without sharing vertices
+    #[arg(long, value_name = "B", hide_possible_values = true, default_value = "refuse", value_parser = one_of(internal::BODIES))]
     bodies: Bodies,
     /// The cell array of a VTK file that numbers its regions and boundaries
     #[arg(long, value_name = "ARRAY")]
@@ -49,6 +51,12 @@ impl MeshArgs {
         terminal::progress("refining the mesh");
         let mesh = if self.split { mesh.split().map_err(|error| error.context("--split"))? } else { mesh };
         mesh.refine(self.refine).map_err(|error| error.context("--refine"))
+    }
+
+    /// Does the same, after a check of the VTU file that is to be written. Also returns the [path](Self::vtu_path) of that.
+    pub fn load_for(&self, output: Option<&Path>, device: &Device) -> Result<(Mesh, Option<PathBuf>)> {
+        let output = output.map(|path| self.vtu_path(path, device)).transpose()?;
+        Ok((self.load(device)?, output))
     }
 
     /// Checks the files that `--output` would write on this rank, and returns the one to open: `path`, or an index.

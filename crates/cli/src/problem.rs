@@ -1,16 +1,45 @@
-//! The flags for supports and loads, and the problem that they make together with the terms.
+//! The flags that `solve`, `eigen` and `evolve` share, and the problem that they describe.
 
 use crate::expression::{FlagCoefficient, FlagScope, split};
-use crate::form::{FormArgs, ParsedTerms, TestArgs};
+use crate::form::{FormArgs, ParsedTerms, TestArgs, one_of};
+use crate::mesh::MeshArgs;
 use crate::{boundary, terminal};
 use clap::Args;
 use sumfact::{Coefficient, Device, Dirichlet, Mesh, Nonlinear, Operator, Parameter, Result, Scalar, Space, Supports};
-use sumfact::{Term, Tracked, Vector, internal};
+use sumfact::{Preconditioner, Term, Tracked, Vector, internal};
 use sumfact_core::bail;
 
 #[derive(Args)]
+pub struct ModelArgs {
+    #[command(flatten)]
+    pub mesh: MeshArgs,
+    #[command(flatten)]
+    pub form: FormArgs,
+    #[command(flatten)]
+    supports: SupportArgs,
+}
+
+pub const SOLVER: &str = "Solver";
+
+// Each subcommand gives the help of the tolerance, whose meaning is its own.
+#[derive(Args)]
+#[command(next_help_heading = SOLVER)]
+pub struct SolverArgs {
+    /// auto, none, jacobi, multigrid, or direct for a factorization
+    #[arg(long, value_name = "P", default_value = "auto", hide_possible_values = true)]
+    #[arg(value_parser = one_of(internal::PRECONDITIONERS))]
+    pub preconditioner: Preconditioner,
+    #[arg(long, value_name = "R", allow_hyphen_values = true, value_parser = positive)]
+    pub tolerance: Option<f64>,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&value: &f64| value > 0.0 && value.is_finite()).ok_or("give a positive number, like 1e-8")
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Supports")]
-pub struct SupportArgs {
+struct SupportArgs {
     /// Values on the boundary, or on a group of points or edges; a component may be `free`
     #[arg(long, value_name = "G", allow_hyphen_values = true)]
     dirichlet: Vec<String>,
@@ -25,10 +54,10 @@ pub struct SupportArgs {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Loads, which add up to the right-hand side")]
 pub struct LoadArgs {
-    /// ∫ f·v
+    /// ∫ f·v: a heat source or a body force
     #[arg(long, value_name = "F", allow_hyphen_values = true)]
     source: Vec<String>,
-    /// ∫ g·v over the boundary: a flux or a traction
+    /// ∫ g·v over the boundary: a flux into the body, or a traction
     #[arg(long, value_name = "G", allow_hyphen_values = true)]
     neumann: Vec<String>,
     /// −∫ p n·v over the boundary
@@ -57,8 +86,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
     pub fn new(
         device: &Device,
         mesh: &Mesh,
-        form: &'a FormArgs,
-        supports: &SupportArgs,
+        ModelArgs { form, supports, .. }: &'a ModelArgs,
         given: &LoadArgs,
         time: Option<&Parameter>,
         others: Option<&[&String]>,
@@ -83,18 +111,16 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let mut data = scope.function("--dirichlet", &supports.dirichlet)?;
         let mut neumann = scope.function("--neumann", &given.neumann)?;
         let mut pressure = scope.function("--pressure", &given.pressure)?;
-        let conditions = data.iter_mut().chain(&mut neumann).chain(&mut pressure).chain(terms.on_boundary());
-        boundary::share(mesh, conditions.collect(), &supports.slip)?;
+        let mut natural = Vec::from_iter(neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()));
+        boundary::share(mesh, data.as_mut(), &mut natural, &supports.slip)?;
 
         terminal::progress("setting up the supports and the loads");
         let dirichlet = supports.condition(&space, &scope, data.as_ref())?;
-        for natural in neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()) {
-            natural.with(|data| internal::ensure_off_axis(mesh, data))?;
-        }
-        if let Some(fixed) = &dirichlet {
-            for natural in neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()) {
-                natural.with(|data| internal::ensure_not_overridden(mesh, data, fixed))?;
-            }
+        for condition in natural {
+            condition.with(|data| {
+                internal::ensure_off_axis(mesh, data)?;
+                dirichlet.iter().try_for_each(|fixed| internal::ensure_not_overridden(mesh, data, fixed))
+            })?;
         }
 
         let mut loads = Vec::new();
@@ -153,8 +179,10 @@ impl SupportArgs {
         };
         let pins: Result<_> = self.pin.iter().try_fold(Supports::new(), pin);
         let pins = pins.map_err(|error| error.context("--pin"))?;
-        let alone = (!self.pin.is_empty()).then(|| space.constrain(&pins).map_err(|error| error.context("--pin")));
-        let alone = alone.transpose()?;
-        data.map_or(Ok(alone), |data| data.with(|g| space.constrain(&pins.dirichlet(g))).map(Some))
+        let alone = || (!self.pin.is_empty()).then(|| space.constrain(&pins).map_err(|error| error.context("--pin")));
+        let Some(data) = data else { return alone().transpose() };
+        // The pins are to blame if they fail alone too.
+        let joined = data.with(|g| space.constrain(&pins.clone().dirichlet(g)));
+        joined.map(Some).map_err(|error| alone().and_then(Result::err).unwrap_or(error))
     }
 }

@@ -1,15 +1,18 @@
-//! The flags that ask for results, and the fields of the output file.
+//! The flags that ask for results, the fields of the output file, and the report on a solution.
 
-use crate::expression::{FlagScope, split};
+use crate::expression::{FlagCoefficient, FlagScope, split};
 use crate::problem::Problem;
-use crate::terminal::{finite, rounded, row};
+use crate::terminal::{self, finite, rounded, row};
 use clap::Args;
-use serde_json::{Value, json};
-use sumfact::{Coefficient, ErrorKind, Family, Functional, Locations, Reaction, Result, Scalar, Space, Vector, Vtu};
+use serde_json::{Map, Value, json};
+use sumfact::{Coefficient, ErrorKind, Extreme, Family, Functional, Locations, Reaction, Result, Scalar, Space};
+use sumfact::{Vector, Vtu};
 use sumfact_core::{ensure, error};
 
+pub const RESULTS: &str = "Results, which can read u, n, grad(u), div(u), curl(u), flux, stress and mises";
+
 #[derive(Args)]
-#[command(next_help_heading = "Results, which can read u, n, grad(u), div(u), curl(u), flux, stress and mises")]
+#[command(next_help_heading = RESULTS)]
 pub struct ResultArgs {
     /// The value at a point
     #[arg(long, value_name = "NAME=EXPR @ X,Y,Z")]
@@ -29,6 +32,9 @@ pub struct ResultArgs {
     /// A further field in the output file
     #[arg(long, value_name = "NAME=EXPR", requires = "output")]
     field: Vec<String>,
+    /// The exact solution, for the L2 error
+    #[arg(long, value_name = "U", allow_hyphen_values = true)]
+    pub exact: Vec<String>,
 }
 
 /// The results and the fields that were asked for, with their points and groups found.
@@ -38,6 +44,15 @@ pub struct Wanted<T: Scalar> {
     results: Vec<(&'static str, String, Kind<T>)>,
     /// The fields of the output file, beside u.
     fields: Vec<(String, Coefficient)>,
+    exact: Option<FlagCoefficient>,
+}
+
+/// A solution with its norms.
+pub struct Summary<'a, T: Scalar> {
+    space: &'a Space<T>,
+    u: &'a Vector<T>,
+    l2_norm: f64,
+    l2_error: Option<f64>,
 }
 
 enum Kind<T: Scalar> {
@@ -54,12 +69,12 @@ enum Kind<T: Scalar> {
 
 /// One result.
 pub struct Measured {
-    pub name: String,
-    pub values: Vec<f64>,
+    name: String,
+    values: Vec<f64>,
     /// Whether the values come in pairs, of a real and an imaginary part.
     is_complex: bool,
     /// Where an extreme lies.
-    pub point: Option<Vec<f64>>,
+    point: Option<Vec<f64>>,
 }
 
 impl ResultArgs {
@@ -77,7 +92,8 @@ impl ResultArgs {
             _ => fields.retain(|field| field.0 != "flux" || space.components() == 1),
         }
         let fields = fields.into_iter().map(|(name, f)| (name.to_owned(), f)).collect();
-        let mut wanted = Wanted { space: space.clone(), results: Vec::new(), fields };
+        let exact = problem.scope.function("--exact", &self.exact)?;
+        let mut wanted = Wanted { space: space.clone(), results: Vec::new(), fields, exact };
 
         let flags = [
             ("--probe", &self.probe),
@@ -190,25 +206,78 @@ impl<T: Scalar> Wanted<T> {
         self.results.iter().map(measure).collect()
     }
 
-    /// Finds the least and the greatest value of `u`, or of its length.
-    pub fn range(&self, u: &Vector<T>) -> Result<Vec<Measured>> {
-        let (name, text) =
-            if self.space.components() == 1 && !self.space.is_complex() { ("u", "u") } else { ("|u|", "norm(u)") };
-        let ends = ["least", "greatest"].into_iter().zip(self.space.range(u, self.space.parse(text)?, None)?);
-        Ok(ends
-            .map(|(end, it)| Measured {
-                name: format!("{end} {name}"),
-                values: vec![it.value],
-                is_complex: false,
-                point: Some(it.point),
-            })
-            .collect())
+    /// Returns the L2 error, if there is an exact solution.
+    pub fn l2_error(&self, u: &Vector<T>) -> Result<Option<f64>> {
+        self.exact.as_ref().map(|exact| exact.with(|g| self.space.l2_error(u, g))).transpose()
+    }
+
+    /// Measures the norms of `u`.
+    pub fn summary<'a>(&'a self, u: &'a Vector<T>) -> Result<Summary<'a, T>> {
+        let l2_norm = finite("the L2 norm", self.space.l2_norm(u)?)?;
+        let l2_error = self.l2_error(u)?.map(|error| finite("the L2 error", error)).transpose()?;
+        Ok(Summary { space: &self.space, u, l2_norm, l2_error })
     }
 
     /// Lists `u` and the other fields for the output file.
     pub fn vtu<'a>(&'a self, u: &'a Vector<T>) -> Result<Vtu<'a, T>> {
         let file = Vtu::new().field("u", &self.space, u)?;
         self.fields.iter().try_fold(file, |file, (name, f)| file.expression(name, &self.space, u, f))
+    }
+}
+
+impl<T: Scalar> Summary<'_, T> {
+    /// Prints the report. A subcommand adds its `fields`, and the `rows` that come before and after the norms. There are
+    /// no `results` unless the solver has converged.
+    pub fn report(
+        &self,
+        results: Option<&[Measured]>,
+        mut fields: Value,
+        rows: [String; 2],
+        as_json: bool,
+    ) -> Result<()> {
+        let (converged, results) = (results.is_some(), results.unwrap_or_default());
+        let (device, dofs) = (self.space.device(), self.space.fields()[0].global_dofs());
+        let points = results.iter().filter_map(|result| Some((result.name.clone(), json!(result.point.as_ref()?))));
+        for (key, value) in [
+            ("dofs", json!(dofs)),
+            ("converged", json!(converged)),
+            ("l2_norm", json!(self.l2_norm)),
+            ("l2_error", json!(self.l2_error)),
+            ("results", Map::from_iter(results.iter().map(|result| (result.name.clone(), result.json()))).into()),
+            ("locations", Map::from_iter(points).into()),
+            ("backend", json!(device.info().backend)),
+            ("device", json!(device.to_string())),
+        ] {
+            fields[key] = value;
+        }
+        // A function can be infinite at a corner where the map of a cell is singular.
+        let range = if converged && !as_json { self.range().unwrap_or_default() } else { String::new() };
+        let [before, after] = rows;
+        let rows = [
+            row("device", device),
+            row("unknowns", format_args!("{dofs}{}", if self.space.is_complex() { ", complex" } else { "" })),
+            before,
+            row("L2 norm", rounded(self.l2_norm, 8)),
+            self.l2_error.map_or(String::new(), |error| row("L2 error", format_args!("{error:.3e}"))),
+            range,
+            after,
+            "\n".to_owned(),
+            results.iter().map(Measured::row).collect(),
+        ];
+        terminal::report(&fields, &rows.concat(), as_json)
+    }
+
+    /// Writes the least and the greatest value of a real scalar, or else the greatest length.
+    fn range(&self) -> Result<String> {
+        let Self { space, u, .. } = *self;
+        let line = |name: &str, Extreme { value, point, .. }| {
+            Measured { name: name.to_owned(), values: vec![value], is_complex: false, point: Some(point) }.row()
+        };
+        if space.components() > 1 || space.is_complex() {
+            return Ok(line("greatest |u|", space.maximum(u, space.parse("norm(u)")?, None)?));
+        }
+        let value = space.parse("u")?;
+        Ok(line("least u", space.minimum(u, &value, None)?) + &line("greatest u", space.maximum(u, &value, None)?))
     }
 }
 
@@ -224,7 +293,7 @@ impl Measured {
     }
 
     /// Writes a line of the plain report.
-    pub fn row(&self) -> String {
+    fn row(&self) -> String {
         let list =
             |values: &[f64], digits| Vec::from_iter(values.iter().map(|&value| rounded(value, digits))).join(", ");
         let place = self.point.as_ref().map_or(String::new(), |point| {

@@ -92,3 +92,8 @@ pub fn rounded(value: f64, digits: usize) -> String {
 pub fn time(seconds: f64) -> String {
     format!("{:.2?}", Duration::from_secs_f64(seconds))
 }
+
+/// Says how an iteration ended.
+pub fn outcome(converged: bool) -> &'static str {
+    if converged { "converged" } else { "not converged" }
+}

@@ -175,8 +175,9 @@ fn halved_faces(mesh: &Mesh) -> Result<()> {
         return Ok(());
     }
     let key = |&face: &Face| (mesh.raw.entity(face).key(mesh.cell_vertices(face.cell as usize)), face.cell as usize);
-    let faces: HashMap<_, _> = mesh.outer_faces().iter().map(key).collect();
-    for ([a, b, c, d], cell) in mesh.outer_faces().iter().map(key).filter(|face| face.0[3] != u32::MAX) {
+    let outer: Vec<_> = mesh.outer_faces().iter().map(key).collect();
+    let faces: HashMap<_, _> = outer.iter().copied().collect();
+    for &([a, b, c, d], cell) in outer.iter().filter(|face| face.0[3] != u32::MAX) {
         let mut halves = [[a, b, c], [a, b, d], [a, c, d], [b, c, d]].into_iter();
         if let Some(&other) = halves.find_map(|[a, b, c]| faces.get(&[a, b, c, u32::MAX])) {
             bail!(
@@ -188,7 +189,7 @@ fn halved_faces(mesh: &Mesh) -> Result<()> {
             );
         }
     }
-    crossed_diagonals(mesh, mesh.outer_faces().iter().map(key), &faces)
+    crossed_diagonals(mesh, outer.into_iter(), &faces)
 }
 
 /// Finds a quadrilateral that the cells on its two sides cut by different diagonals. The four outer triangles then

@@ -3,17 +3,17 @@
 use crate::call::{AnyScalar, Result, choose, compute, with_scalar, without_gil};
 use crate::expr::Parameter;
 use crate::mesh::Mesh;
-use crate::operator::Operator;
+use crate::operator::{Operator, cloned};
 use crate::solver::{Callbacks, Settings};
 use crate::space::{Destination, Dirichlet, Fields, Space, write_fields};
 use crate::term::{Coefficient, Term};
 use crate::vector::Vector;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
-use sumfact::{Eigensolver, Scalar, StepperBuilder, internal::PRECONDITIONERS};
+use sumfact::internal::{ASSEMBLIES, PRECONDITIONERS};
+use sumfact::{Eigensolver, Scalar, StepperBuilder};
 use sumfact_core::lock;
 
 /// Returns the modes, and the fields of the report. `wanted` is their number, and the value to search near.
@@ -31,9 +31,7 @@ pub fn modes<'py>(
     callbacks.monitor = monitor;
     with_scalar!(a.inner.is_f32, T => {
         let modes = without_gil(py, || {
-            let solver = Eigensolver::<T>::new(a.get()?, m.get()?).monitor(|k, residual| {
-                if callbacks.should_stop(k, residual) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            });
+            let solver = Eigensolver::<T>::new(a.get()?, m.get()?).monitor(|k, residual| callbacks.call(k, residual));
             let solver = dirichlet.map(Dirichlet::get).transpose()?.into_iter().fold(solver, Eigensolver::dirichlet);
             let solver = wanted.1.into_iter().fold(solver, Eigensolver::near);
             let solver = settings.1.into_iter().fold(solver, Eigensolver::tolerance);
@@ -67,7 +65,7 @@ type Pair<'py, V> = (Option<PyRef<'py, V>>, Option<PyRef<'py, V>>);
 #[pymethods]
 impl Stepper {
     /// `sides` are the terms and the loads, `masses` the capacity and the density, and `initial` u and u̇. `settings` are
-    /// the time, the end, the step, the tolerance and the preconditioner.
+    /// the time, the end, the step, the tolerance, the preconditioner and the assembly.
     #[new]
     fn new(
         py: Python<'_>,
@@ -76,13 +74,14 @@ impl Stepper {
         masses: Pair<'_, Coefficient>,
         dirichlet: Option<&Dirichlet>,
         initial: Pair<'_, Vector>,
-        settings: (PyRef<'_, Parameter>, f64, Option<f64>, Option<f64>, String),
+        settings: (PyRef<'_, Parameter>, f64, Option<f64>, Option<f64>, String, String),
     ) -> Result<Self> {
-        let [terms, loads] = [sides.0, sides.1].map(|terms| Vec::from_iter(terms.iter().map(|term| term.0.clone())));
+        let [terms, loads] = [sides.0, sides.1].map(|terms| cloned(&terms));
         let [capacity, density] = [&masses.0, &masses.1].map(|c| c.as_ref().map(|c| &c.0));
-        let ((time, end, step, tolerance, preconditioner), initial) =
+        let ((time, end, step, tolerance, preconditioner, assembly), initial) =
             (settings, [initial.0.as_deref(), initial.1.as_deref()]);
         let (time, preconditioner) = (&time.0, choose("preconditioner", &preconditioner, PRECONDITIONERS)?);
+        let assembly = choose("assembly", &assembly, ASSEMBLIES)?;
         compute!(py, space.0.is_f32, T => {
             let space = space.get::<T>()?;
             let mut builder = sumfact::Stepper::builder(space, terms).time(time).preconditioner(preconditioner);
@@ -99,7 +98,7 @@ impl Stepper {
             builder = dirichlet.map(Dirichlet::get).transpose()?.into_iter().fold(builder, StepperBuilder::dirichlet);
             builder = step.into_iter().fold(builder, StepperBuilder::step);
             builder = tolerance.into_iter().fold(builder, StepperBuilder::tolerance);
-            Ok(Self(AnyScalar::new::<T>(Mutex::new(builder.until(end)?))))
+            Ok(Self(AnyScalar::new::<T>(Mutex::new(builder.assembly(assembly).until(end)?))))
         })
     }
 

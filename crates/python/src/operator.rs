@@ -30,7 +30,7 @@ impl Operator {
     }
 }
 
-fn cloned(terms: &[PyRef<'_, Term>]) -> Vec<sumfact::Term> {
+pub fn cloned(terms: &[PyRef<'_, Term>]) -> Vec<sumfact::Term> {
     terms.iter().map(|term| term.0.clone()).collect()
 }
 
@@ -118,10 +118,10 @@ impl Nonlinear {
 #[pymethods]
 impl Nonlinear {
     #[new]
-    fn new(py: Python<'_>, space: &Space, terms: Vec<PyRef<'_, Term>>) -> Result<Self> {
-        let terms = cloned(&terms);
+    fn new(py: Python<'_>, space: &Space, terms: Vec<PyRef<'_, Term>>, assembly: &str) -> Result<Self> {
+        let (assembly, terms) = (choose("assembly", assembly, ASSEMBLIES)?, cloned(&terms));
         compute!(py, space.0.is_f32, T => {
-            Ok(Self(AnyScalar::new::<T>(sumfact::Nonlinear::<T>::new(space.get()?, terms)?)))
+            Ok(Self(AnyScalar::new::<T>(sumfact::Nonlinear::<T>::with_assembly(space.get()?, terms, assembly)?)))
         })
     }
 

@@ -38,8 +38,13 @@ pub struct Callbacks {
 }
 
 impl Callbacks {
+    /// Serves as the monitor of a solver.
+    pub fn call(&mut self, iteration: usize, residual: f64) -> ControlFlow<()> {
+        if self.should_stop(iteration, residual) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
     /// Runs the signal handlers and the monitor, and says whether to stop.
-    pub fn should_stop(&mut self, iteration: usize, residual: f64) -> bool {
+    fn should_stop(&mut self, iteration: usize, residual: f64) -> bool {
         if self.monitor.is_none() && self.last_check.get_or_insert_with(Instant::now).elapsed() < SIGNAL_INTERVAL {
             return false;
         }
@@ -99,9 +104,7 @@ impl Solver {
     ) -> Result<Self> {
         let callbacks = Arc::<Mutex<Callbacks>>::default();
         let shared = callbacks.clone();
-        let monitor = move |k, residual| {
-            if lock(&shared).should_stop(k, residual) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
+        let monitor = move |k, residual| lock(&shared).call(k, residual);
         let preconditioner = choose("preconditioner", &settings.0, PRECONDITIONERS)?;
         let inverse = inverse.map(|function| Supplied(function, callbacks.clone()));
         let inner = compute!(py, a.get().inner.is_f32, T => {

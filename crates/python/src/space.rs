@@ -159,7 +159,7 @@ impl Dirichlet {
             Some(name) => supports.named_pin(&name, &value.0, point),
             None => supports.pin(&value.0, point),
         });
-        let supports = unknowns.into_iter().fold(supports, |supports, (g, dofs)| supports.unknowns(&g.0, dofs.0));
+        let supports = unknowns.into_iter().fold(supports, |supports, (g, dofs)| supports.dofs(&g.0, dofs.0));
         compute!(py, space.0.is_f32, T => Ok(Self(AnyScalar::new::<T>(space.get::<T>()?.constrain(&supports)?))))
     }
 

@@ -75,14 +75,30 @@ pub fn names_points(mesh: &Mesh, label: &str) -> bool {
 pub fn ensure_off_axis(mesh: &Mesh, data: &Coefficient) -> Result<()> {
     let (inner, ranks) = (&mesh.inner, &mesh.division.ranks);
     for BoundaryPiece { label, faces, function, .. } in data.boundary_pieces(inner, "the boundary data")? {
-        let is_zero = function.constants().next().is_some() && function.constants().all(|entry| entry == 0.0);
-        if let Some(label) = label.filter(|_| mesh.is_axisymmetric() && !is_zero)
+        if let Some(label) = label.filter(|_| mesh.is_axisymmetric() && !is_zero(&function))
             && !ranks.any(faces.iter().any(|&face| !inner.is_axis(face)))?
         {
             bail!(Argument, "the value on `{label}` would have no effect, since the axis has no area; leave it out");
         }
     }
     Ok(())
+}
+
+fn is_zero(function: &Coefficient) -> bool {
+    function.constants().next().is_some() && function.constants().all(|entry| entry == 0.0)
+}
+
+/// Finds a boundary that `other` names, and on which `data` has its value with no name, unless that is zero.
+pub fn reached_without_name(mesh: &Mesh, data: &Coefficient, other: &Coefficient) -> Result<Option<String>> {
+    let [own, others] = [data, other].map(|it| it.boundary_pieces(&mesh.inner, "the boundary data"));
+    let rest = own?.into_iter().find(|piece| piece.label.is_none() && !is_zero(&piece.function));
+    let Some(rest) = rest else { return Ok(None) };
+    for BoundaryPiece { label, faces, .. } in others?.into_iter().filter(|piece| piece.label.is_some()) {
+        if mesh.division.ranks.any(faces.iter().any(|face| rest.faces.binary_search(face).is_ok()))? {
+            return Ok(label.cloned());
+        }
+    }
+    Ok(None)
 }
 
 /// Refuses Neumann or Robin `data` with a value that has no effect, because `dirichlet` fixes all its faces.
@@ -104,6 +120,16 @@ pub fn ensure_not_overridden<T: Scalar>(mesh: &Mesh, data: &Coefficient, dirichl
 pub fn for_one_solve<T: Scalar>(mut builder: crate::OperatorBuilder<T>, is_all: bool) -> crate::OperatorBuilder<T> {
     builder.is_for_one_solve = is_all;
     builder
+}
+
+/// Returns the number of entries that a bilinear form with [`Assembly::Sparse`] stores on this rank.
+pub fn sparse_entries<T: Scalar>(operator: &crate::Operator<T>) -> usize {
+    operator.entries
+}
+
+/// Returns what the Jacobian stores.
+pub fn jacobian_assembly<T: Scalar>(problem: &crate::Nonlinear<T>) -> Assembly {
+    problem.jacobian.assembly()
 }
 
 /// Has the options look for the vendors' wheels in these folders of Python packages.

@@ -55,17 +55,26 @@ use sumfact_runtime::{SpaceId, VectorLayout};
 /// ```
 pub struct Operator<T: Scalar = f64> {
     device: Device,
-    /// The length and space of the input, then of the output.
-    ends: [(usize, Option<SpaceId>); 2],
+    /// The input, then the output.
+    ends: [End; 2],
     /// The kernels whose results add up: one for each batch of cells, and one for each group of faces.
     parts: Vec<KernelPair>,
     /// The kernel over the cells that are left for the time of the exchange between ranks.
     late: Option<KernelPair>,
     assembly: Assembly,
+    /// The entries that a bilinear form with [`Assembly::Sparse`] stores on this rank.
+    pub(crate) entries: usize,
     /// The bilinear form, if the operator is one.
     pub(crate) bilinear: Option<BilinearForm<T>>,
     /// In its place, the form on a mixed or a complex space.
     pub(crate) blocks: Option<std::sync::Arc<BlockForm<T>>>,
+}
+
+/// The length and the space of the vectors on one side of an operator.
+type End = (usize, Option<SpaceId>);
+
+fn end_of<T: Scalar>(space: &Space<T>) -> End {
+    (space.dofs(), Some(space.signature()))
 }
 
 /// The kernels of one summand of an operator and of its transpose.
@@ -102,6 +111,11 @@ impl<T: Scalar> Operator<T> {
     /// Sets up the sum of `terms` with `space` for trial and test functions. See [`OperatorBuilder::build`].
     pub fn new(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> Result<Self> {
         Self::builder(space, terms).build()
+    }
+
+    /// Makes the sum of some kernels, which is not known to be a form.
+    fn of_parts(device: &Device, ends: [End; 2], parts: Vec<KernelPair>, assembly: Assembly) -> Self {
+        Self { device: device.clone(), ends, parts, late: None, assembly, entries: 0, bilinear: None, blocks: None }
     }
 
     /// Returns the device.

@@ -21,7 +21,8 @@ fn block(device: &Device, mesh: &Mesh, preconditioner: Preconditioner) -> Result
     residual.add_scaled(-1.0, &b)?;
     let mut numbers = space.probe(&u, solid.stress(&space)?, &middle[..2])?;
     numbers.extend(space.integral(&u, solid.mises(&space)?, Some("ymin"))?);
-    for extreme in space.range(&u, space.parse("u.x + u.y")?, Some("far"))? {
+    let sum = space.parse("u.x + u.y")?;
+    for extreme in [space.minimum(&u, &sum, Some("far"))?, space.maximum(&u, &sum, Some("far"))?] {
         numbers.push(extreme.value);
     }
     for support in ["xmin", "ymin", "xmax", "pin"] {

@@ -301,7 +301,7 @@ fn extremes_pins_and_walls_are_found_on_every_shape() -> Result<()> {
         let (d, mesh) = (filling.dimension(), filling.cells(2).mesh(1, 4, |x| turn(filling.dimension(), x))?);
         let (h1, [a, b, c]) = (space(&mesh, H1, 2)?, turn(d, [0.3, 0.6, if d == 3 { 0.8 } else { 0.0 }]));
         let u = h1.interpolate(f(&format!("(x - {a})^2 + (y - {b})^2 + (z - {c})^2")))?;
-        let [low, high] = h1.range(&u, h1.parse("u")?, None)?;
+        let [low, high] = [h1.minimum(&u, h1.parse("u")?, None)?, h1.maximum(&u, h1.parse("u")?, None)?];
         assert!(low.value.abs() + (high.value - [0.85, 1.49][d - 2]).abs() < 1e-10, "{filling:?}: {low:?}, {high:?}");
         let low = h1.minimum(&u, h1.parse("u")?, Some("wall"))?;
         assert!((low.value - [0.09, 0.04][d - 2]).abs() < 1e-10, "{filling:?}: {low:?}");

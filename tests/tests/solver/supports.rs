@@ -252,7 +252,7 @@ fn listed_unknowns_take_their_values_from_a_field() -> Result<()> {
     let (field, exact) = (Field::new("g", &space)?, f("x + 2*y, x*y"));
     // The boundary, and single unknowns that no lower order has.
     let mut dofs: Vec<_> = space.dirichlet(0.0)?.dofs().chain((0..space.dofs()).step_by(97)).collect();
-    let fixed = space.constrain(&Supports::new().unknowns(&field, dofs.clone()))?;
+    let fixed = space.constrain(&Supports::new().dofs(&field, dofs.clone()))?;
     dofs.sort_unstable();
     dofs.dedup();
     assert!(fixed.dofs().eq(dofs));

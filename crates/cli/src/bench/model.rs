@@ -67,8 +67,7 @@ impl Cost {
     }
 
     /// Counts the input, the output, the start of each row, and each entry with its column.
-    pub fn of_matrix<T: Scalar>(matrix: &sumfact::SparseMatrix) -> Self {
-        let (rows, entries) = (matrix.rows(), matrix.values().len());
+    pub fn of_matrix<T: Scalar>(rows: usize, entries: usize) -> Self {
         Self { bytes: (2 * size_of::<T>() + 8) * rows + (size_of::<T>() + 4) * entries, flops: 2 * entries }
     }
 

@@ -47,3 +47,9 @@ fn what_cannot_be_complex_says_so() {
         run(line).refused(2, "complex");
     }
 }
+
+#[test]
+fn a_complex_power_of_a_negative_number_is_its_principal_value() {
+    let report = json("solve box:2 --order 8 --mass 1 --source (x-3)^i --exact exp(i*log(3-x)-pi)");
+    assert!(report["l2_error"].as_f64().unwrap() < 1e-9, "{report}");
+}

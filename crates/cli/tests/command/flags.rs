@@ -67,17 +67,42 @@ fn boundary_conditions_reproduce_polynomial_solutions() {
 }
 
 #[test]
-fn a_value_with_no_name_leaves_the_boundaries_that_another_condition_names() {
+fn a_value_with_no_name_covers_the_rest_of_the_boundary() {
     // Each value with no name is that of u = x + 1, except on the named side.
     for flags in [
         "box:3x2 --neumann xmax=1 --dirichlet x+1+9*(x>0.99)*(y>0.01)*(y<0.99)",
         "box:3 --robin 2=-0.5 --dirichlet 1",
-        "box:3 --neumann xmax=1 --robin xmin=2 --neumann xmin=1 --robin 7",
-        "box:3 --robin xmax=-0.5 --robin xmin=2 --neumann xmin=1 --neumann 7",
+        "box:3 --robin 2 --robin 2=0 --robin 1=2 --neumann xmax=1 --neumann xmin=1",
+        "box:3 --robin xmax=-0.5 --dirichlet xmin=1 --neumann 0",
+        "box:3 --robin 10 --neumann 21 --dirichlet xmin=1",
         "box:3 --components 2 --dirichlet xmin=1,free --neumann 1,0",
     ] {
         let exact = if flags.contains("free") { "x+1,0" } else { "x+1" };
         assert_near(&format!("solve {flags} --diffusion 1 --exact {exact}"), "l2_error", 0.0);
+    }
+}
+
+#[test]
+fn a_value_with_no_name_that_may_or_may_not_add_to_a_named_one_is_refused() {
+    run("solve box:3 --diffusion 1 --robin 10 --neumann xmax=200").refused(2, "`--robin xmax=0`");
+    run("solve box:3 --diffusion 1 --robin xmax=10 --neumann 200").refused(2, "`--neumann xmax=0`");
+    run("solve box:2x2 --young 1 --poisson 0 --dirichlet xmin=0 --pressure 1 --neumann xmax=0,1")
+        .refused(2, "--pressure xmax=0");
+}
+
+#[test]
+fn the_assembly_is_followed_or_refused() {
+    // (1 + u)² is linear in x.
+    let nonlinear = "solve box:4 --order 6 --diffusion 1+u --dirichlet x --exact sqrt(1+3*x)-1";
+    let transient = "evolve box:2 --diffusion 1 --capacity 1 --source 1 --until 1 --step 0.5 --exact t";
+    for assembly in ["partial", "element", "none"] {
+        let report = json(&format!("{nonlinear} --assembly {assembly}"));
+        assert!(report["assembly"] == assembly && report["l2_error"].as_f64().unwrap() < 1e-6, "{report}");
+        assert_near(&format!("{transient} --assembly {assembly}"), "l2_error", 0.0);
+    }
+    for line in [nonlinear, transient] {
+        run(&format!("{line} --assembly sparse")).refused(2, "use partial assembly");
+        run(&format!("{line} --kernel fallback")).refused(2, "--kernel");
     }
 }
 
@@ -189,14 +214,11 @@ fn a_name_from_a_mesh_cannot_steer_the_terminal() {
 }
 
 #[test]
-fn the_examples_in_the_help_run() {
-    for subcommand in ["info", "apply", "solve", "kernel"] {
-        let help = run(&format!("{subcommand} --help")).stdout.replace("\\\n", "");
-        let examples = help.lines().filter_map(|line| line.strip_prefix("  sumfact "));
-        let examples: Vec<_> = examples.filter(|line| !line.contains("part.msh")).collect();
-        assert!(!examples.is_empty(), "{help}");
-        for run in examples.into_iter().map(run) {
-            assert!(run.status == Some(0) && !run.stdout.is_empty(), "{run:#?}");
-        }
+fn the_help_fits_a_terminal_and_the_short_one_leaves_out_advanced_flags() {
+    for subcommand in ["", "info", "solve", "eigen", "evolve", "apply", "bench", "devices", "check", "kernel"] {
+        let [short, long] = ["-h", "--help"].map(|flag| run(&format!("{subcommand} {flag}")).stdout);
+        assert!(long.contains("--threads") && !short.contains("--threads"), "{short}");
+        assert!(short.contains("--json") && short.contains(&format!("Example:\n  sumfact {subcommand}")), "{short}");
+        assert!(long.lines().all(|line| line.chars().count() <= 120), "{long}");
     }
 }

@@ -49,7 +49,7 @@ fn a_beam_on_pins_obeys_statics_in_any_unit() {
     let scaled = "--scale 1e-3 --set mm=1e-3 --pin 'roller=free, 0 @ 10*mm, 0' --point-load '2, -5 @ 3.2*mm, 0.25*mm'";
     gives(&format!("{beam} {} {}", scaled.replace("roller", "end"), asked.replace("=roller", "=end")), 1e-7, forces);
     let info = json("info meshes/benchmarks/beam.msh");
-    assert!(info["points"][0]["name"] == "hinge" && !info["boundaries"].to_string().contains("hinge"), "{info}");
+    assert!(info["point_groups"][0]["name"] == "hinge" && !info["boundaries"].to_string().contains("hinge"), "{info}");
 }
 
 #[test]

@@ -47,12 +47,18 @@ fn quotient<'g>(z: Complex<'g>, w @ [c, d]: Complex<'g>) -> Complex<'g> {
 
 fn apply<'g>(op: Op, arguments: &[Complex<'g>]) -> Option<Complex<'g>> {
     let (z @ [x, y], w) = (arguments[0], arguments[arguments.len() - 1]);
-    let (of, modulus) = (|op, z| apply(op, &[z]), || (x * x + y * y).sqrt());
+    let modulus = || if is_real(&z) { x.abs() } else { (x * x + y * y).sqrt() };
+    // The selection turns −0, which would lie below the cut, into 0.
+    let logarithm = || [modulus().ln(), y.select(y, 0.0).atan2(x)];
+    // A root or a logarithm of a constant gets here only if that was made from i, so it may be negative.
+    let is_off_domain = |value: Expr<'_>| value.constant().is_some_and(f64::is_nan);
+    let as_real = arguments.iter().all(is_real).then(|| op.apply(&Vec::from_iter(arguments.iter().map(|z| z[0]))));
+    let as_real = as_real.filter(|&value| !(matches!(op, Op::Sqrt | Op::Log | Op::Pow) && is_off_domain(value)));
     Some(match op {
         Op::Real => real(x),
         Op::Imag => real(y),
         Op::Conj => [x, -y],
-        _ if arguments.iter().all(is_real) => real(op.apply(&Vec::from_iter(arguments.iter().map(|z| z[0])))),
+        _ if as_real.is_some() => real(as_real?),
         Op::Neg => [-x, -y],
         Op::Add | Op::Sub => [0, 1].map(|k| op.apply(&[z[k], w[k]])),
         Op::Mul => product(z, w),
@@ -61,11 +67,13 @@ fn apply<'g>(op: Op, arguments: &[Complex<'g>]) -> Option<Complex<'g>> {
         Op::Select => [0, 1].map(|k| if is_real(&z) { x } else { x.abs() + y.abs() }.select(arguments[1][k], w[k])),
         Op::Abs => real(modulus()),
         Op::Exp => [x.exp() * y.cos(), x.exp() * y.sin()],
-        // The selection turns −0, which would lie below the cut, into 0.
-        Op::Log => [modulus().ln(), y.select(y, 0.0).atan2(x)],
+        Op::Log => logarithm(),
         Op::Pow => {
-            let power = of(Op::Exp, product(w, of(Op::Log, z)?))?;
-            power.map(|part| (x.abs() + y.abs()).select(part, 0.0))
+            let power = apply(Op::Exp, &[product(w, logarithm())])?;
+            // 0⁰ is 1, and a power of 0 is 0 where its exponent has a positive real part. The others have no value.
+            let (is_trivial, base) = (w[0].equals(0.0) * w[1].equals(0.0), x.abs() + y.abs());
+            let at_zero = |k: usize| is_trivial.select([1.0, 0.0][k], w[0].at_most(0.0).select(power[k], 0.0));
+            [0, 1].map(|k| base.select(power[k], at_zero(k)))
         }
         Op::Sqrt => {
             // The smaller part comes from the larger, which avoids a cancellation.
@@ -104,6 +112,9 @@ mod tests {
             ("exp(i*pi/2) + log(i)", [0.0, 1.0 + std::f64::consts::FRAC_PI_2]),
             ("sqrt(3 + 4*i) + 10 * sqrt(-3 - 4*i)", [12.0, -19.0]),
             ("w^2.5 - w * w * sqrt(w) + 2^z - exp(z * log(2))", [0.0; 2]),
+            ("(-2)^i * exp(pi) + (-2)^z / exp(z * (log(2) + i*pi))", [2_f64.ln().cos() + 1.0, 2_f64.ln().sin()]),
+            ("sqrt(4*i*i) + (9*i*i)^0.5 + log(i*i) / pi + (i*i)^21", [-1.0, 6.0]),
+            ("0^z + (z - z)^(w - w)", [1.0, 0.0]),
             ("cos(z) + i * sin(z) - exp(i*z) + cosh(w) + sinh(w) - exp(w)", [0.0; 2]),
             ("tan(z) * cos(z) - sin(z) + tanh(w) * cosh(w) - sinh(w) + tanh(1000 + i)", [1.0, 0.0]),
             ("select(i, z, w) + (z == conj(z))", [0.3, -1.7]),
@@ -111,6 +122,7 @@ mod tests {
             let found = parts(text).unwrap();
             assert!((found[0] - expected[0]).hypot(found[1] - expected[1]) < 1e-13, "{text} is {found:?}");
         }
+        assert!(["0^w", "0^i", "sqrt(-4)"].iter().all(|text| !parts(text).unwrap()[0].is_finite()));
         assert_eq!((parts("min(z, 1)"), parts("z < 1")), (Err(Op::Min), Err(Op::Less)));
     }
 }

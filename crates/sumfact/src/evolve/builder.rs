@@ -7,7 +7,7 @@ use super::equations::Equations;
 use super::midpoint::Midpoint;
 use super::scheme::{Scheme, Trial};
 use super::tr_bdf2::TrBdf2;
-use crate::{Coefficient, Dirichlet, Parameter, Preconditioner, Space, Term, Tracked, Vector};
+use crate::{Assembly, Coefficient, Dirichlet, Parameter, Preconditioner, Space, Term, Tracked, Vector};
 use sumfact_core::{Result, Scalar, ensure};
 use sumfact_runtime::AnyVector;
 
@@ -23,6 +23,7 @@ pub struct StepperBuilder<T: Scalar = f64> {
     pub(super) dirichlet: Option<Dirichlet<T>>,
     pub(super) time: Parameter,
     pub(super) preconditioner: Preconditioner,
+    pub(super) assembly: Assembly,
     /// u and u̇ at the start.
     initial: [Option<Vector<T>>; 2],
     step: Option<f64>,
@@ -41,6 +42,7 @@ impl<T: Scalar> Stepper<T> {
             dirichlet: None,
             time: Parameter::new(0.0),
             preconditioner: Preconditioner::Auto,
+            assembly: Assembly::Auto,
             initial: [None, None],
             step: None,
             tolerance: None,
@@ -101,6 +103,12 @@ impl<T: Scalar> StepperBuilder<T> {
     /// Chooses the preconditioner.
     pub fn preconditioner(self, preconditioner: Preconditioner) -> Self {
         Self { preconditioner, ..self }
+    }
+
+    /// Chooses what the operators store. The matrix of a step changes with its length, so it cannot be
+    /// [sparse](Assembly::Sparse).
+    pub fn assembly(self, assembly: Assembly) -> Self {
+        Self { assembly, ..self }
     }
 
     /// Sets the stepper up to run until the time `end`.

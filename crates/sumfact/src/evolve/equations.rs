@@ -5,7 +5,7 @@
 use super::StepperBuilder;
 use super::scheme::combine;
 use crate::operator::noise;
-use crate::{Assembly, Dirichlet, Field, Nonlinear, Operator, Outcome, Parameter, Preconditioner, Report};
+use crate::{Dirichlet, Field, Nonlinear, Operator, Outcome, Parameter, Preconditioner, Report};
 use crate::{Solver, Term, Tracked, Vector};
 use std::sync::Arc;
 use sumfact_core::{Precision, Result, Scalar, ensure};
@@ -65,7 +65,18 @@ pub(super) struct Stage<'s, T: Scalar> {
 impl<T: Scalar> Equations<T> {
     /// Sets the operators up, and gives the initial `u` its Dirichlet values.
     pub fn new(given: StepperBuilder<T>, u: &mut Vector<T>) -> Result<Self> {
-        let StepperBuilder { space, terms, capacity, density, mut loads, dirichlet, time, preconditioner, .. } = given;
+        let StepperBuilder {
+            space,
+            terms,
+            capacity,
+            density,
+            mut loads,
+            dirichlet,
+            time,
+            preconditioner,
+            assembly,
+            ..
+        } = given;
         let (space, ranks) = (&space, &space.halo().ranks);
         let form = Term::sum(&terms, space, space)?;
         let mut dirichlet = dirichlet.unwrap_or_else(|| Dirichlet::at_zero(space, space.constraints.clone()));
@@ -92,7 +103,7 @@ impl<T: Scalar> Equations<T> {
                 let c = state.as_ref().map_or_else(|| coefficient.clone(), |state| coefficient.at_state(state));
                 Term::sum(&[Term::mass(c)], space, space)
             };
-            let own = at(&current).and_then(|form| Operator::of_form(form, space, Assembly::Auto));
+            let own = at(&current).and_then(|form| Operator::of_form(form, space, assembly));
             let (own, form) = (own.map_err(|error| error.context(name))?, at(&frozen)?);
             if form.can_change() || own.diagonal()?.norm()? > 0.0 {
                 (matrix, *mass, can_vary) = (matrix.plus(factor, &form), Some(own), can_vary || form.can_change());
@@ -103,12 +114,12 @@ impl<T: Scalar> Equations<T> {
         let mut this = Self {
             can_change: [ranks.any(has_moving_loads)?, ranks.any(dirichlet.can_change())?, ranks.any(can_vary)?],
             forces: if is_linear {
-                let a = Operator::of_form(form, space, Assembly::Auto)?;
+                let a = Operator::of_form(form, space, assembly)?;
                 Forces::Linear(a.without_element_matrices()?.unwrap_or(a).into())
             } else {
-                Forces::Nonlinear(Nonlinear::new(space, terms)?.into())
+                Forces::Nonlinear(Nonlinear::with_assembly(space, terms, assembly)?.into())
             },
-            matrix: Operator::of_form(matrix, space, Assembly::Auto)?.into(),
+            matrix: Operator::of_form(matrix, space, assembly)?.into(),
             notices: dirichlet.overridden_loads()?,
             time,
             masses,

@@ -55,7 +55,7 @@ impl Supports {
 
     /// Fixes the unknowns `dofs` at the values that the interpolant of `g` has there. To give them one by one, let `g`
     /// be a [`Field`](crate::Field) of the same space. On a divided mesh, each rank lists its own.
-    pub fn unknowns(mut self, g: impl Into<Coefficient>, dofs: impl IntoIterator<Item = usize>) -> Self {
+    pub fn dofs(mut self, g: impl Into<Coefficient>, dofs: impl IntoIterator<Item = usize>) -> Self {
         self.unknowns.push((g.into(), dofs.into_iter().collect()));
         self
     }

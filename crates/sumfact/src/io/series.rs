@@ -50,6 +50,7 @@ impl Series {
     }
 
     /// Returns the path that the next frame will have.
+    #[doc(hidden)]
     pub fn next_path(&self) -> PathBuf {
         self.path.with_file_name(self.name(self.times.len()))
     }

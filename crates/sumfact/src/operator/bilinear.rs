@@ -72,6 +72,10 @@ impl<'g> Density<'g> {
         let symmetric = !is_off_diagonal && trial.element == test.element && hessian.is_symmetric();
         Self { symmetric, builder, trial, test, hessian, value, flux: dual_mass.is_none().then_some(flux) }
     }
+
+    fn write_matrices(self, target: Target<'_>, accum: Accum) -> Result<()> {
+        self.matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
+    }
 }
 
 impl IntegralGroup {
@@ -108,14 +112,18 @@ impl IntegralGroup {
 
     /// Writes the element matrices, cell by cell and row by row.
     pub(super) fn matrices(&self, target: Target<'_>, accum: Accum) -> Result<()> {
-        let graph = Graph::default();
-        self.density(&graph)?.matrices(Layout::Contiguous, Packing::Full)?.run(None, target, accum)
+        self.density(&Graph::default())?.write_matrices(target, accum)
     }
 
     /// Returns the same in a new vector.
     pub(super) fn new_matrices<T: Scalar>(&self) -> Result<crate::Vector<T>> {
+        self.matrices_of(self.density(&Graph::default())?)
+    }
+
+    /// Returns the same for the group's density, if that is at hand.
+    pub(super) fn matrices_of<T: Scalar>(&self, density: Density<'_>) -> Result<crate::Vector<T>> {
         let mut matrices = crate::Vector::<T>::zeros(&self.domain.device, self.matrices_len());
-        self.matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace).map(|()| matrices)
+        density.write_matrices(matrices.storage.target(Accum::Replace)?, Accum::Replace).map(|()| matrices)
     }
 
     /// Returns the same on the host.

@@ -42,9 +42,8 @@ impl<T: Scalar> Operator<T> {
             }
         }
         let parts = blocks.iter().flat_map(|(_, block)| block.parts.iter().chain(&block.late)).cloned().collect();
-        let (device, ends, assembly) = (space.device().clone(), blocks[0].1.ends.clone(), blocks[0].1.assembly);
-        let blocks = Some(Arc::new(BlockForm { space: space.clone(), weak, blocks }));
-        Ok(Self { device, ends, parts, late: None, assembly, bilinear: None, blocks })
+        let sum = Self::of_parts(space.device(), blocks[0].1.ends.clone(), parts, blocks[0].1.assembly);
+        Ok(Self { blocks: Some(Arc::new(BlockForm { space: space.clone(), weak, blocks })), ..sum })
     }
 
     /// Returns the trial space and the weak form, in one field or in several, unless this is another kind of map.

@@ -1,7 +1,7 @@
 //! From terms and spaces to an operator.
 
 use super::bilinear::BilinearForm;
-use super::{Assembly, Operator};
+use super::{Assembly, Operator, end_of};
 use crate::weak_form::WeakForm;
 use crate::{Space, Term};
 use sumfact_core::expr::Graph;
@@ -66,14 +66,11 @@ impl<T: Scalar> OperatorBuilder<T> {
         if self.trial.product.is_some() {
             return Operator::of_blocks(weak, &self.trial, self.assembly, self.fallback);
         }
-        let (form, mut assembly) = (BilinearForm::new(weak, [&self.trial, &self.test])?, self.assembly);
-        if self.is_for_one_solve && assembly == Assembly::Auto && form.is_fastest_assembled() {
-            assembly = Assembly::Partial;
-        }
-        if self.is_for_one_solve && assembly == Assembly::Auto && form.is_stiff() && self.trial.dofs() >= ONE_SOLVE.1 {
-            let cheapest = form.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0);
-            assembly = if cheapest == Assembly::None { cheapest } else { assembly };
-        }
+        let form = BilinearForm::new(weak, [&self.trial, &self.test])?;
+        let assembly = match self.assembly {
+            Assembly::Auto if self.is_for_one_solve => form.assembly_for_one_solve()?,
+            asked => asked,
+        };
         form.into_operator(assembly, self.fallback)
     }
 }
@@ -103,24 +100,28 @@ impl<T: Scalar> Operator<T> {
 }
 
 impl<T: Scalar> BilinearForm<T> {
+    /// Returns what to ask for where the set-up counts: one that would take longer than it saves is ruled out.
+    fn assembly_for_one_solve(&self) -> Result<Assembly> {
+        if self.is_fastest_assembled() {
+            return Ok(Assembly::Partial);
+        }
+        let stores_nothing = self.is_stiff()
+            && self.trial.dofs() >= ONE_SOLVE.1
+            && self.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0) == Assembly::None;
+        Ok(if stores_nothing { Assembly::None } else { Assembly::Auto })
+    }
+
     /// Stores what the assembly asks for, and prepares the kernels.
     pub fn into_operator(self, asked: Assembly, fallback: bool) -> Result<Operator<T>> {
-        let ends = [&self.trial, &self.test].map(|space| (space.dofs(), Some(space.signature())));
-        let operator = |form: Self, parts, late, assembly| {
-            Ok(Operator {
-                device: form.trial.device().clone(),
-                ends,
-                parts,
-                late,
-                assembly,
-                bilinear: Some(form),
-                blocks: None,
-            })
-        };
+        let operator = self.prepare(asked, fallback)?;
+        Ok(Operator { bilinear: Some(self), ..operator })
+    }
+
+    fn prepare(&self, asked: Assembly, fallback: bool) -> Result<Operator<T>> {
         if asked == Assembly::Sparse || asked == Assembly::Auto && !fallback && self.is_fastest_assembled() {
-            match self.sparse_kernels() {
+            match self.sparse_operator() {
                 Err(error) if asked == Assembly::Auto && error.kind() == ErrorKind::Memory => {}
-                kernels => return operator(self, vec![kernels?], None, Assembly::Sparse),
+                operator => return operator,
             }
         }
         let (spaces, mesh) = ([&self.trial, &self.test], &*self.trial.mesh().inner);
@@ -136,6 +137,6 @@ impl<T: Scalar> BilinearForm<T> {
             .then(|| self.run_of_cells(&self.groups[0], 0..late)?.kernels(assembly, fallback))
             .transpose()?
             .map(|pair| pair.1);
-        operator(self, parts, late, assembly)
+        Ok(Operator { late, ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, assembly) })
     }
 }

@@ -1,13 +1,12 @@
 //! Operators that are not bilinear forms: from unknowns to points, and from one space to another.
 
-use super::{Assembly, KernelPair, Operator};
+use super::{Assembly, End, KernelPair, Operator, end_of};
 use crate::lower::{BoundKernel, ElementValues, FormBuilder, Geometry, Points, Port};
 use crate::{Family, Space};
 use sumfact_core::expr::{Expr, Graph, dot};
 use sumfact_core::form::volume;
 use sumfact_core::line::{self, Line};
 use sumfact_core::{Result, Scalar, ensure};
-use sumfact_runtime::SpaceId;
 
 impl<T: Scalar> Operator<T> {
     /// Makes the map from a function's unknowns to its values at the quadrature points, ordered as
@@ -72,9 +71,7 @@ impl<T: Scalar> Operator<T> {
 
     /// Makes the operator of a kernel on a space that is its own transpose.
     pub(crate) fn of_symmetric_kernel(space: &Space<T>, forward: BoundKernel) -> Self {
-        let (device, ends) = (space.device().clone(), [(); 2].map(|()| (space.dofs(), Some(space.signature()))));
-        let parts = vec![KernelPair { forward, backward: None }];
-        Self { device, ends, parts, late: None, assembly: Assembly::None, bilinear: None, blocks: None }
+        Self::mapping(space, vec![KernelPair { forward, backward: None }], end_of(space))
     }
 
     fn derivatives(space: &Space<T>, wanted: &str) -> Result<Self> {
@@ -145,12 +142,11 @@ impl<T: Scalar> Operator<T> {
             }
             parts.push(writing(&builder, &field, &entries, &output)?);
         }
-        Ok(Self::mapping(from, parts, (to.dofs(), Some(to.signature()))))
+        Ok(Self::mapping(from, parts, end_of(to)))
     }
 
-    fn mapping(from: &Space<T>, parts: Vec<KernelPair>, end: (usize, Option<SpaceId>)) -> Self {
-        let (device, ends) = (from.device().clone(), [(from.dofs(), Some(from.signature())), end]);
-        Self { device, ends, parts, late: None, assembly: Assembly::None, bilinear: None, blocks: None }
+    fn mapping(from: &Space<T>, parts: Vec<KernelPair>, end: End) -> Self {
+        Self::of_parts(from.device(), [end_of(from), end], parts, Assembly::None)
     }
 }
 

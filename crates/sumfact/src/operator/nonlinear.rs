@@ -3,7 +3,7 @@
 use crate::lower::{BoundKernel, IntegralGroup, Integrand};
 use crate::weak_form::WeakForm;
 use crate::{Assembly, Field, Operator, Space, Term, Vector, View, ViewMut};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use sumfact_core::expr::Graph;
 use sumfact_core::{Result, Scalar, lock};
 use sumfact_runtime::Reduce;
@@ -35,8 +35,8 @@ pub struct Nonlinear<T: Scalar = f64> {
     /// Where the Jacobian is taken.
     state: Field<T>,
     pub(crate) jacobian: Operator<T>,
-    /// The coefficient of diffusion, if it reads a scalar unknown.
-    conductivity: Vec<IntegralGroup>,
+    /// The coefficient of diffusion, if it reads a scalar unknown, and its groups once they have been needed.
+    conductivity: Option<(WeakForm, OnceLock<Result<Vec<IntegralGroup>>>)>,
 }
 
 impl<T: Scalar> Nonlinear<T> {
@@ -45,10 +45,18 @@ impl<T: Scalar> Nonlinear<T> {
     /// # Errors
     /// As [`OperatorBuilder::build`](crate::OperatorBuilder::build), except that terms need not be linear.
     pub fn new(space: &Space<T>, terms: impl IntoIterator<Item = Term>) -> Result<Self> {
+        Self::with_assembly(space, terms, Assembly::Auto)
+    }
+
+    /// Does the same, and chooses what the Jacobian stores.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new); and for [`Assembly::Sparse`], unless all terms are linear.
+    pub fn with_assembly(space: &Space<T>, terms: impl IntoIterator<Item = Term>, assembly: Assembly) -> Result<Self> {
         let terms = Vec::from_iter(terms);
         let (form, state) = (Term::sum(&terms, space, space)?, Field::of_all("the unknown", space)?);
         form.ensure_sound()?;
-        let jacobian = Operator::of_form(form.jacobian(&state.parts()), space, Assembly::Auto)?;
+        let jacobian = Operator::of_form(form.jacobian(&state.parts()), space, assembly)?;
         let (linear, others): (Vec<_>, Vec<_>) = form.integrals.iter().cloned().partition(|it| form.is_linear(it));
         // The residual decides the solution, so it must not have the rounding of element matrices.
         let linear = (!linear.is_empty()).then(|| Operator::of_form(form.with(linear), space, Assembly::None));
@@ -66,21 +74,20 @@ impl<T: Scalar> Nonlinear<T> {
         let laws = terms.iter().filter(|_| space.is_real_scalar()).filter_map(Term::conductivity);
         let laws = form.with(laws.map(|term| term.confined(&form)).collect::<Result<Vec<_>>>()?);
         let varies = laws.integrals.iter().any(|law| law.integrand.reads_unknown());
-        let conductivity = varies.then(|| IntegralGroup::all(&laws, WeakForm::flux, &[space; 2], &line));
-        let conductivity = conductivity.transpose()?.unwrap_or_default();
+        let conductivity = varies.then(|| (laws, OnceLock::new()));
         Ok(Self { space: space.clone(), form, kernels, argument, linear, state, jacobian, conductivity })
     }
 
     /// Returns the least and the greatest coefficient of diffusion at the points of each region, if that depends on `u`.
     pub(crate) fn conductivity(&self, u: &Vector<T>) -> Result<Vec<[f64; 2]>> {
-        if self.conductivity.is_empty() {
-            return Ok(Vec::new());
-        }
+        let Some((laws, groups)) = &self.conductivity else { return Ok(Vec::new()) };
+        let prepare = || IntegralGroup::all(laws, WeakForm::flux, &[&self.space; 2], &self.space.quadrature().line());
+        let groups = groups.get_or_init(prepare).as_ref().map_err(Clone::clone)?;
         // Each range is kept as the least of k and of −k, so that all reduce alike.
         let (mesh, empty) = (&self.space.mesh().inner, [f64::INFINITY; 2]);
         let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].min(b[1])];
         let mut cells = vec![empty; mesh.cells()];
-        for group in self.conductivity.iter().filter(|group| group.domain.cells > 0) {
+        for group in groups.iter().filter(|group| group.domain.cells > 0) {
             let graph = Graph::default();
             let Integrand { builder, functions, factors, .. } = group.integrand(&graph)?;
             let values = builder.evaluate(Some((&functions[0].port, &u.storage)), &factors[..1])?.doubles()?;

@@ -1,7 +1,8 @@
 //! Assembled matrices: for export, and as operators.
 
-use super::{Assembly, BilinearForm, KernelPair, Operator};
-use crate::lower::BoundKernel;
+use super::bilinear::Density;
+use super::{Assembly, BilinearForm, KernelPair, Operator, end_of};
+use crate::lower::{BoundKernel, IntegralGroup};
 use crate::space::{ConstraintMap, Gather};
 use crate::{Device, Family, Space};
 use sumfact_algebra::{Blocks, Csr};
@@ -10,6 +11,9 @@ use sumfact_core::expr::Graph;
 use sumfact_core::task::Task;
 use sumfact_core::{Result, Scalar, ensure, error};
 use sumfact_runtime::Backend;
+
+/// Writes out the density of a group, with or without a check of its coefficients.
+type DensityOf = for<'g> fn(&'g IntegralGroup, &'g Graph) -> Result<Density<'g>>;
 
 /// An assembled operator in compressed rows, on the host. Entries that are exactly zero may be left out.
 ///
@@ -75,7 +79,8 @@ impl<T: Scalar> Operator<T> {
     /// # Errors
     /// If this is not a bilinear form, or the matrix does not fit in memory.
     pub fn to_sparse(&self) -> Result<SparseMatrix> {
-        let mut blocks = self.forms().map(|(_, form)| form.matrix()).collect::<Result<Vec<_>>>()?;
+        let mut blocks =
+            self.forms().map(|(_, form)| Ok(form.matrix(IntegralGroup::density)?.0)).collect::<Result<Vec<_>>>()?;
         let (_, form) = self.forms().next().ok_or_else(|| error!(Argument, "only a bilinear form can be assembled"))?;
         let own = match blocks.len() {
             1 => blocks.remove(0),
@@ -90,17 +95,10 @@ impl<T: Scalar> Operator<T> {
 
     /// Puts a matrix on a device, with its transpose unless it is symmetric.
     pub(crate) fn from_sparse(device: &Device, matrix: Csr, transpose: Option<Csr>) -> Result<Self> {
-        let ends = [(matrix.0.width, None), (matrix.rows(), None)];
-        let parts = vec![KernelPair::sparse::<T>(device, matrix, transpose)?];
-        Ok(Self {
-            device: device.clone(),
-            ends,
-            parts,
-            late: None,
-            assembly: Assembly::Sparse,
-            bilinear: None,
-            blocks: None,
-        })
+        let (ends, entries) = ([(matrix.0.width, None), (matrix.rows(), None)], matrix.0.values.len());
+        let kernel = |matrix: Csr| BoundKernel::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
+        let parts = vec![KernelPair { forward: kernel(matrix)?, backward: transpose.map(kernel).transpose()? }];
+        Ok(Self { entries, ..Self::of_parts(device, ends, parts, Assembly::Sparse) })
     }
 
     /// Makes a matrix from numbers of each rank's own to its unknowns of a space stand for the sum over all ranks.
@@ -111,14 +109,7 @@ impl<T: Scalar> Operator<T> {
 
     /// Makes a matrix on each rank's unknowns of two spaces stand for the sum of all ranks' matrices.
     pub(crate) fn across(self, from: &Space<T>, to: &Space<T>) -> Self {
-        Self { ends: [from, to].map(|space| (space.dofs(), Some(space.signature()))), ..self }
-    }
-}
-
-impl KernelPair {
-    fn sparse<T: Scalar>(device: &Device, matrix: Csr, transpose: Option<Csr>) -> Result<Self> {
-        let kernel = |matrix: Csr| BoundKernel::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
-        Ok(Self { forward: kernel(matrix)?, backward: transpose.map(kernel).transpose()? })
+        Self { ends: [from, to].map(end_of), ..self }
     }
 }
 
@@ -135,46 +126,56 @@ impl<T: Scalar> BilinearForm<T> {
     }
 
     /// Assembles the matrix of this rank's cells, and prepares the products with it.
-    pub(super) fn sparse_kernels(&self) -> Result<KernelPair> {
-        let remedy = "use partial assembly";
-        ensure!(!self.weak.can_change(), Argument, "a sparse matrix cannot follow a parameter or a field; {remedy}");
-        let mut is_symmetric = true;
-        for group in &self.groups {
-            is_symmetric &= group.checked_density(&Graph::default())?.symmetric;
-        }
-        let matrix = self.matrix()?;
+    pub(super) fn sparse_operator(&self) -> Result<Operator<T>> {
+        ensure!(
+            !self.weak.can_change(),
+            Argument,
+            "a sparse matrix cannot follow a parameter or a field, as a Jacobian and a time step need; use partial \
+             assembly"
+        );
+        let (matrix, is_symmetric) = self.matrix(IntegralGroup::checked_density)?;
         let transpose = (!is_symmetric).then(|| matrix.transposed());
-        KernelPair::sparse::<T>(self.trial.device(), matrix, transpose)
+        Ok(Operator::from_sparse(self.trial.device(), matrix, transpose)?.across(&self.trial, &self.test))
     }
 
-    /// Assembles the form over this rank's cells. A block between two fields is put in its place among all unknowns.
-    fn matrix(&self) -> Result<Csr> {
+    /// Assembles the form over this rank's cells, and says whether it is symmetric. A block between two fields is put in
+    /// its place among all unknowns.
+    fn matrix(&self, density: DensityOf) -> Result<(Csr, bool)> {
         let maps @ [trial, test] = [&self.trial.constraints, &self.test.constraints];
-        let (own, [columns, rows]) = (self.assemble(maps)?, [self.trial.dofs(), self.test.dofs()]);
+        let ((own, is_symmetric), [columns, rows]) = (self.sum(maps, density)?, [self.trial.dofs(), self.test.dofs()]);
         if [own.0.width, own.rows()] == [columns, rows] {
-            return Ok(own);
+            return Ok((own, is_symmetric));
         }
         let mut origins = vec![None; rows];
         (0..own.rows()).for_each(|i| origins[test.place(i)] = Some(i));
-        Ok(Csr::from_rows(rows, columns, |i, row| {
+        let placed = Csr::from_rows(rows, columns, |i, row| {
             origins[i].into_iter().flat_map(|i| own.row(i)).for_each(|(j, value)| row.add(trial.place(j), value));
-        }))
+        });
+        Ok((placed, is_symmetric))
     }
 
     /// Assembles Cᵀ A C over this rank's cells, for the constraint maps of the trial and the test space.
-    pub fn assemble(&self, maps @ [trial, test]: [&ConstraintMap; 2]) -> Result<Csr> {
+    pub fn assemble(&self, maps: [&ConstraintMap; 2]) -> Result<Csr> {
+        Ok(self.sum(maps, IntegralGroup::density)?.0)
+    }
+
+    /// Does that, and says whether every density is symmetric.
+    fn sum(&self, maps @ [trial, test]: [&ConstraintMap; 2], density: DensityOf) -> Result<(Csr, bool)> {
         let entries: f64 = self.groups.iter().map(|group| group.matrices_len() as f64).sum();
         ensure_memory(32.0 * entries, "the assembled matrix", "lower the order or use a coarser mesh")?;
-        let mut parts = Vec::new();
+        let (mut parts, mut is_symmetric) = (Vec::new(), true);
         for group in &self.groups {
             let restrictions = maps.map(|map| map.without_fixed(group.domain.restriction(map).1));
-            parts.push((restrictions, group.host_matrices::<T>()?));
+            let graph = Graph::default();
+            let density = density(group, &graph)?;
+            is_symmetric &= density.symmetric;
+            parts.push((restrictions, group.matrices_of::<T>(density)?.storage.doubles()?));
         }
         let blocks: Vec<_> = parts.iter().map(|([columns, rows], values)| Blocks { rows, columns, values }).collect();
         let mut matrix = Csr::assemble(blocks[0].rows.len, blocks[0].columns.len, &blocks);
         if let Some(c) = trial.periodic_matrix() {
             matrix = matrix.times(&c);
         }
-        Ok(if let Some(c) = test.periodic_matrix() { c.transposed().times(&matrix) } else { matrix })
+        Ok((if let Some(c) = test.periodic_matrix() { c.transposed().times(&matrix) } else { matrix }, is_symmetric))
     }
 }

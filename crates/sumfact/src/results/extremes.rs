@@ -49,7 +49,7 @@ impl<T: Scalar> Space<T> {
         f: impl Into<Coefficient>,
         group: Option<&str>,
     ) -> Result<Extreme> {
-        Ok(self.extremes(u.into(), &f.into(), group, &[1.0])?.remove(0))
+        self.extreme(u.into(), &f.into(), group, 1.0)
     }
 
     /// Finds the least value of `f`.
@@ -59,21 +59,10 @@ impl<T: Scalar> Space<T> {
         f: impl Into<Coefficient>,
         group: Option<&str>,
     ) -> Result<Extreme> {
-        Ok(self.extremes(u.into(), &f.into(), group, &[-1.0])?.remove(0))
+        self.extreme(u.into(), &f.into(), group, -1.0)
     }
 
-    /// Finds the least and the greatest value of `f`, from one set of samples.
-    pub fn range<'a>(
-        &self,
-        u: impl Into<View<'a, T>>,
-        f: impl Into<Coefficient>,
-        group: Option<&str>,
-    ) -> Result<[Extreme; 2]> {
-        let mut both = self.extremes(u.into(), &f.into(), group, &[-1.0, 1.0])?;
-        Ok([both.remove(0), both.remove(0)])
-    }
-
-    fn extremes(&self, u: View<'_, T>, f: &Coefficient, group: Option<&str>, signs: &[f64]) -> Result<Vec<Extreme>> {
+    fn extreme(&self, u: View<'_, T>, f: &Coefficient, group: Option<&str>, sign: f64) -> Result<Extreme> {
         let (mesh, ranks, shape) = (&*self.mesh().inner, &self.halo().ranks, describe(f.shape()));
         let remedy = "take its `norm` or a component";
         ensure!(f.shape() == [1, 1], Argument, "an extreme needs a scalar, but {WHAT} is {shape}; {remedy}");
@@ -83,12 +72,11 @@ impl<T: Scalar> Space<T> {
             "an extreme needs a real number, but {WHAT} is complex; take its `abs`, `real` or `imag`"
         );
         let measure = place(mesh, group)?;
-        let mut searches: Vec<_> =
-            signs.iter().map(|&sign| Search { sign, starts: Vec::new(), best: f64::NEG_INFINITY }).collect();
+        let mut search = Search { sign, starts: Vec::new(), best: f64::NEG_INFINITY };
         let (function, fault) = ranks.agree(u.with(self.vector_layout(), "the solution", |u| {
             let f = &self.reading(u, f.clone())?;
             let function = Pointwise::new(self, Some(u), (f, Reading::AsGiven), WHAT)?;
-            let fault = self.survey(u, (f, &function), &measure, &mut searches)?;
+            let fault = self.survey(u, (f, &function), &measure, &mut search)?;
             Ok((function, fault))
         }))?;
         let position = |point: CellPoint| mesh.map_at(point.cell, point.at).position;
@@ -99,19 +87,12 @@ impl<T: Scalar> Space<T> {
                 self.mesh().describe(point)
             );
         }
-        let finish = |search: Search| {
-            let (sign, found) = (search.sign, ranks.agree(search.finish(mesh, &function, self.grid_order()))?);
-            let own = found.map_or(f64::INFINITY, |found| -found.0);
-            let [least] = ranks.reduce([own], Reduce::Min)?;
-            ensure!(
-                least.is_finite(),
-                Expression,
-                "{WHAT} has no finite extreme there; correct it, or name another group"
-            );
-            let (_, point) = ranks.first(own == least, found.map(|found| position(found.1)).unwrap_or_default())?;
-            Ok(Extreme { value: -sign * least + 0.0, point: point[..mesh.space_dimension()].to_vec() })
-        };
-        searches.into_iter().map(finish).collect()
+        let found = ranks.agree(search.finish(mesh, &function, self.grid_order()))?;
+        let own = found.map_or(f64::INFINITY, |found| -found.0);
+        let [least] = ranks.reduce([own], Reduce::Min)?;
+        ensure!(least.is_finite(), Expression, "{WHAT} has no finite extreme there; correct it, or name another group");
+        let (_, point) = ranks.first(own == least, found.map(|found| position(found.1)).unwrap_or_default())?;
+        Ok(Extreme { value: -sign * least + 0.0, point: point[..mesh.space_dimension()].to_vec() })
     }
 
     /// Returns the number of intervals along an edge between the samples.
@@ -119,13 +100,13 @@ impl<T: Scalar> Space<T> {
         (self.order().max(self.mesh().geometry_order()) + 1).min(MAX_POINTS - 1)
     }
 
-    /// Gives the searches the samples of this rank's cells or faces. Returns a point where one is not finite, if any.
+    /// Gives the search the samples of this rank's cells or faces. Returns a point where one is not finite, if any.
     fn survey(
         &self,
         u: &Vector<T>,
         (f, function): (&Coefficient, &Pointwise),
         measure: &Measure,
-        searches: &mut [Search],
+        search: &mut Search,
     ) -> Result<Option<CellPoint>> {
         let (mesh, order, mut fault) = (&*self.mesh().inner, self.grid_order(), None);
         let elements = Vec::from_iter(mesh.batches().iter().map(|batch| Element::lagrange(batch.cell.shape, order)));
@@ -133,7 +114,7 @@ impl<T: Scalar> Space<T> {
         let mut add = |cell: usize, side: Option<usize>, points: &[Vec3], values: &[f64]| {
             let point = |k: usize| CellPoint { cell, at: points[k], side };
             fault = fault.or_else(|| values.iter().position(|value| !value.is_finite()).map(point));
-            searches.iter_mut().for_each(|search| search.add(values, point));
+            search.add(values, point);
         };
         match measure {
             Measure::Boundary(boundaries) => {
