@@ -2,13 +2,13 @@
 
 use crate::expression::FlagCoefficient;
 use sumfact::{Coefficient, Mesh, Result, internal};
-use sumfact_core::bail;
+use sumfact_core::{bail, ensure};
 
 /// Settles where the values with no name hold.
 ///
 /// That of `dirichlet` leaves every boundary that another condition names. Those of the `natural` conditions leave the
 /// boundaries of `dirichlet` and the sliding `walls`. Natural conditions add up, so where one names a boundary, another's
-/// value with no name may or may not be meant for it. That is refused.
+/// value with no name may or may not be meant for it. That is refused, and so is a value that is left no face.
 pub fn share(
     mesh: &Mesh,
     dirichlet: Option<&mut FlagCoefficient>,
@@ -19,17 +19,27 @@ pub fn share(
     for condition in dirichlet.iter().chain(&*natural) {
         condition.with(|data| internal::check_boundaries(mesh, data))?;
     }
-    let leave = |condition: &mut FlagCoefficient, labels: &[String]| {
+    let leave = |condition: &mut FlagCoefficient, labels: &[String], is_dirichlet| {
         let boundaries = labels.iter().filter(|label| !internal::names_points(mesh, label));
-        condition.value = boundaries.fold(condition.value.clone(), Coefficient::except);
+        let value = boundaries.fold(condition.value.clone(), Coefficient::except);
+        let acts = |data| internal::acts_without_name(mesh, data, is_dirichlet);
+        ensure!(
+            acts(&value)? || !acts(&condition.value)?,
+            Argument,
+            "{}: the value with no name would have no effect, since other conditions name the whole boundary; give it \
+             a boundary of its own",
+            condition.flag
+        );
+        condition.value = value;
+        Ok(())
     };
     let mut held = walls.to_vec();
     if let Some(dirichlet) = dirichlet {
         held.extend_from_slice(&dirichlet.groups);
-        leave(dirichlet, &held);
-        natural.iter().for_each(|condition| leave(dirichlet, &condition.groups));
+        let others = natural.iter().flat_map(|condition| &condition.groups);
+        leave(dirichlet, &Vec::from_iter(others.chain(&held).cloned()), true)?;
     }
-    natural.iter_mut().for_each(|condition| leave(condition, &held));
+    natural.iter_mut().try_for_each(|condition| leave(condition, &held, false))?;
 
     for FlagCoefficient { flag, value, .. } in natural.iter().map(|condition| &**condition) {
         for other in natural.iter().filter(|other| other.flag != *flag) {

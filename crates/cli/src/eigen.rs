@@ -23,7 +23,7 @@ Examples:
 #[command(override_usage = "sumfact eigen <MESH> <TERMS> [SUPPORTS] [OPTIONS]", next_help_heading = "Modes")]
 #[command(mut_arg("tolerance", |arg| arg.help("The relative residual of the modes [default: 1e-6, or 1e-4 in f32]")))]
 pub struct EigenArgs {
-    /// The coefficient of the mass M [default: 1]
+    /// The coefficient of M: a density, or the permittivity in a cavity [default: 1]
     #[arg(long, value_name = "C", allow_hyphen_values = true)]
     density: Vec<String>,
     /// How many to find; rigid motions count, and fields with no curl in hcurl do not
@@ -59,6 +59,11 @@ impl EigenArgs {
         let is_linear = !problem.terms.is_nonlinear() && !density.iter().any(|given| given.value.reads_unknown());
         ensure!(is_linear, Argument, "eigenvalues need a linear problem, but an expression reads u; give it a value");
         ensure!(problem.loads.is_empty(), Argument, "--thermal-strain is a load, which modes do not feel; drop it");
+        if density.is_none() && self.model.form.has_mass() {
+            terminal::notice(
+                "--mass is a part of A, and M has the coefficient 1; a density or a permittivity is --density",
+            );
+        }
         let near = self.near.as_ref().map(|text| problem.scope.number("--near", text)).transpose()?;
         let a = problem.operator()?;
         let mass = |c: &_| Operator::builder(space, [Term::mass(c)]).assembly(self.model.form.assembly).build();
@@ -106,6 +111,10 @@ impl EigenArgs {
         let rows = [
             row("device", &device),
             row("unknowns", space.global_dofs()),
+            near.map_or(String::new(), |near| {
+                let frequency = near.max(0.0).sqrt() / std::f64::consts::TAU;
+                row("nearest to", format_args!("{}, the frequency {}", rounded(near, 6), rounded(frequency, 6)))
+            }),
             row("preconditioner", modes.preconditioner()),
             row("iterations", format_args!("{iterations}, {}", outcome(modes.converged()))),
             row("residual", format_args!("{:.1e}", modes.residual())),

@@ -34,10 +34,10 @@ pub struct EvolveArgs {
     /// The length of the steps [default: as an estimate of their error allows]
     #[arg(long, value_name = "DT", allow_hyphen_values = true)]
     step: Option<String>,
-    /// ∫ c u̇·v: a heat capacity, a conductivity or a damping
+    /// ∫ c u̇·v: a heat capacity per volume (ρ c), a conductivity or a damping
     #[arg(long, value_name = "C", allow_hyphen_values = true)]
     capacity: Vec<String>,
-    /// ∫ ρ ü·v, which makes the problem a wave
+    /// ∫ ρ ü·v: an inertia, which makes the problem a wave; heat has none
     #[arg(long, value_name = "R", allow_hyphen_values = true)]
     density: Vec<String>,
     /// u at t = 0 [default: 0]
@@ -78,6 +78,11 @@ impl EvolveArgs {
         let (start, clock) = (Instant::now(), Parameter::new(0.0));
         let mut problem = Problem::<T>::new(&device, &mesh, &self.model, &self.loads, Some(&clock), None)?;
         let (space, wanted) = (problem.space.clone(), self.results.prepare(&problem)?);
+        if !self.density.is_empty() && !self.capacity.is_empty() && space.components() == 1 {
+            terminal::notice(
+                "with --density this is a damped wave; for heat, give only --capacity, as density times specific heat",
+            );
+        }
         let names: Vec<_> = wanted.names().collect();
         ensure!(
             !names.contains(&"time"),
@@ -148,7 +153,13 @@ impl EvolveArgs {
             "history": Map::from_iter([("time".to_owned(), json!(times))].into_iter().chain(lists)),
             "seconds": seconds,
         });
+        let equation = match (self.density.is_empty(), self.capacity.is_empty()) {
+            (false, _) => "a wave, by the implicit midpoint rule",
+            (true, false) => "of first order in time, by TR-BDF2",
+            (true, true) => "static at each time",
+        };
         let before = [
+            row("equation", equation),
             row(
                 "steps",
                 format_args!("{} and {} rejected, {}", stepper.steps(), stepper.rejected_steps(), outcome(converged)),

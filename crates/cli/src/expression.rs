@@ -1,8 +1,8 @@
 //! Flags whose values are expressions, each perhaps for one region or boundary.
 
 use clap::Args;
-use sumfact::{Coefficient, Error, Result, Scope, internal};
-use sumfact_core::{ensure, error, expr};
+use sumfact::{Coefficient, Error, Mesh, Result, Scope, internal};
+use sumfact_core::{bail, ensure, error, expr};
 
 pub const HELP: &str = "\
 Expressions:
@@ -60,12 +60,17 @@ impl<'a> FlagScope<'a> {
         self.scope.parse(text.split_once('@').map_or(text, |parts| parts.0)).is_ok_and(|it| it.is_complex())
     }
 
-    /// Parses `EXPR @ X,Y,Z`.
-    pub fn at_point(&self, text: &str) -> Result<(Coefficient, Vec<f64>)> {
-        let parts = text.split_once('@');
-        let (value, point) =
-            parts.ok_or_else(|| error!(Argument, "`{text}` has no point; add one, as in `{text} @ 1, 0.5`"))?;
-        Ok((self.parse(value)?, self.numbers(point).map_err(|error| error!(Argument, "{error}"))?))
+    /// Parses `EXPR @ X,Y,Z`, or `EXPR @ NAME` for a group of one point.
+    pub fn at_point(&self, mesh: &Mesh, text: &str) -> Result<(Coefficient, Vec<f64>)> {
+        let Some((value, place)) = text.split_once('@') else {
+            let (name, value) = split(text);
+            bail!(Argument, "`{text}` has no point; write it like `{value} @ {}`", name.unwrap_or("1, 0.5"));
+        };
+        let point = self.numbers(place).or_else(|error| match place.trim() {
+            name if !name.contains(',') && mesh.dimension() > 1 => mesh.point(name),
+            _ => Err(error!(Argument, "{error}")),
+        });
+        Ok((self.parse(value)?, point?))
     }
 
     /// Parses the value of a flag that is one number, which may be worked out from the parameters.

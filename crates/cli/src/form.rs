@@ -234,6 +234,10 @@ impl FormArgs {
         self.parameters.scope(time.into_iter().try_fold(Scope::of(space), |scope, time| scope.define("t", time))?)
     }
 
+    pub fn has_mass(&self) -> bool {
+        !self.terms.mass.is_empty()
+    }
+
     /// Returns the values of all flags for terms and materials.
     pub fn texts(&self) -> impl Iterator<Item = &String> {
         let MaterialArgs { young, poisson, thermal_strain, .. } = &self.materials;

@@ -57,13 +57,13 @@ pub struct LoadArgs {
     /// ∫ f·v: a heat source or a body force
     #[arg(long, value_name = "F", allow_hyphen_values = true)]
     source: Vec<String>,
-    /// ∫ g·v over the boundary: a flux into the body, or a traction
+    /// ∫ g·v over the boundary: a flux into the body, or a traction with all its components
     #[arg(long, value_name = "G", allow_hyphen_values = true)]
     neumann: Vec<String>,
     /// −∫ p n·v over the boundary
     #[arg(long, value_name = "P", allow_hyphen_values = true)]
     pressure: Vec<String>,
-    /// F·v at a point
+    /// F·v at a point, given by its coordinates or its name
     #[arg(long, value_name = "F @ X,Y,Z", allow_hyphen_values = true)]
     point_load: Vec<String>,
 }
@@ -111,6 +111,11 @@ impl<'a, T: Scalar> Problem<'a, T> {
         let mut data = scope.function("--dirichlet", &supports.dirichlet)?;
         let mut neumann = scope.function("--neumann", &given.neumann)?;
         let mut pressure = scope.function("--pressure", &given.pressure)?;
+        if terms.on_boundary().any(|robin| robin.value.reads_unknown()) {
+            terminal::notice(
+                "--robin reads u, so the loss is c(u) times u; for h (u − T), give --robin h and --neumann h*T",
+            );
+        }
         let mut natural = Vec::from_iter(neumann.iter_mut().chain(&mut pressure).chain(terms.on_boundary()));
         boundary::share(mesh, data.as_mut(), &mut natural, &supports.slip)?;
 
@@ -141,7 +146,7 @@ impl<'a, T: Scalar> Problem<'a, T> {
             }
         }
         for text in &given.point_load {
-            let load = scope.at_point(text).and_then(|(force, point)| space.tracked_point_load(force, point));
+            let load = scope.at_point(mesh, text).and_then(|(force, point)| space.tracked_point_load(force, point));
             loads.push(load.map_err(|error| error.context("--point-load"))?);
         }
         Ok(Self { space, scope, terms, loads, dirichlet })
@@ -174,7 +179,7 @@ impl SupportArgs {
     ) -> Result<Option<Dirichlet<T>>> {
         let pin = |supports: Supports, text: &String| {
             let (name, text) = split(text);
-            let (value, point) = scope.at_point(text)?;
+            let (value, point) = scope.at_point(space.mesh(), text)?;
             Ok(if let Some(name) = name { supports.named_pin(name, value, point) } else { supports.pin(value, point) })
         };
         let pins: Result<_> = self.pin.iter().try_fold(Supports::new(), pin);

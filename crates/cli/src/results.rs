@@ -14,7 +14,7 @@ pub const RESULTS: &str = "Results, which can read u, n, grad(u), div(u), curl(u
 #[derive(Args)]
 #[command(next_help_heading = RESULTS)]
 pub struct ResultArgs {
-    /// The value at a point
+    /// The value at a point, given by its coordinates or its name
     #[arg(long, value_name = "NAME=EXPR @ X,Y,Z")]
     probe: Vec<String>,
     /// The integral over all cells, or over a region or a boundary
@@ -27,7 +27,7 @@ pub struct ResultArgs {
     #[arg(long, value_name = "NAME=EXPR [@ GROUP]")]
     minimum: Vec<String>,
     /// The force or the heat that a support supplies
-    #[arg(long, value_name = "NAME=SUPPORT")]
+    #[arg(long, value_name = "[NAME=]SUPPORT")]
     reaction: Vec<String>,
     /// A further field in the output file
     #[arg(long, value_name = "NAME=EXPR", requires = "output")]
@@ -103,7 +103,12 @@ impl ResultArgs {
             ("--reaction", &self.reaction),
         ];
         for (flag, text) in flags.into_iter().flat_map(|(flag, texts)| texts.iter().map(move |text| (flag, text))) {
-            let (name, rest) = named(text).map_err(|error| error.context(flag))?;
+            let is_support = flag == "--reaction" && split(text).0.is_none();
+            let (name, rest) = if is_support {
+                (text.trim(), text.trim())
+            } else {
+                named(text).map_err(|error| error.context(flag))?
+            };
             let is_new = wanted.results.iter().all(|result| result.1 != name);
             ensure!(is_new, Argument, "{flag}: two results are called `{name}`; give each a name of its own");
             let kind =
@@ -148,7 +153,7 @@ impl<T: Scalar> Kind<T> {
         Ok(match flag {
             "--reaction" => Self::Reaction(Reaction::new(space, problem.dirichlet.as_ref(), text)?),
             "--probe" => {
-                let (f, point) = scope.at_point(text)?;
+                let (f, point) = scope.at_point(space.mesh(), text)?;
                 Self::Probe(f, space.mesh().locate_one(&point)?)
             }
             "--integral" => {

@@ -82,9 +82,10 @@ pub fn number(value: f64) -> String {
     format!("{value:?}")
 }
 
-/// Writes a number with at most so many significant digits.
+/// Writes a number with at most so many significant digits, and an exponent where they would have to be counted.
 pub fn rounded(value: f64, digits: usize) -> String {
-    let text = number(format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0);
+    let value = format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
+    let text = if value.abs() >= 1e7 { format!("{value:e}") } else { number(value) };
     text.strip_suffix(".0").unwrap_or(&text).to_owned()
 }
 

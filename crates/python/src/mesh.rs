@@ -157,6 +157,10 @@ impl Mesh {
         groups.into_iter().map(|group| (group.id, group.name, group.count)).collect()
     }
 
+    fn point(&self, group: &str) -> Result<Vec<f64>> {
+        Ok(self.0.point(group)?)
+    }
+
     fn notices(&self) -> &[String] {
         self.0.notices()
     }

@@ -84,9 +84,13 @@ impl Space {
         with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| Mesh(it.mesh().clone())))
     }
 
-    /// Returns the number of unknowns, of components, and of points in a cell.
-    fn sizes(&self) -> Result<(usize, usize, usize)> {
-        with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| (it.dofs(), it.components(), it.points_per_cell())))
+    /// Returns the number of unknowns and of components.
+    fn sizes(&self) -> Result<(usize, usize)> {
+        with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| (it.dofs(), it.components())))
+    }
+
+    fn points_per_cell(&self) -> Result<usize> {
+        with_scalar!(self.0.is_f32, T => self.get::<T>().map(|it| it.points_per_cell()))
     }
 
     fn discretize(&self, py: Python<'_>, how: &str, function: &Coefficient) -> Result<Vector> {

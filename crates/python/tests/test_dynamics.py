@@ -64,3 +64,19 @@ def test_a_stepper_reports_a_blow_up_and_a_missing_mass():
         list(Stepper(space, terms, capacity=1.0, initial=np.ones(3), until=2.0, step=0.1))
     with pytest.warns(Notice, match="static"):
         Stepper(space, [Term.mass(1.0)], until=1.0).advance()
+
+
+def test_a_stepper_starts_from_a_number_with_the_assembly_that_it_is_given():
+    space = Space(Mesh.unit_box([2]), "h1", 2)
+    given = {"capacity": 2.0, "loads": [Term.source(6.0)], "initial": 800, "until": 1.0, "step": 0.5}
+    heat = Stepper(space, [Term.diffusion(1.0)], assembly="none", **given)
+    assert list(heat) == [0.5, 1.0]
+    np.testing.assert_allclose(heat.solution(), 803)
+    with pytest.raises(ValueError, match="sparse matrix cannot"):
+        Stepper(space, [Term.diffusion(1.0)], assembly="sparse", **given)
+
+
+def test_a_time_that_the_stepper_was_not_given_gets_a_notice():
+    space, t = Space(Mesh.unit_box([2]), "h1", 1), Parameter(0.0)
+    with pytest.warns(Notice, match="no `time` is given"):
+        Stepper(space, [Term.diffusion(1.0)], capacity=1.0, loads=[Term.source(t)], until=1.0, step=1.0).advance()

@@ -1,5 +1,6 @@
 """Results, supports and materials, against closed forms."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from sumfact import (
     Mesh,
     Newton,
     Nonlinear,
+    Notice,
     Operator,
     Solid,
     Solver,
@@ -72,7 +74,7 @@ def test_a_beam_on_pins_obeys_statics(repository: Path) -> None:
 def test_a_heated_cylinder_in_a_tube_presses_on_it(tmp_path: Path) -> None:
     mesh = Mesh.unit_box([2, 2]).axisymmetric()
     space, solid = Space(mesh, "h1", 2, components=2, slip=["xmax", "ymin"]), Solid.lame([0, 1], thermal_strain=0.5)
-    a, b = Operator(space, [Term.solid(solid)]), space.load(Term.thermal_strain(solid)) + space.load(Term.pressure(3))
+    a, b = Operator(space, [Term.solid(solid)]), space.load([Term.thermal_strain(solid), Term.pressure(3)])
     u, _ = Solver(a).solve(b)
     assert mesh.is_axisymmetric
     assert_allclose(space.probe(u, solid.stress(space), [0, 0.5]), np.diag([-1, -3, -1]), atol=1e-8)
@@ -81,12 +83,37 @@ def test_a_heated_cylinder_in_a_tube_presses_on_it(tmp_path: Path) -> None:
     assert 'Name="stress" NumberOfComponents="9"' in (tmp_path / "u.vtu").read_text()
 
 
+def test_likely_mistakes_name_their_remedy() -> None:
+    space = Space(Mesh.unit_box([2, 2]).axisymmetric(), "h1", 2, components=2)
+    solid = Solid(space.mesh, 1, 0.3, thermal_strain=1e-3)
+    with pytest.warns(Notice, match="Term.thermal_strain"):
+        solid.mises(space)
+    Term.thermal_strain(solid)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        solid.mises(space)
+    with pytest.raises(ValueError, match="y the axis"):
+        space.source(lambda p: [0, p.z])
+    with pytest.raises(ValueError, match=r"solid\.stress"):
+        space.integral(space.zeros(), "stress.xx")
+    with pytest.raises(TypeError, match=r"value\(\)"):
+        space.integral(space.zeros(), lambda p, u: 2j * u)
+    with pytest.raises(ValueError, match="pass it too"):
+        space.reaction(space.zeros(), "xmax")
+
+
+def test_a_named_point_has_its_coordinates(repository: Path) -> None:
+    mesh = Mesh.read(repository / "tests/meshes/benchmarks/beam.msh").scale(0.1)
+    assert mesh.point("roller") == pytest.approx((1, 0))
+
+
 def test_a_table_and_a_load_read_the_unknown() -> None:
     # With k = 1 + 2u, u + u² is linear in x. It is 2 at the end, where u = 1 and the flux 3 - u is 2.
     space = Space(Mesh.unit_box([4]), "h1", 8)
     k = Coefficient.of_unknown(space, lambda p, u: table(u.value(), [-1, 9], [-1, 19]))
     problem = Nonlinear(space, [Term.diffusion(k), Term.neumann({"xmax": space.parse("3 - u")}), Term.source(0)])
     u, _ = Newton(problem, dirichlet=space.dirichlet({"xmin": 0})).solve(space.zeros())
+    assert Nonlinear(space, [Term.diffusion(k)], assembly="element").jacobian(u).assembly == "element"
     assert space.l2_error(u, "sqrt(0.25 + 2*x) - 0.5") < 1e-6
     with pytest.raises(ValueError, match="ascending"):
         table(0, [2, 1], [0, 0])

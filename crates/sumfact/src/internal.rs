@@ -84,17 +84,31 @@ pub fn ensure_off_axis(mesh: &Mesh, data: &Coefficient) -> Result<()> {
     Ok(())
 }
 
+/// Says whether a function with one piece is the constant zero.
 fn is_zero(function: &Coefficient) -> bool {
     function.constants().next().is_some() && function.constants().all(|entry| entry == 0.0)
 }
 
+/// Says whether boundary `data` has a value with no name that does something on some face. A zero does only if it
+/// `is_dirichlet`.
+pub fn acts_without_name(mesh: &Mesh, data: &Coefficient, is_dirichlet: bool) -> Result<bool> {
+    mesh.division.ranks.any(unnamed_faces(mesh, data, is_dirichlet)?.is_some_and(|faces| !faces.is_empty()))
+}
+
+/// Returns this rank's faces of the value with no name, in ascending order, if there is one and it counts.
+fn unnamed_faces(mesh: &Mesh, data: &Coefficient, zero_counts: bool) -> Result<Option<Vec<sumfact_mesh::Face>>> {
+    let on_faces = data.without_marks(&mesh.inner);
+    let mut pieces = on_faces.boundary_pieces(&mesh.inner, "the boundary data")?.into_iter();
+    Ok(pieces.find(|piece| piece.label.is_none() && (zero_counts || !is_zero(&piece.function))).map(|it| it.faces))
+}
+
 /// Finds a boundary that `other` names, and on which `data` has its value with no name, unless that is zero.
 pub fn reached_without_name(mesh: &Mesh, data: &Coefficient, other: &Coefficient) -> Result<Option<String>> {
-    let [own, others] = [data, other].map(|it| it.boundary_pieces(&mesh.inner, "the boundary data"));
-    let rest = own?.into_iter().find(|piece| piece.label.is_none() && !is_zero(&piece.function));
-    let Some(rest) = rest else { return Ok(None) };
-    for BoundaryPiece { label, faces, .. } in others?.into_iter().filter(|piece| piece.label.is_some()) {
-        if mesh.division.ranks.any(faces.iter().any(|face| rest.faces.binary_search(face).is_ok()))? {
+    let Some(rest) = unnamed_faces(mesh, data, false)? else { return Ok(None) };
+    let other = other.without_marks(&mesh.inner);
+    let pieces = other.boundary_pieces(&mesh.inner, "the boundary data")?;
+    for BoundaryPiece { label, faces, .. } in pieces.into_iter().filter(|piece| piece.label.is_some()) {
+        if mesh.division.ranks.any(faces.iter().any(|face| rest.binary_search(face).is_ok()))? {
             return Ok(label.cloned());
         }
     }

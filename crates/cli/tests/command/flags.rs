@@ -109,6 +109,10 @@ fn the_assembly_is_followed_or_refused() {
 #[test]
 fn data_that_dirichlet_values_would_override_is_refused() {
     run("solve box:3x2 --diffusion 1 --dirichlet 0 --neumann 5").refused(2, "--neumann: the value with no name");
+    run("solve box:3 --diffusion 1 --dirichlet xmin=0 --dirichlet xmax=0 --neumann 5")
+        .refused(2, "--neumann: the value with");
+    run("solve box:3 --diffusion 1 --robin xmin=1 --robin xmax=1 --dirichlet 0")
+        .refused(2, "--dirichlet: the value with");
     run("solve box:3x2 --diffusion 1 --dirichlet xmax=0 --robin 2=5").refused(2, "--robin: the value on `2`");
     run("solve box:3x2 --diffusion 1 --robin 1 --dirichlet 0 --neumann top=5").refused(2, "--neumann: the mesh has no");
 }
@@ -193,6 +197,18 @@ fn the_exported_matrix_has_a_row_for_each_test_function() {
     // ∫ 3 u′ is −3 for u = 1 − x, and 3 for u = x.
     let expected = [1.0, 2.0, 2.0, 1.0, 1.0, -3.0, 1.0, 2.0, 3.0];
     assert!(numbers.len() == 9 && numbers.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-14), "{text}");
+}
+
+#[test]
+fn a_flag_that_is_easily_mistaken_gets_a_notice() {
+    for (line, words) in [
+        ("solve box:2 --diffusion 1 --robin 2+u --source 1", "c(u) times u"),
+        ("eigen box:4 --diffusion 1 --mass 2 --count 1", "--density"),
+        ("evolve box:2 --diffusion 1 --density 1 --capacity 1 --until 1 --step 1", "damped wave"),
+    ] {
+        let run = run(line);
+        assert!(run.status == Some(0) && run.stderr.contains(words), "{run:#?}");
+    }
 }
 
 #[test]

@@ -48,6 +48,9 @@ fn a_beam_on_pins_obeys_statics_in_any_unit() {
     gives(&format!("{beam} --dirichlet 'roller=free, 0' --point-load '2, -5 @ 3.2,0.25' {asked}"), 1e-7, forces);
     let scaled = "--scale 1e-3 --set mm=1e-3 --pin 'roller=free, 0 @ 10*mm, 0' --point-load '2, -5 @ 3.2*mm, 0.25*mm'";
     gives(&format!("{beam} {} {}", scaled.replace("roller", "end"), asked.replace("=roller", "=end")), 1e-7, forces);
+    // The hinge takes all of a load on itself, and does not move.
+    let by_name = "--dirichlet 'roller=free, 0' --point-load '2, -5 @ hinge' --reaction hinge --probe 'sag=u @ hinge'";
+    gives(&format!("{beam} {by_name}"), 1e-7, &[("hinge", &[-2.0, 5.0]), ("sag", &[0.0, 0.0])]);
     let info = json("info meshes/benchmarks/beam.msh");
     assert!(info["point_groups"][0]["name"] == "hinge" && !info["boundaries"].to_string().contains("hinge"), "{info}");
 }
@@ -137,6 +140,11 @@ fn mistakes_name_the_flag_and_show_before_the_solve() {
         ("--pin '5 @ 0,0.5'", "contradicts another support"),
         ("--pin '1 @ 1,1' --pin '2 @ 1,1'", "contradicts another support"),
         ("--model axisymmetric --robin xmin=5", "the axis has no area"),
+        ("--model axisymmetric --mass z", "x is the radius and y the axis"),
+        ("--model axisymmetric --dirichlet xmax=z", "x is the radius and y the axis"),
+        ("--model axisymmetric --probe 'p=z @ 1,1'", "x is the radius and y the axis"),
+        ("--probe 'p=u @ A'", "no group of points `A`"),
+        ("--gravity 9.81", "--source"),
     ] {
         run(&format!("solve box:4x4 {heat} {flags}")).refused(2, words);
     }

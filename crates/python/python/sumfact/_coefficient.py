@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, cast
 
 import numpy as np
 
@@ -109,7 +109,8 @@ def to_coefficient(value: Any) -> _native.Coefficient:
     if isinstance(value, Coefficient):
         return value._native
     if isinstance(value, str):
-        return _native.Coefficient.parse(value, [])
+        with explaining_names():
+            return _native.Coefficient.parse(value, [])
     if isinstance(value, Mapping):
         pieces = [None if piece is None else to_coefficient(piece) for piece in value.values()]
         groups = [None if key is ... else str(key) for key in value]
@@ -121,6 +122,27 @@ def to_coefficient(value: Any) -> _native.Coefficient:
         free = [i for i, entry in enumerate(entries) if entry is None] if entries.ndim == 1 else []
         entries.flat[free] = 0
         return _native.Coefficient.from_formula(p._trace if callable(value) else None, to_rows(entries), free, None)
+
+
+_NAMES = {
+    "u": "`space.parse(text)` can read the unknown",
+    "t": "name a `Parameter`, as in `space.parse(text, t=time)`",
+    "flux": "name it, as in `space.parse(text, flux=Coefficient.flux(space, k))`",
+    "stress": "name it, as in `space.parse(text, stress=solid.stress(space))`",
+    "mises": "name it, as in `space.parse(text, mises=solid.mises(space))`",
+}
+
+
+@contextlib.contextmanager
+def explaining_names() -> Iterator[None]:
+    """Add to the error for a name that only the command defines by itself how to define it here."""
+    try:
+        yield
+    except ValueError as error:
+        for name, remedy in _NAMES.items():
+            if f"unknown name `{name}`" in str(error):
+                raise ValueError(f"{error}\n{remedy}") from None
+        raise
 
 
 @contextlib.contextmanager
@@ -213,6 +235,12 @@ class Sample:
     def divergence(self) -> Expr:
         """Return the divergence in hdiv, or in h1 or l2 with a component for each dimension."""
         return cast(Expr, self._tensor("divergence")[0])
+
+    def _no_number(self, *_: object) -> NoReturn:
+        raise TypeError("a Sample is no number; read it with `value()`, `vector()` or `gradient()`")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _no_number
+    __pow__ = __neg__ = _no_number
 
     def _tensor(self, quantity: str) -> Tensor:
         return from_rows(self._trace.sample(self._space._native, self._field, self._number, quantity))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +14,13 @@ from numpy.typing import NDArray
 from . import _checks, _native
 from ._arrays import Array, Call, VectorLike
 from ._checks import instance
-from ._coefficient import Formula, to_formula
-from ._expr import Parameter
+from ._coefficient import Coefficient, CoefficientLike, Field, Formula, to_formula
+from ._expr import Expr, Parameter
 from ._mesh import Mesh
 from ._notices import warn_of
-from ._operator import Operator
-from ._solver import ConvergenceError, Monitor, Preconditioner, _BaseReport, _settings, snake_case
-from ._space import Dirichlet, Fields, Space, lend_fields
+from ._operator import Assembly, Operator
+from ._solver import ConvergenceError, Monitor, Preconditioner, _BaseReport, _monitor, _settings, snake_case
+from ._space import Dirichlet, Fields, Space, lend_fields, to_dirichlet
 from ._term import Term, to_terms
 
 
@@ -59,11 +61,9 @@ class Eigensolver:
         max_iterations: int = 1000,
         monitor: Monitor | None = None,
     ) -> None:
-        if monitor is not None and not callable(monitor):
-            raise TypeError(f"monitor must be callable, not {type(monitor).__name__}")
         self._operators = instance("a", a, Operator)._native, instance("m", m, Operator)._native
         self._settings = _settings(dirichlet, preconditioner, tolerance, max_iterations)
-        self._space, self._near, self._monitor = a._space, near, monitor
+        self._space, self._near, self._monitor = a._space, near, _monitor(monitor)
 
     def solve(self, count: int) -> Modes:
         """Return `count` eigenvalues with their modes. Raises ConvergenceError unless they converge."""
@@ -86,12 +86,22 @@ class Eigensolver:
         return f"<Eigensolver on {self._space}>"
 
 
+def _unknowns(space: Space, value: Any) -> Any:
+    """Interpolate a value, unless it could be a vector of unknowns."""
+    is_function = callable(value) or isinstance(value, numbers.Number | str | Expr | Mapping | Field | Coefficient)
+    return space.interpolate(value) if is_function else value
+
+
 class Stepper:
     """Follows R ü + C u̇ + A(u) = f through time, up to `until`. Iterating over it takes the steps, and gives each time.
 
     A is the sum of `terms`, which need not be linear, and f that of `loads`, such as `Term.source`. C and R are masses
     with the coefficients `capacity` and `density`. Whatever is not given is zero. Formulas read the time from the
-    parameter `time`, which the stepper starts from and then sets.
+    parameter `time`, which the stepper starts from and then sets; any other `Parameter` keeps its value. For heat, the
+    capacity is the density times the specific heat, and there is no `density`.
+
+    `initial` and `initial_velocity` are u and u̇ at the start: arrays of unknowns, or a number, text, function or dict
+    to interpolate. `dirichlet` and `preconditioner` are as for a `Solver`, and `assembly` as for a `Nonlinear`.
 
     With no density the scheme is TR-BDF2, which is L-stable. With one it is the implicit midpoint rule, which keeps a
     wave's energy. Both are of second order. With no `step`, each may add a relative error of `tolerance`: by default
@@ -109,22 +119,22 @@ class Stepper:
         density: Formula | None = None,
         loads: Iterable[Term] = (),
         dirichlet: Dirichlet | None = None,
-        initial: VectorLike | None = None,
-        initial_velocity: VectorLike | None = None,
+        initial: VectorLike | CoefficientLike | None = None,
+        initial_velocity: VectorLike | CoefficientLike | None = None,
         step: float | None = None,
         tolerance: float | None = None,
         preconditioner: Preconditioner = "auto",
+        assembly: Assembly = "auto",
     ) -> None:
         self._space, self._noticed = instance("space", space, Space), 0
         clock = Parameter(0.0) if time is None else instance("time", time, Parameter)
-        fixed = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
         c, r = (None if value is None else to_formula(space, value) for value in (capacity, density))
-        settings = clock._native, until, step, tolerance, instance("preconditioner", preconditioner, str)
+        settings = clock._native, until, step, tolerance, instance("preconditioner", preconditioner, str), assembly
+        given = {"initial": _unknowns(space, initial), "initial_velocity": _unknowns(space, initial_velocity)}
         with Call(space.device, space.dtype) as call:
-            given = {"initial": initial, "initial_velocity": initial_velocity}
             u, v = (None if value is None else call.read(name, value, space.dofs) for name, value in given.items())
             sides = to_terms(terms), to_terms(loads)
-            self._native = _native.Stepper(space._native, sides, (c, r), fixed, (u, v), settings)
+            self._native = _native.Stepper(space._native, sides, (c, r), to_dirichlet(dirichlet), (u, v), settings)
 
     def advance(self) -> bool:
         """Take one step, and say whether there was one left. Raises ConvergenceError if even a very short one fails."""

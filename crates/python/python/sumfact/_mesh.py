@@ -184,6 +184,10 @@ class Mesh:
         """The groups of points of a 2D or 3D mesh, which Dirichlet data can name."""
         return self._groups("points")
 
+    def point(self, group: str | int, /) -> tuple[float, ...]:
+        """Return the coordinates of the one point in a group of points, as for `Space.probe` or `Space.point_load`."""
+        return tuple(self._native.point(str(group)))
+
     @property
     def notices(self) -> list[str]:
         """What the user should know about how the mesh was read. Each was issued as a `Notice` then."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from ._checks import converted, instance, real_dtype, unmasked
 from ._device import Device
 from ._space import Space
 from ._term import Term, to_terms
+
+Assembly: TypeAlias = Literal["auto", "partial", "element", "none", "sparse"]
 
 
 class Operator:
@@ -36,7 +38,7 @@ class Operator:
         terms: Iterable[Term],
         *,
         test_space: Space | None = None,
-        assembly: Literal["auto", "partial", "element", "none", "sparse"] = "auto",
+        assembly: Assembly = "auto",
     ) -> None:
         trial = instance("space", space, Space)._native
         test = trial if test_space is None else instance("test_space", test_space, Space)._native
@@ -99,7 +101,7 @@ class Operator:
 
     @property
     def device(self) -> Device:
-        """The device."""
+        """The device of the space, on which it runs."""
         return self._space.device
 
     @property
@@ -209,12 +211,13 @@ class Operator:
 class Nonlinear:
     """A residual R(u): the sum of custom and built-in `terms`, tested against every basis function of `space`.
 
-    Its Jacobian comes from differentiating the traced formulas. `Newton` solves R(u) = b.
+    Its Jacobian comes from differentiating the traced formulas. `Newton` solves R(u) = b. `assembly` says what the
+    Jacobian stores, as for an `Operator`; it cannot be "sparse".
     """
 
-    def __init__(self, space: Space, terms: Iterable[Term]) -> None:
+    def __init__(self, space: Space, terms: Iterable[Term], *, assembly: Assembly = "auto") -> None:
         self._space = instance("space", space, Space)
-        self._native = _native.Nonlinear(space._native, to_terms(terms))
+        self._native = _native.Nonlinear(space._native, to_terms(terms), assembly)
 
     def residual(self, u: VectorLike, *, out: VectorLike | None = None) -> Any:
         """Return R(u), with no Dirichlet condition, where `Operator.apply` would put it."""

@@ -15,7 +15,7 @@ from ._arrays import Array, Call, Vector, VectorLike, to_numpy, unaliased
 from ._checks import count, instance
 from ._notices import warn_of
 from ._operator import Nonlinear, Operator
-from ._space import Dirichlet, Space
+from ._space import Dirichlet, Space, to_dirichlet
 
 Preconditioner: TypeAlias = Literal["auto", "none", "jacobi", "multigrid", "direct"]
 Monitor: TypeAlias = Callable[[int, float], object]
@@ -144,11 +144,16 @@ class _BaseSolver(Generic[ReportT]):
         return f"<{type(self).__name__} on {self._space}>"
 
 
+def _monitor(monitor: Monitor | None) -> Monitor | None:
+    if monitor is not None and not callable(monitor):
+        raise TypeError(f"monitor must be callable, not {type(monitor).__name__}")
+    return monitor
+
+
 def _settings(
     dirichlet: Dirichlet | None, preconditioner: str, tolerance: float | None, max_iterations: int
 ) -> tuple[_native.Dirichlet | None, tuple[str, float | None, int]]:
-    condition = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
-    return condition, (
+    return to_dirichlet(dirichlet), (
         instance("preconditioner", preconditioner, str),
         tolerance,
         count("max_iterations", max_iterations),
@@ -185,8 +190,7 @@ class Solver(_BaseSolver[Report]):
         operators = [a] if approximation is None else [a, approximation]
         if any(instance("the operator", operator, Operator)._is_transposed for operator in operators):
             raise ValueError("a solver cannot take a transpose; build the operator of the adjoint form")
-        if monitor is not None and not callable(monitor):
-            raise TypeError(f"monitor must be callable, not {type(monitor).__name__}")
+        monitor = _monitor(monitor)
         approximate = None if approximation is None else approximation._native
         self._inverse = _Inverse(a._space, preconditioner) if callable(preconditioner) else None
         settings = _settings(

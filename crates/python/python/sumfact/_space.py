@@ -15,7 +15,16 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _native
 from ._arrays import Array, Call, VectorLike, to_numpy
 from ._checks import converted, count, instance, precision, real_dtype
-from ._coefficient import Coefficient, CoefficientLike, Field, Formula, shape_of, to_coefficient, to_formula
+from ._coefficient import (
+    Coefficient,
+    CoefficientLike,
+    Field,
+    Formula,
+    explaining_names,
+    shape_of,
+    to_coefficient,
+    to_formula,
+)
 from ._device import Device, or_default
 from ._mesh import Mesh
 from ._notices import warn_of
@@ -130,7 +139,7 @@ class Space:
 
     @property
     def device(self) -> Device:
-        """The device."""
+        """The device that holds the vectors and runs the kernels."""
         return self._device
 
     @property
@@ -140,12 +149,12 @@ class Space:
 
     @property
     def family(self) -> str:
-        """The family."""
+        """One of "h1", "l2", "hcurl" and "hdiv"."""
         return self._element[0]
 
     @property
     def order(self) -> int:
-        """The order."""
+        """The polynomial order."""
         return self._element[1]
 
     @property
@@ -161,7 +170,7 @@ class Space:
     @property
     def points_per_cell(self) -> int:
         """The number of quadrature points in a cell. Among several shapes, those with fewer are padded with zeros."""
-        return self._native.sizes()[2]
+        return self._native.points_per_cell()
 
     def zeros(self) -> Array:
         """Return the zero function."""
@@ -179,9 +188,12 @@ class Space:
         """Return the load ∫ g·v over the boundary, or for hdiv ∫ g v·n. A dict is by boundary."""
         return self._array(self._native.discretize("neumann", to_coefficient(g)))
 
-    def load(self, term: Term, /) -> Array:
-        """Return the right-hand side of a load that does not read the unknown, such as `Term.pressure`."""
-        return self._array(self._native.load(term._native))
+    def load(self, terms: Term | Iterable[Term], /) -> Array:
+        """Return the right-hand side of a load, such as `Term.pressure`, or of a list of them. None may read `u`."""
+        from ._term import to_terms
+
+        loads = to_terms(terms if isinstance(terms, Iterable) else [terms])
+        return sum((self._array(self._native.load(load)) for load in loads), self.zeros())
 
     def point_load(self, force: CoefficientLike, point: ArrayLike) -> Array:
         """Return the load F·v at a point, which may lie inside a cell."""
@@ -225,7 +237,8 @@ class Space:
         """Parse text that may read the unknown `u`, the normal `n` and further `names`, whose dicts are by region."""
         values = [(name, to_coefficient(value)) for name, value in names.items() if not isinstance(value, Field)]
         fields = [(name, value._native) for name, value in names.items() if isinstance(value, Field)]
-        return Coefficient._wrap(self._native.parse(text, values, fields))
+        with explaining_names():
+            return Coefficient._wrap(self._native.parse(text, values, fields))
 
     def probe(self, u: VectorLike, f: Formula, points: ArrayLike) -> Any:
         """Return `f` at a point, or at an array of points whose last axis has the coordinates.
@@ -253,7 +266,7 @@ class Space:
         return self._extreme(u, f, group, is_greatest=True)
 
     def minimum(self, u: VectorLike, f: Formula, group: str | int | None = None) -> Extreme:
-        """Find the least value, likewise."""
+        """Find the least value of a scalar `f` in all cells, or in a group, also between the nodes."""
         return self._extreme(u, f, group, is_greatest=False)
 
     def _extreme(self, u: VectorLike, f: Formula, group: str | int | None, *, is_greatest: bool) -> Extreme:
@@ -266,8 +279,9 @@ class Space:
         """Return the force or the heat that a support supplies, from the `residual` A u - b.
 
         The support is a sliding wall, or a boundary, a group of points or edges, or a pin that `dirichlet` fixes.
+        For those, pass the `dirichlet` that the solver had.
         """
-        fixed = None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
+        fixed = to_dirichlet(dirichlet)
         with Call(self._device, self._dtype) as call:
             values = _native.reaction(self._native, call.read("residual", residual, self.dofs), fixed, str(support))
         return _shaped(values, (), (self.components,), self._dtype.kind == "c")
@@ -282,7 +296,7 @@ class Space:
             return self._array(_native.transfer(self._native, source._native, call.read("u", u, source.dofs), formula))
 
     def l2_error(self, u: VectorLike, exact: CoefficientLike) -> float:
-        """Return the L2 norm of `u` - `exact`."""
+        """Return the L2 norm of `u` - `exact`, where `exact` is anything that makes a `Coefficient`."""
         with Call(self._device, self._dtype) as call:
             return self._native.l2_error(call.read("u", u, self.dofs), to_coefficient(exact))
 
@@ -344,6 +358,11 @@ class Dirichlet:
 
     def __repr__(self) -> str:
         return f"<Dirichlet on {len(self.dofs())} of {self._space.dofs} unknowns>"
+
+
+def to_dirichlet(dirichlet: Dirichlet | None) -> _native.Dirichlet | None:
+    """Return the library's form of a condition, if there is one."""
+    return None if dirichlet is None else instance("dirichlet", dirichlet, Dirichlet)._native
 
 
 def write_vtu(path: str | os.PathLike[str], fields: Fields) -> None:

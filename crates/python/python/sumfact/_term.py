@@ -15,7 +15,10 @@ from ._space import Space
 
 
 class Flux:
-    """What multiplies the test function v and its derivatives, in the shapes that `Sample` gives. Fluxes add with +."""
+    """What multiplies the test function v and its derivatives, in the shapes that `Sample` gives. Fluxes add with +.
+
+    The `physics` of a custom term returns one, made by the methods below. `Flux()` is zero.
+    """
 
     def __init__(self, *_parts: tuple[str, Any]) -> None:
         self._parts = _parts
@@ -95,7 +98,8 @@ class Term:
     def robin(c: CoefficientLike, /) -> Term:
         """∫ c u v over boundary faces for h1, or ∫ c (n x u)·(n x v) for hcurl.
 
-        A dict is by boundary; a plain value covers the whole boundary.
+        A dict is by boundary; a plain value covers the whole boundary. A wall that loses h (u - T) to a fluid has
+        `Term.robin({"wall": h})`, and the load `Term.neumann({"wall": h * T})`.
         """
         return _built_in("robin", c)
 
@@ -114,7 +118,7 @@ class Term:
 
     @staticmethod
     def neumann(g: CoefficientLike, /) -> Term:
-        """The load of `Space.neumann`."""
+        """The load ∫ g·v over the boundary: a flux into the body, or a traction. A dict is by boundary."""
         return _built_in("neumann", g)
 
     @staticmethod
@@ -124,8 +128,9 @@ class Term:
 
     @staticmethod
     def thermal_strain(solid: Solid, /) -> Term:
-        """The load of the thermal strain of a `Solid`."""
-        return Term("thermal_strain", instance("solid", solid, Solid)._native.term(True))
+        """The load of the thermal strain of a `Solid`, for `Space.load`."""
+        instance("solid", solid, Solid)._lacks_load = False
+        return Term("thermal_strain", solid._native.term(True))
 
     @staticmethod
     def custom(space: Space, physics: Callable[[Point, Sample], Flux]) -> Term:
@@ -138,9 +143,10 @@ class Term:
 
     @staticmethod
     def custom_boundary(space: Space, physics: Callable[[Point, Sample, Tensor], Flux]) -> Term:
-        """The same over the boundary: all outer faces, unless `on` names some.
+        """A `custom` term over the boundary: all outer faces, unless `on` names some.
 
-        `physics` also gets the outward unit normal. Derivatives are those of the cell behind the face.
+        `physics` gets the outward unit normal after the point and the unknown.
+        Derivatives are those of the cell behind the face.
         """
         return _custom(space, physics, on_boundary=True)
 
@@ -155,7 +161,7 @@ class Term:
 
     @staticmethod
     def coupled_boundary(space: Space, physics: Callable[..., Sequence[Flux]]) -> Term:
-        """The same over the boundary, where the last argument of `physics` is the outward unit normal."""
+        """A `coupled` term over the boundary, where the last argument of `physics` is the outward unit normal."""
         return _custom(space, physics, on_boundary=True, is_coupled=True)
 
     def field(self, field: int, /) -> Term:

@@ -21,7 +21,7 @@ pub struct StepperBuilder<T: Scalar = f64> {
     pub(super) density: Option<Coefficient>,
     pub(super) loads: Vec<Tracked<T>>,
     pub(super) dirichlet: Option<Dirichlet<T>>,
-    pub(super) time: Parameter,
+    pub(super) time: Option<Parameter>,
     pub(super) preconditioner: Preconditioner,
     pub(super) assembly: Assembly,
     /// u and u̇ at the start.
@@ -40,7 +40,7 @@ impl<T: Scalar> Stepper<T> {
             density: None,
             loads: Vec::new(),
             dirichlet: None,
-            time: Parameter::new(0.0),
+            time: None,
             preconditioner: Preconditioner::Auto,
             assembly: Assembly::Auto,
             initial: [None, None],
@@ -74,7 +74,7 @@ impl<T: Scalar> StepperBuilder<T> {
 
     /// Names the parameter that formulas read as the time. The stepper starts at its value, and sets it from then on.
     pub fn time(self, time: &Parameter) -> Self {
-        Self { time: time.clone(), ..self }
+        Self { time: Some(time.clone()), ..self }
     }
 
     /// Sets u at the start.
@@ -118,7 +118,8 @@ impl<T: Scalar> StepperBuilder<T> {
     /// not positive, both are given, a vector is of another space, or the capacity or the density is negative.
     pub fn until(mut self, end: f64) -> Result<Stepper<T>> {
         self.space.ensure_single("the time stepper")?;
-        let (space, clock) = (self.space.clone(), Clock::new(self.time.get(), end, self.step)?);
+        let (space, clock) =
+            (self.space.clone(), Clock::new(self.time.as_ref().map_or(0.0, Parameter::get), end, self.step)?);
         let tolerance = self.tolerance;
         tolerance.map_or(Ok(()), crate::solve::ensure_tolerance)?;
         ensure!(self.step.and(tolerance).is_none(), Argument, "fixed steps follow no tolerance; drop one of the two");

@@ -121,7 +121,7 @@ impl<T: Scalar> Equations<T> {
             },
             matrix: Operator::of_form(matrix, space, assembly)?.into(),
             notices: dirichlet.overridden_loads()?,
-            time,
+            time: time.clone().unwrap_or_else(|| Parameter::new(0.0)),
             masses,
             loads,
             dirichlet,
@@ -137,6 +137,12 @@ impl<T: Scalar> Equations<T> {
             work: Vec::new(),
             iterations: 0,
         };
+        if time.is_none() && (this.can_change[0] || this.can_change[1]) {
+            this.notices.push(
+                "the data reads a parameter or a field, but no `time` is given, so the steps leave it as it is"
+                    .to_owned(),
+            );
+        }
         this.check_masses().map(|()| this)
     }
 

@@ -58,7 +58,7 @@ impl CellCoefficient {
                 ensure!(inside, Argument, "{what} is given only at the quadrature points of cells; give a formula");
             }
             let Evaluation::Formula(formula) = &value.evaluation else { continue };
-            formula.fault.clone().map_or(Ok(()), |fault| Err(fault.context(what)))?;
+            formula.ensure_sound_on(mesh, what)?;
             for input in &formula.inputs {
                 match input {
                     Input::Field(field) => {

@@ -152,11 +152,8 @@ impl Resolved {
             );
             let mut own = Vec::new();
             if let Evaluation::Formula(formula) = &value.evaluation {
-                formula
-                    .fault
-                    .clone()
-                    .map_or_else(|| formula.ensure_unknowns(unknown), Err)
-                    .map_err(|it| it.context(what))?;
+                formula.ensure_sound_on(mesh, what)?;
+                formula.ensure_unknowns(unknown).map_err(|error| error.context(what))?;
                 for input in &formula.inputs {
                     own.push(match input {
                         Input::Parameter(parameter) => Source::Number(parameter.get()),

@@ -1,6 +1,6 @@
 //! Points, and the cells that they lie in.
 
-use super::Mesh;
+use super::{Mesh, marks_named};
 use sumfact_core::{Result, bail, ensure};
 use sumfact_mesh::vector::{Vec3, norm};
 use sumfact_mesh::{Hit, Locator};
@@ -34,6 +34,20 @@ impl Mesh {
         ensure!(given.is_multiple_of(n), Argument, "{given} numbers do not make points; give {n} coordinates for each");
         let points = coordinates.chunks(n).map(|x| [0, 1, 2].map(|c| x.get(c).copied().unwrap_or_default()));
         self.locate_within(points.collect(), if self.geometry_order() > 1 { CURVED } else { 0.0 })
+    }
+
+    /// Returns the coordinates of the one point in a [group of points](Self::point_groups), by its name or number.
+    ///
+    /// # Errors
+    /// If there is no such group, or it has several points.
+    pub fn point(&self, group: &str) -> Result<Vec<f64>> {
+        let marks = marks_named(&self.inner, &[group.to_owned()]).map(|found| found.1).unwrap_or_default();
+        let mut nodes = marks.iter().flat_map(|mark| &mark.nodes);
+        let Some(first) = nodes.next() else {
+            bail!(Argument, "the mesh has no group of points `{group}`; give the coordinates")
+        };
+        ensure!(nodes.all(|node| node == first), Argument, "`{group}` has several points; give the coordinates of one");
+        Ok(first[..self.space_dimension()].to_vec())
     }
 
     /// Finds one point. It may have further coordinates, if those are the mesh's own.

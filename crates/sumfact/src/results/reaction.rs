@@ -105,11 +105,14 @@ impl<T: Scalar> Reaction<T> {
                 }
             }
         }
+        let remedy = match dirichlet {
+            Some(_) => "for the heat or the force that passes there, take an integral",
+            None => "if a Dirichlet condition holds there, pass it too, and otherwise take an integral",
+        };
         ensure!(
             space.halo().ranks.any(is_support)?,
             Argument,
-            "`{group}` has no Dirichlet data and is no sliding wall, so it has no reaction; for the heat or the force that \
-             passes there, take an integral"
+            "`{group}` has no Dirichlet data and is no sliding wall, so it has no reaction; {remedy}"
         );
         for (first, (directions, shares)) in nodes.into_iter().filter(|node| node.1.1.iter().any(|&share| share > 0.0))
         {

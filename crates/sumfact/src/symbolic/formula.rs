@@ -82,7 +82,7 @@ impl Reading {
             Self::Vector(n) => format!("{n} entries separated by commas"),
             Self::Matrix(n) => format!("a scalar, {n} diagonal entries or a {n}×{n} matrix"),
         };
-        Err(error!(Argument, "{what} has {} row(s) of {}, but here it must be {wanted}", value.rows, value.columns))
+        Err(error!(Argument, "{what} is {}, but here it must be {wanted}", super::describe(value.shape())))
     }
 }
 

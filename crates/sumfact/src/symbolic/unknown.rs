@@ -99,6 +99,15 @@ impl Formula {
         self.inputs.iter().any(|input| matches!(input, Input::Function(Role::Trial, ..)))
     }
 
+    /// Reports a mistake in the closure, or a z where the mesh stands for a body of revolution. That z would be zero.
+    pub fn ensure_sound_on(&self, mesh: &sumfact_mesh::Mesh, what: &str) -> Result<()> {
+        self.fault.clone().map_or(Ok(()), |fault| Err(fault.context(what)))?;
+        if mesh.outer_radius().is_some() && self.program.reads(2) {
+            bail!(Argument, "{what} reads z, but in an axisymmetric model x is the radius and y the axis; use those");
+        }
+        Ok(())
+    }
+
     /// Checks that the trial functions that the formula reads are these.
     pub fn ensure_unknowns(&self, trial: &[FunctionShape]) -> Result<()> {
         for input in &self.inputs {
