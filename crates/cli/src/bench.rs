@@ -46,7 +46,7 @@ pub struct BenchArgs {
     /// The type of the numbers
     #[arg(long, value_name = "T", default_value = "f64", value_parser = one_of(PRECISIONS))]
     precision: Precision,
-    /// What the operator stores
+    /// What is stored
     #[arg(long, value_name = "A", default_value = "auto", value_parser = one_of(internal::ASSEMBLIES))]
     assembly: Assembly,
     /// Also time the same operator as an assembled sparse matrix

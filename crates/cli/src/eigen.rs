@@ -29,7 +29,7 @@ pub struct EigenArgs {
     /// How many to find; rigid motions count, and fields with no curl in hcurl do not
     #[arg(long, value_name = "K", default_value_t = 6)]
     count: usize,
-    /// Find those nearest to the eigenvalue S, which is (2π f)² for a frequency f [default: the lowest]
+    /// Find those nearest to the eigenvalue S, or (2π f)² for a frequency f [default: the lowest]
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     near: Option<String>,
     /// Write the modes for ParaView as mode_1 and so on, if they converge

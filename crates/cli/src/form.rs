@@ -124,8 +124,8 @@ pub struct FormArgs {
     /// What the operator stores
     #[arg(long, value_name = "A", default_value = "auto", value_parser = one_of(ASSEMBLIES), help_heading = KERNELS)]
     pub assembly: Assembly,
-    /// fallback forces the kernel that works for every size
-    #[arg(long, value_name = "K", default_value = "auto", help_heading = KERNELS)]
+    /// auto, or fallback to force the kernel that works for every size
+    #[arg(long, value_name = "K", default_value = "auto", hide_possible_values = true, help_heading = KERNELS)]
     kernel: KernelFlag,
 }
 

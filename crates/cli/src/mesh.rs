@@ -12,7 +12,7 @@ use sumfact_core::{ensure, error};
 pub struct MeshArgs {
     /// A Gmsh, MFEM, VTK, Abaqus, Exodus II, Medit, Netgen, Nastran or I-DEAS file;
     /// or box:NX, box:NXxNY or box:NXxNYxNZ, the unit box with the boundaries xmin … zmax
-    #[arg(value_name = "MESH", verbatim_doc_comment)]
+    #[arg(value_name = "MESH", verbatim_doc_comment, help_heading = None)]
     pub path: PathBuf,
     /// Cut triangles, tetrahedra and prisms into quadrilaterals or hexahedra, before any refinement
     #[arg(long)]
@@ -23,7 +23,7 @@ pub struct MeshArgs {
     /// Multiply the coordinates, as by 0.001 for a mesh in millimetres
     #[arg(long, value_name = "S", allow_hyphen_values = true)]
     scale: Option<f64>,
-    /// Whether to refuse, fuse or leave apart bodies that touch without sharing vertices
+    /// refuse, fuse or leave apart the bodies that touch without sharing vertices
     #[arg(long, value_name = "B", hide_possible_values = true, default_value = "refuse", value_parser = one_of(internal::BODIES))]
     bodies: Bodies,
     /// The cell array of a VTK file that numbers its regions and boundaries
