@@ -62,10 +62,12 @@ impl Stepper {
 
 type Pair<'py, V> = (Option<PyRef<'py, V>>, Option<PyRef<'py, V>>);
 
+/// The time, the end, the step, the tolerance, the preconditioner and the assembly.
+type StepSettings<'py> = (Option<PyRef<'py, Parameter>>, f64, Option<f64>, Option<f64>, String, String);
+
 #[pymethods]
 impl Stepper {
-    /// `sides` are the terms and the loads, `masses` the capacity and the density, and `initial` u and u̇. `settings` are
-    /// the time, the end, the step, the tolerance, the preconditioner and the assembly.
+    /// `sides` are the terms and the loads, `masses` the capacity and the density, and `initial` u and u̇.
     #[new]
     fn new(
         py: Python<'_>,
@@ -74,17 +76,19 @@ impl Stepper {
         masses: Pair<'_, Coefficient>,
         dirichlet: Option<&Dirichlet>,
         initial: Pair<'_, Vector>,
-        settings: (PyRef<'_, Parameter>, f64, Option<f64>, Option<f64>, String, String),
+        settings: StepSettings<'_>,
     ) -> Result<Self> {
         let [terms, loads] = [sides.0, sides.1].map(|terms| cloned(&terms));
         let [capacity, density] = [&masses.0, &masses.1].map(|c| c.as_ref().map(|c| &c.0));
         let ((time, end, step, tolerance, preconditioner, assembly), initial) =
             (settings, [initial.0.as_deref(), initial.1.as_deref()]);
-        let (time, preconditioner) = (&time.0, choose("preconditioner", &preconditioner, PRECONDITIONERS)?);
+        let (time, preconditioner) =
+            (time.as_ref().map(|it| &it.0), choose("preconditioner", &preconditioner, PRECONDITIONERS)?);
         let assembly = choose("assembly", &assembly, ASSEMBLIES)?;
         compute!(py, space.0.is_f32, T => {
             let space = space.get::<T>()?;
-            let mut builder = sumfact::Stepper::builder(space, terms).time(time).preconditioner(preconditioner);
+            let mut builder = sumfact::Stepper::builder(space, terms).preconditioner(preconditioner);
+            builder = time.into_iter().fold(builder, StepperBuilder::time);
             for load in loads {
                 builder = builder.load(space.tracked_load(load)?);
             }

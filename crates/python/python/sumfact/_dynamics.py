@@ -127,9 +127,9 @@ class Stepper:
         assembly: Assembly = "auto",
     ) -> None:
         self._space, self._noticed = instance("space", space, Space), 0
-        clock = Parameter(0.0) if time is None else instance("time", time, Parameter)
+        clock = None if time is None else instance("time", time, Parameter)._native
         c, r = (None if value is None else to_formula(space, value) for value in (capacity, density))
-        settings = clock._native, until, step, tolerance, instance("preconditioner", preconditioner, str), assembly
+        settings = clock, until, step, tolerance, instance("preconditioner", preconditioner, str), assembly
         given = {"initial": _unknowns(space, initial), "initial_velocity": _unknowns(space, initial_velocity)}
         with Call(space.device, space.dtype) as call:
             u, v = (None if value is None else call.read(name, value, space.dofs) for name, value in given.items())
