@@ -1,18 +1,21 @@
 //! Flags whose values are expressions, each perhaps for one region or boundary.
 
 use clap::Args;
-use sumfact::{Coefficient, Error, Result, Scope, internal};
-use sumfact_core::{ensure, error, expr};
+use sumfact::{Coefficient, Error, Mesh, Result, Scope, internal};
+use sumfact_core::{bail, ensure, error, expr};
 
 pub const HELP: &str = "\
-Expressions use x y z pi, numbers, + - * / ^, comparisons (0 or 1) and functions such as sin, exp, atan2 and max.
-Commas make a vector and semicolons separate matrix rows: '2, x; -x, 1'. NAME=VALUE holds on one region or boundary,
-by name or number, and may be repeated; a value with no name covers the rest, and leaves the boundaries that another
-condition names. A term or a load that reads u, as in 'table(u, 300, 52, 600, 41)', makes the problem nonlinear. On a
-boundary, n is the outward normal. Vectors have components such as u.x, and dot, cross and norm. For solve, an i in
-a term or in data makes the problem complex; real, imag, conj and abs take such numbers apart.";
+Expressions:
+  2*sin(pi*x) + (y>0.5)       x y z pi, + - * / ^, comparisons (0 or 1), and functions such as exp, atan2 and max
+  1, 0, y      2, x; -x, 1    a vector, and a matrix row by row; with u.x, dot, cross and norm
+  steel=50                    a value on one region or boundary, by name or number; repeat the flag for others
+  50                          a value for the rest; on the boundary, it leaves what --dirichlet and --slip name
+  table(u, 300, 52, 600, 41)  a term or a load that reads the solution u makes the problem nonlinear
+  n                           the outward normal, on a boundary
+  1 + 2*i                     makes `solve` complex; real, imag, conj and abs take such numbers apart";
 
 #[derive(Args)]
+#[command(next_help_heading = "Parameters")]
 pub struct ParameterArgs {
     /// Define a parameter for expressions; it may use those before it
     #[arg(long = "set", value_name = "NAME=VALUE")]
@@ -57,12 +60,17 @@ impl<'a> FlagScope<'a> {
         self.scope.parse(text.split_once('@').map_or(text, |parts| parts.0)).is_ok_and(|it| it.is_complex())
     }
 
-    /// Parses `EXPR @ X,Y,Z`.
-    pub fn at_point(&self, text: &str) -> Result<(Coefficient, Vec<f64>)> {
-        let parts = text.split_once('@');
-        let (value, point) =
-            parts.ok_or_else(|| error!(Argument, "`{text}` has no point; add one, as in `{text} @ 1, 0.5`"))?;
-        Ok((self.parse(value)?, self.numbers(point).map_err(|error| error!(Argument, "{error}"))?))
+    /// Parses `EXPR @ X,Y,Z`, or `EXPR @ NAME` for a group of one point.
+    pub fn at_point(&self, mesh: &Mesh, text: &str) -> Result<(Coefficient, Vec<f64>)> {
+        let Some((value, place)) = text.split_once('@') else {
+            let (name, value) = split(text);
+            bail!(Argument, "`{text}` has no point; write it like `{value} @ {}`", name.unwrap_or("1, 0.5"));
+        };
+        let point = self.numbers(place).or_else(|error| match place.trim() {
+            name if !name.contains(',') && mesh.dimension() > 1 => mesh.point(name),
+            _ => Err(error!(Argument, "{error}")),
+        });
+        Ok((self.parse(value)?, point?))
     }
 
     /// Parses the value of a flag that is one number, which may be worked out from the parameters.
