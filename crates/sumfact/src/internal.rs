@@ -4,8 +4,7 @@ use crate::Preconditioner::{self, Auto, Direct, Jacobi, Multigrid};
 use crate::symbolic::BoundaryPiece;
 use crate::{Assembly, Bodies, Coefficient, DeviceOptions, Dirichlet, Family, Mesh, Result, Scalar, Term, Vector};
 use sumfact_core::bail;
-
-use sumfact_runtime::Update;
+use sumfact_runtime::{Backend, Update};
 
 pub use crate::io::file::{check_output_path, replace as replace_file};
 pub use crate::io::vtu::pieces::{index_path, piece_path};
@@ -139,6 +138,11 @@ pub fn for_one_solve<T: Scalar>(mut builder: crate::OperatorBuilder<T>, is_all: 
 /// Returns the number of entries that a bilinear form with [`Assembly::Sparse`] stores on this rank.
 pub fn sparse_entries<T: Scalar>(operator: &crate::Operator<T>) -> usize {
     operator.entries
+}
+
+/// Says whether the element matrices of a scalar mass of order 1 keep only their different entries on a device.
+pub fn keeps_moments(device: &crate::Device) -> bool {
+    device.engine().separates_axes()
 }
 
 /// Returns what the Jacobian stores.

@@ -2,7 +2,7 @@
 
 use super::BakeOffProblem;
 use serde::Serialize;
-use sumfact::{Assembly, CellShape, Family, Peaks, Scalar, Space};
+use sumfact::{Assembly, CellShape, Family, Peaks, Scalar, Space, internal};
 use sumfact_core::Matrix;
 use sumfact_core::element::{Element, FoldedModes};
 
@@ -37,8 +37,11 @@ impl Cost {
             (true, true) => (6, 15 * components, 64),
             (false, _) => (6, 15, 64),
         };
+        let has_moments = unknowns == 8 && !problem.is_diffusion() && internal::keeps_moments(space.device());
         let (stored, flops) = match assembly {
-            Assembly::Element => (unknowns * (unknowns + 1) / 2, 2 * unknowns * unknowns),
+            Assembly::Element => {
+                (if has_moments { 27 } else { unknowns * (unknowns + 1) / 2 }, 2 * unknowns * unknowns)
+            }
             Assembly::None => (24, components * sweeps + points * (applying + recomputing)),
             _ => (entries * points, components * sweeps + points * applying),
         };
