@@ -34,7 +34,7 @@ pub enum Layout {
     /// Number `i` of cell `c` is at `(c/W·n + i)·W + c%W`, for the backend's lane count W. The last batch is padded.
     Interleaved,
     /// The backend's own arrangement of equal blocks, for what one form writes and another reads. It is as long as
-    /// the interleaved one, and on the host one batch longer.
+    /// the interleaved one, with the backend's spare cells.
     Stored,
 }
 

@@ -37,8 +37,9 @@ pub(crate) fn parts(operand: &Operand) -> usize {
 
 /// Returns the vectors from the start of one part to the next, if each has `stride` of them for each batch.
 ///
-/// A gap keeps streams that advance together out of each other's cache sets. It is at most one batch.
+/// A gap keeps streams that advance together out of each other's cache sets. It is left out if it needs over one batch.
 pub(crate) fn spacing(stride: usize, batches: usize) -> usize {
+    // Sets repeat after 4 KiB, in vectors of 32 bytes. The six streams of diffusion then spread evenly over them.
     const PAGE: usize = 128;
     const STAGGER: usize = 22;
     let gap = (PAGE + STAGGER - stride * batches % PAGE) % PAGE;

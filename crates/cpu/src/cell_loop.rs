@@ -99,8 +99,8 @@ impl<T: Number> CellLoop<T> {
             .max_by_key(|stream| stream.1 * stream.2)
             .map(|(number, parts, len)| {
                 let bytes = len * size_of::<T>();
-                let gap = spacing(len / batching.lanes, batching.all_batches()) * batching.lanes * size_of::<T>();
-                let spans = [plan.arena.group * bytes, gap];
+                let apart = spacing(len / batching.lanes, batching.all_batches()) * batching.lanes * size_of::<T>();
+                let spans = [plan.arena.group * bytes, apart];
                 (number, len, PrefetchRoute::new(turns, parts, spans))
             });
         let (constants, scratch, ghosts) = (Pages::of(&plan.arena.constants)?, ScratchPool::new(), ScratchPool::new());

@@ -42,7 +42,7 @@ impl Cpu {
             _ if is_fused => 40.0 * points / self.lanes(Precision::Double) as f64,
             _ => f64::INFINITY,
         };
-        // Without the determinant and its reciprocal, that is six.
+        // With the scalars stored, what is left of the geometry takes as long as reading six numbers.
         let scalars = work.scalars.map_or(f64::INFINITY, |count| (count as f64 + 6.0) * points);
         Costs { matrices, stored: data + sweeps, scalars: scalars + sweeps, recomputed: geometry + sweeps }
     }

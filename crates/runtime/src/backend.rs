@@ -16,6 +16,9 @@ pub trait Backend {
     /// Returns how many cells an interleaved layout keeps side by side.
     fn lanes(&self, precision: Precision) -> usize;
 
+    /// Returns for how many more cells than it has stored data needs room.
+    fn spare_cells(&self, precision: Precision) -> usize;
+
     /// Returns the queue that owns the device's memory, or `None` where kernels work on host memory.
     fn queue(&self) -> Option<&Queue> {
         self.gpu().map(Gpu::queue)
@@ -33,7 +36,8 @@ pub trait Backend {
     /// Estimates what each way of applying an operator costs.
     fn costs(&self, work: &Workload, precision: Precision) -> Costs;
 
-    /// Says whether kernels compute each part of a formula only along the axes on which it depends.
+    /// Says whether a formula becomes straight-line vector code, with each part computed only along the axes on which it
+    /// depends.
     fn separates_axes(&self) -> bool;
 
     /// Chooses and prepares the kernel for a task.
@@ -59,6 +63,10 @@ impl Backend for Cpu {
     }
 
     fn lanes(&self, precision: Precision) -> usize {
+        self.lanes(precision)
+    }
+
+    fn spare_cells(&self, precision: Precision) -> usize {
         self.lanes(precision)
     }
 
@@ -94,6 +102,10 @@ impl Backend for Gpu {
 
     fn lanes(&self, _: Precision) -> usize {
         1
+    }
+
+    fn spare_cells(&self, _: Precision) -> usize {
+        0
     }
 
     fn gpu(&self) -> Option<&Gpu> {

@@ -186,6 +186,19 @@ fn a_large_lambda_does_not_round_mu_away() -> Result<()> {
 }
 
 #[test]
+fn a_stiff_solid_in_f32_has_its_energy_on_cells_of_any_size() -> Result<()> {
+    for side in [1.0, 1e-10] {
+        let mesh =
+            mapped_box(&[2, 2, 2], 1, |[x, y, z]| [x * (1.0 + (y - 0.5) * (z - 0.5)), y, z].map(|it| side * it))?;
+        let space = Space::<f32>::builder(H1, 2).components(3).build(device(), &mesh)?;
+        let stretch = space.interpolate(f(&format!("x / {side:e}, 0, 0")))?;
+        let energy = Operator::new(&space, [Term::elasticity([2e11, 1e11])])?.form(&stretch, &stretch)?;
+        assert!((energy / (4e11 * side) - 1.0).abs() < 1e-4, "{energy:e} at a side of {side:e}");
+    }
+    Ok(())
+}
+
+#[test]
 fn norms_in_f32_hold_at_any_size() -> Result<()> {
     for (side, value) in [(1e-10, 30.0), (1e-10, 1e-20), (1e-10, 1e25), (1.0, 1e-30), (1e4, 1e30), (1.0, 0.0)] {
         let corners: Vec<_> = (0..8).flat_map(|k| [0, 1, 2].map(|axis| side * f64::from(k >> axis & 1))).collect();

@@ -1,6 +1,7 @@
 //! A flux against the test function, for a kernel that computes its geometry.
 
 use super::{ElementValues, FormBuilder, Geometry};
+use sumfact_core::Precision;
 use sumfact_core::expr::{Expr, common_factors, dot, frontier, reaches, scaled, substitute};
 
 impl<'g> FormBuilder<'g> {
@@ -28,7 +29,9 @@ impl<'g> FormBuilder<'g> {
             let product =
                 |factors: Vec<Expr<'g>>| factors.into_iter().fold(Expr::from(1.0), |product, it| it * product);
             let scale = product(known) * self.weight * self.geometry.measure_over(power + left) * product(late);
-            density += dot(&scaled(&rest, scale, &slots), &part);
+            // In f32, a stiffness over the volume of a tiny cell would overflow.
+            let variables = if self.domain.precision == Precision::Double { &slots[..] } else { &[] };
+            density += dot(&scaled(&rest, scale, variables), &part);
         }
         density
     }

@@ -175,13 +175,15 @@ impl<'g> Integrand<'g> {
         spec.prepare()
     }
 
-    /// Stores the [scalars](FormBuilder::scalars) of that kernel which never change, if they are few and would
-    /// otherwise be most of the geometry's cost.
+    /// Stores the [scalars](FormBuilder::scalars) of that kernel which never change, if they are few and the rest of
+    /// the geometry is cheap.
     pub fn store_scalars(&mut self) -> Result<()> {
+        if !self.builder.geometry.is_separated {
+            return Ok(());
+        }
         let (results, builder) = (self.output().exprs(), &mut self.builder);
         let unknown = Vec::from_iter(builder.trials.iter().flat_map(|it| it.port.exprs()).chain(builder.changing()));
         let scalars = builder.scalars(&results, &unknown);
-        let pays = builder.geometry.is_separated && scalars.len() <= MOST_SCALARS;
-        if pays { builder.store(&scalars, &scalars) } else { Ok(()) }
+        if scalars.len() <= MOST_SCALARS { builder.store(&scalars, &scalars) } else { Ok(()) }
     }
 }

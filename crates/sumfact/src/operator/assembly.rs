@@ -21,7 +21,8 @@ pub enum Assembly {
     /// The fastest for the form, order and geometry, by the device's own fixed estimate.
     #[default]
     Auto,
-    /// A small matrix D at each point, or one for each cell where it is constant in the cell.
+    /// A small matrix D at each point, or one for each cell where it is constant in the cell. Where `Auto` comes to
+    /// this, it may keep only the scalars in D, and compute the rest from the vertices.
     Partial,
     /// The matrix of each cell, which takes O(P^(2d)) memory and work.
     Element,
@@ -37,6 +38,20 @@ impl std::fmt::Display for Assembly {
     }
 }
 
+/// An assembly, as the cost model settles it.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub assembly: Assembly,
+    /// Whether a partial assembly is [lean](Density::lean).
+    is_lean: bool,
+}
+
+impl From<Assembly> for Choice {
+    fn from(assembly: Assembly) -> Self {
+        Self { assembly, is_lean: false }
+    }
+}
+
 impl IntegralGroup {
     /// Returns the [density](Self::density), once its coefficients are known to be finite.
     pub(super) fn checked_density<'g>(&'g self, graph: &'g Graph) -> Result<Density<'g>> {
@@ -45,17 +60,16 @@ impl IntegralGroup {
         self.reduced(Density::new(integrand))
     }
 
-    /// Stores what `assembly` asks for, and prepares the kernels.
-    pub(super) fn kernels(&self, assembly: Assembly, fallback: bool) -> Result<(Assembly, KernelPair)> {
+    /// Stores what is `asked` for, and prepares the kernels.
+    pub(super) fn kernels(&self, asked: Choice, fallback: bool) -> Result<(Choice, KernelPair)> {
         let graph = Graph::default();
         let mut density = self.checked_density(&graph)?;
-        let (assembly, is_lean) =
-            if assembly == Assembly::Auto { density.cheapest(f64::INFINITY) } else { (assembly, false) };
-        let (formula, metric) = match assembly {
-            Assembly::Element if !fallback && density.has_moments() => return Ok((assembly, density.moments()?)),
-            Assembly::Element => return Ok((assembly, density.dense()?)),
+        let choice = if asked.assembly == Assembly::Auto { density.cheapest(f64::INFINITY) } else { asked };
+        let (formula, metric) = match choice.assembly {
+            Assembly::Element if !fallback && density.has_moments() => return Ok((choice, density.moments()?)),
+            Assembly::Element => return Ok((choice, density.dense()?)),
             Assembly::None if density.builder.varies(&[density.value]) => density.recomputed()?,
-            _ => match (is_lean && !fallback).then(|| density.lean()).flatten() {
+            _ => match (choice.is_lean && !fallback).then(|| density.lean()).flatten() {
                 Some((formula, scalars)) => density.builder.store(&scalars, &scalars).map(|()| (formula, None))?,
                 None => density.stored()?,
             },
@@ -65,18 +79,17 @@ impl IntegralGroup {
         let kernels = KernelPair::new(builder, formula, [&trial.port, &test.port], *symmetric, |form| {
             (form.fallback, form.shortcut) = (fallback, shortcut.clone());
         })?;
-        Ok((assembly, kernels))
+        Ok((choice, kernels))
     }
 }
 
 impl<'g> Density<'g> {
-    /// Returns the assembly that costs the device least over so many `applications`, and whether it is
-    /// [lean](Self::lean).
-    pub fn cheapest(&self, applications: f64) -> (Assembly, bool) {
+    /// Returns the assembly that costs the device least over so many `applications`.
+    pub fn cheapest(&self, applications: f64) -> Choice {
         let (builder, domain) = (&self.builder, self.builder.domain);
         if !builder.varies(&[self.value]) {
             // One D for a cell is next to nothing to read.
-            return (Assembly::Partial, false);
+            return Assembly::Partial.into();
         }
         let metric = || self.multilinear_data().map_or(Metric::Points, |_| Metric::Multilinear);
         let work = Workload {
@@ -91,11 +104,12 @@ impl<'g> Density<'g> {
         let Costs { matrices, stored, scalars, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
         let matrices = if builder.can_change(&[self.value]) { f64::INFINITY } else { matrices };
-        // Storing D takes about as long as 12 applications, and making element matrices 60.
         let (is_lean, stored) = (scalars < stored, stored.min(scalars));
+        // Storing D takes about as long as 12 applications, and making element matrices 60.
         let [matrices, stored] = [matrices * (1.0 + 60.0 / applications), stored * (1.0 + 12.0 / applications)];
         let choices = [(Assembly::Element, matrices), (Assembly::Partial, stored), (Assembly::None, recomputed)];
-        (choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Assembly::Partial, |choice| choice.0), is_lean)
+        let assembly = choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Assembly::Partial, |it| it.0);
+        Choice { assembly, is_lean: is_lean && assembly == Assembly::Partial }
     }
 
     /// Says whether a [`Shortcut`] can describe the form.
@@ -249,4 +263,22 @@ fn distinct<'g>(mut known: Vec<Expr<'g>>, d: &[Vec<Expr<'g>>]) -> Vec<Expr<'g>> 
         }
     }
     known
+}
+
+#[test]
+fn a_solid_on_trilinear_cells_is_lean_where_the_cofactors_are_cheap_and_diffusion_is_not() -> Result<()> {
+    use crate::{Device, Family, Mesh, Operator, Space, Term};
+    let mut corners = Vec::from_iter((0..8).flat_map(|k| [0, 1, 2].map(|axis| f64::from(k >> axis & 1))));
+    corners[23] = 1.5;
+    let (cpu, mesh) = (Device::cpu(), Mesh::builder(3, &corners, &Vec::from_iter(0..8)).build()?);
+    let is_cheap = cpu.engine().separates_axes();
+    for (term, components, is_lean) in [(Term::elasticity([2.0, 1.0]), 3, is_cheap), (Term::diffusion(1.0), 1, false)] {
+        let space = Space::<f64>::builder(Family::H1, 3).components(components).build(&cpu, &mesh)?;
+        let form = Operator::new(&space, [term])?.bilinear.expect("it is a form");
+        let (choice, _) = form.groups[0].kernels(Assembly::Auto.into(), false)?;
+        assert_eq!(choice.is_lean, is_lean);
+        // The cells that wait for an exchange between ranks are given the choice of the others.
+        assert_eq!(form.groups[0].kernels(choice, false)?.0.is_lean, is_lean);
+    }
+    Ok(())
 }

@@ -107,7 +107,7 @@ impl<T: Scalar> BilinearForm<T> {
         }
         let stores_nothing = self.is_stiff()
             && self.trial.dofs() >= ONE_SOLVE.1
-            && self.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0).0 == Assembly::None;
+            && self.groups[0].density(&Graph::default())?.cheapest(ONE_SOLVE.0).assembly == Assembly::None;
         Ok(if stores_nothing { Assembly::None } else { Assembly::Auto })
     }
 
@@ -131,12 +131,12 @@ impl<T: Scalar> BilinearForm<T> {
         let splits = late > 0 && exchanges && self.groups[0].domain.is_whole();
         let early = splits.then(|| self.run_of_cells(&self.groups[0], late..mesh.cells())).transpose()?;
         let groups = std::iter::once(early.as_ref().unwrap_or(&self.groups[0])).chain(&self.groups[1..]);
-        let built: Vec<_> = groups.map(|group| group.kernels(asked, fallback)).collect::<Result<_>>()?;
-        let (assembly, parts) = (built[0].0, built.into_iter().map(|pair| pair.1).collect());
+        let built: Vec<_> = groups.map(|group| group.kernels(asked.into(), fallback)).collect::<Result<_>>()?;
+        let (choice, parts) = (built[0].0, built.into_iter().map(|pair| pair.1).collect());
         let late = splits
-            .then(|| self.run_of_cells(&self.groups[0], 0..late)?.kernels(assembly, fallback))
+            .then(|| self.run_of_cells(&self.groups[0], 0..late)?.kernels(choice, fallback))
             .transpose()?
             .map(|pair| pair.1);
-        Ok(Operator { late, ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, assembly) })
+        Ok(Operator { late, ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, choice.assembly) })
     }
 }

@@ -110,7 +110,7 @@ impl<T: Scalar> Nonlinear<T> {
     }
 
     /// Sets r = R(u), with no Dirichlet condition. It takes O(P^(d+1)) work a cell, and reads at most three stored
-    /// numbers at a point.
+    /// numbers at a point for each field.
     ///
     /// # Errors
     /// If a vector is of another device, space or length.

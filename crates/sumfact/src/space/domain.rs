@@ -238,8 +238,7 @@ impl Domain {
     /// Makes room for interleaved or stored numbers that a kernel will write, or says what `what` would need.
     pub fn allocate(&self, layout: &Layout, per_cell: usize, what: &str, remedy: &str) -> Result<Storage> {
         let engine = self.device.engine();
-        let spare =
-            if matches!(layout, Layout::Stored) && engine.gpu().is_none() { engine.lanes(self.precision) } else { 0 };
+        let spare = if matches!(layout, Layout::Stored) { engine.spare_cells(self.precision) } else { 0 };
         let storage = Storage::interleaved(&self.device, self.precision, self.cells + spare, per_cell);
         engine.ensure_memory(storage.len as f64 * self.precision.bytes() as f64, what, remedy)?;
         Ok(storage)
