@@ -11,7 +11,7 @@ use crate::plan::{Action, FIRST_INPUT};
 use crate::program::{cube, opcode};
 use std::collections::HashMap;
 use std::ops::Range;
-use sumfact_core::expr::Node;
+use sumfact_core::expr::{Node, Op};
 use sumfact_core::form::{Extents, volume};
 use sumfact_jit::{Array, Buffer, KernelBuilder, Value};
 use sumfact_simd::{Elementwise, Instruction, Isa, Location};
@@ -179,8 +179,14 @@ pub(super) fn compile<T: Number>(
         }
         for pass in passes {
             code.nest(pass.counts, |code| {
-                let mut body =
-                    Body { steps, arrays: &arrays, is_unrolled: pass.is_unrolled, code, made: HashMap::new() };
+                let mut body = Body {
+                    steps,
+                    arrays: &arrays,
+                    is_unrolled: pass.is_unrolled,
+                    code,
+                    made: HashMap::new(),
+                    previous: HashMap::new(),
+                };
                 steps.list[pass.steps.clone()].iter().for_each(|step| body.write(step));
             });
         }
@@ -200,6 +206,8 @@ struct Body<'a> {
     code: &'a mut KernelBuilder,
     /// The entries of cubes that the body has computed, by their places along the axes that are written out.
     made: HashMap<(usize, Extents), Value>,
+    /// The nodes of the program at the point that was written last.
+    previous: HashMap<usize, Value>,
 }
 
 impl Body<'_> {
@@ -242,12 +250,41 @@ impl Body<'_> {
         };
         for &id in &step.nodes {
             let Node::Apply(op, ids) = nodes[id] else { continue };
-            let arguments = [0, 1, 2].map(|k| value(self.code, &values, ids[k.min(op.arity() - 1)]));
-            values.insert(id, self.code.apply(op, &arguments));
+            let result = if let Some((slope, distance)) = self.step_along_x(step, id, place) {
+                let distance = self.code.constant(distance);
+                let rise = self.code.apply(Op::Mul, &[values[&slope], distance]);
+                self.code.apply(Op::Add, &[self.previous[&id], rise])
+            } else {
+                let arguments = [0, 1, 2].map(|k| value(self.code, &values, ids[k.min(op.arity() - 1)]));
+                self.code.apply(op, &arguments)
+            };
+            values.insert(id, result);
         }
         for &(id, cube) in &step.outputs {
             let value = value(self.code, &values, id);
             self.set(cube, place, value);
         }
+        self.previous = values;
+    }
+
+    /// If a node is a + b t, for a rising table t along x and for a and b that do not depend on x, returns b and how far
+    /// t is from the point before. The sum can then go on in its register, and a need not be loaded again.
+    ///
+    /// That rounds a little more, so it is kept to nodes that depend on all three axes, as the cofactors do. A position
+    /// takes its term in x first, and so stays exact at the ends of a cell.
+    fn step_along_x(&self, step: &PointStep, id: usize, [x, ..]: Extents) -> Option<(usize, f64)> {
+        let (Steps { form, cubes, .. }, before) = (self.steps, x.checked_sub(1)?);
+        let operands = |wanted: Op, id: usize| match form.program.nodes[id] {
+            Node::Apply(op, [a, b, _]) if op == wanted => Some([[a, b], [b, a]]),
+            _ => None,
+        };
+        let cube = |id: usize| step.inputs.get(&id).map(|&cube| &cubes[cube]);
+        let is_level = |[a, _]: &[usize; 2]| cube(*a).is_some_and(|it| it.shape[0] == 1);
+        let [_, product] = operands(Op::Add, id)?.into_iter().find(is_level)?;
+        let [slope, along] = operands(Op::Mul, product)?.into_iter().find(is_level)?;
+        let Home::Table(number) = cube(along)?.home else { return None };
+        let table = &form.axis_tables[number];
+        (table.axis == 0 && table.values.is_sorted() && !step.shape.contains(&1))
+            .then(|| (slope, table.values[x] - table.values[before]))
     }
 }
