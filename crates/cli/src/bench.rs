@@ -204,10 +204,7 @@ impl BenchArgs {
         let method = solver.monitor(|_, _| iterations.mark()).build()?.attempt(&y, &mut u)?.method();
         let iteration = iterations.median().filter(|_| method == Method::Cg);
 
-        let (mut cost, dofs) = (Cost::of_application(problem, &space, a.assembly()), space.dofs());
-        if a.assembly() == Assembly::Sparse {
-            cost = Cost::of_matrix::<T>(dofs, internal::sparse_entries(&a));
-        }
+        let (cost, dofs) = (Cost::of_application(problem, &space, &a), space.dofs());
         let timing = |seconds, cost: Cost| {
             let (least, bound) = cost.least_seconds(peaks);
             Timing { seconds, dofs_per_second: dofs as f64 / seconds, cost, bound, roofline_fraction: least / seconds }

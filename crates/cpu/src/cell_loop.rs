@@ -48,14 +48,7 @@ impl<T: Number> CellLoop<T> {
             (form.output.basis.size(), packing.map(|packing| (packing, form.inputs[0].basis.size())));
         let output =
             BufferAccess::new(&form.output, matrices.map_or(rows, |(packing, columns)| packing.len(rows, columns)))?;
-        Self::new(
-            cpu,
-            form.cells,
-            Plan::of(cpu.isa(), form, packing.is_some(), cpu.generation()),
-            inputs,
-            output,
-            matrices,
-        )
+        Self::new(cpu, form.cells, Plan::of(cpu.isa(), form, packing.is_some(), cpu.width()), inputs, output, matrices)
     }
 
     pub fn of_dense(cpu: &Cpu, dense: &Dense) -> Result<Self> {

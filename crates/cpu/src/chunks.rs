@@ -6,7 +6,7 @@
 
 use crate::runs::CellRuns;
 use crate::workers::Workers;
-use crate::{Cpu, Generation, Number};
+use crate::{Cpu, Number};
 use std::ops::Range;
 use sumfact_core::budget::ensure_memory;
 use sumfact_core::{Entry, Restriction, Result, ensure};
@@ -109,7 +109,8 @@ impl<T: Number> Pattern<T> {
         match self {
             Self::Entries(indices) => indices.gather(batch, numbers, from, to, context),
             Self::Runs(indices) => {
-                indices.gather(batch..batch + usize::from(context.group), numbers, from, vectors(context, to))
+                let batches = batch..batch + usize::from(context.group);
+                indices.gather(batches, numbers, from, &mut context.scratch()[to.offset * indices.lanes()..])
             }
         }
     }
@@ -127,15 +128,11 @@ impl<T: Number> Pattern<T> {
         match self {
             Self::Entries(indices) => indices.scatter(batch, numbers, from, to, context),
             Self::Runs(indices) => {
-                indices.scatter(batch..batch + usize::from(context.group), numbers, vectors(context, from), to)
+                let batches = batch..batch + usize::from(context.group);
+                indices.scatter(batches, numbers, &context.scratch()[from.offset * indices.lanes()..], to)
             }
         }
     }
-}
-
-/// Returns the scratch from a place on, for a kernel with the vectors of generated code.
-fn vectors<'a, T: Number>(context: &'a mut BatchContext<'_, T>, place: Location) -> &'a mut [T] {
-    &mut context.scratch()[place.offset * (sumfact_jit::VECTOR_BYTES / size_of::<T>())..]
 }
 
 impl<T: Number> ChunkedRestriction<T> {
@@ -152,8 +149,7 @@ impl<T: Number> ChunkedRestriction<T> {
         }
         starts.push(len);
 
-        let runs =
-            (cpu.generation() == Generation::Everything).then(|| CellRuns::of(restriction, T::PRECISION)).flatten();
+        let runs = cpu.width().and_then(|width| CellRuns::of(restriction, T::PRECISION, width));
         let build = |k: usize| {
             let (batches, owned) = (batching.batches(k), starts[k]..starts[k + 1]);
             vec![match &runs {

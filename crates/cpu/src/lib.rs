@@ -25,6 +25,7 @@ use std::sync::Arc;
 use sumfact_core::form::Prepared;
 use sumfact_core::task::{Kernel, Task};
 use sumfact_core::{Precision, Real, Restriction, Result, error, with_scalar};
+use sumfact_jit::Width;
 use sumfact_simd::{Float, Isa};
 use workers::Workers;
 
@@ -35,16 +36,6 @@ type ShortVec<V> = smallvec::SmallVec<[V; 8]>;
 trait Number: Real + Float {}
 
 impl<T: Real + Float> Number for T {}
-
-/// What code is generated for at run time. The rest runs in the kernels of `sumfact_simd`.
-#[derive(Clone, Copy, PartialEq)]
-enum Generation {
-    Nothing,
-    /// Pointwise programs alone, because the compiled sweeps have wider vectors than generated code.
-    Programs,
-    /// Whole forms, with their gathers and scatters.
-    Everything,
-}
 
 /// The CPU backend: a number of threads and an instruction set.
 #[derive(Clone, Default)]
@@ -123,18 +114,13 @@ impl Cpu {
 
     /// Says whether kernels compute each part of a formula only along the axes on which it depends.
     pub fn separates_axes(&self) -> bool {
-        self.generation() == Generation::Everything
+        self.width().is_some()
     }
 
-    /// Says what the backend generates code for.
-    fn generation(&self) -> Generation {
+    /// Returns the width of the code that the backend generates. Without any, it runs the kernels of `sumfact_simd`.
+    fn width(&self) -> Option<Width> {
         let bytes = self.lanes(Precision::Double) * Precision::Double.bytes();
-        match bytes / sumfact_jit::VECTOR_BYTES {
-            _ if self.is_static || !sumfact_jit::is_available() => Generation::Nothing,
-            0 => Generation::Nothing,
-            1 => Generation::Everything,
-            _ => Generation::Programs,
-        }
+        Width::available().find(|width| width.bytes() == bytes && !self.is_static)
     }
 
     fn isa<T: Float>(&self) -> &'static Isa<T> {

@@ -5,15 +5,16 @@ mod flat;
 mod fused;
 mod product;
 
+use crate::Number;
 use crate::access::{parts, spacing};
 use crate::arena::Arena;
 use crate::program::{Pointwise, ProgramInput};
-use crate::{Generation, Number};
 use product::PackedMatrix;
 use std::ops::Range;
 use sumfact_core::form::{Basis, Extents, Form, Layout, volume};
 use sumfact_core::line::MAX_POINTS;
 use sumfact_core::{Matrix, Parity};
+use sumfact_jit::Width;
 use sumfact_simd::{
     self as simd, Elementwise, Isa, Laplace, LineMatrix, Lines, Location, MassWeights, Product, Stage, Sweep, Symmetry,
 };
@@ -55,8 +56,8 @@ pub(crate) struct Plan<T: Number> {
     pub is_compiled: bool,
     /// Whether that code is too short to fetch its data alone, so that gathering and scattering should help.
     pub is_brief: bool,
-    /// Whether to generate code for the program, where the sweeps have none.
-    compiles_program: bool,
+    /// The width of the code to generate for the program, where the sweeps have none.
+    program_width: Option<Width>,
     packed: Vec<PackedMatrix<T>>,
 }
 
@@ -65,32 +66,22 @@ impl<T: Number> Plan<T> {
         let mut arena = Arena::new(isa.lanes(), CONSTANTS);
         // The spare vector keeps the parameters from being freed as the start of a place.
         let parameters = arena.take(1 + parameters).plus(1);
-        let (actions, lacks_kernel, is_compiled, is_brief, compiles_program, packed) = Default::default();
-        Self {
-            isa,
-            arena,
-            actions,
-            parameters,
-            fallback,
-            lacks_kernel,
-            is_compiled,
-            is_brief,
-            compiles_program,
-            packed,
-        }
+        let (actions, lacks_kernel, is_compiled, is_brief, program_width, packed) = Default::default();
+        Self { isa, arena, actions, parameters, fallback, lacks_kernel, is_compiled, is_brief, program_width, packed }
     }
 
     /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
-    pub fn of(isa: &'static Isa<T>, form: &Form, unit_input: bool, generation: Generation) -> Self {
-        let generation = if form.fallback { Generation::Nothing } else { generation };
-        let compiled = || Self::new(isa, form.parameters, false).compiled(form, unit_input);
-        if let Some(plan) = (generation == Generation::Everything).then(compiled).flatten() {
+    pub fn of(isa: &'static Isa<T>, form: &Form, unit_input: bool, width: Option<Width>) -> Self {
+        let width = width.filter(|_| !form.fallback);
+        if let Some(plan) =
+            width.and_then(|width| Self::new(isa, form.parameters, false).compiled(form, unit_input, width))
+        {
             return plan;
         }
         let shortcut = form.shortcut.as_ref().filter(|_| !form.fallback);
         shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut, unit_input)).unwrap_or_else(|| {
             let mut plan = Self::new(isa, form.parameters, form.fallback);
-            plan.compiles_program = generation != Generation::Nothing;
+            plan.program_width = width;
             if form.is_flat() {
                 plan.flat(form, unit_input)
             } else {
@@ -140,7 +131,7 @@ impl<T: Number> Plan<T> {
         mut inputs: Vec<ProgramInput>,
         finish: fn(&mut Self, &Basis, &[Location]),
     ) {
-        if let Some(slots) = self.compiles_program.then(|| self.compiled_program(form, &inputs)).flatten() {
+        if let Some(slots) = self.program_width.and_then(|width| self.compiled_program(form, &inputs, width)) {
             return finish(self, &form.output.basis, &slots);
         }
         let points = volume(form.points);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use sumfact_core::element::Element;
 use sumfact_core::{Entry, Precision, Restriction};
-use sumfact_jit::{Run, RunLayout};
+use sumfact_jit::{Run, RunLayout, Width};
 
 /// The most numbers and the most components of a cell whose gather is worth its code.
 const LARGEST_CELL: usize = 4096;
@@ -24,7 +24,7 @@ pub(crate) struct CellRuns {
 
 impl CellRuns {
     /// Returns the runs, if they are long enough to pay, and each is whole or wholly absent in every cell.
-    pub fn of(restriction: &Restriction, precision: Precision) -> Option<Self> {
+    pub fn of(restriction: &Restriction, precision: Precision, width: Width) -> Option<Self> {
         let fits = |it: &Element| {
             it.size() == restriction.per_cell && it.size() <= LARGEST_CELL && it.components <= MOST_COMPONENTS
         };
@@ -48,7 +48,7 @@ impl CellRuns {
                 .zip(&code_of)
                 .for_each(|(code, of)| *code = of.get(usize::from(*code)).copied().unwrap_or(0));
         }
-        let layout = RunLayout::new(precision, runs, restriction.len as f64 / restriction.cells() as f64);
+        let layout = RunLayout::new(precision, width, runs, restriction.len as f64 / restriction.cells() as f64);
         Some(Self { layout: layout.into(), starts, codes })
     }
 }

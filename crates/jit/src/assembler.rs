@@ -1,6 +1,6 @@
 //! Encodes instructions into a [`Function`].
 
-use crate::VECTOR_BYTES;
+use crate::Width;
 use crate::block::Address;
 use crate::function::{Function, WORDS};
 use iced_x86::{Code, Encoder, IcedError, MemoryOperand, OpKind, Register};
@@ -16,24 +16,35 @@ pub(crate) enum Operand {
     /// A vector register.
     Whole(u8),
     /// Its low 128 bits.
-    Half(u8),
+    Quad(u8),
+    /// A mask register of AVX-512.
+    Mask(Register),
     Memory(Address),
     /// One of the frame's vectors.
     Spill(usize),
     Immediate(u8),
 }
 
+impl Operand {
+    /// Returns the number of the vector register, if it is one.
+    pub fn register(self) -> Option<u8> {
+        if let Self::Whole(number) | Self::Quad(number) = self { Some(number) } else { None }
+    }
+}
+
 /// A vector instruction whose addresses are still relative to cursors.
 #[derive(Clone, Copy)]
 pub(crate) struct Instruction {
-    code: Code,
-    operands: [Option<Operand>; 4],
+    pub code: Code,
+    pub operands: [Option<Operand>; 4],
+    /// The mask register that picks the lanes which it writes, if there is one.
+    pub mask: Register,
 }
 
 impl Instruction {
     pub fn new(code: Code, operands: impl IntoIterator<Item = Operand>) -> Self {
         let mut operands = operands.into_iter();
-        Self { code, operands: std::array::from_fn(|_| operands.next()) }
+        Self { code, operands: std::array::from_fn(|_| operands.next()), mask: Register::None }
     }
 
     /// Returns the instruction that asks for the cache line at an address, which need not be valid.
@@ -96,6 +107,7 @@ pub(crate) use emit;
 /// The code of a function that is being written. It runs once for each batch, of which word 0 of the frame has the count.
 pub(crate) struct Assembler {
     encoder: Encoder,
+    width: Width,
     /// The bytes so far.
     pub len: u64,
     /// The vectors of the frame that they use.
@@ -103,8 +115,8 @@ pub(crate) struct Assembler {
 }
 
 impl Assembler {
-    pub fn new() -> Self {
-        let mut assembler = Self { encoder: Encoder::new(64), len: 0, spills: 0 };
+    pub fn new(width: Width) -> Self {
+        let mut assembler = Self { encoder: Encoder::new(64), width, len: 0, spills: 0 };
         SAVED.into_iter().for_each(|register| emit!(assembler, Push_r64, register));
         assembler
     }
@@ -121,13 +133,19 @@ impl Assembler {
 
     /// Appends vector instructions, given the pointer of each cursor.
     pub fn extend(&mut self, instructions: &[Instruction], pointers: &[Pointer]) {
-        for Instruction { code, operands } in instructions {
+        let whole = if self.width == Width::Avx2 { Register::YMM0 } else { Register::ZMM0 };
+        for Instruction { code, operands, mask } in instructions {
             let mut encoded = iced_x86::Instruction::with(*code);
+            encoded.set_op_mask(*mask);
             for (k, &operand) in (0..).zip(operands.iter().flatten()) {
                 let (pointer, offset) = match operand {
-                    Operand::Whole(number) | Operand::Half(number) => {
-                        let first = if operand == Operand::Whole(number) { Register::YMM0 } else { Register::XMM0 };
+                    Operand::Whole(number) | Operand::Quad(number) => {
+                        let first = if operand == Operand::Whole(number) { whole } else { Register::XMM0 };
                         encoded.set_op_register(k, first + u32::from(number));
+                        continue;
+                    }
+                    Operand::Mask(register) => {
+                        encoded.set_op_register(k, register);
                         continue;
                     }
                     Operand::Immediate(value) => {
@@ -138,7 +156,7 @@ impl Assembler {
                     Operand::Memory(Address { cursor, offset }) => (pointers[cursor], i64::from(offset)),
                     Operand::Spill(slot) => {
                         self.spills = self.spills.max(slot + 1);
-                        (Pointer::Register(FRAME), (8 * WORDS + slot * VECTOR_BYTES) as i64)
+                        (Pointer::Register(FRAME), (8 * WORDS + slot * self.width.bytes()) as i64)
                     }
                 };
                 let (base, index, scale) = match pointer {
@@ -168,6 +186,6 @@ impl Assembler {
         self.push(Ok(iced_x86::Instruction::with(Code::VEX_Vzeroupper)));
         SAVED.into_iter().rev().for_each(|register| emit!(self, Pop_r64, register));
         self.push(Ok(iced_x86::Instruction::with(Code::Retnq)));
-        Function::new(&self.encoder.take_buffer(), self.spills)
+        Function::new(&self.encoder.take_buffer(), self.width, self.spills * self.width.bytes())
     }
 }

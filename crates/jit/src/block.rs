@@ -13,7 +13,7 @@ pub(crate) struct Address {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Value(pub(crate) usize);
 
-/// What a node does with its arguments a, b and c. Shuffles work within each 128-bit half, unless they say otherwise.
+/// What a node does with its arguments a, b and c. Shuffles work within each *quad* of 128 bits, unless they say otherwise.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Operation {
     Add,
@@ -40,28 +40,33 @@ pub(crate) enum Operation {
     MulSub,
     /// c − a·b.
     NegMulAdd,
-    /// b in the 32-bit words of this mask, and a in the others.
-    Mix(u8),
+    /// The low quad of a and the high one of b, with AVX2.
+    Join,
     /// The numbers in the even places of a, and then those of b.
     Evens,
     Odds,
     /// The first half of the numbers of a and of b, in turn.
     ZipLow,
     ZipHigh,
+    /// The quads in the even places of a, and then those of b, with AVX-512.
+    EvenQuads,
+    OddQuads,
     /// a from this 32-bit word on.
     Rotate(u8),
-    /// The high half of a, as the low half.
-    HighHalf,
-    /// All ones where the integers a and b are equal.
-    Same,
+    /// This quad of a, as the first.
+    Extract(u8),
+    /// All ones, given any value as both a and b.
+    Ones,
     ShiftLeft(u8),
     /// Copies of these 4, 8 or 16 bytes.
     Broadcast(usize, Address),
-    /// a with its high half from memory.
+    /// a with its high quad from memory, with AVX2.
     InsertHigh(Address),
+    /// a, which nothing reads again, with copies of 4, 8 or 16 bytes in this quad, with AVX-512.
+    Merge(usize, Address, u8),
     /// A byte from memory in each lane.
     Widen(Address),
-    /// Adds the first 4, 8 or 16 bytes of a to the numbers in memory. These nodes keep their order.
+    /// Adds the first 4, 8 or 16 bytes of a, or all of them, to the numbers in memory. These nodes keep their order.
     AddTo(usize, Address),
     Store(Address),
 }

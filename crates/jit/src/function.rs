@@ -1,20 +1,20 @@
 //! Machine code in executable memory, and the call into it.
 //!
-//! Contract: a [`Function`] exists only where the processor has AVX2 and FMA. Its code follows the System V convention,
-//! takes the address of a [`Frame`], and is never writable and executable at once.
+//! Contract: a [`Function`] exists only where the processor has the instructions of its [`Width`]. Its code follows
+//! the System V convention, takes the address of a [`Frame`], and is never writable and executable at once.
 #![allow(unsafe_code, reason = "the module states its contract")]
 
-use crate::VECTOR_BYTES;
+use crate::Width;
 use memmap2::{Mmap, MmapMut};
 use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
 /// The words at the start of a frame: the arguments, and room for the code's own use.
 pub(crate) const WORDS: usize = 128;
-/// The vectors that follow them, for values that find no register.
-pub(crate) const SPILLS: usize = 1024;
+/// The bytes that follow them, for values that find no register.
+const SPILLS: usize = 1 << 16;
 /// So many leave a frame within one page, which spares each call the probes of the stack.
-const FEW_SPILLS: usize = 88;
+const FEW_SPILLS: usize = 2816;
 
 pub(crate) type Words = [MaybeUninit<usize>; WORDS];
 
@@ -22,34 +22,38 @@ pub(crate) type Words = [MaybeUninit<usize>; WORDS];
 #[repr(C, align(64))]
 struct Frame<const SPILLS: usize> {
     words: Words,
-    spills: MaybeUninit<[[u8; VECTOR_BYTES]; SPILLS]>,
+    spills: MaybeUninit<[u8; SPILLS]>,
 }
 
 /// Finished machine code.
 pub(crate) struct Function {
     code: Mmap,
-    /// The vectors of the frame that it uses.
+    /// The bytes of the spills that it uses.
     spills: usize,
 }
 
-/// Says whether this processor and system can run generated code.
-pub fn is_available() -> bool {
+/// Says whether this processor and system can run generated code of a width.
+pub(crate) fn can_run(width: Width) -> bool {
     const RETURN: u8 = 0xc3;
-    static IS_AVAILABLE: LazyLock<bool> = LazyLock::new(|| Function::new(&[RETURN], 0).is_some());
-    *IS_AVAILABLE
+    static CAN_MAP: LazyLock<bool> = LazyLock::new(|| Function::new(&[RETURN], Width::Avx2, 0).is_some());
+    has_instructions(width) && *CAN_MAP
 }
 
-fn has_instructions() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-    #[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "x86_64")]
+fn has_instructions(width: Width) -> bool {
+    let has_avx512 = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq");
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && (width == Width::Avx2 || has_avx512)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn has_instructions(_: Width) -> bool {
     false
 }
 
 impl Function {
     /// Makes code executable, if that is possible here.
-    pub fn new(code: &[u8], spills: usize) -> Option<Self> {
-        (has_instructions() && spills <= SPILLS).then_some(())?;
+    pub fn new(code: &[u8], width: Width, spills: usize) -> Option<Self> {
+        (has_instructions(width) && spills <= SPILLS).then_some(())?;
         let mut pages = MmapMut::map_anon(code.len()).ok()?;
         pages.copy_from_slice(code);
         pages.make_exec().ok().map(|code| Self { code, spills })

@@ -9,7 +9,7 @@ use crate::block::{Address, Block, Operation, Value};
 use crate::function::{Function, Words};
 use crate::nest::{Cursor, MAX_CURSORS, MAX_WINDOWS, Nest};
 use crate::registers::allocate;
-use crate::{LINE, VECTOR_BYTES};
+use crate::{LINE, Width};
 use bytemuck::Pod;
 use std::collections::{BTreeSet, HashMap};
 use sumfact_core::Precision;
@@ -17,11 +17,12 @@ use sumfact_core::expr::Op;
 use sumfact_core::form::{Extents, volume};
 
 /// The vectors between the starts of two windows into one buffer, so that every offset in a window has 32 bits.
-const WINDOW_VECTORS: usize = 1 << 24;
+const WINDOW_VECTORS: usize = 1 << 23;
 /// The most that a batch's number, a group's size or a step may be, so that no sum of their products overflows.
 const SMALL: usize = i32::MAX as usize;
-/// The fewest bytes that prefetching runs ahead in a stream.
+/// The fewest bytes that prefetching runs ahead in a stream, with AVX2 and with AVX-512.
 const MIN_LEAD: usize = 4096;
+const MIN_WIDE_LEAD: usize = 16384;
 /// In a loop of at most so many turns, a prefetch advances by only so many bytes in each. More streams then advance
 /// together, and one core draws more from memory through several than through one.
 const SHORT_LOOP: usize = 36;
@@ -66,16 +67,16 @@ struct Window {
     streams: BTreeSet<usize>,
 }
 
-/// One register's worth of a number.
+/// Some of a kernel's constants, which no vector straddles.
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
-struct Constant([u8; VECTOR_BYTES]);
+#[repr(C, align(64))]
+struct CacheLine([u8; LINE]);
 
 /// Writes a [`Kernel`], nest by nest. Its methods panic on a value of another nest.
 pub struct KernelBuilder {
     precision: Precision,
-    vector_bytes: usize,
-    constants: Vec<Constant>,
+    width: Width,
+    constants: Vec<u8>,
     /// The place of each single constant, by its bits.
     known: HashMap<u64, usize>,
     windows: Vec<Window>,
@@ -89,24 +90,22 @@ pub struct KernelBuilder {
 }
 
 impl KernelBuilder {
-    /// Starts a kernel on vectors of `lanes` numbers. Vectors that are wider than a register are taken in parts.
-    ///
-    /// # Panics
-    /// Unless a vector is one, two, four or so on registers.
-    pub fn new(precision: Precision, lanes: usize) -> Self {
-        let vector_bytes = lanes * precision.bytes();
-        assert!(vector_bytes.is_power_of_two() && vector_bytes >= VECTOR_BYTES);
+    /// Starts a kernel whose vectors each fill a register.
+    pub fn new(precision: Precision, width: Width) -> Self {
         let (constants, known, windows, nests, cursors, block) = Default::default();
-        Self { precision, vector_bytes, constants, known, windows, nests, counts: [1; 3], cursors, block, fits: true }
+        Self { precision, width, constants, known, windows, nests, counts: [1; 3], cursors, block, fits: true }
     }
 
     /// Stores each value in all lanes of a vector, and returns the array that has them along an axis.
     pub fn table(&mut self, values: &[f64], axis: usize) -> Array {
-        let (start, strides) = (self.constants.len(), [0, 1, 2].map(|k| usize::from(k == axis)));
-        self.constants.extend(values.iter().map(|&value| match self.precision {
-            Precision::Single => Constant(bytemuck::cast([value as f32; 8])),
-            Precision::Double => Constant(bytemuck::cast([value; 4])),
-        }));
+        let (start, strides) = (self.constants.len() / self.width.bytes(), [0, 1, 2].map(|k| usize::from(k == axis)));
+        for &value in values {
+            let line: [u8; LINE] = match self.precision {
+                Precision::Single => bytemuck::cast([value as f32; 16]),
+                Precision::Double => bytemuck::cast([value; 8]),
+            };
+            self.constants.extend(&line[..self.width.bytes()]);
+        }
         Array { buffer: Buffer::Constants, start, batch_stride: 0, group_step: 0, strides }
     }
 
@@ -122,7 +121,8 @@ impl KernelBuilder {
         body(self);
         let cursors = std::mem::take(&mut self.cursors);
         let invariant = |address: Address| volume(counts) > 1 && cursors[address.cursor].strides == [0; 3];
-        let code = allocate(&std::mem::take(&mut self.block), self.precision, invariant);
+        let code =
+            allocate(&std::mem::take(&mut self.block), self.precision, (self.width, self.width.registers()), invariant);
         self.nests.push(Nest { counts, cursors, code });
     }
 
@@ -144,10 +144,8 @@ impl KernelBuilder {
 
     /// Returns a number in all lanes.
     pub fn constant(&mut self, value: f64) -> Value {
-        let start = self.known.get(&value.to_bits()).copied().unwrap_or_else(|| {
-            self.known.insert(value.to_bits(), self.constants.len());
-            self.table(&[value], 0).start
-        });
+        let start = self.known.get(&value.to_bits()).copied().unwrap_or_else(|| self.table(&[value], 0).start);
+        self.known.insert(value.to_bits(), start);
         self.load(&Array { buffer: Buffer::Constants, start, batch_stride: 0, group_step: 0, strides: [0; 3] }, [0; 3])
     }
 
@@ -190,13 +188,8 @@ impl KernelBuilder {
         self.block.apply(operation, arguments)
     }
 
-    /// Returns the bytes from one vector of a buffer to the next.
-    fn unit(&self, buffer: Buffer) -> usize {
-        if buffer == Buffer::Constants { VECTOR_BYTES } else { self.vector_bytes }
-    }
-
-    fn small(&mut self, vectors: usize, unit: usize) -> i32 {
-        let bytes = i32::try_from(vectors.saturating_mul(unit));
+    fn small(&mut self, vectors: usize) -> i32 {
+        let bytes = i32::try_from(vectors.saturating_mul(self.width.bytes()));
         self.fits &= bytes.is_ok();
         bytes.unwrap_or(0)
     }
@@ -212,7 +205,7 @@ impl KernelBuilder {
         let reach = |from: usize, index: Extents| {
             (0..3).fold(from, |sum, axis| sum.saturating_add(index[axis].saturating_mul(array.strides[axis])))
         };
-        let (first, unit) = (reach(array.start, index), self.unit(array.buffer));
+        let first = reach(array.start, index);
         let Window { end, streams, .. } = &mut self.windows[window];
         *end = reach(first, self.counts.map(|count| count - 1)).saturating_add(1).max(*end);
         if array.batch_stride > 0 {
@@ -221,9 +214,9 @@ impl KernelBuilder {
             let known = neighbour.and_then(|start| streams.take(&start));
             streams.insert(known.map_or(array.start, |start| start.min(array.start)));
         }
-        let strides = [0, 1, 2].map(|axis| self.small(array.strides[axis] * usize::from(self.counts[axis] > 1), unit));
+        let strides = [0, 1, 2].map(|axis| self.small(array.strides[axis] * usize::from(self.counts[axis] > 1)));
         let cursor = position(&mut self.cursors, Cursor { window, strides });
-        Address { cursor, offset: self.small(first - origin.start, unit) }
+        Address { cursor, offset: self.small(first - origin.start) }
     }
 
     /// Has the nests prefetch the streams of a later batch, each nest in proportion to its instructions. One prefetch in
@@ -238,12 +231,16 @@ impl KernelBuilder {
         }
         let mut streams = Vec::new();
         for (number, Window { origin, streams: starts, .. }) in self.windows.iter().enumerate() {
-            let bytes = origin.batch_stride * self.vector_bytes;
-            let offset = |start: usize| (start as i64 - origin.start as i64) * self.vector_bytes as i64;
-            let lead = || if let Buffer::Ahead(_) = origin.buffer { 4 * LINE } else { MIN_LEAD.next_multiple_of(bytes) } as i64;
+            let bytes = origin.batch_stride * self.width.bytes();
+            let offset = |start: usize| (start as i64 - origin.start as i64) * self.width.bytes() as i64;
+            let lead = match (origin.buffer, self.width) {
+                (Buffer::Ahead(_), _) => 4 * LINE,
+                (_, Width::Avx2) => MIN_LEAD.next_multiple_of(bytes.max(1)),
+                (_, Width::Avx512) => MIN_WIDE_LEAD.next_multiple_of(bytes.max(1)),
+            };
             streams.extend(starts.iter().map(|&start| Stream {
                 window: number,
-                start: offset(start) + lead(),
+                start: offset(start) + lead as i64,
                 bytes,
                 done: 0,
             }));
@@ -284,15 +281,17 @@ impl KernelBuilder {
         let is_small =
             |it: &Window| it.origin.batch_stride.max(it.origin.group_step) <= SMALL && it.end <= usize::MAX / 4;
         (self.fits && has_room && self.windows.iter().all(is_small)).then_some(())?;
-        let mut assembler = Assembler::new();
+        let mut assembler = Assembler::new(self.width);
         let top = assembler.len;
         self.nests.iter().try_for_each(|nest| nest.write(&mut assembler))?;
         for (number, Window { origin, .. }) in self.windows.iter().enumerate().filter(|it| it.1.origin.group_step > 0) {
-            let bytes = i32::try_from(origin.group_step.checked_mul(self.unit(origin.buffer))?).ok()?;
+            let bytes = i32::try_from(origin.group_step.checked_mul(self.width.bytes())?).ok()?;
             emit!(assembler, Add_rm64_imm32, word(1 + number), bytes);
         }
-        let Self { vector_bytes, constants, windows, .. } = self;
-        Some(Kernel { function: assembler.finish(top)?, vector_bytes, constants, windows })
+        let Self { width, mut constants, windows, .. } = self;
+        constants.resize(constants.len().next_multiple_of(LINE), 0);
+        let constants = constants.as_chunks().0.iter().copied().map(CacheLine).collect();
+        Some(Kernel { function: assembler.finish(top)?, width, constants, windows })
     }
 }
 
@@ -316,8 +315,8 @@ fn position(cursors: &mut Vec<Cursor>, cursor: Cursor) -> usize {
 /// Machine code for a list of loop nests.
 pub struct Kernel {
     function: Function,
-    vector_bytes: usize,
-    constants: Vec<Constant>,
+    width: Width,
+    constants: Vec<CacheLine>,
     windows: Vec<Window>,
 }
 
@@ -330,27 +329,26 @@ impl Kernel {
     pub fn run<T: Pod>(&self, scratch: &mut [T], reads: &[&[T]], ahead: &[*const T], batch: usize, group: usize) {
         assert!((1..=SMALL).contains(&group) && batch <= SMALL);
         let scratch = (scratch.as_mut_ptr().expose_provenance(), size_of_val(scratch));
-        for part in 0..self.vector_bytes / VECTOR_BYTES {
-            let pointer = |Window { origin, end, .. }: &Window| {
-                let ((base, bytes), unit, part) = match origin.buffer {
-                    Buffer::Scratch => (scratch, self.vector_bytes, part),
-                    Buffer::Read(k) => (span(reads[k]), self.vector_bytes, part),
-                    Buffer::Constants => (span(&self.constants), VECTOR_BYTES, 0),
-                    Buffer::Ahead(k) => return ahead[k].addr(),
-                };
-                let first = origin.batch_stride * batch;
-                let end = first + origin.group_step * (group - 1) + end;
-                assert!(end <= bytes >> unit.trailing_zeros(), "a kernel's operand lies outside its buffer");
-                base + (origin.start + first) * unit + part * VECTOR_BYTES
+        let unit = self.width.bytes();
+        let pointer = |Window { origin, end, .. }: &Window| {
+            let (base, bytes) = match origin.buffer {
+                Buffer::Scratch => scratch,
+                Buffer::Read(k) => span(reads[k]),
+                Buffer::Constants => span(&self.constants),
+                Buffer::Ahead(k) => return ahead[k].addr(),
             };
-            let fill = |words: &mut Words| {
-                words[0].write(group);
-                words[1..].iter_mut().zip(&self.windows).for_each(|(word, window)| _ = word.write(pointer(window)));
-            };
-            // SAFETY: these are the words that the code expects, and each window lies inside its buffer. Any bits are
-            // valid numbers, and the instructions need no alignment.
-            unsafe { self.function.call(fill) };
-        }
+            let first = origin.batch_stride * batch;
+            let end = first + origin.group_step * (group - 1) + end;
+            assert!(end <= bytes >> unit.trailing_zeros(), "a kernel's operand lies outside its buffer");
+            base + (origin.start + first) * unit
+        };
+        let fill = |words: &mut Words| {
+            words[0].write(group);
+            words[1..].iter_mut().zip(&self.windows).for_each(|(word, window)| _ = word.write(pointer(window)));
+        };
+        // SAFETY: these are the words that the code expects, and each window lies inside its buffer. Any bits are valid
+        // numbers, and the instructions need no alignment.
+        unsafe { self.function.call(fill) };
     }
 }
 

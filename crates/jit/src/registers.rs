@@ -3,12 +3,12 @@
 //! When no register is free, the value whose next use is furthest away gives up its own, which is Belady's rule.
 
 use crate::assembler::Instruction;
-use crate::assembler::Operand::{self, Half, Immediate, Memory, Spill, Whole};
+use crate::assembler::Operand::{self, Immediate, Memory, Quad, Spill, Whole};
 use crate::block::{Address, Block, Node, Operation, Value};
+use crate::{Width, avx512};
 use iced_x86::Code::{self, *};
 use sumfact_core::Precision;
 
-const REGISTERS: u8 = 16;
 /// The next use of a value that has none.
 const NEVER: usize = usize::MAX;
 /// A value in memory is worth a register if it is read again within this many nodes.
@@ -21,21 +21,26 @@ pub(crate) struct Allocation {
     pub body: Vec<Instruction>,
 }
 
-/// Returns the instructions of a block. Registers that it does not need keep the most used of the loads that are
-/// `invariant` in its loop.
-pub(crate) fn allocate(block: &Block, precision: Precision, invariant: impl Fn(Address) -> bool) -> Allocation {
+/// Returns the instructions of a block, with so many `registers`. Those that it does not need keep the most used of the
+/// loads that are `invariant` in its loop.
+pub(crate) fn allocate(
+    block: &Block,
+    precision: Precision,
+    (width, registers): (Width, u8),
+    invariant: impl Fn(Address) -> bool,
+) -> Allocation {
     let schedule = block.schedule();
     let mut uses = vec![0; block.values()];
     schedule.iter().flat_map(|(_, node)| node.arguments()).for_each(|value| uses[value.0] += 1);
     let mut kept: Vec<_> = block.loads.iter().filter(|(at, value)| invariant(**at) && uses[value.0] > 0).collect();
     kept.sort_by_key(|(_, value)| (std::cmp::Reverse(uses[value.0]), value.0));
 
-    let mut allocator = Allocator::new(block, precision);
+    let mut allocator = Allocator::new(block, precision, registers);
     allocator.run(&schedule);
-    kept.truncate((REGISTERS - allocator.peak.max(4)).into());
+    kept.truncate((registers - allocator.peak.max(4)).into());
     let mut before = Vec::new();
     if !kept.is_empty() {
-        allocator = Allocator::new(block, precision);
+        allocator = Allocator::new(block, precision, registers);
         for (&address, value) in kept {
             allocator.limit -= 1;
             allocator.registers[value.0] = Some(allocator.limit);
@@ -43,7 +48,11 @@ pub(crate) fn allocate(block: &Block, precision: Precision, invariant: impl Fn(A
         }
         allocator.run(&schedule);
     }
-    Allocation { before, body: allocator.code }
+    let [before, body] = [before, allocator.code].map(|code| match width {
+        Width::Avx2 => code,
+        Width::Avx512 => avx512::widen(code),
+    });
+    Allocation { before, body }
 }
 
 fn load(register: u8, from: Operand) -> Instruction {
@@ -63,12 +72,12 @@ struct Allocator<'a> {
     homes: Vec<Option<Operand>>,
     next: Vec<usize>,
     /// The value in each register below `limit`. The others never change.
-    holders: [Option<Value>; REGISTERS as usize],
+    holders: [Option<Value>; Width::Avx512.registers() as usize],
     limit: u8,
     /// How many registers have been used.
     peak: u8,
     /// The registers that the current node needs, as bits.
-    locked: u16,
+    locked: u32,
     now: usize,
     /// How many of the frame's vectors have been used, and those of them that are free again.
     spills: usize,
@@ -77,7 +86,7 @@ struct Allocator<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    fn new(block: &'a Block, precision: Precision) -> Self {
+    fn new(block: &'a Block, precision: Precision, limit: u8) -> Self {
         let mut homes = vec![None; block.values()];
         block.loads.iter().for_each(|(&address, value)| homes[value.0] = Some(Memory(address)));
         Self {
@@ -87,7 +96,7 @@ impl<'a> Allocator<'a> {
             homes,
             next: vec![NEVER; block.values()],
             holders: Default::default(),
-            limit: REGISTERS,
+            limit,
             peak: 0,
             locked: 0,
             now: 0,
@@ -117,6 +126,13 @@ impl<'a> Allocator<'a> {
                 Operation::AddTo(bytes, address) => {
                     self.add_to(bytes, address, arguments[0]);
                     None
+                }
+                Operation::Merge(bytes, address, quad) => {
+                    let (register, code) =
+                        (self.in_register(arguments[0]), self.encoding(Operation::Broadcast(bytes, address)).0);
+                    let mask = avx512::QUADS[usize::from(quad)];
+                    self.code.push(Instruction { mask, ..Instruction::new(code, [Whole(register), Memory(address)]) });
+                    Some(self.spent(arguments[0]).expect("nothing reads it again"))
                 }
                 Operation::MulAdd | Operation::MulSub | Operation::NegMulAdd => Some(self.fused(node)),
                 _ => Some(self.plain(node)),
@@ -221,12 +237,14 @@ impl<'a> Allocator<'a> {
     }
 
     fn add_to(&mut self, bytes: usize, address: Address, value: Value) {
-        let (term, sum, memory) = (Half(self.in_register(value)), Half(self.take()), Memory(address));
+        let part = if bytes <= 16 { Quad } else { Whole };
+        let (term, sum, memory) = (part(self.in_register(value)), part(self.take()), Memory(address));
         let (add, put) = match (bytes, self.precision) {
             (4, _) => (VEX_Vaddss_xmm_xmm_xmmm32, VEX_Vmovss_m32_xmm),
             (8, Precision::Double) => (VEX_Vaddsd_xmm_xmm_xmmm64, VEX_Vmovsd_m64_xmm),
             (8, Precision::Single) => (VEX_Vaddps_xmm_xmm_xmmm128, VEX_Vmovsd_m64_xmm),
-            _ => (self.pick([VEX_Vaddps_xmm_xmm_xmmm128, VEX_Vaddpd_xmm_xmm_xmmm128]), VEX_Vmovups_xmmm128_xmm),
+            (16, _) => (self.pick([VEX_Vaddps_xmm_xmm_xmmm128, VEX_Vaddpd_xmm_xmm_xmmm128]), VEX_Vmovups_xmmm128_xmm),
+            _ => (self.encoding(Operation::Add).0, VEX_Vmovups_ymmm256_ymm),
         };
         // No sum reads just two numbers from memory.
         let is_pair = (bytes, self.precision) == (8, Precision::Single);
@@ -288,7 +306,7 @@ impl<'a> Allocator<'a> {
             arguments.reverse();
         }
         let in_memory = match node.operation {
-            HighHalf | ShiftLeft(_) | InsertHigh(_) => None,
+            Extract(_) | ShiftLeft(_) | InsertHigh(_) => None,
             _ => arguments.len().min(2).checked_sub(1),
         };
         let mut sources = [None; 3];
@@ -300,7 +318,7 @@ impl<'a> Allocator<'a> {
         }
         let result = arguments.iter().find_map(|&argument| self.spent(argument)).unwrap_or_else(|| self.take());
         let (code, memory, immediate) = self.encoding(node.operation);
-        let target = if node.operation == HighHalf { Half(result) } else { Whole(result) };
+        let target = if matches!(node.operation, Extract(_)) { Quad(result) } else { Whole(result) };
         let rest = sources.into_iter().chain([memory.map(Memory), immediate.map(Immediate)]).flatten();
         self.code.push(Instruction::new(code, [target].into_iter().chain(rest)));
         result
@@ -327,23 +345,27 @@ impl<'a> Allocator<'a> {
             Xor => plain([VEX_Vxorps_ymm_ymm_ymmm256; 2]),
             Compare(predicate) => with([VEX_Vcmpps_ymm_ymm_ymmm256_imm8, VEX_Vcmppd_ymm_ymm_ymmm256_imm8], predicate),
             Blend => plain([VEX_Vblendvps_ymm_ymm_ymmm256_ymm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm]),
-            Mix(mask) => with([VEX_Vblendps_ymm_ymm_ymmm256_imm8; 2], mask),
+            Join => with([VEX_Vblendps_ymm_ymm_ymmm256_imm8; 2], 0xf0),
             Evens => shuffle(0b10_00_10_00, VEX_Vunpcklpd_ymm_ymm_ymmm256),
             Odds => shuffle(0b11_01_11_01, VEX_Vunpckhpd_ymm_ymm_ymmm256),
             ZipLow => plain([VEX_Vunpcklps_ymm_ymm_ymmm256, VEX_Vunpcklpd_ymm_ymm_ymmm256]),
             ZipHigh => plain([VEX_Vunpckhps_ymm_ymm_ymmm256, VEX_Vunpckhpd_ymm_ymm_ymmm256]),
+            EvenQuads => with([EVEX_Vshuff32x4_zmm_k1z_zmm_zmmm512b32_imm8; 2], 0b10_00_10_00),
+            OddQuads => with([EVEX_Vshuff32x4_zmm_k1z_zmm_zmmm512b32_imm8; 2], 0b11_01_11_01),
             Rotate(words) => {
                 with([VEX_Vpermilps_ymm_ymmm256_imm8; 2], 0b11_10_01_00_u8.rotate_right(2 * u32::from(words)))
             }
-            HighHalf => with([VEX_Vextractf128_xmmm128_ymm_imm8; 2], 1),
-            Same => plain([VEX_Vpcmpeqd_ymm_ymm_ymmm256; 2]),
+            Extract(quad) => with([VEX_Vextractf128_xmmm128_ymm_imm8; 2], quad),
+            Ones => plain([VEX_Vpcmpeqd_ymm_ymm_ymmm256; 2]),
             ShiftLeft(bits) => with([VEX_Vpslld_ymm_ymm_imm8, VEX_Vpsllq_ymm_ymm_imm8], bits),
             Broadcast(4, address) => (VEX_Vbroadcastss_ymm_m32, Some(address), None),
             Broadcast(8, address) => (VEX_Vbroadcastsd_ymm_m64, Some(address), None),
             Broadcast(_, address) => (VEX_Vbroadcastf128_ymm_m128, Some(address), None),
             InsertHigh(address) => (VEX_Vinsertf128_ymm_ymm_xmmm128_imm8, Some(address), Some(1)),
             Widen(address) => (self.pick([VEX_Vpmovzxbd_ymm_xmmm64, VEX_Vpmovzxbq_ymm_xmmm32]), Some(address), None),
-            MulAdd | MulSub | NegMulAdd | AddTo(..) | Store(_) => unreachable!("these have their own routines"),
+            MulAdd | MulSub | NegMulAdd | Merge(..) | AddTo(..) | Store(_) => {
+                unreachable!("these have their own routines")
+            }
         }
     }
 }

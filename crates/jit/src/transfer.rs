@@ -6,7 +6,7 @@
 
 mod code;
 
-use crate::VECTOR_BYTES;
+use crate::Width;
 use crate::function::Function;
 use crate::run::{Run, place};
 use bytemuck::Pod;
@@ -20,6 +20,7 @@ const LEAD: usize = 1024;
 /// The runs that make up a cell, and the code that moves them.
 pub struct RunLayout {
     precision: Precision,
+    width: Width,
     lanes: usize,
     per_cell: usize,
     runs: Vec<Run>,
@@ -34,15 +35,16 @@ impl RunLayout {
     ///
     /// # Panics
     /// Unless each of a cell's numbers is in one run.
-    pub fn new(precision: Precision, runs: Vec<Run>, density: f64) -> Self {
+    pub fn new(precision: Precision, width: Width, runs: Vec<Run>, density: f64) -> Self {
         let mut numbers = Vec::from_iter(runs.iter().flat_map(|run| run.numbers.iter().copied()));
         numbers.sort_unstable();
         let per_cell = numbers.len();
         assert!(numbers.into_iter().eq(0..per_cell) && per_cell <= usize::from(u16::MAX));
-        let fresh = (density.min(per_cell as f64) * VECTOR_BYTES as f64) as usize;
+        let fresh = (density.min(per_cell as f64) * width.bytes() as f64) as usize;
         Self {
             precision,
-            lanes: VECTOR_BYTES / precision.bytes(),
+            width,
+            lanes: width.bytes() / precision.bytes(),
             per_cell,
             runs,
             fresh,
@@ -99,6 +101,12 @@ impl RunIndices {
         let batches = starts.chunks(layout.per_batch()).map(describe).collect();
         assert!(reached <= owned, "a run leaves the owned range");
         Self { layout, starts, codes, owned, ghosts, batches }
+    }
+
+    /// Returns the cells in a batch.
+    #[inline]
+    pub fn lanes(&self) -> usize {
+        self.layout.lanes
     }
 
     /// Returns how many of the owned numbers are in use once a batch is done.
@@ -158,10 +166,7 @@ impl RunIndices {
         let function = &layout.functions[usize::from(scatters)][usize::from(has_ghosts)];
         let Some(function) = function.get_or_init(|| code::write(layout, scatters, has_ghosts)) else { return false };
         assert!(own.len() >= self.owned && ghosts.len() >= self.ghosts, "a vector is shorter than its indices");
-        assert!(
-            size * layout.lanes == VECTOR_BYTES
-                && vectors.len() * size >= batches.len() * layout.per_cell * VECTOR_BYTES
-        );
+        assert!(size == layout.precision.bytes() && vectors.len() >= batches.len() * layout.per_cell * layout.lanes);
         let (own, ghosts, first) =
             (own.expose_provenance(), ghosts.expose_provenance(), batches.start * layout.per_batch());
         assert!(own.is_multiple_of(size) && ghosts.is_multiple_of(size));

@@ -5,17 +5,24 @@ use std::ops::{Add, Neg};
 use std::sync::Arc;
 use sumfact_core::expr::Op;
 use sumfact_core::{Entry, Precision, Real};
-use sumfact_jit::{Array, Buffer, KernelBuilder, Run, RunIndices, RunLayout, VECTOR_BYTES};
+use sumfact_jit::{Array, Buffer, KernelBuilder, Run, RunIndices, RunLayout, Width};
 
 fn array(buffer: Buffer, start: usize, step: usize, strides: [usize; 3]) -> Array {
     Array { buffer, start, batch_stride: if buffer == Buffer::Scratch { 0 } else { step }, group_step: step, strides }
 }
 
-fn operations_agree<T: Real>(lanes: usize, of: fn(f64) -> T) {
+fn widths() -> Vec<Width> {
+    let widths = Vec::from_iter(Width::available());
+    assert!(widths.contains(&Width::Avx2));
+    widths
+}
+
+fn operations_agree<T: Real>(width: Width, of: fn(f64) -> T) {
+    let lanes = width.bytes() / size_of::<T>();
     let special = [0.0, -0.0, 1.0, -2.5, 0.375, 7.0, f64::INFINITY, f64::NAN];
     let (ops, len) = (Vec::from_iter(Op::ALL.iter().copied().filter(|&op| KernelBuilder::supports(op))), 512 / lanes);
     let arguments = [1, 8, 64].map(|period| Vec::from_iter((0..512).map(|k| of(special[k / period % 8]))));
-    let mut code = KernelBuilder::new(T::PRECISION, lanes);
+    let mut code = KernelBuilder::new(T::PRECISION, width);
     code.nest([len, 1, 1], |code| {
         let values = [0, 1, 2].map(|k| code.load(&array(Buffer::Read(k), 0, 0, [1, 0, 0]), [0; 3]));
         for (k, &op) in ops.iter().enumerate() {
@@ -37,10 +44,10 @@ fn operations_agree<T: Real>(lanes: usize, of: fn(f64) -> T) {
 
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs AVX2")]
-fn each_operation_has_the_exact_value_also_on_vectors_of_two_registers() {
-    for registers in [1, 2] {
-        operations_agree::<f64>(4 * registers, |x| x);
-        operations_agree::<f32>(8 * registers, |x| x as f32);
+fn each_operation_has_the_exact_value_at_each_width() {
+    for width in widths() {
+        operations_agree::<f64>(width, |x| x);
+        operations_agree::<f32>(width, |x| x as f32);
     }
 }
 
@@ -49,10 +56,10 @@ fn each_operation_has_the_exact_value_also_on_vectors_of_two_registers() {
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs AVX2")]
 fn a_block_that_spills_and_works_in_place_is_exact_on_each_batch() {
-    for (len, lanes) in [(5, 4), (40, 8), (300, 4)] {
-        let (counts, turns, step) = ([2, 3, 2], 12, 12 * len);
+    for (len, width) in widths().into_iter().flat_map(|width| [5, 40, 300].map(|len| (len, width))) {
+        let (counts, turns, step, lanes) = ([2, 3, 2], 12, 12 * len, width.bytes() / 8);
         let own = array(Buffer::Scratch, 0, step, [len, 2 * len, 6 * len]);
-        let mut code = KernelBuilder::new(Precision::Double, lanes);
+        let mut code = KernelBuilder::new(Precision::Double, width);
         code.nest(counts, |code| {
             let at = |k: usize| Array { start: k % len, ..own };
             let old = Vec::from_iter((0..len).map(|k| code.load(&at(k), [0; 3])));
@@ -84,7 +91,7 @@ fn a_block_that_spills_and_works_in_place_is_exact_on_each_batch() {
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs AVX2")]
 #[should_panic = "outside its buffer"]
 fn a_buffer_that_is_one_number_short_for_the_last_batch_is_refused() {
-    let mut code = KernelBuilder::new(Precision::Double, 4);
+    let mut code = KernelBuilder::new(Precision::Double, Width::Avx2);
     code.nest([3, 1, 1], |code| {
         let value = code.load(&array(Buffer::Read(0), 0, 3, [1, 0, 0]), [0; 3]);
         code.store(&array(Buffer::Scratch, 0, 3, [1, 0, 0]), [0; 3], value);
@@ -95,9 +102,10 @@ fn a_buffer_that_is_one_number_short_for_the_last_batch_is_refused() {
 /// Moves cells of an edge with 7 numbers that change sign when it is reversed, a vertex, and a face of 3 × 3.
 fn runs_agree<T: Pod + PartialEq + std::fmt::Debug + Neg<Output = T> + Add<Output = T>>(
     precision: Precision,
+    width: Width,
     of: fn(usize) -> T,
 ) {
-    let (lanes, per_cell, owned) = (VECTOR_BYTES / precision.bytes(), 17, 34);
+    let (lanes, per_cell, owned) = (width.bytes() / precision.bytes(), 17, 34);
     let edge = |reversed: bool| (0..7).map(|k| Entry::new(if reversed { 6 - k } else { k }, reversed)).collect();
     let face = |turn: usize| {
         let flip = |x: usize, bit: usize| if turn & bit == 0 { x } else { 2 - x };
@@ -120,7 +128,7 @@ fn runs_agree<T: Pod + PartialEq + std::fmt::Debug + Neg<Output = T> + Add<Outpu
             entries[(batch * per_cell + number) * lanes + lane] = Entry(start as u32 + offset.0);
         }
     }
-    let indices = RunIndices::new(Arc::new(RunLayout::new(precision, runs, 5.0)), starts, codes, owned);
+    let indices = RunIndices::new(Arc::new(RunLayout::new(precision, width, runs, 5.0)), starts, codes, owned);
     let (x, signed) = (Vec::from_iter((1..=51).map(of)), |x: T, entry: Entry| if entry.negated() { -x } else { x });
     // A part of a cell is moved without generated code.
     for (batches, numbers) in [(0..2, 0..per_cell), (1..3, 0..per_cell), (2..3, 4..15)] {
@@ -142,8 +150,10 @@ fn runs_agree<T: Pod + PartialEq + std::fmt::Debug + Neg<Output = T> + Add<Outpu
 
 #[test]
 fn runs_move_the_same_numbers_as_an_index_for_each() {
-    runs_agree(Precision::Double, |k| k as f64);
-    runs_agree(Precision::Single, |k| k as f32);
+    for width in [Width::Avx2, Width::Avx512] {
+        runs_agree(Precision::Double, width, |k| k as f64);
+        runs_agree(Precision::Single, width, |k| k as f32);
+    }
 }
 
 #[test]

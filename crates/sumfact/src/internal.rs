@@ -140,7 +140,12 @@ pub fn sparse_entries<T: Scalar>(operator: &crate::Operator<T>) -> usize {
     operator.entries
 }
 
-/// Says whether the element matrices of a scalar mass of order 1 keep only their different entries on a device.
+/// Says whether an operator's partial assembly keeps only the scalars in D.
+pub fn is_lean<T: Scalar>(operator: &crate::Operator<T>) -> bool {
+    operator.is_lean
+}
+
+/// Says whether the element matrices of a scalar mass of order 1 keep only their moments on a device.
 pub fn keeps_moments(device: &crate::Device) -> bool {
     device.engine().separates_axes()
 }

@@ -63,6 +63,8 @@ pub struct Operator<T: Scalar = f64> {
     /// The kernel over the cells that are left for the time of the exchange between ranks.
     late: Option<KernelPair>,
     assembly: Assembly,
+    /// Whether a partial assembly keeps only the scalars in D.
+    pub(crate) is_lean: bool,
     /// The entries that a bilinear form with [`Assembly::Sparse`] stores on this rank.
     pub(crate) entries: usize,
     /// The bilinear form, if the operator is one.
@@ -116,7 +118,17 @@ impl<T: Scalar> Operator<T> {
 
     /// Makes the sum of some kernels, which is not known to be a form.
     fn of_parts(device: &Device, ends: [End; 2], parts: Vec<KernelPair>, assembly: Assembly) -> Self {
-        Self { device: device.clone(), ends, parts, late: None, assembly, entries: 0, bilinear: None, blocks: None }
+        Self {
+            device: device.clone(),
+            ends,
+            parts,
+            late: None,
+            assembly,
+            is_lean: false,
+            entries: 0,
+            bilinear: None,
+            blocks: None,
+        }
     }
 
     /// Returns the device.

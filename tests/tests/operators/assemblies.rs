@@ -1,7 +1,7 @@
 //! What `auto` stores, and that each way of storing gives the same operator.
 
 use sumfact::Family::*;
-use sumfact::{Assembly, Coefficient, Flux, Mesh, Nonlinear, Operator, Parameter, Result, Space, Term};
+use sumfact::{Assembly, Coefficient, Flux, Mesh, Nonlinear, Operator, Parameter, Quadrature, Result, Space, Term};
 use sumfact_tests::*;
 
 /// Makes trilinear cells. Each coordinate bends in its own way, or the determinant would lack its terms of second degree.
@@ -10,18 +10,18 @@ fn twisted(side: usize) -> Result<Mesh> {
 }
 
 #[test]
-fn the_cpu_takes_small_constant_element_matrices_and_recomputes_diffusion_only_on_wide_vectors() -> Result<()> {
+fn the_cpu_takes_small_constant_element_matrices_and_otherwise_stores_at_the_points() -> Result<()> {
     let (cpu, time) = (sumfact::Device::cpu(), Parameter::new(1.0));
     let changing = Coefficient::scalar(move |p| 1.0 + p.parameter(&time) * p.x);
     let (bent, straight) = (cube(3, 2, 1)?, Mesh::unit_box([2, 2, 2])?);
     let tetrahedra = Filling::Tetrahedra.cells(2).mesh(1, 1, |x| x)?;
-    let by_width = if cpu.info().name.ends_with("AVX-512") { Assembly::None } else { Assembly::Partial };
+    let by_width = if cpu.info().name.ends_with("AVX-512") { Assembly::Partial } else { Assembly::Element };
     let cases = [
         (&bent, 1, Term::mass(1.0), Assembly::Element),
         (&bent, 2, Term::mass(1.0), Assembly::Partial),
-        (&bent, 2, Term::diffusion(1.0), Assembly::Element),
-        (&bent, 3, Term::diffusion(1.0), by_width),
-        (&bent, 8, Term::diffusion(1.0), by_width),
+        (&bent, 2, Term::diffusion(1.0), by_width),
+        (&bent, 1, Term::diffusion(1.0), Assembly::Element),
+        (&bent, 3, Term::diffusion(1.0), Assembly::Partial),
         (&bent, 9, Term::diffusion(1.0), Assembly::Partial),
         (&bent, 2, Term::diffusion(&changing), Assembly::Partial),
         (&tetrahedra, 1, Term::diffusion(1.0), Assembly::Sparse),
@@ -59,13 +59,19 @@ fn a_mass_that_recomputes_its_geometry_equals_the_stored_one() -> Result<()> {
 
 #[test]
 fn element_matrices_of_a_mass_of_order_one_equal_its_sweeps() -> Result<()> {
-    for (mesh, family) in [(twisted(7)?, H1), (twisted(2)?, L2), (cube(2, 5, 2)?, H1)] {
-        let space = space(&mesh, family, 1)?;
-        let operator =
-            |assembly| Operator::builder(&space, [Term::mass(f("exp(x) + 3*y*y"))]).assembly(assembly).build();
-        let (matrices, sweeps, u) =
-            (operator(Assembly::Element)?, operator(Assembly::Partial)?, random(space.dofs(), 1)?);
-        assert_same(image(&matrices, &u, true)?.read()?, image(&sweeps, &u, false)?.read()?, format_args!("{space:?}"));
+    let (solid, plane) = (twisted(7)?, cube(2, 5, 2)?);
+    // With a density that is constant in each cell, a trilinear one stores only some of its moments.
+    let (varying, constant) = (f("exp(x) + 3*y*y"), Coefficient::piecewise().on(1, 2.0).on(2, 0.5).on(3, 7.0));
+    let cases = [(&solid, H1, &varying), (&plane, H1, &varying), (&solid, H1, &constant), (&solid, L2, &constant)];
+    for (mesh, family, density) in cases {
+        for rule in [Quadrature::Gauss(3), Quadrature::Gauss(2), Quadrature::Lobatto(2), Quadrature::Lobatto(4)] {
+            let space = Space::builder(family, 1).quadrature(rule).build(device(), mesh)?;
+            let operator = |assembly| Operator::builder(&space, [Term::mass(density)]).assembly(assembly).build();
+            let (matrices, sweeps, u) =
+                (operator(Assembly::Element)?, operator(Assembly::Partial)?, random(space.dofs(), 1)?);
+            let what = format!("{space:?}, {rule:?}");
+            assert_same(image(&matrices, &u, true)?.read()?, image(&sweeps, &u, false)?.read()?, what);
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::BakeOffProblem;
 use serde::Serialize;
-use sumfact::{Assembly, CellShape, Family, Peaks, Scalar, Space, internal};
+use sumfact::{Assembly, CellShape, Family, Operator, Peaks, Scalar, Space, internal};
 use sumfact_core::Matrix;
 use sumfact_core::element::{Element, FoldedModes};
 
@@ -20,7 +20,11 @@ fn line(from: usize, to: usize) -> usize {
 
 impl Cost {
     /// Counts the input, the output, the indices and the stored data once each, and the arithmetic on the cells.
-    pub fn of_application<T: Scalar>(problem: BakeOffProblem, space: &Space<T>, assembly: Assembly) -> Self {
+    pub fn of_application<T: Scalar>(problem: BakeOffProblem, space: &Space<T>, operator: &Operator<T>) -> Self {
+        let assembly = operator.assembly();
+        if assembly == Assembly::Sparse {
+            return Self::of_matrix::<T>(space.dofs(), internal::sparse_entries(operator));
+        }
         if problem == BakeOffProblem::Tets {
             return Self::on_tetrahedra(space, assembly);
         }
@@ -37,12 +41,14 @@ impl Cost {
             (true, true) => (6, 15 * components, 64),
             (false, _) => (6, 15, 64),
         };
+        let recomputed = components * sweeps + points * (applying + recomputing);
         let has_moments = unknowns == 8 && !problem.is_diffusion() && internal::keeps_moments(space.device());
         let (stored, flops) = match assembly {
             Assembly::Element => {
-                (if has_moments { 27 } else { unknowns * (unknowns + 1) / 2 }, 2 * unknowns * unknowns)
+                (if has_moments { 20 } else { unknowns * (unknowns + 1) / 2 }, 2 * unknowns * unknowns)
             }
-            Assembly::None => (24, components * sweeps + points * (applying + recomputing)),
+            Assembly::None => (24, recomputed),
+            _ if internal::is_lean(operator) => (24 + points, recomputed),
             _ => (entries * points, components * sweeps + points * applying),
         };
         let (cells, indices) = (space.mesh().cells(), if is_h1 { a * b * c } else { unknowns });

@@ -15,7 +15,7 @@ use crate::program::ProgramInput;
 use steps::{Home, Steps};
 use sumfact_core::expr::Node;
 use sumfact_core::form::{Form, Layout, Operand, volume};
-use sumfact_jit::{KernelBuilder, VECTOR_BYTES};
+use sumfact_jit::{KernelBuilder, Width};
 use sumfact_simd::Location;
 
 /// The most entries, other than zeros, that the matrices of a form may have. Each is an instruction, and in a flat form
@@ -29,7 +29,7 @@ const LARGEST_GROUP: usize = 32;
 
 impl<T: Number> Plan<T> {
     /// Plans a whole form, or gives up if its code would be too large.
-    pub(super) fn compiled(mut self, form: &Form, unit_input: bool) -> Option<Self> {
+    pub(super) fn compiled(mut self, form: &Form, unit_input: bool, width: Width) -> Option<Self> {
         let matrices = form.operands().flat_map(|operand| &operand.basis.sweeps).map(|sweep| &sweep.matrix);
         let entries = matrices.flat_map(|matrix| matrix.entries()).filter(|&&entry| entry != 0.0).count();
         (entries <= if form.is_flat() { MOST_FLAT_ENTRIES } else { MOST_ENTRIES }).then_some(())?;
@@ -65,20 +65,19 @@ impl<T: Number> Plan<T> {
         };
         let ahead = [form.inputs.first().filter(|_| !unit_input), Some(&form.output)].map(fresh);
         let steps = Steps::of_form(form, inputs, self.parameters, in_scratch(&form.output, output));
-        let actions = passes::compile(&steps, self.isa, &mut self.arena, Some(&ahead))?;
+        let actions = passes::compile(&steps, self.isa, width, &mut self.arena, Some(&ahead))?;
         self.actions.extend(actions.into_iter().chain([Action::Store(0..size, output)]));
         Some(Self { is_compiled: true, is_brief: form.points == [1; 3], ..self })
     }
 
-    /// Plans only the program, given the slots of the input operands, and returns the places of its outputs. It gives up
-    /// where the interpreter will do as well.
-    pub(super) fn compiled_program(&mut self, form: &Form, slots: &[ProgramInput]) -> Option<Vec<Location>> {
+    /// Plans only the program, given the slots of the input operands, and returns the places of its outputs.
+    pub(super) fn compiled_program(
+        &mut self,
+        form: &Form,
+        slots: &[ProgramInput],
+        width: Width,
+    ) -> Option<Vec<Location>> {
         let (program, points) = (&form.program, volume(form.points));
-        let operations = program.nodes.iter().filter(|node| matches!(node, Node::Apply(..))).count();
-        let moves = program.outputs.len() + slots.iter().filter(|it| matches!(it, ProgramInput::Varying(_))).count();
-        // Wider vectors are taken in halves, which pays only if the arithmetic far outweighs the loads and stores.
-        (self.arena.lanes * size_of::<T>() == VECTOR_BYTES || operations >= 4 * moves).then_some(())?;
-
         let slots = Vec::from_iter(slots.iter().map(|slot| match *slot {
             ProgramInput::Uniform(place, step) => ([1; 3], place, step),
             ProgramInput::Varying(at) => (form.points, at.place, at.batch_step),
@@ -86,7 +85,7 @@ impl<T: Number> Plan<T> {
         let results = Vec::from_iter(program.outputs.iter().map(|_| self.arena.take(points)));
         let inputs = slots.iter().map(|&(shape, place, step)| (shape, Home::Fixed(place, step)));
         let steps = Steps::of_program(form, inputs, self.parameters, results.iter().map(|&at| Home::Fixed(at, points)));
-        let Some(actions) = passes::compile(&steps, self.isa, &mut self.arena, None) else {
+        let Some(actions) = passes::compile(&steps, self.isa, width, &mut self.arena, None) else {
             results.into_iter().for_each(|place| self.arena.free(place));
             return None;
         };

@@ -1,7 +1,8 @@
 //! The code of a gather or a scatter: one block for each run.
 //!
-//! A run is cut into *pieces* of 16, 8 or 4 bytes. A piece of w numbers from each lane fills w registers, which a few
-//! shuffles turn into one vector for each of the numbers.
+//! A run is cut into *pieces* of 16, 8 or 4 bytes. Each lane's piece goes into one quad of a register, and a few shuffles
+//! turn those registers into one vector for each of the numbers. With AVX-512, a scatter takes *rows* where it can:
+//! pieces that fill a register. They save additions and stores, but would not shorten a gather.
 
 use super::RunLayout;
 use crate::assembler::{Assembler, Instruction, Pointer, at, emit, interleave, word};
@@ -9,23 +10,26 @@ use crate::block::{Address, Block, Operation, Value};
 use crate::function::{Function, Words};
 use crate::registers::allocate;
 use crate::run::{Run, inverse, moves, place};
-use crate::{LINE, VECTOR_BYTES};
-use iced_x86::Register::{self, R8, R8D, RAX, RBP, RBX, RCX, RDX, RSI};
+use crate::{LINE, Width, avx512};
+use iced_x86::MemoryOperand;
+use iced_x86::Register::{self, EAX, R8, R8D, RAX, RBP, RBX, RCX, RDX, RSI};
 use std::mem::MaybeUninit;
 use sumfact_core::Entry;
 
-/// The bytes in the half of a register, and in the widest piece.
-const HALF: usize = VECTOR_BYTES / 2;
+/// The bytes in a quad.
+const QUAD: usize = 16;
 /// How many batches ahead the starts and codes are prefetched.
 const INDEX_LEAD: usize = 4;
 
-/// The cursors. That of lane l is `FIRST_LANE + l`, with the start of its run in the register R8 + l.
+/// The cursors. That of lane l is `FIRST_LANE + l`, with the start of its run in the register R8 + l. Lanes beyond those
+/// registers have their address in word l of the frame.
 const OWN: usize = 0;
 const STARTS: usize = 1;
 const CODES: usize = 2;
 const VECTORS: usize = 3;
 const AHEAD: usize = 4;
 const FIRST_LANE: usize = 5;
+const INDICES: usize = 8;
 const POINTERS: [Register; 5] = [RSI, RDX, RCX, RBX, RBP];
 
 /// What a call passes. Addresses are those of the first batch.
@@ -60,10 +64,16 @@ fn address(cursor: usize, bytes: usize) -> Address {
 
 /// Writes the gather or the scatter of a layout.
 pub(super) fn write(layout: &RunLayout, scatters: bool, has_ghosts: bool) -> Option<Function> {
-    let (lanes, size, mut assembler) = (layout.lanes, layout.precision.bytes(), Assembler::new());
-    let indexed = |index| Pointer::Indexed(POINTERS[OWN], index, size as u32);
-    let indices = (0..lanes as u32).map(|lane| R8 + lane);
-    let pointers = Vec::from_iter(POINTERS.map(Pointer::Register).into_iter().chain(indices.map(indexed)));
+    let (lanes, size, mut assembler) = (layout.lanes, layout.precision.bytes(), Assembler::new(layout.width));
+    let of_lane = |lane: usize| match lane {
+        0..INDICES => Pointer::Indexed(POINTERS[OWN], R8 + lane as u32, size as u32),
+        _ => Pointer::Word(lane),
+    };
+    let pointers = Vec::from_iter(POINTERS.map(Pointer::Register).into_iter().chain((0..lanes).map(of_lane)));
+    for (quad, mask) in (0..).zip(avx512::QUADS).filter(|_| layout.width == Width::Avx512) {
+        emit!(assembler, Mov_r32_imm32, EAX, 0xf_u32 << (4 * quad));
+        emit!(assembler, VEX_Kmovw_kr_r32, mask, EAX);
+    }
     (1..).zip(POINTERS).for_each(|(number, register)| emit!(assembler, Mov_r64_rm64, register, word(number)));
 
     let steps = [(STARTS, 4 * layout.per_batch()), (CODES, layout.per_batch()), (AHEAD, layout.fresh)];
@@ -77,28 +87,39 @@ pub(super) fn write(layout: &RunLayout, scatters: bool, has_ghosts: bool) -> Opt
 
     let (top, mut done) = (assembler.len, 0);
     for (number, run) in layout.runs.iter().enumerate() {
-        for lane in 0..lanes {
-            let (start, index) = (4 * (number * lanes + lane), R8 + lane as u32);
-            emit!(assembler, Mov_r32_rm32, R8D + lane as u32, at(POINTERS[STARTS], start));
+        for lane in (0..lanes).rev() {
+            let (start, index) = (4 * (number * lanes + lane), (lane % INDICES) as u32);
+            emit!(assembler, Mov_r32_rm32, R8D + index, at(POINTERS[STARTS], start));
+            let index = R8 + index;
             if has_ghosts {
                 emit!(assembler, Mov_r64_rm64, RAX, word(Arguments::TO_GHOSTS));
                 emit!(assembler, Add_rm64_r64, RAX, index);
                 emit!(assembler, Cmp_r64_rm64, index, word(Arguments::OWNED));
                 emit!(assembler, Cmovae_r64_rm64, index, RAX);
             }
+            if lane >= INDICES {
+                emit!(
+                    assembler,
+                    Lea_r64_m,
+                    RAX,
+                    MemoryOperand::with_base_index_scale(POINTERS[OWN], index, size as u32)
+                );
+                emit!(assembler, Mov_rm64_r64, word(lane), RAX);
+            }
         }
-        let mut writer = RunWriter::new(run, size, address(CODES, number * lanes));
+        let mut writer = RunWriter::new(run, layout, address(CODES, number * lanes));
         if scatters {
             writer.scatter();
         } else {
             writer.gather();
         }
         let share = |numbers: usize| prefetches.len() * numbers / layout.per_cell;
-        let body = allocate(&writer.block, layout.precision, |_| false).body;
+        // The short instructions on a single quad reach only the registers of AVX2.
+        let body = allocate(&writer.block, layout.precision, (layout.width, Width::Avx2.registers()), |_| false).body;
         assembler.extend(&interleave(&body, &prefetches[share(done)..share(done + run.size())]), &pointers);
         done += run.size();
     }
-    for (cursor, bytes) in steps.into_iter().chain([(VECTORS, layout.per_cell * VECTOR_BYTES)]) {
+    for (cursor, bytes) in steps.into_iter().chain([(VECTORS, layout.per_cell * layout.width.bytes())]) {
         emit!(assembler, Add_rm64_imm32, POINTERS[cursor], i32::try_from(bytes).ok()?);
     }
     assembler.finish(top)
@@ -109,6 +130,7 @@ struct RunWriter<'a> {
     run: &'a Run,
     /// The bytes in a number.
     size: usize,
+    width: Width,
     block: Block,
     /// For each stage, a vector with the top bit set in the lanes that take it.
     masks: Vec<Value>,
@@ -119,27 +141,22 @@ struct RunWriter<'a> {
 }
 
 impl<'a> RunWriter<'a> {
-    fn new(run: &'a Run, size: usize, codes: Address) -> Self {
+    fn new(run: &'a Run, layout: &RunLayout, codes: Address) -> Self {
+        let (size, width) = (layout.precision.bytes(), layout.width);
         let (mut block, top) = (Block::default(), 8 * size as u8 - 1);
         let codes = block.apply(Operation::Widen(codes), &[]);
         let masks =
             (0..run.stages.len() as u8).map(|bit| block.apply(Operation::ShiftLeft(top - bit), &[codes])).collect();
-        let ones = block.apply(Operation::Same, &[codes, codes]);
+        let ones = block.apply(Operation::Ones, &[codes, codes]);
         let sign = block.apply(Operation::ShiftLeft(top), &[ones]);
-        Self { run, size, block, masks, sign, by_offset: vec![None; run.size()] }
+        Self { run, size, width, block, masks, sign, by_offset: vec![None; run.size()] }
     }
 
     /// Returns the first offset and the width of the piece that has an offset.
     fn piece(&self, offset: usize) -> (usize, usize) {
-        let widths = [4, 2, 1].into_iter().filter(|width| width * self.size <= HALF);
+        let widths = [4, 2, 1].into_iter().filter(|width| width * self.size <= QUAD);
         let mut pieces = widths.map(|width| (offset / width * width, width));
         pieces.find(|(first, width)| first + width <= self.run.size()).expect("the offset is in the run")
-    }
-
-    /// Returns where a lane's piece lies before the shuffles: the register, its half, and the first 32-bit word in that.
-    fn seat(&self, lane: usize, width: usize) -> (usize, usize, usize) {
-        let (per_half, per_register) = (HALF / self.size, HALF / self.size / width);
-        (lane % per_half / per_register, lane / per_half, lane % per_register * width * self.size / 4)
     }
 
     fn signed(&mut self, value: Value, entry: Entry) -> Value {
@@ -184,23 +201,24 @@ impl<'a> RunWriter<'a> {
             return value;
         }
         let (first, width) = self.piece(offset);
-        let (bytes, mut registers) = (width * self.size, Vec::new());
-        for lane in 0..VECTOR_BYTES / self.size {
-            let (from, (register, half, word)) =
-                (address(FIRST_LANE + lane, first * self.size), self.seat(lane, width));
-            if register == registers.len() {
-                registers.push(self.block.apply(Operation::Broadcast(bytes, from), &[]));
-            } else if bytes == HALF {
-                registers[register] = self.block.apply(Operation::InsertHigh(from), &[registers[register]]);
-            } else {
-                let (copies, words) =
-                    (self.block.apply(Operation::Broadcast(bytes, from), &[]), (1 << (bytes / 4)) - 1);
-                let mix = Operation::Mix(words << (4 * half + word));
-                registers[register] = self.block.apply(mix, &[registers[register], copies]);
+        let (bytes, per_quad) = (width * self.size, QUAD / self.size);
+        // Register r takes lane r of each quad.
+        let fill = |register: usize| {
+            let from = |quad: usize| address(FIRST_LANE + quad * per_quad + register, first * self.size);
+            let low = self.block.apply(Operation::Broadcast(bytes, from(0)), &[]);
+            match self.width {
+                Width::Avx512 => (1..4)
+                    .fold(low, |it, quad| self.block.apply(Operation::Merge(bytes, from(quad), quad as u8), &[it])),
+                Width::Avx2 if bytes == QUAD => self.block.apply(Operation::InsertHigh(from(1)), &[low]),
+                Width::Avx2 => {
+                    let high = self.block.apply(Operation::Broadcast(bytes, from(1)), &[]);
+                    self.block.apply(Operation::Join, &[low, high])
+                }
             }
-        }
-        let vectors = self.unzip(registers);
-        self.by_offset[first..].iter_mut().zip(&vectors).for_each(|(known, &vector)| *known = Some(vector));
+        };
+        let registers = (0..per_quad).map(fill).collect();
+        let vectors = &self.unzip(registers)[..width];
+        self.by_offset[first..].iter_mut().zip(vectors).for_each(|(known, &vector)| *known = Some(vector));
         vectors[offset - first]
     }
 
@@ -216,7 +234,7 @@ impl<'a> RunWriter<'a> {
             }
             run.stages.iter().enumerate().for_each(|(stage, it)| self.permute(stage, it, &orbit, &mut values));
             for (k, value) in orbit.into_iter().zip(values) {
-                self.block.store(address(VECTORS, run.numbers[k] * VECTOR_BYTES), value);
+                self.block.store(address(VECTORS, run.numbers[k] * self.width.bytes()), value);
                 is_done[k] = true;
             }
         }
@@ -225,36 +243,63 @@ impl<'a> RunWriter<'a> {
     fn scatter(&mut self) {
         let (run, first) = (self.run, &self.run.arrangements[0]);
         let stages = Vec::from_iter(run.stages.iter().map(|stage| inverse(stage)));
+        let lanes = self.width.bytes() / self.size;
+        let in_rows = if self.width == Width::Avx512 { run.size() / lanes * lanes } else { 0 };
         for (offset, k) in inverse(first).into_iter().map(place).enumerate() {
             if self.by_offset[offset].is_none() {
                 let orbit = run.orbit(k);
-                let load = |&k: &usize| self.block.load(address(VECTORS, run.numbers[k] * VECTOR_BYTES));
+                let load = |&k: &usize| self.block.load(address(VECTORS, run.numbers[k] * self.width.bytes()));
                 let mut values = Vec::from_iter(orbit.iter().map(load));
                 stages.iter().enumerate().rev().for_each(|(stage, it)| self.permute(stage, it, &orbit, &mut values));
                 for (k, value) in orbit.into_iter().zip(values) {
                     self.by_offset[place(first[k])] = Some(self.signed(value, first[k]));
                 }
             }
-            let (start, width) = self.piece(offset);
-            if offset + 1 == start + width {
-                self.add(start, width);
+            let (first, len) = self.piece(offset);
+            if offset >= in_rows && offset + 1 == first + len {
+                self.add(first, len);
+            } else if offset < in_rows && (offset + 1).is_multiple_of(lanes) {
+                self.add_row(offset + 1 - lanes, lanes);
             }
         }
     }
 
-    /// Adds a piece to the global vector, lane after lane.
-    fn add(&mut self, first: usize, width: usize) {
-        let mut registers = self.zip(self.by_offset[first..first + width].iter().flatten().copied().collect());
-        for lane in 0..VECTOR_BYTES / self.size {
-            if lane == HALF / self.size {
-                registers.iter_mut().for_each(|it| *it = self.block.apply(Operation::HighHalf, &[*it]));
+    /// Adds a lane's numbers from `first` on to the global vector.
+    fn add_lane(&mut self, lane: usize, first: usize, len: usize, term: Value) {
+        self.block.apply(Operation::AddTo(len * self.size, address(FIRST_LANE + lane, first * self.size)), &[term]);
+    }
+
+    /// Adds a piece, lane after lane.
+    fn add(&mut self, first: usize, len: usize) {
+        let (per_quad, per_register) = (QUAD / self.size, QUAD / self.size / len);
+        let zipped = self.zip(self.by_offset[first..first + len].iter().flatten().copied().collect());
+        for quad in 0..self.width.bytes() / QUAD {
+            let extract =
+                |&it: &Value| if quad == 0 { it } else { self.block.apply(Operation::Extract(quad as u8), &[it]) };
+            let registers = Vec::from_iter(zipped.iter().map(extract));
+            for lane in 0..per_quad {
+                let term = match (registers[lane / per_register], lane % per_register * len * self.size / 4) {
+                    (register, 0) => register,
+                    (register, word) => self.block.apply(Operation::Rotate(word as u8), &[register]),
+                };
+                self.add_lane(quad * per_quad + lane, first, len, term);
             }
-            let term = match self.seat(lane, width) {
-                (register, _, 0) => registers[register],
-                (register, _, word) => self.block.apply(Operation::Rotate(word as u8), &[registers[register]]),
-            };
-            self.block
-                .apply(Operation::AddTo(width * self.size, address(FIRST_LANE + lane, first * self.size)), &[term]);
+        }
+    }
+
+    /// Adds a row, lane after lane.
+    fn add_row(&mut self, first: usize, len: usize) {
+        let (per_quad, halves) = (QUAD / self.size, [Operation::EvenQuads, Operation::OddQuads]);
+        let vectors = Vec::from_iter(self.by_offset[first..first + len].iter().flatten().copied());
+        let pieces = Vec::from_iter(vectors.chunks(per_quad).map(|piece| self.zip(piece.to_vec())));
+        // Two rounds transpose the quads of the four registers that have the same lanes.
+        let halve =
+            |k: usize| halves.map(|it| [0, 2].map(|at| self.block.apply(it, &[pieces[at][k], pieces[at + 1][k]])));
+        let halved = Vec::from_iter((0..per_quad).map(halve));
+        for lane in 0..len {
+            let quad = lane / per_quad;
+            let row = self.block.apply(halves[quad / 2], &halved[lane % per_quad][quad % 2]);
+            self.add_lane(lane, first, len, row);
         }
     }
 }

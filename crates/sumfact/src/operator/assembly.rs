@@ -43,7 +43,7 @@ impl std::fmt::Display for Assembly {
 pub(super) struct Choice {
     pub assembly: Assembly,
     /// Whether a partial assembly is [lean](Density::lean).
-    is_lean: bool,
+    pub is_lean: bool,
 }
 
 impl From<Assembly> for Choice {
@@ -104,6 +104,8 @@ impl<'g> Density<'g> {
         let Costs { matrices, stored, scalars, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
         let matrices = if builder.can_change(&[self.value]) { f64::INFINITY } else { matrices };
+        // Moments are about half of the entries.
+        let matrices = if self.has_moments() { 0.6 * matrices } else { matrices };
         let (is_lean, stored) = (scalars < stored, stored.min(scalars));
         // Storing D takes about as long as 12 applications, and making element matrices 60.
         let [matrices, stored] = [matrices * (1.0 + 60.0 / applications), stored * (1.0 + 12.0 / applications)];
@@ -134,7 +136,7 @@ impl<'g> Density<'g> {
     }
 
     /// Returns the numbers of [`Metric::Multilinear`], if they describe the form.
-    fn multilinear_data(&self) -> Option<Vec<Expr<'g>>> {
+    pub(super) fn multilinear_data(&self) -> Option<Vec<Expr<'g>>> {
         let is_plain = self.builder.domain.mapping == Mapping::Multilinear && !self.hessian.trial.is_axisymmetric;
         (is_plain && self.has_shortcut()).then_some(())?;
         let blocks = [Derivatives, Values].into_iter().filter(|&block| self.hessian.has(block));
@@ -266,13 +268,15 @@ fn distinct<'g>(mut known: Vec<Expr<'g>>, d: &[Vec<Expr<'g>>]) -> Vec<Expr<'g>> 
 }
 
 #[test]
-fn a_solid_on_trilinear_cells_is_lean_where_the_cofactors_are_cheap_and_diffusion_is_not() -> Result<()> {
+fn a_solid_on_trilinear_cells_is_lean_where_the_cofactors_are_cheap_and_diffusion_only_on_wide_vectors() -> Result<()> {
     use crate::{Device, Family, Mesh, Operator, Space, Term};
     let mut corners = Vec::from_iter((0..8).flat_map(|k| [0, 1, 2].map(|axis| f64::from(k >> axis & 1))));
     corners[23] = 1.5;
     let (cpu, mesh) = (Device::cpu(), Mesh::builder(3, &corners, &Vec::from_iter(0..8)).build()?);
     let is_cheap = cpu.engine().separates_axes();
-    for (term, components, is_lean) in [(Term::elasticity([2.0, 1.0]), 3, is_cheap), (Term::diffusion(1.0), 1, false)] {
+    let is_wide = is_cheap && cpu.info().name.ends_with("AVX-512");
+    for (term, components, is_lean) in [(Term::elasticity([2.0, 1.0]), 3, is_cheap), (Term::diffusion(1.0), 1, is_wide)]
+    {
         let space = Space::<f64>::builder(Family::H1, 3).components(components).build(&cpu, &mesh)?;
         let form = Operator::new(&space, [term])?.bilinear.expect("it is a form");
         let (choice, _) = form.groups[0].kernels(Assembly::Auto.into(), false)?;

@@ -137,6 +137,10 @@ impl<T: Scalar> BilinearForm<T> {
             .then(|| self.run_of_cells(&self.groups[0], 0..late)?.kernels(choice, fallback))
             .transpose()?
             .map(|pair| pair.1);
-        Ok(Operator { late, ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, choice.assembly) })
+        Ok(Operator {
+            late,
+            is_lean: choice.is_lean,
+            ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, choice.assembly)
+        })
     }
 }

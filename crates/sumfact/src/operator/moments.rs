@@ -1,15 +1,17 @@
 //! Mass matrices of order 1 on tensor cells, by their different entries.
 //!
 //! Along an axis the two basis functions have three products. An entry of the matrix is the *moment* of the coefficient
-//! against one of those for each axis, so a hexahedron has 27 different entries among its 64.
+//! against one of those for each axis, so a hexahedron has 27 different entries among its 64: one for each vertex,
+//! edge, face and the interior. No term of a trilinear cell's det J is quadratic along two axes. So if the coefficient is
+//! constant in the cell, the 20 moments of the vertices and edges determine the others, and only those are stored.
 
 use super::KernelPair;
 use super::bilinear::Density;
 use crate::lower::Port;
 use crate::weak_form::Block;
 use sumfact_core::expr::Expr;
-use sumfact_core::form::{Layout, volume};
-use sumfact_core::line::{self, Line};
+use sumfact_core::form::{Extents, Layout, volume};
+use sumfact_core::line;
 use sumfact_core::{Matrix, Result};
 use sumfact_runtime::Backend;
 
@@ -27,22 +29,41 @@ impl Density<'_> {
     /// Stores the moments, and prepares the product with them.
     pub(super) fn moments(mut self) -> Result<KernelPair> {
         let (element, domain) = (self.trial.element, self.builder.domain);
-        let products = |rule: &Line| {
-            let values = line::values(&element.nodes(0, 0).points(), &rule.points);
-            Matrix::from_fn(values.rows(), 3, |point, k| values[(point, k / 2)] * values[(point, k.div_ceil(2))])
+        let (rule, shape) = (self.builder.at.lines()[0].clone(), element.shape(0).map(|nodes| 2 * nodes - 1));
+        let values = line::values(&element.nodes(0, 0).points(), &rule.points);
+        let product = |point: usize, k: usize| values[(point, k / 2)] * values[(point, k.div_ceil(2))];
+        // Each block takes some of the three products along each axis.
+        let is_trilinear = element.dimension() == 3 && self.multilinear_data().is_some();
+        let (ends, middle, all): (&[usize], &[usize], &[usize]) = (&[0, 2], &[1], &[0, 1, 2]);
+        let blocks = match is_trilinear {
+            true => vec![[ends; 3], [middle, ends, ends], [ends, middle, ends], [ends, ends, middle]],
+            false => vec![shape.map(|len| &all[..len])],
         };
-        let shape = element.shape(0).map(|nodes| 2 * nodes - 1);
-        let (mut output, coefficient) = (Port::new(Layout::Interleaved, vec![shape]), self.d(self.value)[0][0]);
-        output.push(
-            coefficient * self.builder.weight,
-            0,
-            self.builder.at.lines().iter().map(products).enumerate().collect(),
-        );
-        let mut storage = domain.allocate(&output.layout, volume(shape), "element assembly", "use assembly `none`")?;
+        let shapes: Vec<Extents> = blocks.iter().map(|block| block.map(<[_]>::len)).collect();
+        let count = shapes.iter().copied().map(volume).sum();
+        let mut output = Port::new(Layout::Interleaved, shapes);
+        for (number, block) in blocks.iter().enumerate() {
+            let products =
+                |taken: &&[usize]| Matrix::from_fn(values.rows(), taken.len(), |point, k| product(point, taken[k]));
+            let steps = block[..element.dimension()].iter().map(products).enumerate().collect();
+            output.push(self.d(self.value)[0][0] * self.builder.weight, number, steps);
+        }
+        let mut storage = domain.allocate(&output.layout, count, "element assembly", "use assembly `none`")?;
         self.builder.spec(None, &output).prepare()?.fill(None, &mut storage)?;
 
-        // The whole cell is now one point. The places of two nodes among the moments add up to that of their entry.
-        let moments = self.builder.bind(Layout::Interleaved, [1; 3], volume(shape), storage.into());
+        // The whole cell is now one point.
+        let stored = self.builder.bind(Layout::Interleaved, [1; 3], count, storage.into());
+        let places = blocks.iter().flat_map(|[x, y, z]| {
+            z.iter().flat_map(move |k| y.iter().flat_map(move |j| x.iter().map(move |i| i + 3 * j + 9 * k)))
+        });
+        let mut moments = vec![Expr::default(); volume(shape)];
+        places.zip(stored).for_each(|(place, moment)| moments[place] = moment);
+        if is_trilinear {
+            let [end, middle] =
+                [0, 1].map(|k| rule.weights.iter().enumerate().map(|(point, w)| w * product(point, k)).sum::<f64>());
+            complete(&mut moments, middle / (2.0 * end));
+        }
+        // The places of two nodes among the moments add up to that of their entry.
         let (u, place) = (self.builder.graph.variables(element.size()), |i: usize| i % 2 + i / 2 % 2 * 3 + i / 4 * 9);
         let mut y = vec![Expr::default(); u.len()];
         for (j, &u) in u.iter().enumerate() {
@@ -53,5 +74,17 @@ impl Density<'_> {
         let mut spec = self.builder.spec(Some(&u), &y);
         spec.form.points = [1; 3];
         Ok(KernelPair { forward: spec.prepare()?, backward: None })
+    }
+}
+
+/// Computes the moments of the faces and of the interior of a trilinear cell.
+///
+/// The middle product, less `ratio` times the other two, is orthogonal to linear functions. The moment against that
+/// combination along two axes is therefore zero.
+fn complete(moments: &mut [Expr<'_>], ratio: f64) {
+    // The place of each, and the steps along its two axes. The interior needs the faces.
+    for (k, a, b) in [(4, 1, 3), (22, 1, 3), (10, 1, 9), (16, 1, 9), (12, 3, 9), (14, 3, 9), (13, 1, 3)] {
+        let beside = |k: usize, step: usize| moments[k - step] + moments[k + step];
+        moments[k] = (beside(k, a) + beside(k, b) - (beside(k - b, a) + beside(k + b, a)) * ratio) * ratio;
     }
 }

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use sumfact_core::expr::{Node, Op};
 use sumfact_core::form::{Extents, volume};
-use sumfact_jit::{Array, Buffer, KernelBuilder, Value};
+use sumfact_jit::{Array, Buffer, KernelBuilder, Value, Width};
 use sumfact_simd::{Elementwise, Instruction, Isa, Location};
 
 /// The most instructions that fusing may give the body of a pass.
@@ -153,6 +153,7 @@ fn array(place: Location, group_step: usize, shape: Extents, gap: usize) -> Arra
 pub(super) fn compile<T: Number>(
     steps: &Steps<'_>,
     isa: &Isa<T>,
+    width: Width,
     arena: &mut Arena<T>,
     ahead: Option<&[usize]>,
 ) -> Option<Vec<Action<T>>> {
@@ -170,7 +171,7 @@ pub(super) fn compile<T: Number>(
             actions.push(Action::Elementwise(Elementwise::grouped(isa, vec![call], len), len));
             continue;
         }
-        let mut code = KernelBuilder::new(T::PRECISION, arena.lanes);
+        let mut code = KernelBuilder::new(T::PRECISION, width);
         for (array, cube) in arrays.iter_mut().zip(&steps.cubes) {
             if let Home::Table(number) = cube.home {
                 let table = &steps.form.axis_tables[number];
