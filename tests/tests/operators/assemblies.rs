@@ -15,7 +15,8 @@ fn the_cpu_takes_small_constant_element_matrices_and_otherwise_stores_at_the_poi
     let changing = Coefficient::scalar(move |p| 1.0 + p.parameter(&time) * p.x);
     let (bent, straight) = (cube(3, 2, 1)?, Mesh::unit_box([2, 2, 2])?);
     let tetrahedra = Filling::Tetrahedra.cells(2).mesh(1, 1, |x| x)?;
-    let by_width = if cpu.info().name.ends_with("AVX-512") { Assembly::Partial } else { Assembly::Element };
+    let is_wide = cpu.info().name.ends_with("AVX-512");
+    let by_width = if is_wide { Assembly::Partial } else { Assembly::Element };
     let cases = [
         (&bent, 1, Term::mass(1.0), Assembly::Element),
         (&bent, 2, Term::mass(1.0), Assembly::Partial),
@@ -33,6 +34,9 @@ fn the_cpu_takes_small_constant_element_matrices_and_otherwise_stores_at_the_poi
         let a = Operator::new(&Space::<f64>::h1(&cpu, mesh, order)?, [term.clone()])?;
         assert_eq!(a.assembly(), expected, "{term:?} of order {order}");
     }
+    let on_nodes = Space::<f64>::builder(H1, 2).quadrature(Quadrature::Lobatto(3)).build(&cpu, &bent)?;
+    let expected = if is_wide { Assembly::None } else { Assembly::Partial };
+    assert_eq!(Operator::new(&on_nodes, [Term::diffusion(1.0)])?.assembly(), expected);
     let space = Space::<f64>::h1(&cpu, &bent, 1)?;
     let frozen = Operator::builder(&space, [Term::mass(changing)]).assembly(Assembly::Sparse).build();
     assert!(frozen.is_err_and(|error| error.to_string().contains("cannot follow a parameter")));

@@ -104,8 +104,8 @@ impl<'g> Density<'g> {
         let Costs { matrices, stored, scalars, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
         let matrices = if builder.can_change(&[self.value]) { f64::INFINITY } else { matrices };
-        // Moments are about half of the entries.
-        let matrices = if self.has_moments() { 0.6 * matrices } else { matrices };
+        // In place of its 36 entries, a hexahedron has 20 or 27 moments.
+        let matrices = if self.has_moments() && domain.dimension == 3 { 0.6 * matrices } else { matrices };
         let (is_lean, stored) = (scalars < stored, stored.min(scalars));
         // Storing D takes about as long as 12 applications, and making element matrices 60.
         let [matrices, stored] = [matrices * (1.0 + 60.0 / applications), stored * (1.0 + 12.0 / applications)];

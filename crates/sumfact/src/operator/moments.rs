@@ -79,8 +79,8 @@ impl Density<'_> {
 
 /// Computes the moments of the faces and of the interior of a trilinear cell.
 ///
-/// The middle product, less `ratio` times the other two, is orthogonal to linear functions. The moment against that
-/// combination along two axes is therefore zero.
+/// The middle product, less `ratio` times the other two, is orthogonal to linear functions, since the nodes and the rule
+/// are symmetric. The moment against that combination along two axes is therefore zero.
 fn complete(moments: &mut [Expr<'_>], ratio: f64) {
     // The place of each, and the steps along its two axes. The interior needs the faces.
     for (k, a, b) in [(4, 1, 3), (22, 1, 3), (10, 1, 9), (16, 1, 9), (12, 3, 9), (14, 3, 9), (13, 1, 3)] {
