@@ -135,7 +135,8 @@ impl Assembler {
     pub fn extend(&mut self, instructions: &[Instruction], pointers: &[Pointer]) {
         let whole = if self.width == Width::Avx2 { Register::YMM0 } else { Register::ZMM0 };
         for Instruction { code, operands, mask } in instructions {
-            let mut encoded = iced_x86::Instruction::with(*code);
+            let mut encoded = iced_x86::Instruction::new();
+            encoded.set_code(*code);
             encoded.set_op_mask(*mask);
             for (k, &operand) in (0..).zip(operands.iter().flatten()) {
                 let (pointer, offset) = match operand {
