@@ -11,6 +11,8 @@ pub const SMALL_CELL: usize = 27;
 pub struct Workload {
     /// The rows and columns of the element matrix.
     pub matrix: [usize; 2],
+    /// How many numbers determine that matrix, where the backend can keep those in place of its entries.
+    pub moments: Option<usize>,
     /// The quadrature points.
     pub points: Extents,
     /// Whether the basis is a dense matrix, as on simplices, and not a product of 1D ones.

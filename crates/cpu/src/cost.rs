@@ -34,7 +34,7 @@ impl Cpu {
         let sweeps = arithmetic * sweeps;
         // Larger matrices take too long to set up.
         let matrices = match work.shortcut {
-            Some(_) if rows <= SMALL_CELL => Packing::Upper.len(rows, columns) as f64,
+            Some(_) if rows <= SMALL_CELL => work.moments.unwrap_or(Packing::Upper.len(rows, columns)) as f64,
             None if rows * columns <= 144 => (rows * columns) as f64,
             _ => f64::INFINITY,
         };

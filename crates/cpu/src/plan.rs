@@ -56,8 +56,8 @@ pub(crate) struct Plan<T: Number> {
     pub is_compiled: bool,
     /// Whether that code is too short to fetch its data alone, so that gathering and scattering should help.
     pub is_brief: bool,
-    /// The width of the code to generate for the program, where the sweeps have none.
-    program_width: Option<Width>,
+    /// The width of the code that may be generated: for the whole form, or else for its program.
+    width: Option<Width>,
     packed: Vec<PackedMatrix<T>>,
 }
 
@@ -66,22 +66,20 @@ impl<T: Number> Plan<T> {
         let mut arena = Arena::new(isa.lanes(), CONSTANTS);
         // The spare vector keeps the parameters from being freed as the start of a place.
         let parameters = arena.take(1 + parameters).plus(1);
-        let (actions, lacks_kernel, is_compiled, is_brief, program_width, packed) = Default::default();
-        Self { isa, arena, actions, parameters, fallback, lacks_kernel, is_compiled, is_brief, program_width, packed }
+        let (actions, lacks_kernel, is_compiled, is_brief, width, packed) = Default::default();
+        Self { isa, arena, actions, parameters, fallback, lacks_kernel, is_compiled, is_brief, width, packed }
     }
 
     /// Plans a form. With `unit_input`, input 0 is loaded whatever its layout.
     pub fn of(isa: &'static Isa<T>, form: &Form, unit_input: bool, width: Option<Width>) -> Self {
         let width = width.filter(|_| !form.fallback);
-        if let Some(plan) =
-            width.and_then(|width| Self::new(isa, form.parameters, false).compiled(form, unit_input, width))
-        {
+        let blank = || Self { width, ..Self::new(isa, form.parameters, form.fallback) };
+        if let Some(plan) = blank().compiled(form, unit_input) {
             return plan;
         }
         let shortcut = form.shortcut.as_ref().filter(|_| !form.fallback);
         shortcut.and_then(|shortcut| Self::new(isa, 0, false).fused(form, shortcut, unit_input)).unwrap_or_else(|| {
-            let mut plan = Self::new(isa, form.parameters, form.fallback);
-            plan.program_width = width;
+            let mut plan = blank();
             if form.is_flat() {
                 plan.flat(form, unit_input)
             } else {
@@ -131,7 +129,7 @@ impl<T: Number> Plan<T> {
         mut inputs: Vec<ProgramInput>,
         finish: fn(&mut Self, &Basis, &[Location]),
     ) {
-        if let Some(slots) = self.program_width.and_then(|width| self.compiled_program(form, &inputs, width)) {
+        if let Some(slots) = self.compiled_program(form, &inputs) {
             return finish(self, &form.output.basis, &slots);
         }
         let points = volume(form.points);

@@ -7,8 +7,8 @@ use iced_x86::Register;
 
 /// The lanes of the latest comparison or blend.
 const LANES: Register = Register::K1;
-/// The 32-bit words of each quad, for a gather.
-pub(crate) const QUADS: [Register; 4] = [Register::K2, Register::K3, Register::K4, Register::K5];
+/// The 32-bit words of each quad after the first, for a gather.
+pub(crate) const QUADS: [Register; 3] = [Register::K2, Register::K3, Register::K4];
 
 /// Returns the instructions that do the same on 512 bits.
 pub(crate) fn widen(code: Vec<Instruction>) -> Vec<Instruction> {

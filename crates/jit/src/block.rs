@@ -62,7 +62,7 @@ pub(crate) enum Operation {
     Broadcast(usize, Address),
     /// a with its high quad from memory, with AVX2.
     InsertHigh(Address),
-    /// a, which nothing reads again, with copies of 4, 8 or 16 bytes in this quad, with AVX-512.
+    /// a, which nothing reads again, with copies of 4, 8 or 16 bytes in this quad after the first, with AVX-512.
     Merge(usize, Address, u8),
     /// A byte from memory in each lane.
     Widen(Address),

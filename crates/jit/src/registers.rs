@@ -130,7 +130,7 @@ impl<'a> Allocator<'a> {
                 Operation::Merge(bytes, address, quad) => {
                     let (register, code) =
                         (self.in_register(arguments[0]), self.encoding(Operation::Broadcast(bytes, address)).0);
-                    let mask = avx512::QUADS[usize::from(quad)];
+                    let mask = avx512::QUADS[usize::from(quad) - 1];
                     self.code.push(Instruction { mask, ..Instruction::new(code, [Whole(register), Memory(address)]) });
                     Some(self.spent(arguments[0]).expect("nothing reads it again"))
                 }

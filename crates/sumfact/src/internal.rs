@@ -142,12 +142,12 @@ pub fn sparse_entries<T: Scalar>(operator: &crate::Operator<T>) -> usize {
 
 /// Says whether an operator's partial assembly keeps only the scalars in D.
 pub fn is_lean<T: Scalar>(operator: &crate::Operator<T>) -> bool {
-    operator.is_lean
+    operator.choice.is_lean
 }
 
-/// Says whether the element matrices of a scalar mass of order 1 keep only their moments on a device.
-pub fn keeps_moments(device: &crate::Device) -> bool {
-    device.engine().separates_axes()
+/// Returns how many moments an operator's element assembly keeps in place of each matrix.
+pub fn moments<T: Scalar>(operator: &crate::Operator<T>) -> Option<usize> {
+    operator.choice.moments
 }
 
 /// Returns what the Jacobian stores.

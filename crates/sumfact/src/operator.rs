@@ -16,6 +16,7 @@ mod nonlinear;
 mod sparse;
 
 pub use assembly::Assembly;
+use assembly::Choice;
 pub(crate) use bilinear::BilinearForm;
 pub(crate) use blocks::BlockForm;
 pub use builder::OperatorBuilder;
@@ -62,9 +63,7 @@ pub struct Operator<T: Scalar = f64> {
     parts: Vec<KernelPair>,
     /// The kernel over the cells that are left for the time of the exchange between ranks.
     late: Option<KernelPair>,
-    assembly: Assembly,
-    /// Whether a partial assembly keeps only the scalars in D.
-    pub(crate) is_lean: bool,
+    pub(crate) choice: Choice,
     /// The entries that a bilinear form with [`Assembly::Sparse`] stores on this rank.
     pub(crate) entries: usize,
     /// The bilinear form, if the operator is one.
@@ -117,18 +116,8 @@ impl<T: Scalar> Operator<T> {
     }
 
     /// Makes the sum of some kernels, which is not known to be a form.
-    fn of_parts(device: &Device, ends: [End; 2], parts: Vec<KernelPair>, assembly: Assembly) -> Self {
-        Self {
-            device: device.clone(),
-            ends,
-            parts,
-            late: None,
-            assembly,
-            is_lean: false,
-            entries: 0,
-            bilinear: None,
-            blocks: None,
-        }
+    fn of_parts(device: &Device, ends: [End; 2], parts: Vec<KernelPair>, choice: Choice) -> Self {
+        Self { device: device.clone(), ends, parts, late: None, choice, entries: 0, bilinear: None, blocks: None }
     }
 
     /// Returns the device.
@@ -153,7 +142,7 @@ impl<T: Scalar> Operator<T> {
 
     /// Returns how the operator is stored; never [`Assembly::Auto`].
     pub fn assembly(&self) -> Assembly {
-        self.assembly
+        self.choice.assembly
     }
 
     /// Describes the kernel that applies the operator to the cells, or to those of the first shape.

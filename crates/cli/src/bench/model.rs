@@ -42,10 +42,9 @@ impl Cost {
             (false, _) => (6, 15, 64),
         };
         let recomputed = components * sweeps + points * (applying + recomputing);
-        let has_moments = unknowns == 8 && !problem.is_diffusion() && internal::keeps_moments(space.device());
         let (stored, flops) = match assembly {
             Assembly::Element => {
-                (if has_moments { 20 } else { unknowns * (unknowns + 1) / 2 }, 2 * unknowns * unknowns)
+                (internal::moments(operator).unwrap_or(unknowns * (unknowns + 1) / 2), 2 * unknowns * unknowns)
             }
             Assembly::None => (24, recomputed),
             _ if internal::is_lean(operator) => (24 + points, recomputed),
@@ -76,7 +75,7 @@ impl Cost {
     }
 
     /// Counts the input, the output, the start of each row, and each entry with its column.
-    pub fn of_matrix<T: Scalar>(rows: usize, entries: usize) -> Self {
+    fn of_matrix<T: Scalar>(rows: usize, entries: usize) -> Self {
         Self { bytes: (2 * size_of::<T>() + 8) * rows + (size_of::<T>() + 4) * entries, flops: 2 * entries }
     }
 

@@ -71,12 +71,33 @@ impl CellShape {
         [0, 1, 2].map(|axis| order * origin[axis] + u * (next[axis] - origin[axis]) + v * (last[axis] - origin[axis]))
     }
 
-    /// Returns the lattice in the order of VTK's Lagrange cells: corners, then the insides of edges, of faces and of
-    /// the cell. VTK has no such pyramid; up to order 2, this one has the order of its other pyramids.
-    pub fn vtk_nodes(self, order: i32) -> Vec<LatticePoint> {
+    /// Moves the nodes of a smaller cell of the same shape into the interior: one step along each axis.
+    pub fn inwards(self, nodes: Vec<LatticePoint>) -> Vec<LatticePoint> {
+        nodes.into_iter().map(|node| [0, 1, 2].map(|axis| node[axis] + i32::from(axis < self.dimension()))).collect()
+    }
+
+    /// Returns the lattice as files list it: the corners, then what is `inside` each of the
+    /// [edges and faces](entity_corners), and inside the cell.
+    pub fn nodes_by_entity(
+        self,
+        order: i32,
+        edges_and_faces: &str,
+        inside: impl Fn(Self) -> Vec<LatticePoint>,
+    ) -> Vec<LatticePoint> {
         if order <= 0 || self == Self::Point {
             return vec![[0; 3]; usize::from(order >= 0)];
         }
+        let mut nodes: Vec<_> = self.corners().iter().map(|corner| corner.map(|x| x * order)).collect();
+        for entity in entity_corners(edges_and_faces) {
+            nodes.extend(inside(Self::of_entity(entity.len())).into_iter().map(|at| self.embed(&entity, order, at)));
+        }
+        nodes.extend(inside(self));
+        nodes
+    }
+
+    /// Returns the lattice in the order of VTK's Lagrange cells. VTK has no such pyramid; up to order 2, this one has the
+    /// order of its other pyramids.
+    pub fn vtk_nodes(self, order: i32) -> Vec<LatticePoint> {
         let edges_and_faces = match self {
             Self::Point | Self::Segment => "",
             Self::Triangle => "01 12 20",
@@ -89,18 +110,11 @@ impl CellShape {
         // Inside a simplex lies a smaller one. Everything else runs row by row.
         let inside = |part: Self| match self {
             Self::Triangle | Self::Tetrahedron if part.dimension() > 1 => {
-                let inwards =
-                    |node: LatticePoint| [0, 1, 2].map(|axis| node[axis] + i32::from(axis < part.dimension()));
-                part.vtk_nodes(order - 1 - part.dimension() as i32).into_iter().map(inwards).collect()
+                part.inwards(part.vtk_nodes(order - 1 - part.dimension() as i32))
             }
             _ => part.interior(order),
         };
-        let mut nodes: Vec<_> = self.corners().iter().map(|corner| corner.map(|x| x * order)).collect();
-        for entity in entity_corners(edges_and_faces) {
-            nodes.extend(inside(Self::of_entity(entity.len())).into_iter().map(|at| self.embed(&entity, order, at)));
-        }
-        nodes.extend(inside(self));
-        nodes
+        self.nodes_by_entity(order, edges_and_faces, inside)
     }
 }
 

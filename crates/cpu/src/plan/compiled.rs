@@ -15,7 +15,7 @@ use crate::program::ProgramInput;
 use steps::{Home, Steps};
 use sumfact_core::expr::Node;
 use sumfact_core::form::{Form, Layout, Operand, volume};
-use sumfact_jit::{KernelBuilder, Width};
+use sumfact_jit::KernelBuilder;
 use sumfact_simd::Location;
 
 /// The most entries, other than zeros, that the matrices of a form may have. Each is an instruction, and in a flat form
@@ -28,8 +28,9 @@ const GROUP_VECTORS: usize = 1100;
 const LARGEST_GROUP: usize = 32;
 
 impl<T: Number> Plan<T> {
-    /// Plans a whole form, or gives up if its code would be too large.
-    pub(super) fn compiled(mut self, form: &Form, unit_input: bool, width: Width) -> Option<Self> {
+    /// Plans a whole form, or gives up if no code is generated or if it would be too large.
+    pub(super) fn compiled(mut self, form: &Form, unit_input: bool) -> Option<Self> {
+        let width = self.width?;
         let matrices = form.operands().flat_map(|operand| &operand.basis.sweeps).map(|sweep| &sweep.matrix);
         let entries = matrices.flat_map(|matrix| matrix.entries()).filter(|&&entry| entry != 0.0).count();
         (entries <= if form.is_flat() { MOST_FLAT_ENTRIES } else { MOST_ENTRIES }).then_some(())?;
@@ -71,13 +72,8 @@ impl<T: Number> Plan<T> {
     }
 
     /// Plans only the program, given the slots of the input operands, and returns the places of its outputs.
-    pub(super) fn compiled_program(
-        &mut self,
-        form: &Form,
-        slots: &[ProgramInput],
-        width: Width,
-    ) -> Option<Vec<Location>> {
-        let (program, points) = (&form.program, volume(form.points));
+    pub(super) fn compiled_program(&mut self, form: &Form, slots: &[ProgramInput]) -> Option<Vec<Location>> {
+        let (width, program, points) = (self.width?, &form.program, volume(form.points));
         let slots = Vec::from_iter(slots.iter().map(|slot| match *slot {
             ProgramInput::Uniform(place, step) => ([1; 3], place, step),
             ProgramInput::Varying(at) => (form.points, at.place, at.batch_step),

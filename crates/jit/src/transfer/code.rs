@@ -64,13 +64,13 @@ fn address(cursor: usize, bytes: usize) -> Address {
 
 /// Writes the gather or the scatter of a layout.
 pub(super) fn write(layout: &RunLayout, scatters: bool, has_ghosts: bool) -> Option<Function> {
-    let (lanes, size, mut assembler) = (layout.lanes, layout.precision.bytes(), Assembler::new(layout.width));
+    let (lanes, size, mut assembler) = (layout.lanes(), layout.precision.bytes(), Assembler::new(layout.width));
     let of_lane = |lane: usize| match lane {
         0..INDICES => Pointer::Indexed(POINTERS[OWN], R8 + lane as u32, size as u32),
         _ => Pointer::Word(lane),
     };
     let pointers = Vec::from_iter(POINTERS.map(Pointer::Register).into_iter().chain((0..lanes).map(of_lane)));
-    for (quad, mask) in (0..).zip(avx512::QUADS).filter(|_| layout.width == Width::Avx512) {
+    for (quad, mask) in (1..).zip(avx512::QUADS).filter(|_| layout.width == Width::Avx512) {
         emit!(assembler, Mov_r32_imm32, EAX, 0xf_u32 << (4 * quad));
         emit!(assembler, VEX_Kmovw_kr_r32, mask, EAX);
     }
@@ -130,6 +130,7 @@ struct RunWriter<'a> {
     run: &'a Run,
     /// The bytes in a number.
     size: usize,
+    lanes: usize,
     width: Width,
     block: Block,
     /// For each stage, a vector with the top bit set in the lanes that take it.
@@ -149,7 +150,7 @@ impl<'a> RunWriter<'a> {
             (0..run.stages.len() as u8).map(|bit| block.apply(Operation::ShiftLeft(top - bit), &[codes])).collect();
         let ones = block.apply(Operation::Ones, &[codes, codes]);
         let sign = block.apply(Operation::ShiftLeft(top), &[ones]);
-        Self { run, size, width, block, masks, sign, by_offset: vec![None; run.size()] }
+        Self { run, size, lanes: layout.lanes(), width, block, masks, sign, by_offset: vec![None; run.size()] }
     }
 
     /// Returns the first offset and the width of the piece that has an offset.
@@ -243,7 +244,7 @@ impl<'a> RunWriter<'a> {
     fn scatter(&mut self) {
         let (run, first) = (self.run, &self.run.arrangements[0]);
         let stages = Vec::from_iter(run.stages.iter().map(|stage| inverse(stage)));
-        let lanes = self.width.bytes() / self.size;
+        let lanes = self.lanes;
         let in_rows = if self.width == Width::Avx512 { run.size() / lanes * lanes } else { 0 };
         for (offset, k) in inverse(first).into_iter().map(place).enumerate() {
             if self.by_offset[offset].is_none() {

@@ -2,6 +2,7 @@
 
 use super::KernelPair;
 use super::bilinear::Density;
+use super::moments::Moments;
 use crate::lower::{BoundKernel, InputBuffer, IntegralGroup};
 use crate::space::Mapping;
 use crate::symbolic::FunctionShape;
@@ -40,15 +41,17 @@ impl std::fmt::Display for Assembly {
 
 /// An assembly, as the cost model settles it.
 #[derive(Clone, Copy)]
-pub(super) struct Choice {
+pub(crate) struct Choice {
     pub assembly: Assembly,
     /// Whether a partial assembly is [lean](Density::lean).
     pub is_lean: bool,
+    /// How many [moments](super::moments) an element assembly keeps in place of a cell's matrix.
+    pub moments: Option<usize>,
 }
 
 impl From<Assembly> for Choice {
     fn from(assembly: Assembly) -> Self {
-        Self { assembly, is_lean: false }
+        Self { assembly, is_lean: false, moments: None }
     }
 }
 
@@ -66,8 +69,14 @@ impl IntegralGroup {
         let mut density = self.checked_density(&graph)?;
         let choice = if asked.assembly == Assembly::Auto { density.cheapest(f64::INFINITY) } else { asked };
         let (formula, metric) = match choice.assembly {
-            Assembly::Element if !fallback && density.has_moments() => return Ok((choice, density.moments()?)),
-            Assembly::Element => return Ok((choice, density.dense()?)),
+            Assembly::Element => {
+                let moments = density.moments().filter(|_| !fallback);
+                let choice = Choice { moments: moments.as_ref().map(Moments::len), ..choice };
+                return Ok((
+                    choice,
+                    if let Some(moments) = moments { density.with_moments(&moments)? } else { density.dense()? },
+                ));
+            }
             Assembly::None if density.builder.varies(&[density.value]) => density.recomputed()?,
             _ => match (choice.is_lean && !fallback).then(|| density.lean()).flatten() {
                 Some((formula, scalars)) => density.builder.store(&scalars, &scalars).map(|()| (formula, None))?,
@@ -94,6 +103,7 @@ impl<'g> Density<'g> {
         let metric = || self.multilinear_data().map_or(Metric::Points, |_| Metric::Multilinear);
         let work = Workload {
             matrix: [self.test.element.size(), self.trial.element.size()],
+            moments: self.moments().as_ref().map(Moments::len),
             points: builder.points(),
             is_dense: !self.trial.element.is_tensor(),
             entries: distinct(Vec::new(), &self.d(self.value)).len(),
@@ -104,14 +114,12 @@ impl<'g> Density<'g> {
         let Costs { matrices, stored, scalars, recomputed } = domain.device.engine().costs(&work, domain.precision);
         // Element matrices would be made again after every change of a parameter or a field.
         let matrices = if builder.can_change(&[self.value]) { f64::INFINITY } else { matrices };
-        // In place of its 36 entries, a hexahedron has 20 or 27 moments.
-        let matrices = if self.has_moments() && domain.dimension == 3 { 0.6 * matrices } else { matrices };
         let (is_lean, stored) = (scalars < stored, stored.min(scalars));
         // Storing D takes about as long as 12 applications, and making element matrices 60.
         let [matrices, stored] = [matrices * (1.0 + 60.0 / applications), stored * (1.0 + 12.0 / applications)];
         let choices = [(Assembly::Element, matrices), (Assembly::Partial, stored), (Assembly::None, recomputed)];
         let assembly = choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Assembly::Partial, |it| it.0);
-        Choice { assembly, is_lean: is_lean && assembly == Assembly::Partial }
+        Choice { is_lean: is_lean && assembly == Assembly::Partial, ..assembly.into() }
     }
 
     /// Says whether a [`Shortcut`] can describe the form.

@@ -42,7 +42,7 @@ impl<T: Scalar> Operator<T> {
             }
         }
         let parts = blocks.iter().flat_map(|(_, block)| block.parts.iter().chain(&block.late)).cloned().collect();
-        let sum = Self::of_parts(space.device(), blocks[0].1.ends.clone(), parts, blocks[0].1.assembly);
+        let sum = Self::of_parts(space.device(), blocks[0].1.ends.clone(), parts, blocks[0].1.choice);
         Ok(Self { blocks: Some(Arc::new(BlockForm { space: space.clone(), weak, blocks })), ..sum })
     }
 

@@ -95,7 +95,12 @@ impl<T: Scalar> Operator<T> {
     pub(crate) fn without_element_matrices(&self) -> Result<Option<Self>> {
         let Some(BilinearForm { weak, trial, test, .. }) = &self.bilinear else { return Ok(None) };
         let rebuild = || BilinearForm::new(weak.clone(), [trial, test])?.into_operator(Assembly::None, false);
-        trial.halo().ranks.any(matches!(self.assembly, Assembly::Element | Assembly::Sparse))?.then(rebuild).transpose()
+        trial
+            .halo()
+            .ranks
+            .any(matches!(self.assembly(), Assembly::Element | Assembly::Sparse))?
+            .then(rebuild)
+            .transpose()
     }
 }
 
@@ -137,10 +142,6 @@ impl<T: Scalar> BilinearForm<T> {
             .then(|| self.run_of_cells(&self.groups[0], 0..late)?.kernels(choice, fallback))
             .transpose()?
             .map(|pair| pair.1);
-        Ok(Operator {
-            late,
-            is_lean: choice.is_lean,
-            ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, choice.assembly)
-        })
+        Ok(Operator { late, ..Operator::of_parts(self.trial.device(), spaces.map(end_of), parts, choice) })
     }
 }

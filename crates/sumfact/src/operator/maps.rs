@@ -146,7 +146,7 @@ impl<T: Scalar> Operator<T> {
     }
 
     fn mapping(from: &Space<T>, parts: Vec<KernelPair>, end: End) -> Self {
-        Self::of_parts(from.device(), [end_of(from), end], parts, Assembly::None)
+        Self::of_parts(from.device(), [end_of(from), end], parts, Assembly::None.into())
     }
 }
 

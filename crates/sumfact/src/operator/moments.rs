@@ -15,33 +15,43 @@ use sumfact_core::line;
 use sumfact_core::{Matrix, Result};
 use sumfact_runtime::Backend;
 
+/// The moments that are stored, in blocks. Each block takes some of the three products along each axis.
+pub(super) struct Moments(Vec<[&'static [usize]; 3]>);
+
+impl Moments {
+    fn shapes(&self) -> Vec<Extents> {
+        self.0.iter().map(|block| block.map(<[_]>::len)).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.shapes().into_iter().map(volume).sum()
+    }
+}
+
 impl Density<'_> {
-    /// Says whether the form is such a mass, on a device that turns the product with a matrix into straight-line code.
-    pub(super) fn has_moments(&self) -> bool {
+    /// Returns the moments if the form is such a mass, on a device that turns their product into straight-line code.
+    pub(super) fn moments(&self) -> Option<Moments> {
         let (element, builder) = (self.trial.element, &self.builder);
-        (element.order, element.components) == (1, 1)
+        let has_moments = (element.order, element.components) == (1, 1)
             && self.has_shortcut()
             && !self.hessian.has(Block::Derivatives)
             && !builder.can_change(&[self.value])
-            && builder.domain.device.engine().separates_axes()
+            && builder.domain.device.engine().separates_axes();
+        let (ends, middle, all): (&[usize], &[usize], &[usize]) = (&[0, 2], &[1], &[0, 1, 2]);
+        has_moments.then(|| match element.dimension() == 3 && self.multilinear_data().is_some() {
+            true => Moments(vec![[ends; 3], [middle, ends, ends], [ends, middle, ends], [ends, ends, middle]]),
+            false => Moments(vec![element.shape(0).map(|nodes| &all[..2 * nodes - 1])]),
+        })
     }
 
     /// Stores the moments, and prepares the product with them.
-    pub(super) fn moments(mut self) -> Result<KernelPair> {
+    pub(super) fn with_moments(mut self, kept: &Moments) -> Result<KernelPair> {
         let (element, domain) = (self.trial.element, self.builder.domain);
         let (rule, shape) = (self.builder.at.lines()[0].clone(), element.shape(0).map(|nodes| 2 * nodes - 1));
         let values = line::values(&element.nodes(0, 0).points(), &rule.points);
         let product = |point: usize, k: usize| values[(point, k / 2)] * values[(point, k.div_ceil(2))];
-        // Each block takes some of the three products along each axis.
-        let is_trilinear = element.dimension() == 3 && self.multilinear_data().is_some();
-        let (ends, middle, all): (&[usize], &[usize], &[usize]) = (&[0, 2], &[1], &[0, 1, 2]);
-        let blocks = match is_trilinear {
-            true => vec![[ends; 3], [middle, ends, ends], [ends, middle, ends], [ends, ends, middle]],
-            false => vec![shape.map(|len| &all[..len])],
-        };
-        let shapes: Vec<Extents> = blocks.iter().map(|block| block.map(<[_]>::len)).collect();
-        let count = shapes.iter().copied().map(volume).sum();
-        let mut output = Port::new(Layout::Interleaved, shapes);
+        let (blocks, count) = (&kept.0, kept.len());
+        let mut output = Port::new(Layout::Interleaved, kept.shapes());
         for (number, block) in blocks.iter().enumerate() {
             let products =
                 |taken: &&[usize]| Matrix::from_fn(values.rows(), taken.len(), |point, k| product(point, taken[k]));
@@ -58,7 +68,7 @@ impl Density<'_> {
         });
         let mut moments = vec![Expr::default(); volume(shape)];
         places.zip(stored).for_each(|(place, moment)| moments[place] = moment);
-        if is_trilinear {
+        if count < moments.len() {
             let [end, middle] =
                 [0, 1].map(|k| rule.weights.iter().enumerate().map(|(point, w)| w * product(point, k)).sum::<f64>());
             complete(&mut moments, middle / (2.0 * end));

@@ -98,7 +98,7 @@ impl<T: Scalar> Operator<T> {
         let (ends, entries) = ([(matrix.0.width, None), (matrix.rows(), None)], matrix.0.values.len());
         let kernel = |matrix: Csr| BoundKernel::new(device, T::PRECISION, Task::Sparse(matrix.0), Vec::new());
         let parts = vec![KernelPair { forward: kernel(matrix)?, backward: transpose.map(kernel).transpose()? }];
-        Ok(Self { entries, ..Self::of_parts(device, ends, parts, Assembly::Sparse) })
+        Ok(Self { entries, ..Self::of_parts(device, ends, parts, Assembly::Sparse.into()) })
     }
 
     /// Makes a matrix from numbers of each rank's own to its unknowns of a space stand for the sum over all ranks.

@@ -1,7 +1,7 @@
 //! Gmsh's element types and the order of their nodes.
 
 use crate::formats::conversion::{CellKind, NodeFamily};
-use crate::formats::shape::{CellShape, LatticePoint, entity_corners, position};
+use crate::formats::shape::{CellShape, LatticePoint, position};
 use sumfact_core::{Result, bail, ensure};
 
 /// The type numbers of each shape: complete cells from order 1, then serendipity cells that end at the same order.
@@ -45,9 +45,6 @@ impl GmshType {
 
 /// Returns a shape's nodes as Gmsh lists them: corners, then the insides of edges, of faces and of the cell.
 fn nodes(shape: CellShape, order: i32) -> Vec<LatticePoint> {
-    if order <= 0 || shape == CellShape::Point {
-        return vec![[0; 3]; usize::from(order >= 0)];
-    }
     let edges_and_faces = match shape {
         CellShape::Point | CellShape::Segment => "",
         CellShape::Triangle => "01 12 20",
@@ -57,13 +54,7 @@ fn nodes(shape: CellShape, order: i32) -> Vec<LatticePoint> {
         CellShape::Prism => "01 02 03 12 14 25 34 35 45  021 345 0143 0352 1254",
         CellShape::Pyramid => "01 03 04 12 14 23 24 34  014 304 124 234 0321",
     };
-    let mut nodes: Vec<_> = shape.corners().iter().map(|corner| corner.map(|x| x * order)).collect();
-    for entity in entity_corners(edges_and_faces) {
-        let inner = inside(CellShape::of_entity(entity.len()), order);
-        nodes.extend(inner.into_iter().map(|at| shape.embed(&entity, order, at)));
-    }
-    nodes.extend(inside(shape, order));
-    nodes
+    shape.nodes_by_entity(order, edges_and_faces, |part| inside(part, order))
 }
 
 /// Returns the nodes inside a shape. Above one dimension they are those of a smaller cell of the same shape.
@@ -75,12 +66,6 @@ fn inside(shape: CellShape, order: i32) -> Vec<LatticePoint> {
             let column = |[x, y, _]: LatticePoint| heights.iter().map(move |z| [x, y, z[0] + 1]);
             inside(CellShape::Triangle, order).into_iter().flat_map(column).collect()
         }
-        _ => {
-            let inwards = |node: LatticePoint| [0, 1, 2].map(|axis| node[axis] + i32::from(axis < shape.dimension()));
-            nodes(shape, order - shape.factors().first().map_or(3, |&d| d as i32 + 1))
-                .into_iter()
-                .map(inwards)
-                .collect()
-        }
+        _ => shape.inwards(nodes(shape, order - shape.factors().first().map_or(3, |&d| d as i32 + 1))),
     }
 }
