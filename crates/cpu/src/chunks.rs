@@ -16,9 +16,9 @@ use sumfact_simd::{BatchContext, BatchIndices, Location, prefetch};
 /// The first ghosts of a chunk stand for absent entries. So many keep their useless sums from waiting on each other.
 const ABSENT: usize = 16;
 
-/// The threads take a chunk each in each of these rounds, which have these shares of the cells. Long chunks have few
-/// ghosts, and short ones at the end let threads of unequal speed finish together.
-const ROUNDS: [usize; 4] = [18, 6, 2, 1];
+/// The threads take a chunk each in each of so many rounds. A round takes about 70% of the cells that are left, and the
+/// last takes all. Long chunks have few ghosts, and short ones at the end let threads of unequal speed finish together.
+const ROUNDS: usize = 4;
 /// How many ghosts ahead their unknowns are prefetched.
 const GHOST_LEAD: usize = 96;
 
@@ -44,17 +44,27 @@ impl Batching {
     }
 
     pub fn first_batch(self, chunk: usize) -> usize {
-        let (all, rounds) = (self.all_batches(), if self.threads == 1 { &ROUNDS[..1] } else { &ROUNDS });
-        let whole = self.threads * rounds.iter().sum::<usize>();
-        let before = |(round, share): (usize, &usize)| {
-            chunk.saturating_sub(round * self.threads).min(self.threads) * (all * share).div_ceil(whole)
-        };
-        rounds.iter().enumerate().map(before).sum::<usize>().min(all)
+        let (rounds, mut rest, mut first) = (if self.threads == 1 { 1 } else { ROUNDS }, self.all_batches(), 0);
+        for round in 0..rounds {
+            let is_last = round + 1 == rounds;
+            let len =
+                if is_last { rest.div_ceil(self.threads) } else { compact((7 * rest).div_ceil(10 * self.threads)) };
+            first += len * chunk.saturating_sub(round * self.threads).min(self.threads);
+            rest = rest.saturating_sub(len * self.threads);
+        }
+        first.min(self.all_batches())
     }
 
     pub fn batches(self, chunk: usize) -> Range<usize> {
         self.first_batch(chunk)..self.first_batch(chunk + 1)
     }
+}
+
+/// Rounds a chunk's length to its two leading bits. A mesh orders its cells so that each aligned run of 2^k is compact,
+/// and a chunk that consists of few such runs has few ghosts.
+fn compact(len: usize) -> usize {
+    let unit = (len.next_power_of_two() / 4).max(1);
+    (len + unit / 2) / unit * unit
 }
 
 /// A [`Restriction`] as the CPU backend prepares it.
@@ -252,5 +262,19 @@ impl<T: Number> Chunk<T> {
             }
             *ghost = x[index as usize];
         }
+    }
+}
+
+#[test]
+fn chunks_are_not_empty_and_cover_every_batch() {
+    for (threads, cells) in
+        [1, 2, 3, 5, 64].into_iter().flat_map(|threads| (1..3000).map(move |cells| (threads, cells)))
+    {
+        let mut workers = Workers::default();
+        workers.threads = threads;
+        let batching = Batching::new(&workers, cells, 4);
+        assert!((0..batching.chunks).all(|chunk| !batching.batches(chunk).is_empty()));
+        assert_eq!([0, batching.chunks].map(|chunk| batching.first_batch(chunk)), [0, cells.div_ceil(4)]);
+        assert!(batching.chunks <= if threads == 1 { 1 } else { ROUNDS * threads });
     }
 }

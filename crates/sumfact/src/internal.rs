@@ -4,7 +4,7 @@ use crate::Preconditioner::{self, Auto, Direct, Jacobi, Multigrid};
 use crate::symbolic::BoundaryPiece;
 use crate::{Assembly, Bodies, Coefficient, DeviceOptions, Dirichlet, Family, Mesh, Result, Scalar, Term, Vector};
 use sumfact_core::bail;
-use sumfact_runtime::{Backend, Update};
+use sumfact_runtime::Update;
 
 pub use crate::io::file::{check_output_path, replace as replace_file};
 pub use crate::io::vtu::pieces::{index_path, piece_path};
