@@ -10,7 +10,7 @@ Expressions:
   1, 0, y      2, x; -x, 1    a vector, and a matrix row by row; with u.x, dot, cross and norm
   steel=50                    a value on one region or boundary, by name or number; repeat the flag for others
   50                          a value for the rest; on the boundary, it leaves what --dirichlet and --slip name
-  table(u, 300, 52, 600, 41)  a term or a load that reads the solution u makes the problem nonlinear
+  table(u, 300, 52, 600, 41)  a term or a load that reads the solution u is nonlinear, which `eigen` refuses
   n                           the outward normal, on a boundary
   1 + 2*i                     makes `solve` complex; real, imag, conj and abs take such numbers apart";
 
