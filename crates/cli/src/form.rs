@@ -121,10 +121,14 @@ pub struct FormArgs {
     /// The type of the numbers
     #[arg(long, value_name = "T", default_value = "f64", value_parser = one_of(PRECISIONS), help_heading = KERNELS)]
     pub precision: Precision,
-    /// What the operator stores; sparse is not for `evolve`, `kernel` or a nonlinear `solve`
+    /// What the operator stores: auto, partial, element, none or sparse;
+    /// `evolve`, `kernel` and a nonlinear `solve` refuse sparse
+    #[arg(verbatim_doc_comment, hide_possible_values = true)]
     #[arg(long, value_name = "A", default_value = "auto", value_parser = one_of(ASSEMBLIES), help_heading = KERNELS)]
     pub assembly: Assembly,
-    /// auto, or fallback to force the kernel that works for every size; not for `evolve` or a nonlinear `solve`
+    /// auto, or fallback to force the kernel that works for every size;
+    /// `evolve` and a nonlinear `solve` refuse fallback
+    #[arg(verbatim_doc_comment)]
     #[arg(long, value_name = "K", default_value = "auto", hide_possible_values = true, help_heading = KERNELS)]
     kernel: KernelFlag,
 }
