@@ -43,8 +43,8 @@ pub(crate) struct Instruction {
 
 impl Instruction {
     pub fn new(code: Code, operands: impl IntoIterator<Item = Operand>) -> Self {
-        let mut operands = operands.into_iter();
-        Self { code, operands: std::array::from_fn(|_| operands.next()), mask: Register::None }
+        let mut given = operands.into_iter();
+        Self { code, operands: [given.next(), given.next(), given.next(), given.next()], mask: Register::None }
     }
 
     /// Returns the instruction that asks for the cache line at an address, which need not be valid.

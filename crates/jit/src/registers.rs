@@ -7,6 +7,7 @@ use crate::assembler::Operand::{self, Immediate, Memory, Quad, Spill, Whole};
 use crate::block::{Address, Block, Node, Operation, Value};
 use crate::{Width, avx512};
 use iced_x86::Code::{self, *};
+use std::cmp::Reverse;
 use sumfact_core::Precision;
 
 /// The next use of a value that has none.
@@ -33,7 +34,7 @@ pub(crate) fn allocate(
     let mut uses = vec![0; block.values()];
     schedule.iter().flat_map(|(_, node)| node.arguments()).for_each(|value| uses[value.0] += 1);
     let mut kept: Vec<_> = block.loads.iter().filter(|(at, value)| invariant(**at) && uses[value.0] > 0).collect();
-    kept.sort_by_key(|(_, value)| (std::cmp::Reverse(uses[value.0]), value.0));
+    kept.sort_by_key(|(_, value)| (Reverse(uses[value.0]), value.0));
 
     let mut allocator = Allocator::new(block, precision, registers);
     allocator.run(&schedule);
@@ -164,8 +165,8 @@ impl<'a> Allocator<'a> {
         self.registers[value.0].filter(|&register| register < self.limit && self.next[value.0] == NEVER)
     }
 
-    /// Returns the register that is cheapest to take, and how long its value could have waited there.
-    fn cheapest(&self) -> (u8, usize) {
+    /// Lists the registers that are not locked, each with how long its value could wait there.
+    fn open(&self) -> impl Iterator<Item = (u8, usize)> {
         let idle = |register: u8| match self.holders[usize::from(register)] {
             None => NEVER,
             // A value that has a copy in memory leaves without a store.
@@ -173,13 +174,16 @@ impl<'a> Allocator<'a> {
                 (self.next[value.0] - self.now).saturating_mul(1 + usize::from(self.homes[value.0].is_some()))
             }
         };
-        let open = (0..self.limit).rev().filter(|register| self.locked >> register & 1 == 0);
-        open.map(|register| (register, idle(register))).max_by_key(|pair| pair.1).expect("a node locks at most three")
+        (0..self.limit)
+            .filter(|register| self.locked >> register & 1 == 0)
+            .map(move |register| (register, idle(register)))
     }
 
-    /// Empties a register, and locks it.
+    /// Empties the register that is cheapest to take, and locks it.
     fn take(&mut self) -> u8 {
-        let register = self.cheapest().0;
+        let free = (0..self.limit).find(|&it| self.holders[usize::from(it)].is_none() && self.locked >> it & 1 == 0);
+        let idlest = || self.open().min_by_key(|pair| Reverse(pair.1)).expect("a node locks at most three").0;
+        let register = free.unwrap_or_else(idlest);
         if let Some(value) = self.holders[usize::from(register)].take() {
             self.registers[value.0] = None;
             if self.homes[value.0].is_none() {
@@ -209,7 +213,7 @@ impl<'a> Allocator<'a> {
     /// Returns an operand that may be in memory. It is loaded only if it will soon be read again.
     fn anywhere(&mut self, value: Value) -> Operand {
         let wait = self.next[value.0] - self.now;
-        if self.registers[value.0].is_none() && wait <= SOON && self.cheapest().1 > 2 * wait {
+        if self.registers[value.0].is_none() && wait <= SOON && self.open().any(|(_, idle)| idle > 2 * wait) {
             self.in_register(value);
         }
         self.place(value)
