@@ -21,6 +21,7 @@ const LEAD: usize = 1024;
 pub struct RunLayout {
     precision: Precision,
     width: Width,
+    lanes: usize,
     per_cell: usize,
     runs: Vec<Run>,
     /// The bytes of the global vector that a batch is the first to touch, on average.
@@ -40,7 +41,15 @@ impl RunLayout {
         let per_cell = numbers.len();
         assert!(numbers.into_iter().eq(0..per_cell) && per_cell <= usize::from(u16::MAX));
         let fresh = (density.min(per_cell as f64) * width.bytes() as f64) as usize;
-        Self { precision, width, per_cell, runs, fresh, functions: Default::default() }
+        Self {
+            precision,
+            width,
+            lanes: width.bytes() / precision.bytes(),
+            per_cell,
+            runs,
+            fresh,
+            functions: Default::default(),
+        }
     }
 
     /// Returns the runs.
@@ -48,15 +57,10 @@ impl RunLayout {
         &self.runs
     }
 
-    #[inline]
-    fn lanes(&self) -> usize {
-        self.width.bytes() / self.precision.bytes()
-    }
-
     /// Returns the starts, or the codes, that a batch has.
     #[inline]
     fn per_batch(&self) -> usize {
-        self.runs.len() * self.lanes()
+        self.runs.len() * self.lanes
     }
 }
 
@@ -84,7 +88,7 @@ impl RunIndices {
         let (mut ghosts, mut reached) = (0, 0);
         let describe = |batch: &[u32]| {
             let mut has_ghosts = false;
-            for (starts, run) in batch.chunks(layout.lanes()).zip(&layout.runs) {
+            for (starts, run) in batch.chunks(layout.lanes).zip(&layout.runs) {
                 for start in starts.iter().map(|&start| start as usize) {
                     match start.checked_sub(owned) {
                         Some(ghost) => (has_ghosts, ghosts) = (true, ghosts.max(ghost + run.size())),
@@ -102,7 +106,7 @@ impl RunIndices {
     /// Returns the cells in a batch.
     #[inline]
     pub fn lanes(&self) -> usize {
-        self.layout.lanes()
+        self.layout.lanes
     }
 
     /// Returns how many of the owned numbers are in use once a batch is done.
@@ -162,7 +166,7 @@ impl RunIndices {
         let function = &layout.functions[usize::from(scatters)][usize::from(has_ghosts)];
         let Some(function) = function.get_or_init(|| code::write(layout, scatters, has_ghosts)) else { return false };
         assert!(own.len() >= self.owned && ghosts.len() >= self.ghosts, "a vector is shorter than its indices");
-        assert!(size == layout.precision.bytes() && vectors.len() >= batches.len() * layout.per_cell * layout.lanes());
+        assert!(size == layout.precision.bytes() && vectors.len() >= batches.len() * layout.per_cell * layout.lanes);
         let (own, ghosts, first) =
             (own.expose_provenance(), ghosts.expose_provenance(), batches.start * layout.per_batch());
         assert!(own.is_multiple_of(size) && ghosts.is_multiple_of(size));
@@ -186,7 +190,7 @@ impl RunIndices {
     /// Does without code what that does: it calls `each` with the list (0 for the owned numbers), the index in it, the
     /// place among the vectors' numbers, and the sign.
     fn visit(&self, batches: Range<usize>, numbers: Range<usize>, mut each: impl FnMut(usize, usize, usize, bool)) {
-        let (layout, lanes) = (&*self.layout, self.layout.lanes());
+        let (layout, lanes) = (&*self.layout, self.layout.lanes);
         for (count, batch) in batches.enumerate() {
             for (number, run) in layout.runs.iter().enumerate() {
                 for lane in 0..lanes {

@@ -64,7 +64,7 @@ fn address(cursor: usize, bytes: usize) -> Address {
 
 /// Writes the gather or the scatter of a layout.
 pub(super) fn write(layout: &RunLayout, scatters: bool, has_ghosts: bool) -> Option<Function> {
-    let (lanes, size, mut assembler) = (layout.lanes(), layout.precision.bytes(), Assembler::new(layout.width));
+    let (lanes, size, mut assembler) = (layout.lanes, layout.precision.bytes(), Assembler::new(layout.width));
     let of_lane = |lane: usize| match lane {
         0..INDICES => Pointer::Indexed(POINTERS[OWN], R8 + lane as u32, size as u32),
         _ => Pointer::Word(lane),
@@ -150,7 +150,7 @@ impl<'a> RunWriter<'a> {
             (0..run.stages.len() as u8).map(|bit| block.apply(Operation::ShiftLeft(top - bit), &[codes])).collect();
         let ones = block.apply(Operation::Ones, &[codes, codes]);
         let sign = block.apply(Operation::ShiftLeft(top), &[ones]);
-        Self { run, size, lanes: layout.lanes(), width, block, masks, sign, by_offset: vec![None; run.size()] }
+        Self { run, size, lanes: layout.lanes, width, block, masks, sign, by_offset: vec![None; run.size()] }
     }
 
     /// Returns the first offset and the width of the piece that has an offset.
@@ -242,9 +242,8 @@ impl<'a> RunWriter<'a> {
     }
 
     fn scatter(&mut self) {
-        let (run, first) = (self.run, &self.run.arrangements[0]);
+        let (run, first, lanes) = (self.run, &self.run.arrangements[0], self.lanes);
         let stages = Vec::from_iter(run.stages.iter().map(|stage| inverse(stage)));
-        let lanes = self.lanes;
         let in_rows = if self.width == Width::Avx512 { run.size() / lanes * lanes } else { 0 };
         for (offset, k) in inverse(first).into_iter().map(place).enumerate() {
             if self.by_offset[offset].is_none() {
